@@ -1,0 +1,89 @@
+//! Small files, read within a limit and replaced whole. After a crash or on a full disk a file written
+//! here holds either its old or its new content.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use nix::libc;
+
+use super::text;
+
+/// The size limit of a config, a `.karr` and a card.
+pub const MEGABYTE: usize = 1 << 20;
+
+/// All text from `source`, refused as soon as it passes `limit` bytes.
+pub fn read_from(source: impl Read, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        bail!("it is larger than the limit of {} MB; make it smaller", limit.div_ceil(MEGABYTE));
+    }
+    text::decode(&bytes)
+}
+
+/// The text of a file that people edit, or `None` if there is no such file.
+pub fn read(path: &Path, limit: usize) -> Result<Option<String>> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.map_err(Into::into).and_then(|file| read_from(file, limit)).map(Some),
+    }
+    .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Opens one of our own files, creating it private to the user. A symlink is refused: a cloned repository
+/// could aim one at any file that the user can write.
+pub fn open_own(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    // Without O_NONBLOCK a FIFO in the file's place would hang the open.
+    options.mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path).map_err(|error| {
+        if path.is_symlink() { io::Error::other("it is a symlink; remove the link") } else { error }
+    })
+}
+
+/// The bytes of one of our own files, or `None` if there is no such file.
+pub fn read_own(path: &Path) -> Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    match open_own(path, File::options().read(true)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened
+            .and_then(|file| file.take(16 * MEGABYTE as u64).read_to_end(&mut bytes))
+            .map(|_| Some(bytes)),
+    }
+    .with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces a file in one step. A new file is private to the user; an existing one keeps its mode.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let write = || -> Result<()> {
+        let name = path.file_name().ok_or_else(|| anyhow!("it names no file"))?;
+        let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let prefix = format!("{}.", name.to_string_lossy());
+        let mut draft = tempfile::Builder::new().prefix(&prefix).suffix(".tmp").tempfile_in(dir)?;
+        match fs::symlink_metadata(path) {
+            Ok(old) if old.is_symlink() => bail!("it is a symlink; remove the link"),
+            Ok(old) => draft.as_file().set_permissions(old.permissions())?,
+            Err(_) => {}
+        }
+        draft.write_all(content.as_ref())?;
+        draft.as_file().sync_data()?;
+        draft.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a file that may already be gone.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Creates a directory and its missing parents, private to the user.
+pub fn make_dir(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.with_context(|| format!("cannot create the directory {}", path.display()))
+}

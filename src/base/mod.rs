@@ -1,0 +1,8 @@
+//! What every layer shares and none owns: time, text, files, locks and YAML. Nothing here knows a board.
+
+pub mod clock;
+pub mod files;
+pub mod lock;
+pub mod secrets;
+pub mod text;
+pub mod yaml;

@@ -1,0 +1,159 @@
+//! Builds the tree from libyaml's events, counting as it goes, since cards and plans come from other people.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, bail};
+use libyaml_safer::{EventData, Parser, ScalarStyle};
+
+use super::{Map, Node, looks_typed};
+use crate::base::files::MEGABYTE;
+
+const DEEPEST: usize = 64;
+/// Bounds the tree's memory at about 64 MB. A mapping allocates as much as 16 scalars.
+const MOST_CELLS: usize = 1_000_000;
+const MAP_CELLS: usize = 16;
+
+/// One document of at most 1 MB, aliases expanded. An empty one is null.
+pub fn parse(text: &str) -> Result<Node> {
+    parse_within(text, MEGABYTE)
+}
+
+/// [`parse`] with another limit, in bytes.
+pub fn parse_within(text: &str, limit: usize) -> Result<Node> {
+    if text.len() > limit {
+        bail!("it is larger than the limit of {} MB; make it smaller", limit.div_ceil(MEGABYTE));
+    }
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut parser = Parser::new();
+    parser.set_input(text.as_bytes());
+    let mut builder =
+        Builder { parser, text, limit, line: 1, size: Size::default(), anchors: HashMap::new() };
+    let mut document = Node::null();
+    loop {
+        match builder.next()? {
+            EventData::StreamEnd => return Ok(document),
+            EventData::StreamStart { .. }
+            | EventData::DocumentStart { .. }
+            | EventData::DocumentEnd { .. } => {}
+            event => match builder.node(event, 0)? {
+                node if node.is_null() => {}
+                node if document.is_null() => document = node,
+                _ => bail!("line {}: a second document; remove the `---` between the two", builder.line),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    bytes: usize,
+    cells: usize,
+}
+
+struct Builder<'a> {
+    parser: Parser<&'a [u8]>,
+    text: &'a str,
+    limit: usize,
+    line: u64,
+    size: Size,
+    anchors: HashMap<String, (Node, Size)>,
+}
+
+impl Builder<'_> {
+    fn next(&mut self) -> Result<EventData> {
+        let event = self.parser.parse().map_err(|error| explain(&error, self.text))?;
+        self.line = event.start_mark.line + 1;
+        Ok(event.data)
+    }
+
+    fn grow(&mut self, by: Size) -> Result<()> {
+        self.size = Size { bytes: self.size.bytes + by.bytes, cells: self.size.cells + by.cells };
+        if self.size.bytes > self.limit || self.size.cells > MOST_CELLS {
+            let (line, megabytes) = (self.line, self.limit.div_ceil(MEGABYTE));
+            bail!(
+                "line {line}: its values and aliases expand past the limit of {megabytes} MB; use fewer of them"
+            );
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, event: EventData, depth: usize) -> Result<Node> {
+        if depth > DEEPEST {
+            bail!("line {}: values are nested more than {DEEPEST} deep; flatten them", self.line);
+        }
+        let before = self.size;
+        let (anchor, node) = match event {
+            EventData::Alias { anchor } => return self.alias(&anchor),
+            EventData::Scalar { anchor, tag, value, style, .. } => {
+                self.grow(Size { bytes: value.len(), cells: 1 })?;
+                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.ends_with(":str"));
+                (anchor, if is_text || !looks_typed(&value) { Node::Text(value) } else { Node::Bare(value) })
+            }
+            EventData::SequenceStart { anchor, .. } => (anchor, self.list(depth)?),
+            EventData::MappingStart { anchor, .. } => (anchor, self.map(depth)?),
+            _ => bail!("line {}: a value is missing", self.line),
+        };
+        if let Some(anchor) = anchor {
+            let size = Size { bytes: self.size.bytes - before.bytes, cells: self.size.cells - before.cells };
+            self.grow(size)?;
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: &str) -> Result<Node> {
+        let Some((node, size)) = self.anchors.get(anchor).cloned() else {
+            bail!("line {}: *{anchor} refers to no anchor; put text that starts with * in quotes", self.line);
+        };
+        self.grow(size)?;
+        Ok(node)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Node> {
+        self.grow(Size { bytes: 0, cells: 2 })?;
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                EventData::SequenceEnd => return Ok(Node::List(items)),
+                event => items.push(self.node(event, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Node> {
+        self.grow(Size { bytes: 0, cells: MAP_CELLS })?;
+        let mut map = Map::new();
+        loop {
+            let key = match self.next()? {
+                EventData::MappingEnd => return Ok(Node::Map(map)),
+                event => self.node(event, depth + 1)?,
+            };
+            let (Node::Text(key) | Node::Bare(key)) = key else {
+                bail!("line {}: a key must be text; put text that starts with {{ or [ in quotes", self.line);
+            };
+            let event = self.next()?;
+            map.insert(key, self.node(event, depth + 1)?);
+        }
+    }
+}
+
+/// libyaml's complaint with its place, and the likely cause where it is one that an editor hides.
+fn explain(error: &libyaml_safer::Error, text: &str) -> anyhow::Error {
+    let Some(mark) = error.problem_mark() else {
+        return anyhow!("{}; remove the invisible character", error.problem());
+    };
+    let line = text.lines().nth(mark.line as usize).unwrap_or_default();
+    let opened = error
+        .context_mark()
+        .filter(|start| start.line < mark.line && !error.problem().contains("expected key"));
+    let since =
+        opened.map(|start| format!(" (in what starts on line {})", start.line + 1)).unwrap_or_default();
+    let advice = if line.contains('\t') {
+        "YAML takes no tab there, so use spaces"
+    } else if line.contains('\u{a0}') {
+        "the line has a no-break space, so retype its spaces"
+    } else {
+        "check the indentation, and put text that holds `: ` or starts with a symbol in quotes"
+    };
+    anyhow!("line {}, column {}: {}{since}; {advice}", mark.line + 1, mark.column + 1, error.problem())
+}

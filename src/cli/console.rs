@@ -1,0 +1,53 @@
+//! The only way out to stdout and stderr. A closed pipe is not a failure and never a panic; any other
+//! failure to write the result makes the exit code 1.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
+
+/// `println!`, safe on a closed pipe.
+macro_rules! outln {
+    () => { $crate::cli::console::out("\n") };
+    ($($format:tt)*) => { $crate::cli::console::out(format!($($format)*) + "\n") };
+}
+
+/// `eprintln!`, safe on a closed pipe.
+macro_rules! errln {
+    ($($format:tt)*) => { $crate::cli::console::err(format!($($format)*) + "\n") };
+}
+
+pub(crate) use {errln, outln};
+
+/// Writes to stdout. Returns nothing; [`output_lost`] tells of a failure.
+pub fn out(bytes: impl AsRef<[u8]>) {
+    let mut stdout = io::stdout().lock();
+    if let Err(error) = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush())
+        && error.kind() != io::ErrorKind::BrokenPipe
+        && !OUTPUT_LOST.swap(true, Ordering::Relaxed)
+    {
+        errln!("cannot write to standard output: {error}");
+    }
+}
+
+pub fn err(bytes: impl AsRef<[u8]>) {
+    // There is nowhere left to report a failure to write an error.
+    let _ = io::stderr().write_all(bytes.as_ref());
+}
+
+pub fn output_lost() -> bool {
+    OUTPUT_LOST.load(Ordering::Relaxed)
+}
+
+/// An error in how the program was called, which exits 2.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}

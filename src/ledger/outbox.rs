@@ -1,0 +1,3 @@
+//! The outbox tables.
+
+pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,3 @@
+//! The runs tables.
+
+pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,3 @@
+//! The triage tables.
+
+pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,29 @@
+//! Why a command is no longer running. The reason travels with the result, so nobody guesses it from a code.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Exited(i32),
+    /// Killed by this signal, and not by us.
+    Signalled(i32),
+    /// Ended at its deadline.
+    TimedOut,
+    /// Ended because it neither printed nor computed.
+    Stalled,
+    /// Ended because it passed its token cap, which is no error.
+    Capped,
+    /// Ended because we received this signal.
+    Interrupted(i32),
+}
+
+impl Ending {
+    /// The code that a shell would report. What we end counts as ended by TERM, whatever it took.
+    pub fn exit_code(self) -> i32 {
+        match self {
+            Ending::Exited(code) => code,
+            Ending::Signalled(signal) | Ending::Interrupted(signal) => 128 + signal,
+            Ending::TimedOut | Ending::Stalled | Ending::Capped => 143,
+        }
+    }
+}

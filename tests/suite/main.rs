@@ -1,0 +1,16 @@
+//! The real binary against real git repositories, remotes and processes. Every test has a sealed
+//! [`world::World`] of its own.
+
+mod world;
+
+mod classify;
+mod done;
+mod fleet;
+mod hub;
+mod karr;
+mod notify;
+mod operate;
+mod real_cli;
+mod sync;
+mod tick;
+mod triage;
