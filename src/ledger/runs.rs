@@ -1,3 +1,187 @@
-//! The runs tables.
+//! Agent runs and the cards that they delivered. Every query goes through an index on time, so its cost
+//! depends on the window asked for and not on the age of the ledger.
 
-pub(super) const SCHEMA: &str = "";
+use std::path::Path;
+
+use anyhow::Result;
+use chrono::DateTime;
+use rusqlite::{Connection, Row, params};
+
+use crate::base::clock::Time;
+
+// Times are epoch milliseconds. `path` is the board's real path, which `board` only names for people.
+pub(super) const SCHEMA: &str = "
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY,
+        board TEXT NOT NULL,
+        path TEXT NOT NULL,
+        card INTEGER,
+        agent TEXT,
+        started INTEGER NOT NULL,
+        seconds REAL,
+        outcome TEXT NOT NULL DEFAULT 'running',
+        class TEXT,
+        exit INTEGER,
+        tokens INTEGER,
+        cost_usd REAL
+    );
+    CREATE INDEX runs_by_time ON runs (started);
+    CREATE INDEX runs_by_board ON runs (path, started);
+    CREATE TABLE deliveries (
+        at INTEGER NOT NULL,
+        board TEXT NOT NULL,
+        path TEXT NOT NULL,
+        card INTEGER NOT NULL,
+        title TEXT NOT NULL,
+        status TEXT NOT NULL,
+        branch TEXT
+    );
+    CREATE INDEX deliveries_by_time ON deliveries (at);
+";
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: i64,
+    pub board: String,
+    pub path: String,
+    pub card: Option<u64>,
+    /// `None` for a plain command.
+    pub agent: Option<String>,
+    pub started: Time,
+    pub end: End,
+}
+
+/// What is known once a run is over. Until then the outcome is `running` and the rest is unset.
+#[derive(Clone, Debug, Default)]
+pub struct End {
+    pub seconds: Option<f64>,
+    /// A pass's outcome by name, or `running` or `interrupted`.
+    pub outcome: String,
+    pub class: Option<String>,
+    pub exit: Option<i32>,
+    pub tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub at: Time,
+    pub board: String,
+    pub path: String,
+    pub card: u64,
+    pub title: String,
+    pub status: String,
+    pub branch: Option<String>,
+}
+
+/// Whose runs are meant.
+#[derive(Clone, Copy, Debug)]
+pub enum Scope<'a> {
+    Machine,
+    Agent(&'a str),
+    /// By real path.
+    Board(&'a Path),
+}
+
+/// Records that a run starts now, and returns its id.
+pub fn begin(
+    db: &Connection,
+    board: &str,
+    path: &Path,
+    card: Option<u64>,
+    agent: Option<&str>,
+    now: Time,
+) -> Result<i64> {
+    db.execute(
+        "INSERT INTO runs (board, path, card, agent, started) VALUES (?, ?, ?, ?, ?)",
+        params![board, path.to_string_lossy(), card.map(stored), agent, now.timestamp_millis()],
+    )?;
+    Ok(db.last_insert_rowid())
+}
+
+/// Completes a run that is still `running`. `card` names its card if none was assigned beforehand.
+pub fn finish(db: &Connection, id: i64, card: Option<u64>, end: &End) -> Result<()> {
+    db.execute(
+        "UPDATE runs SET card = coalesce(card, ?), seconds = ?, outcome = ?, class = ?, exit = ?, tokens = ?, cost_usd = ?
+         WHERE id = ? AND outcome = 'running'",
+        params![card.map(stored), end.seconds, end.outcome, end.class, end.exit, end.tokens.map(stored), end.cost_usd, id],
+    )?;
+    Ok(())
+}
+
+/// Takes back a run whose command never started.
+pub fn cancel(db: &Connection, id: i64) -> Result<()> {
+    db.execute("DELETE FROM runs WHERE id = ?", [id])?;
+    Ok(())
+}
+
+/// The runs that started after `since`, oldest first.
+pub fn since(db: &Connection, scope: Scope, since: Time) -> Result<Vec<Run>> {
+    let (condition, whose) = match scope {
+        Scope::Machine => ("?2 IS NULL", None),
+        Scope::Agent(name) => ("agent = ?2", Some(name.into())),
+        Scope::Board(path) => ("path = ?2", Some(path.to_string_lossy())),
+    };
+    let mut query = db.prepare_cached(&format!(
+        "SELECT id, board, path, card, agent, started, seconds, outcome, class, exit, tokens, cost_usd
+         FROM runs WHERE started > ?1 AND {condition} ORDER BY started, id"
+    ))?;
+    Ok(query.query_map(params![since.timestamp_millis(), whose], run)?.collect::<Result<_, _>>()?)
+}
+
+pub fn record_delivery(db: &Connection, delivery: &Delivery) -> Result<()> {
+    let Delivery { at, board, path, card, title, status, branch } = delivery;
+    db.execute(
+        "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)",
+        params![at.timestamp_millis(), board, path, stored(*card), title, status, branch],
+    )?;
+    Ok(())
+}
+
+/// The deliveries after `since`, oldest first.
+pub fn deliveries_since(db: &Connection, since: Time) -> Result<Vec<Delivery>> {
+    let mut query = db.prepare(
+        "SELECT at, board, path, card, title, status, branch FROM deliveries WHERE at > ? ORDER BY at",
+    )?;
+    let delivery = |row: &Row| {
+        Ok(Delivery {
+            at: time(row.get(0)?),
+            board: row.get(1)?,
+            path: row.get(2)?,
+            card: row.get::<_, i64>(3)?.unsigned_abs(),
+            title: row.get(4)?,
+            status: row.get(5)?,
+            branch: row.get(6)?,
+        })
+    };
+    Ok(query.query_map([since.timestamp_millis()], delivery)?.collect::<Result<_, _>>()?)
+}
+
+fn run(row: &Row) -> rusqlite::Result<Run> {
+    let unsigned = |column| row.get::<_, Option<i64>>(column).map(|number| number.map(i64::unsigned_abs));
+    Ok(Run {
+        id: row.get(0)?,
+        board: row.get(1)?,
+        path: row.get(2)?,
+        card: unsigned(3)?,
+        agent: row.get(4)?,
+        started: time(row.get(5)?),
+        end: End {
+            seconds: row.get(6)?,
+            outcome: row.get(7)?,
+            class: row.get(8)?,
+            exit: row.get(9)?,
+            tokens: unsigned(10)?,
+            cost_usd: row.get(11)?,
+        },
+    })
+}
+
+/// SQLite's integers are signed.
+fn stored(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn time(millis: i64) -> Time {
+    DateTime::from_timestamp_millis(millis).unwrap_or_default()
+}

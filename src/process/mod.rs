@@ -1,5 +1,18 @@
-//! Starting a command and ending everything it started.
+//! Starting a command and ending everything it started. Whatever ends a command (its own exit, a deadline,
+//! a signal to us), the same routine runs, and it signals no process that the command did not start.
 
 mod ending;
+mod family;
+mod limits;
+mod side;
+mod stop;
+mod system;
+mod watch;
 
 pub use ending::Ending;
+pub use family::Family;
+pub use limits::Limits;
+pub use side::run_aside;
+pub use stop::Stop;
+pub use system::adopt_orphans;
+pub use watch::{Observer, in_own_session, shell, watch};

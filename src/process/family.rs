@@ -1,0 +1,159 @@
+//! The processes of one command, and the one routine that ends them. A family can be stored, so that
+//! another process can end it after its supervisor was killed.
+
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::{Pid, getpid, getsid};
+use serde::{Deserialize, Serialize};
+
+use super::system::{self, Process};
+
+/// How long TERM is given before KILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long KILL is given. Only a process of another user, or one stuck in the kernel, outlasts it.
+const LAST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    /// `NAME=value`, unique to this family and inherited by all of it that keeps its environment.
+    mark: String,
+    boot: String,
+    /// Id and start time of each member at the last look.
+    seen: BTreeSet<(i32, u64)>,
+    /// The command itself, if this process started it.
+    #[serde(skip)]
+    leader: Option<i32>,
+}
+
+impl Family {
+    /// The processes started with `variable` set to `value`, and their descendants.
+    pub fn marked(variable: &str, value: &str) -> Family {
+        Family {
+            mark: format!("{variable}={value}"),
+            boot: system::boot_id(),
+            seen: BTreeSet::new(),
+            leader: None,
+        }
+    }
+
+    pub(super) fn mark(&self) -> (&str, &str) {
+        self.mark.split_once('=').unwrap_or_default()
+    }
+
+    pub(super) fn led_by(mut self, leader: u32) -> Family {
+        self.leader = Some(leader as i32);
+        self
+    }
+
+    /// The members now. Adopted ones that have exited are collected on the way.
+    pub(super) fn look(&mut self) -> Vec<Process> {
+        let (me, my_session) = (getpid().as_raw(), getsid(None).map_or(0, Pid::as_raw));
+        let adopting = self.leader.is_some() && system::adopts_orphans();
+        let same_boot = self.boot == system::boot_id();
+        let is_root = |process: &Process| {
+            if adopting {
+                return process.parent == me;
+            }
+            Some(process.session) == self.leader
+                || (same_boot && self.seen.contains(&(process.pid, process.started)))
+                || (process.session != my_session && system::carries(process.pid, &self.mark))
+        };
+        let others = system::processes().into_iter().filter(|process| process.pid != me).collect();
+        let mut members = kin(others, is_root, my_session);
+        for orphan in members.iter().filter(|p| p.zombie && p.parent == me && Some(p.pid) != self.leader) {
+            let _ = waitpid(Pid::from_raw(orphan.pid), Some(WaitPidFlag::WNOHANG));
+        }
+        members.retain(|member| !member.zombie);
+        self.seen = members.iter().map(|member| (member.pid, member.started)).collect();
+        members
+    }
+
+    /// Ends every member of a family that another process started. Returns those that could not be ended.
+    pub fn end(&mut self) -> Vec<i32> {
+        self.end_while(|| false, || std::thread::sleep(Duration::from_millis(10)))
+    }
+
+    /// TERM, a grace period, then KILL until nobody is left. `meanwhile` passes a moment between looks.
+    pub(super) fn end_while(&mut self, hurry: impl Fn() -> bool, mut meanwhile: impl FnMut()) -> Vec<i32> {
+        let began = Instant::now();
+        let mut asked = HashSet::new();
+        let mut was_empty = false;
+        loop {
+            let targets = self.targets();
+            // Reading the table takes time, and one look can miss a process that forks and exits meanwhile.
+            if (targets.is_empty() && was_empty) || began.elapsed() > GRACE + LAST_WAIT {
+                return targets;
+            }
+            was_empty = targets.is_empty();
+            for target in targets.into_iter().map(Pid::from_raw) {
+                if hurry() || began.elapsed() > GRACE {
+                    let _ = kill(target, Signal::SIGKILL);
+                } else if asked.insert(target) {
+                    // A stopped process would not see the TERM.
+                    let _ = kill(target, Signal::SIGTERM).and_then(|()| kill(target, Signal::SIGCONT));
+                }
+            }
+            if !was_empty {
+                meanwhile();
+            }
+        }
+    }
+
+    /// What to signal, parents first so that none starts its next step when a child ends. Without a process
+    /// table this is the leader's group, as a negative id.
+    fn targets(&mut self) -> Vec<i32> {
+        if self.boot.is_empty() {
+            return self
+                .leader
+                .filter(|group| killpg(Pid::from_raw(*group), None).is_ok())
+                .map(|g| -g)
+                .into_iter()
+                .collect();
+        }
+        let mut members = self.look();
+        members.sort_by_key(|member| (member.started, member.pid));
+        members.iter().map(|member| member.pid).collect()
+    }
+}
+
+/// The roots, their descendants, and whoever shares a session with one of those. Commands start in a session
+/// of their own, so only `my_session` can also hold strangers.
+fn kin(table: Vec<Process>, is_root: impl Fn(&Process) -> bool, my_session: i32) -> Vec<Process> {
+    let (mut members, mut rest): (Vec<_>, Vec<_>) = table.into_iter().partition(is_root);
+    loop {
+        let pids: HashSet<i32> = members.iter().map(|member| member.pid).collect();
+        let sessions: HashSet<i32> =
+            members.iter().map(|m| m.session).filter(|s| ![0, my_session].contains(s)).collect();
+        let known = members.len();
+        members.extend(
+            rest.extract_if(.., |other| pids.contains(&other.parent) || sessions.contains(&other.session)),
+        );
+        if members.len() == known {
+            return members;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kin_follow_parents_and_sessions_but_never_our_own_session() {
+        let process = |(pid, parent, session)| Process {
+            pid,
+            parent,
+            session,
+            started: 0,
+            cpu: Duration::ZERO,
+            zombie: false,
+        };
+        let table =
+            [(10, 5, 10), (11, 10, 11), (12, 1, 11), (13, 5, 5), (20, 1, 5), (21, 1, 21)].map(process);
+        let found: Vec<i32> = kin(table.into(), |p| p.parent == 5, 5).iter().map(|p| p.pid).collect();
+        assert_eq!(found, [10, 13, 11, 12]);
+    }
+}
