@@ -1,1 +1,17 @@
-//! The classify module.
+//! What a run's ending and output mean: whether it failed, whose fault that is, and until when.
+//! Everything here is a pure function of values, the time among them.
+
+mod class;
+mod line;
+mod pattern;
+mod report;
+mod reset;
+mod scan;
+mod table;
+mod verdict;
+
+pub use class::{Blame, Class};
+pub use line::json_object;
+pub use report::{Account, Conclusion, Report, Trouble, Usage, Window};
+pub use reset::is_believable;
+pub use verdict::{Evidence, Fault, Verdict, judge};

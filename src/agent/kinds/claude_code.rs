@@ -1,0 +1,260 @@
+//! Claude Code. It alone tells its tokens during a run, its cost, and how much of a subscription is left.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Description, model_flag};
+use crate::agent::stream::{Reader, Reading, gist, string};
+use crate::base::clock::{self, Time};
+use crate::base::text::{one_line, quote};
+use crate::classify::{Class, Conclusion, Report, Trouble, Usage, Window};
+use crate::config::{AgentDefinition, DEFAULT_MAX_TURNS};
+
+pub(super) static KIND: Description = Description {
+    name: "claude-code",
+    arguments,
+    removed_variables: &[],
+    reader: Some(|| Box::<Events>::default()),
+    unsupported: &[],
+};
+
+/// Subagents interleave their messages, but never this many.
+const OPEN_MESSAGES: usize = 64;
+
+fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String> {
+    let mode = definition.permission_mode.as_deref().unwrap_or("bypassPermissions");
+    let mut words = vec![
+        // Only partial messages carry the true count of output tokens before the run ends.
+        r#"-p "$PROMPT" --output-format stream-json --verbose --include-partial-messages"#.to_owned(),
+        format!("--permission-mode {}", quote(mode)),
+    ];
+    let turns = definition.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
+    if turns > 0 {
+        words.push(format!("--max-turns {turns}"));
+    }
+    if !definition.allowed_tools.is_empty() {
+        words.push(format!("--allowed-tools {}", quote(&definition.allowed_tools.join(","))));
+    }
+    words.extend(model_flag(definition));
+    words
+}
+
+#[derive(Default)]
+struct Events {
+    /// The latest messages. Each is announced several times, with growing counts.
+    messages: VecDeque<Message>,
+    /// Whether text has come in pieces, so that whole messages only repeat it.
+    saw_pieces: bool,
+    /// The end of the subscription window that refused the last request.
+    refused_until: Option<Time>,
+}
+
+struct Message {
+    id: String,
+    input: u64,
+    output: u64,
+}
+
+impl Reader for Events {
+    fn event(&mut self, event: &Value, reading: &mut Reading) {
+        match (string(&event["type"]), string(&event["subtype"])) {
+            ("stream_event", _) => self.piece(event, reading),
+            ("assistant", _) => self.message(event, reading),
+            ("user", _) => reading.working(),
+            ("rate_limit_event", _) => self.limits(&event["rate_limit_info"], reading),
+            ("system", "api_retry") => reading.trouble(retry(event)),
+            ("system", "permission_denied") => reading.action("denied", string(&event["message"])),
+            // Gemini CLI also ends with a `result`, which has a `status` instead.
+            ("result", subtype)
+                if !subtype.is_empty()
+                    || event.get("stats").or(event.get("status")).is_none()
+                    || event.get("is_error").is_some() =>
+            {
+                self.result(event, reading);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Events {
+    fn piece(&mut self, event: &Value, reading: &mut Reading) {
+        reading.working();
+        let piece = &event["event"];
+        match string(&piece["type"]) {
+            "message_start" => {
+                self.count(piece["message"]["id"].as_str(), &piece["message"]["usage"], reading)
+            }
+            "message_delta" => self.count(event["api_message_id"].as_str(), &piece["usage"], reading),
+            "content_block_stop" => reading.end_line(),
+            _ => {}
+        }
+        if let Some(words) = piece["delta"]["text"].as_str() {
+            self.saw_pieces = true;
+            reading.words(words);
+        }
+    }
+
+    fn message(&mut self, event: &Value, reading: &mut Reading) {
+        let message = &event["message"];
+        let blocks = message["content"].as_array().map_or(&[][..], Vec::as_slice);
+        if event["error"].is_string() {
+            let words = blocks.first().map_or("", |block| string(&block["text"]));
+            return reading.trouble(self.api_error(event, words));
+        }
+        reading.working();
+        self.refused_until = None;
+        self.count(Some(string(&message["id"])), &message["usage"], reading);
+        for block in blocks {
+            match string(&block["type"]) {
+                "text" if !self.saw_pieces => reading.paragraph(string(&block["text"])),
+                "tool_use" => reading.action(string(&block["name"]), gist(&block["input"])),
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds what `usage` says beyond the earlier counts of this message; without an id, of the latest.
+    fn count(&mut self, id: Option<&str>, usage: &Value, reading: &mut Reading) {
+        let known = match id {
+            Some("") => None,
+            Some(id) => self.messages.iter().rposition(|message| message.id == id),
+            None => self.messages.len().checked_sub(1),
+        };
+        let before = known.and_then(|index| self.messages.remove(index));
+        let mut message =
+            before.unwrap_or(Message { id: id.unwrap_or_default().to_owned(), input: 0, output: 0 });
+        let Some((input, output)) = tokens(usage) else { return self.messages.push_back(message) };
+        let growth =
+            input.saturating_sub(message.input).saturating_add(output.saturating_sub(message.output));
+        let total = reading.account.usage.tokens.get_or_insert(0);
+        *total = total.saturating_add(growth);
+        (message.input, message.output) = (message.input.max(input), message.output.max(output));
+        self.messages.push_back(message);
+        self.messages.drain(..self.messages.len().saturating_sub(OPEN_MESSAGES));
+    }
+
+    fn limits(&mut self, info: &Value, reading: &mut Reading) {
+        let named = info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values());
+        let windows: Vec<Window> = named.chain([info]).filter_map(window).collect();
+        if !windows.is_empty() {
+            reading.account.windows = windows;
+        }
+        // A plain 429 is `rejected` too, but has no end. With paid overage the run goes on regardless.
+        let refused = info["status"] == "rejected" && info["isUsingOverage"] != true;
+        self.refused_until = resets_at(info).filter(|_| refused);
+        if let Some(end) = self.refused_until {
+            reading.trouble(Trouble {
+                class: Some(Class::UsageLimit),
+                reset_at: Some(end),
+                ..Trouble::saying(format!("usage limit until {}", clock::local_stamp(end)))
+            });
+        }
+    }
+
+    fn api_error(&self, event: &Value, message: &str) -> Trouble {
+        let status = status(&event["api_error_status"]);
+        let limited = self.refused_until.is_some() && status.as_deref().is_none_or(|status| status == "429");
+        let class = match string(&event["api_error"]) {
+            "usage_limit_reached" => Some(Class::UsageLimit),
+            _ if limited => Some(Class::UsageLimit),
+            "no_credential" => Some(Class::Auth),
+            "connection_failed" => Some(Class::Network),
+            _ => class_of(string(&event["error"])),
+        };
+        Trouble { message: message.to_owned(), status, class, reset_at: self.refused_until }
+    }
+
+    fn result(&mut self, event: &Value, reading: &mut Reading) {
+        let counted = tokens(&event["usage"]).map(|(input, output)| input.saturating_add(output));
+        let cost_usd = event["total_cost_usd"].as_f64().filter(|usd| *usd >= 0.0);
+        reading.account.usage = Usage { tokens: counted.or(reading.account.usage.tokens), cost_usd };
+        for denial in event["permission_denials"].as_array().into_iter().flatten() {
+            reading.denied(string(&denial["tool_name"]), gist(&denial["tool_input"]));
+        }
+        let conclusion = self.conclusion(event, reading);
+        reading.report(Report {
+            conclusion,
+            turns: event["num_turns"].as_u64(),
+            duration_ms: event["duration_ms"].as_f64().map(|ms| ms as u64),
+            cost_usd,
+            session: event["session_id"].as_str().map(one_line),
+        });
+    }
+
+    fn conclusion(&self, event: &Value, reading: &mut Reading) -> Conclusion {
+        let (subtype, reason) = (string(&event["subtype"]), string(&event["terminal_reason"]));
+        let message = event["result"].as_str().unwrap_or(string(&event["errors"][0]));
+        let mut trouble = self.api_error(event, message);
+        if trouble.status.is_none() {
+            if subtype == "error_max_turns" || reason == "max_turns" {
+                return Conclusion::OutOfTurns;
+            }
+            if subtype == "error_max_budget_usd" || reason == "budget_exhausted" {
+                return Conclusion::OutOfMoney;
+            }
+        }
+        if event["is_error"] != true && event["is_error"] != 1 {
+            return Conclusion::Success;
+        }
+        match &reading.account.trouble {
+            // The event before the result has the error's code.
+            Some(announced) if announced.message == message => {
+                trouble.class = trouble.class.or(announced.class)
+            }
+            _ => reading.paragraph(message),
+        }
+        // A failed API call has the subtype `success`, which would make an odd label.
+        let subtype = Some(one_line(subtype)).filter(|name| !["", "success"].contains(&name.as_str()));
+        Conclusion::Failed {
+            name: trouble.status.as_ref().map(|status| format!("api {status}")).or(subtype),
+            trouble,
+        }
+    }
+}
+
+fn retry(event: &Value) -> Trouble {
+    let (code, status) = (string(&event["error"]), status(&event["error_status"]));
+    let cause = status.as_ref().map_or("no answer".to_owned(), |status| format!("status {status}"));
+    Trouble {
+        message: format!("retrying after {cause} ({code})"),
+        class: class_of(code).or(status.is_none().then_some(Class::Network)),
+        status,
+        reset_at: None,
+    }
+}
+
+fn class_of(code: &str) -> Option<Class> {
+    match code {
+        "rate_limit" => Some(Class::RateLimit),
+        "authentication_failed" => Some(Class::Auth),
+        "billing_error" => Some(Class::Billing),
+        "server_error" => Some(Class::Server),
+        _ => None,
+    }
+}
+
+fn status(value: &Value) -> Option<String> {
+    match value {
+        Value::Number(status) => Some(status.to_string()),
+        Value::String(status) if !status.is_empty() => Some(one_line(status)),
+        _ => None,
+    }
+}
+
+/// Input and output. Tokens written to the cache are input that `input_tokens` leaves out.
+fn tokens(usage: &Value) -> Option<(u64, u64)> {
+    let count = |name: &str| usage[name].as_u64().unwrap_or(0);
+    let input = count("input_tokens").saturating_add(count("cache_creation_input_tokens"));
+    usage.is_object().then(|| (input, count("output_tokens")))
+}
+
+fn window(info: &Value) -> Option<Window> {
+    Some(Window { left: (1.0 - info["utilization"].as_f64()?).max(0.0), resets_at: resets_at(info)? })
+}
+
+fn resets_at(info: &Value) -> Option<Time> {
+    clock::from_epoch(info["resetsAt"].as_f64()?)
+}

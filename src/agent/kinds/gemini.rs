@@ -1,0 +1,116 @@
+//! Google's Gemini CLI. It announces its retries on stderr, not as events, and tells its tokens only at the end.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::{Description, Setting, model_flag};
+use crate::agent::stream::{Reader, Reading, gist, string};
+use crate::base::text::{one_line, quote};
+use crate::classify::{Conclusion, Report, Trouble};
+use crate::config::AgentDefinition;
+
+pub(super) static KIND: Description = Description {
+    name: "gemini",
+    arguments,
+    // With this set the CLI takes itself to be in GitHub Actions and hides `KARR_CLAIM` from its tools.
+    removed_variables: &["GITHUB_SHA"],
+    reader: Some(|| Box::<Events>::default()),
+    unsupported: &[Setting::MaxTurns, Setting::MaxRunTokens, Setting::Reserve, Setting::UsdBudget],
+};
+
+/// A retry notice with the provider's message in it has no more lines than this.
+const LONGEST_NOTICE: usize = 4;
+
+fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String> {
+    let mode = definition.permission_mode.as_deref().unwrap_or("yolo");
+    let mut words =
+        vec![format!(r#"-p "$PROMPT" -o stream-json --approval-mode {} --skip-trust"#, quote(mode))];
+    if !definition.allowed_tools.is_empty() {
+        words.push(format!("--allowed-tools {}", quote(&definition.allowed_tools.join(","))));
+    }
+    words.extend(model_flag(definition));
+    words
+}
+
+#[derive(Default)]
+struct Events {
+    session: Option<String>,
+    /// The latest tool call and its gist; a result names its call only by id.
+    last_call: (String, String),
+    /// How many more lines may belong to the last retry notice.
+    notice_lines: usize,
+}
+
+impl Reader for Events {
+    fn event(&mut self, event: &Value, reading: &mut Reading) {
+        self.notice_lines = 0;
+        match string(&event["type"]) {
+            "init" => self.session = event["session_id"].as_str().map(one_line),
+            "message" if event["role"] == "assistant" => {
+                reading.working();
+                reading.words(string(&event["content"]));
+            }
+            "tool_use" => {
+                reading.working();
+                self.last_call =
+                    (string(&event["tool_name"]).to_owned(), gist(&event["parameters"]).to_owned());
+                reading.action(&self.last_call.0, &self.last_call.1);
+            }
+            "tool_result" => {
+                reading.working();
+                if matches!(string(&event["error"]["type"]), "policy_violation" | "tool_not_registered") {
+                    reading.denied(&self.last_call.0, &self.last_call.1);
+                }
+            }
+            "error" if event["severity"] == "warning" => reading.paragraph(string(&event["message"])),
+            "error" if event["severity"].is_string() => {
+                reading.trouble(Trouble::saying(string(&event["message"])))
+            }
+            "result" if event["status"].is_string() && event.get("is_error").is_none() => {
+                self.result(event, reading)
+            }
+            _ => {}
+        }
+    }
+
+    fn other_line(&mut self, line: &str, reading: &mut Reading) {
+        if line.starts_with("Attempt ") && line.contains(" failed") {
+            reading.account.trouble = Some(Trouble::saying(line));
+            self.notice_lines = if line.contains("Retrying") { 0 } else { LONGEST_NOTICE };
+        } else if let Some(trouble) = reading.account.trouble.as_mut().filter(|_| self.notice_lines > 0) {
+            trouble.message.extend(["\n", line]);
+            self.notice_lines -= 1;
+        }
+    }
+}
+
+impl Events {
+    fn result(&self, event: &Value, reading: &mut Reading) {
+        let (stats, error) = (&event["stats"], &event["error"]);
+        let conclusion = match (string(&event["status"]), string(&error["type"])) {
+            ("success", _) => Conclusion::Success,
+            (_, "FatalTurnLimitedError") => Conclusion::OutOfTurns,
+            _ => {
+                let stated = error["message"].as_str().map(Trouble::saying);
+                let trouble = stated.or(reading.account.trouble.take()).unwrap_or_default();
+                reading.trouble(trouble.clone());
+                Conclusion::Failed { name: None, trouble }
+            }
+        };
+        reading.account.usage.tokens = tokens(stats);
+        let duration_ms = stats["duration_ms"].as_u64().filter(|&ms| ms > 0);
+        reading.report(Report {
+            conclusion,
+            duration_ms,
+            session: self.session.clone(),
+            ..Report::default()
+        });
+    }
+}
+
+/// `input_tokens` includes those read from the cache.
+fn tokens(stats: &Value) -> Option<u64> {
+    let fresh = stats["input_tokens"].as_u64()?.saturating_sub(stats["cached"].as_u64().unwrap_or(0));
+    Some(fresh.saturating_add(stats["output_tokens"].as_u64()?))
+}

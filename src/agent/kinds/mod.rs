@@ -1,0 +1,96 @@
+//! The kinds of agent. A kind is one file that says how to start a CLI for unattended work and how to
+//! read its events, and one entry in [`KINDS`].
+
+mod claude_code;
+mod codex;
+mod gemini;
+mod shell;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::stream::Reader;
+use crate::base::text::quote;
+use crate::config::AgentDefinition;
+
+static KINDS: [&Description; 4] = [&shell::KIND, &claude_code::KIND, &codex::KIND, &gemini::KIND];
+
+struct Description {
+    name: &'static str,
+    /// The shell words that follow the definition's `command`, given the directories that the agent
+    /// must be able to write to besides its own.
+    arguments: fn(&AgentDefinition, &[PathBuf]) -> Vec<String>,
+    /// Variables that must not reach the CLI.
+    removed_variables: &'static [&'static str],
+    reader: Option<fn() -> Box<dyn Reader>>,
+    /// The keys of a definition that cannot work with this CLI.
+    unsupported: &'static [Setting],
+}
+
+/// A key of an agent's definition that only some CLIs can honour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Setting {
+    Model,
+    AllowedTools,
+    MaxTurns,
+    MaxRunTokens,
+    Reserve,
+    UsdBudget,
+}
+
+#[derive(Clone, Copy)]
+pub struct Kind(&'static Description);
+
+impl Kind {
+    pub const SHELL: Kind = Kind(&shell::KIND);
+
+    pub fn all() -> impl Iterator<Item = Kind> {
+        KINDS.iter().map(|&description| Kind(description))
+    }
+
+    pub fn named(name: &str) -> Option<Kind> {
+        Self::all().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+
+    /// Whether the CLI prints as it works, so that silence means something.
+    pub fn streams(self) -> bool {
+        self.0.reader.is_some()
+    }
+
+    pub(super) fn reader(self) -> Option<Box<dyn Reader>> {
+        self.0.reader.map(|new| new())
+    }
+
+    pub(super) fn arguments(self, definition: &AgentDefinition, writable: &[PathBuf]) -> Vec<String> {
+        (self.0.arguments)(definition, writable)
+    }
+
+    pub(super) fn removed_variables(self) -> &'static [&'static str] {
+        self.0.removed_variables
+    }
+
+    pub(super) fn unsupported(self) -> &'static [Setting] {
+        self.0.unsupported
+    }
+}
+
+/// `--model NAME`, which is the same for every CLI so far.
+fn model_flag(definition: &AgentDefinition) -> Option<String> {
+    definition.model.as_ref().map(|model| format!("--model {}", quote(model)))
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

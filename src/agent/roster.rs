@@ -1,0 +1,109 @@
+//! The named agents of a config, each checked against its kind.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::kinds::Setting;
+use super::{Agent, Kind};
+use crate::base::text;
+use crate::config::{AgentDefinition, Config};
+
+#[derive(Clone, Debug, Default)]
+pub struct Roster {
+    /// A definition that is wrong stays as its error, which stops only the boards that need it.
+    agents: BTreeMap<String, Result<Agent, String>>,
+    warnings: Vec<String>,
+}
+
+impl Roster {
+    pub fn new(config: &Config) -> Roster {
+        let agents: BTreeMap<_, _> = config
+            .agents
+            .iter()
+            .map(|(name, definition)| {
+                (name.clone(), definition.clone().and_then(|definition| agent(name, definition)))
+            })
+            .collect();
+        // With a cap on runs or tokens beside it, the machine's budget still holds every agent.
+        let only_money = config
+            .budget
+            .as_ref()
+            .is_some_and(|budget| budget.usd.is_some() && budget.runs.is_none() && budget.tokens.is_none());
+        let warnings =
+            agents.values().flatten().flat_map(|agent| futile_settings(agent, only_money)).collect();
+        Roster { agents, warnings }
+    }
+
+    /// One for each setting that cannot work for its agent's kind.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Agent> {
+        match self.agents.get(name) {
+            Some(agent) => agent.as_ref().map_err(|problem| anyhow!("{problem}")),
+            None => match text::nearest(name, self.agents.keys().map(String::as_str)) {
+                Some(near) => bail!("agent '{name}' is not defined; did you mean '{near}'?"),
+                None => bail!("agent '{name}' is not defined; add it under `agents:` in the config"),
+            },
+        }
+    }
+
+    /// The agents that can be started, by name.
+    pub fn iter(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.values().flatten()
+    }
+
+    /// The others: each name with what is wrong.
+    pub fn broken(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.agents.iter().filter_map(|(name, agent)| Some((name.as_str(), agent.as_ref().err()?.as_str())))
+    }
+
+    pub fn coordinator(&self) -> Option<&Agent> {
+        self.iter().find(|agent| agent.definition.coordinator)
+    }
+}
+
+fn agent(name: &str, definition: AgentDefinition) -> Result<Agent, String> {
+    let kind = definition.kind.as_deref().map_or(Ok(Kind::SHELL), |kind| {
+        Kind::named(kind).ok_or_else(|| {
+            let known: Vec<&str> = Kind::all().map(Kind::name).collect();
+            format!("agents.{name}.kind: unknown kind {kind:?}; use one of {}", known.join(", "))
+        })
+    })?;
+    Ok(Agent { name: Some(name.to_owned()), kind, definition })
+}
+
+fn futile_settings(agent: &Agent, machine_caps_only_money: bool) -> impl Iterator<Item = String> {
+    let (definition, kind) = (&agent.definition, agent.kind.name());
+    let name = agent.name.as_deref().unwrap_or_default();
+    agent.kind.unsupported().iter().filter_map(move |setting| {
+        let own = |key: &str, is_set: bool| is_set.then(|| format!("agents.{name}.{key}"));
+        let (key, why) = match setting {
+            Setting::Model => (own("model", definition.model.is_some()), "put the flag in `command`"),
+            Setting::AllowedTools => (
+                own("allowed_tools", !definition.allowed_tools.is_empty()),
+                "limit the tools in the CLI's own settings",
+            ),
+            Setting::MaxTurns => (
+                own("max_turns", definition.max_turns.is_some_and(|turns| turns > 0)),
+                "bound its runs with `max_runtime`",
+            ),
+            Setting::MaxRunTokens => (
+                own("max_run_tokens", definition.max_run_tokens.is_some()),
+                "it does not count tokens while it runs, so bound its runs with `max_runtime`",
+            ),
+            Setting::Reserve => (
+                own("reserve", definition.reserve.is_some()),
+                "it does not say how much of a subscription is left, so use a `budget`",
+            ),
+            Setting::UsdBudget => (
+                own("budget.usd", definition.budget.as_ref().is_some_and(|budget| budget.usd.is_some()))
+                    .or(machine_caps_only_money.then(|| "budget.usd".to_owned())),
+                "it reports no cost, so cap `tokens` or `runs`",
+            ),
+        };
+        Some(format!("{} has no effect on agent '{name}' of kind {kind}; {why}", key?))
+    })
+}

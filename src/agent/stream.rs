@@ -1,0 +1,214 @@
+//! A stream of JSON events, one a line, with whatever the CLI writes to stderr in between. Each kind's
+//! [`Reader`] knows its events; this cuts the lines, and keeps memory bounded whatever their length.
+
+use std::borrow::Cow;
+use std::mem;
+
+use serde_json::Value;
+
+use super::tail::Tail;
+use crate::base::files::MEGABYTE;
+use crate::base::text;
+use crate::classify::{self, Account, Report, Trouble};
+
+/// Longer events are tool results with an image or a file in them, which say nothing about the run.
+const LONGEST_LINE: usize = MEGABYTE;
+const LONGEST_ACTION: usize = 300;
+const MOST_DENIALS: usize = 20;
+
+pub trait Reader: Send {
+    fn event(&mut self, event: &Value, reading: &mut Reading);
+
+    /// A line that is no event. It is shown as it is.
+    fn other_line(&mut self, _line: &str, _reading: &mut Reading) {}
+}
+
+/// What a reader has made of the events: an account for the verdict, and text for people.
+#[derive(Default)]
+pub struct Reading {
+    pub account: Account,
+    unshown: Vec<u8>,
+    mid_line: bool,
+}
+
+impl Reading {
+    /// A piece of what the model says.
+    pub fn words(&mut self, words: &str) {
+        self.write(text::printable(words).as_bytes());
+    }
+
+    /// Text on lines of its own.
+    pub fn paragraph(&mut self, paragraph: &str) {
+        self.end_line();
+        self.words(paragraph);
+        self.end_line();
+    }
+
+    /// One line for something the agent did, such as `> Bash: make test`.
+    pub fn action(&mut self, name: &str, detail: &str) {
+        self.paragraph(&format!("> {}", summary(name, detail)));
+    }
+
+    pub fn denied(&mut self, tool: &str, detail: &str) {
+        let denial = summary(tool, detail);
+        if self.account.denied.len() < MOST_DENIALS && !self.account.denied.contains(&denial) {
+            self.account.denied.push(denial);
+        }
+    }
+
+    /// An error or a retry of the CLI's own. It stands until the agent is seen working again.
+    pub fn trouble(&mut self, trouble: Trouble) {
+        self.paragraph(&format!("! {}", trouble.message));
+        self.account.trouble = Some(trouble);
+    }
+
+    /// The agent is at work, so whatever trouble it had is over.
+    pub fn working(&mut self) {
+        self.account.trouble = None;
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.account.trouble = None;
+        self.account.report = Some(report);
+    }
+
+    pub fn end_line(&mut self) {
+        if self.mid_line {
+            self.write(b"\n");
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.mid_line = bytes.last().map_or(self.mid_line, |&last| last != b'\n');
+        self.unshown.extend_from_slice(bytes);
+    }
+}
+
+fn summary(name: &str, detail: &str) -> String {
+    let short = text::head(detail, LONGEST_ACTION);
+    let cut = if short.len() < detail.len() { " ..." } else { "" };
+    text::one_line(&if detail.is_empty() { name.to_owned() } else { format!("{name}: {short}{cut}") })
+}
+
+/// The argument of a tool call that says most about it.
+pub fn gist(arguments: &Value) -> &str {
+    let telling = ["command", "file_path", "path", "pattern", "url", "query", "description"];
+    telling.iter().find_map(|name| arguments[name].as_str()).unwrap_or_default()
+}
+
+/// A field as text; empty if it is missing or no string.
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// What becomes of the rest of the current line.
+#[derive(Clone, Copy, PartialEq)]
+enum Rest {
+    Collected,
+    Dropped,
+    PassedOn,
+}
+
+pub struct Stream {
+    reader: Box<dyn Reader>,
+    reading: Reading,
+    line: Vec<u8>,
+    rest: Rest,
+    other_lines: Tail,
+}
+
+impl Stream {
+    pub fn new(reader: Box<dyn Reader>) -> Self {
+        Self {
+            reader,
+            reading: Reading::default(),
+            line: Vec::new(),
+            rest: Rest::Collected,
+            other_lines: Tail::default(),
+        }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], show: &mut dyn FnMut(&[u8])) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.extend_line(&bytes[..end]);
+            self.end_line();
+            bytes = &bytes[end + 1..];
+        }
+        self.extend_line(bytes);
+        self.flush(show);
+    }
+
+    pub fn finish(&mut self, show: &mut dyn FnMut(&[u8])) {
+        self.end_line();
+        self.reading.end_line();
+        self.flush(show);
+    }
+
+    /// Its report is there only while nothing has been printed after it.
+    pub fn account(&self) -> &Account {
+        &self.reading.account
+    }
+
+    pub fn unfinished_line(&self) -> &[u8] {
+        self.line.trim_ascii()
+    }
+
+    pub fn other_lines(&self) -> Cow<'_, str> {
+        self.other_lines.text()
+    }
+
+    fn flush(&mut self, show: &mut dyn FnMut(&[u8])) {
+        if !self.reading.unshown.is_empty() {
+            show(&self.reading.unshown);
+            self.reading.unshown.clear();
+        }
+    }
+
+    fn extend_line(&mut self, bytes: &[u8]) {
+        match self.rest {
+            Rest::Collected => self.line.extend_from_slice(bytes),
+            Rest::PassedOn => self.pass_on(bytes),
+            Rest::Dropped => {}
+        }
+        if self.line.len() > LONGEST_LINE {
+            let start = mem::take(&mut self.line);
+            self.reading.account.report = None;
+            self.reading.end_line();
+            if start.starts_with(b"{") {
+                self.reading.working();
+                self.rest = Rest::Dropped;
+            } else {
+                self.pass_on(&start);
+                self.rest = Rest::PassedOn;
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        let line = mem::take(&mut self.line);
+        if mem::replace(&mut self.rest, Rest::Collected) == Rest::PassedOn {
+            self.pass_on(b"\n");
+        }
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let report = self.reading.account.report.take();
+        let text = String::from_utf8_lossy(&line);
+        if let Some(event) = classify::json_object(&text) {
+            return self.reader.event(&event, &mut self.reading);
+        }
+        self.reading.end_line();
+        self.pass_on(&line);
+        self.pass_on(b"\n");
+        self.reader.other_line(&text, &mut self.reading);
+        // A stray line takes the last word from a report, but the failure that it told of has still happened.
+        if let Some(Report { conclusion: classify::Conclusion::Failed { trouble, .. }, .. }) = report {
+            self.reading.account.trouble = Some(trouble);
+        }
+    }
+
+    fn pass_on(&mut self, bytes: &[u8]) {
+        self.other_lines.push(bytes);
+        self.reading.write(bytes);
+    }
+}

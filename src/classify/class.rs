@@ -1,0 +1,64 @@
+//! The classes of error, and whom each one blames. Blame decides the consequence: a provider's
+//! trouble parks the agent and spares the card, and a card's trouble never parks an agent.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// An allowance for hours, days or a month is used up.
+    UsageLimit,
+    /// Too many requests or tokens in a short time.
+    RateLimit,
+    Overloaded,
+    Server,
+    Network,
+    /// One of the board's `error_patterns`.
+    Custom,
+    Auth,
+    Billing,
+    CannotStart,
+    Timeout,
+    Stalled,
+    /// A failure that nothing explains.
+    Exit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    Provider,
+    Agent,
+    Card,
+    Unknown,
+}
+
+impl Class {
+    pub fn blame(self) -> Blame {
+        match self {
+            Self::UsageLimit
+            | Self::RateLimit
+            | Self::Overloaded
+            | Self::Server
+            | Self::Network
+            | Self::Custom
+            | Self::Auth
+            | Self::Billing => Blame::Provider,
+            Self::CannotStart => Blame::Agent,
+            Self::Timeout | Self::Stalled => Blame::Card,
+            Self::Exit => Blame::Unknown,
+        }
+    }
+
+    /// Whether waiting alone will not mend it.
+    pub fn needs_person(self) -> bool {
+        matches!(self, Self::Auth | Self::Billing | Self::CannotStart)
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

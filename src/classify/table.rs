@@ -1,0 +1,238 @@
+//! The one table of error messages. The first row that matches a message gives its class and its
+//! label, so a precise wording stands above a status code, which stands above an exception's name.
+//! Labels are App::karr's where it has one. Whether a line is a message at all is for `line` to say.
+
+use super::Class::{self, *};
+use super::pattern::Pattern;
+
+/// How much a match proves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    /// A whole statement of failure: a line that opens with it is an error.
+    Statement,
+    /// The same, but it says little about the cause, so a wording on a line nearby outranks it.
+    Status,
+    /// Only a topic: it names the class of what is already known to be an error.
+    Topic,
+}
+use Weight::*;
+
+pub struct Row {
+    pub class: Class,
+    pub label: &'static str,
+    pub weight: Weight,
+    pub pattern: Pattern,
+    /// A line that this row, and no row above it, must catch.
+    #[cfg(test)]
+    pub example: &'static str,
+}
+
+macro_rules! row {
+    ($class:ident, $label:literal, $weight:ident, $example:literal, $pattern:expr) => {
+        Row {
+            class: $class,
+            label: $label,
+            weight: $weight,
+            pattern: Pattern::new($pattern),
+            #[cfg(test)]
+            example: $example,
+        }
+    };
+}
+
+/// An HTTP status: after a word that announces one, in brackets, or opening a JSON body.
+macro_rules! status {
+    ($code:literal) => {
+        concat!(
+            r#"(?: (?: \bhttps?(?:/\d(?:\.\d)?)? | status | code | error | \berr | \bresponse | \bfailed
+                     | \breturned | \breceived | \bgot | \bresponded\swith | exception )
+                  [\s:=,.(\[/"'\\-]{1,8} "#,
+            $code,
+            r"(?: $ | [^\w.,%-] | [.,] (?:\D|$) ) | [(\[]",
+            $code,
+            r"[)\]] | (?:^|:\s)",
+            $code,
+            r"[\s:-]+ (?: [{<] | status\scode ) )"
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub static TABLE: [Row; 51] = [
+    row!(CannotStart, "cannot start", Statement, "--yolo cannot be used with root/sudo privileges",
+        r"(?:--[\w-]+\s)? cannot\sbe\sused\swith\sroot | not\s(?:running\s)?in(?:side)?\sa\strusted\s(?:directory|folder)
+          | requires\snode(?:\.js)?\s(?:version\s)?v?\d"),
+
+    // Limits. What tells a usage limit from a rate limit is the length of its window.
+    row!(RateLimit, "rate limit", Statement, "The server is temporarily limiting requests (not your usage limit)",
+        r"not\syour\susage\slimit | temporarily\s(?:limiting|throttling)\srequests"),
+    row!(UsageLimit, "usage limit", Statement, "Your team has reached its usage limit until Friday",
+        r"\busage[\s_-]?(?:limit|cap)s? (?:\sfor\s[\w.\s-]{1,30}?)? [\s_-]? (?:(?:has|have)\sbeen\s|is\s|was\s)? (?:reached|exceeded|hit|exhausted)
+          | \b(?:hit|reached|exceeded|over|exhausted)\s (?:[\w'.-]+\s){0,5} usage\s(?:limit|cap)
+          | \b(?:out\sof|exhausted\syour|used\s(?:up\s)?all\s(?:of\s)?your)\s (?:[\w-]+\s){0,3} (?:usage|messages|requests|capacity)\b
+          | \busage\s (?:has\sbeen\s|is\s)? (?:exceeded|exhausted)"),
+    row!(Billing, "billing", Statement, "Monthly spending cap reached for this workspace",
+        r"\b(?:spend(?:ing)?|billing|budget|credit|key)[\s_](?:hard[\s_])?(?:limit|cap)[\s_] (?:has\sbeen\s|is\s|was\s)? (?:reached|exceeded|hit)
+          | \b(?:hit|reached|exceeded)\s (?:[\w'-]+\s){0,4} (?:spend(?:ing)?|billing|budget|credit)\s(?:limit|cap)
+          | \bbudget\shas\sbeen\sexceeded"),
+    row!(UsageLimit, "usage limit", Statement, "Sonnet weekly limit reached - resets Tue 7am",
+        r"\b(?:\d+[\s-]?(?:hour|h|day)|daily|weekly|monthly|session|plan|subscription|trial|free(?:[\s-]tier)?|opus|sonnet)\s
+              (?:(?:token|request|message|cost|usage|rate|use)\s)? limits?\s (?:has\sbeen\s|is\s|was\s)? (?:reached|exceeded|hit|exhausted)
+          | \b(?:hit|reached|exceeded|used)\s (?:your|the|its)\s (?:[\w'.-]+\s){0,3}
+              (?:\d+[\s-]?(?:hour|h|day)|daily|weekly|monthly|session|plan's|plan|subscription|trial|free)\s (?:[\w.-]+\s){0,3} (?:limit|allowance)
+          | \b(?:hit|reached)\syour\s (?:(?:opus|sonnet|haiku|pro|max|message|fast)\s)? limit\b
+          | ^limit\s(?:reached|exhausted)\W+(?:resets?|your\slimit)
+          | \b(?:exceeded|exhausted|used\sup|reached)\syour\s (?:[\w-]+\s){0,4} allowance"),
+    row!(Overloaded, "overloaded", Statement, "No capacity available for this model right now",
+        r"\bno\scapacity\b | capacity[\s_](?:exhausted|exceeded) | \b(?:is|are)\s(?:\w+ly\s)?(?:at|over)\s(?:\w+\s)?capacity
+          | \b(?:experiencing|under|due\sto|because\sof)\s (?:\w+\s){0,2} (?:high|heavy)\s (?:demand|load|traffic|volume)"),
+    row!(UsageLimit, "quota", Statement, "daily quota exhausted",
+        r"\b(?:daily|weekly|monthly|free(?:\stier)?)\s (?:[\w.-]+\s){0,2} quota\s (?:limit\s)? (?:has\sbeen\s|is\s|was\s)? (?:exceeded|exhausted|reached|used\sup)
+          | \b(?:exceeded|exhausted|reached|used\sup)\s (?:\w+\s){0,2} (?:daily|weekly|monthly|today's|free)\s (?:[\w.-]+\s){0,3} quota
+          | \bquota\sexceeded\b .* per[\s_]?day"),
+    row!(UsageLimit, "rate limit", Statement, "Rate limit reached on tokens per day (TPD): 100000",
+        r"\brate[\s_-]?limit\s(?:reached|exceeded)\b .* (?:per[\s_-](?:day|week|month)|\b[tr]pd\b)
+          | \b(?:tokens|requests)\sper\sday\s(?:limit\s)?exceeded"),
+    row!(RateLimit, "quota", Statement, "Quota exceeded for quota metric 'Requests per minute'",
+        r"\bquota\sexceeded\sfor\s (?:(?:quota\s)?metric|\S+_per_minute) | \bquota\b .* (?:per[\s_]?minute|docs/rate-limits)"),
+    row!(Billing, "billing", Statement, "Your account has insufficient funds for this request",
+        r"\binsufficient[\s_]? (?:account\s)? (?:balance|credits?|funds)
+          | \b(?:credit\s|account\s)?balance\s (?:is\s)? (?:too\slow|insufficient|exhausted|depleted|not\senough)
+          | \bcredits?\s (?:are\s|is\s|(?:has|have)\sbeen\s)? (?:depleted|exhausted|used\sup|expired)
+          | \b(?:(?:run\s)?out\sof|not\senough|(?:n't|not)\shave\s(?:enough|any)|no\s(?:more|remaining)|requires?\smore|used\sall\s(?:available|your)
+                |depleted\syour(?:\s\w+){0,2})\s (?:\w+\s)? credits?\b
+          | \bno\scredits\s(?:left|remaining) | \bno\spayment\smethod | \bunpaid\sinvoice | \boverdue\s(?:payment|invoice|balance)
+          | \bpayment\s(?:is\s)?(?:past\sdue|overdue) | \b(?:subscription|plan|trial)\s(?:has\s|is\s)?(?:expired|ended|lapsed|inactive)
+          | \bbilling\s(?:account\s)?(?:is\s|has\s)?(?:not\s(?:been\s)?(?:active|enabled)|disabled)
+          | \baccount\sis\s(?:not\sactive|in\sarrears) | \bextra\susage\sis\srequired
+          | \bto\suse\s\w+\swith\syour\s\w+\splan,\supgrade"),
+    row!(Billing, "quota", Statement, "Quota exceeded: please check your plan and billing details",
+        r"\bexceeded\syour\scurrent\squota | \bquota\sexceeded\b .* \bbilling | \binsufficient[\s_]quota"),
+    row!(RateLimit, "rate limit", Statement, "rate limit reached",
+        r"\brate[\s_-]?limits?[\s_-] (?:(?:has|have)\sbeen\s|is\s|was\s)? (?:exceeded|reached|hit|exhausted)
+          | \b(?:hit|hitting|reached|exceeded|exceeds?|over)\s (?:[\w'-]+\s){0,4} rate[\s-]?limit
+          | \b(?:been|being|are|is|was|were|you're|has|got|temporarily)\srate[\s-]?limited
+          | ^rate[\s-]?limited (?:$|[.,:;!]|\s(?:by|-|\(|\[)) | \brate[\s_]limit[\s_]error\b
+          | \b(?:requests?|tokens?)\sper\s(?:minute|second)\s(?:limit\s)?exceeded | \brate\sexceeded
+          | \bconcurren(?:cy|t\s\w+)\slimit\s(?:reached|exceeded) | \brequests?\s(?:was|were|(?:is|are)\sbeing)\sthrottled"),
+    row!(UsageLimit, "quota", Statement, "Quota exhausted for this account",
+        r"\bquota[\s_] (?:limit\s)? (?:has\sbeen\s|is\s|was\s)? (?:exceeded|exhausted|reached|used\sup)
+          | \b(?:exceeded|exhausted|reached|out\sof|used\sup)\s (?:[\w'.-]+\s){0,4} quota\b | \bhave\sno\squota\b | \bquota\swill\sreset"),
+    row!(Billing, "402", Status, "402 Payment Required", concat!(status!("402"), r"| \b(?:402\W{1,4})?payment\srequired\b")),
+    row!(Overloaded, "overloaded", Statement, "The model is currently overloaded",
+        r"\boverloaded_error\b | ^overloaded (?:$|[.,:!]|\s[-(\[]) | \b529\W{1,4}overloaded
+          | \b(?:model|server|service|provider|api|engine|system|upstream|backend)s?\s (?:is\s|are\s)? (?:\w+ly\s|down\sor\s|too\s)? (?:overloaded|busy)\b"),
+    row!(RateLimit, "too many requests", Status, "429 Too Many Requests",
+        r"\b(?:429\W{1,4})? too\smany\s(?:concurrent\s)?requests\b | \btoo\smany\stokens,\splease\swait"),
+    row!(RateLimit, "quota", Status, "Resource has been exhausted", r"\bresource[\s_](?:has\sbeen\s)?exhausted"),
+    row!(Overloaded, "overloaded", Topic, "Error: upstream says overloaded", r"\bover(?:loaded|capacity)|\bhigh\s(?:demand|load)\b"),
+    row!(RateLimit, "429", Status, "API Error: 429", status!("429")),
+    row!(Overloaded, "529", Status, "HTTP 529", status!("529")),
+
+    // Who is asking.
+    row!(Auth, "invalid api key", Statement, "The API key you supplied is invalid",
+        r"\b(?:invalid|incorrect|missing|expired|revoked|wrong|no)[\s_] (?:(?:or|missing|invalid|expired|valid|openai|anthropic|gemini)\s){0,2} (?:x-)?(?:\w+_)?api[\s_-]?key
+          | \b(?:\w+_)?api[\s_-]?key[\s_] (?:[\w']+\s){0,4}? (?:invalid|missing|expired|revoked|required|disabled|leaked|not\s(?:valid|found|set|configured|provided))\b
+          | \bmissing\senvironment\svariable\W+\w*(?:key|token)
+          | \b(?:when\susing\s[\w\s]{1,20},\s)? (?:you\s)? must\s(?:specify|set|provide)\s (?:\w+\s){0,2} \w*api[\s_]key
+          | \b(?:didn't|did\snot)\sprovide\san\sapi\skey | \bapi_key\sclient\soption\smust\sbe\sset"),
+    row!(Auth, "authentication", Statement, "Your refresh token has expired, so sign in again",
+        r"\bauthentication_(?:error|failed)\b
+          | \b(?:oauth|access|refresh|auth|authentication|bearer|security|sso|api)\stoken\s (?:\w+\s){0,5}? (?:expired|revoked|invalid(?:ated)?|already\s(?:been\s)?used|not\sbe\srefreshed)
+          | \b(?:invalid|expired|revoked|missing)\s (?:or\s\w+\s)? (?:oauth|access|refresh|auth|authentication|bearer)\s(?:token|header)
+          | \b(?:login|sign-in|authentication)\s(?:has\s|is\s)?(?:expired|required) | \byour\ssession\s(?:has\s)?expired
+          | \bnot\s(?:logged\sin|signed\sin|authenticated)\b (?:$|[.,:!]|\s(?:-|to\b|please|run|\())
+          | \bplease\s(?:run\s\W?(?:[\w-]+\s){0,2}/?(?:login|auth)\b | (?:log|sign)\s?(?:in|out\sand\s\w+\s?in)\sagain | re-?authenticate | set\san\sauth\smethod)
+          | \bno\sauth(?:entication)?\s(?:information|method|type|credentials) | \bnot\sable\sto\sauthenticate
+          | \b(?:account|organi[sz]ation|workspace)\s (?:has\sbeen|is|was)\s (?:disabled|suspended|deactivated|banned)
+          | \borgani[sz]ation\shas\sdisabled | \b(?:account|organi[sz]ation)\sdoes\snot\shave\saccess"),
+    row!(Auth, "credentials", Statement, "The request carried invalid credentials",
+        r"\b(?:(?:had|has|carried)\s)? (?:invalid|bad|missing|expired|revoked|no\svalid)\s (?:\w+\s)? credentials?\b
+          | \bcredentials?\s (?:\w+\s){0,2}? (?:expired|invalid|revoked|missing|rejected|not\sfound)\b
+          | \b(?:could\snot|unable\sto|failed\sto)\s(?:load|locate|find|resolve)\s (?:\w+\s){0,3} credentials"),
+    row!(Auth, "unauthorized", Topic, "Error: Unauthorized", r"\bunauthori[sz]ed|\bunauthenticated\b|\bnot\sauthori[sz]ed\b"),
+    row!(Auth, "forbidden", Topic, "Request failed: Forbidden",
+        r"\bforbidden\b|\bpermission_(?:denied|error)\b|\bcaller\sdoes\snot\shave\spermission|\baccess\sdenied\sby\spolicy"),
+    row!(Auth, "401", Status, "401 Unauthorized", concat!(status!("401"), r"| \b401\W{1,4}unauthori[sz]ed | ^unauthori[sz]ed(?:$|:)")),
+    row!(Auth, "403", Status, "HTTP 403", concat!(status!("403"), r"| \b403\W{1,4}forbidden")),
+
+    // An answer from a server that is in trouble outranks what it says about its own connections.
+    row!(Server, "service unavailable", Status, "503 Service Unavailable",
+        r"\b(?:503\W{1,4})? (?:service|server|model|api|provider)\s (?:is\s)? (?:\w+ly\s)? unavailable\b"),
+    row!(Server, "internal server error", Status, "500 Internal Server Error", r"\b(?:500\W{1,4})? internal\sserver\serror\b"),
+    row!(Server, "bad gateway", Status, "502 Bad Gateway", r"\b(?:502\W{1,4})? bad\sgateway\b"),
+    row!(Server, "500", Status, "Request failed with status code 500", status!("500")),
+    row!(Server, "502", Status, "HTTP/1.1 502", status!("502")),
+    row!(Server, "503", Status, "status: 503", status!("503")),
+    row!(Server, "server error", Status, "504 Gateway Timeout",
+        concat!(status!("5(?:04|2[0-7]|30)"), r"| \b(?:504\W{1,4})? gateway\stime[\s-]?out\b")),
+    row!(Server, "server error", Statement, "The server had an error while processing your request",
+        r"\bserver\s(?:had|encountered)\san\s(?:\w+\s)?error | \ban\serror\soccurred\swhile\sprocessing\s(?:your|the)\srequest
+          | \ban\sinternal\serror\s(?:has\s)?occurred | \binternal\serror\sencountered | \bno\shealthy\supstream
+          | \bupstream\sconnect\serror | \btransient\s(?:api|server)\serror | \bprovider\sreturned\s(?:an\s)?error"),
+
+    // The way there.
+    row!(Network, "network", Statement, "Network is unreachable",
+        r"\bnetwork\s (?:is\s|request\s|connection\s)? (?:error|failure|failed|unreachable|unavailable|down|lost)\b | \bwaiting\sfor\snetwork"),
+    row!(Network, "connection", Statement, "connect ECONNREFUSED 203.0.113.7:443",
+        r"\bconnection\s (?:was\s|has\sbeen\s)? (?:refused|reset|closed|aborted|error|failed|lost|stalled|dropped|interrupted|terminated)\b
+          | \b(?:(?:connect|read|write|getaddrinfo)\s)? (?-i:E(?:CONNREFUSED|CONNRESET|CONNABORTED|TIMEDOUT|HOSTUNREACH|NETUNREACH|NOTFOUND|AI_AGAIN))\b
+          | \b(?:unable\sto|failed\sto|could\snot|couldn't|cannot|can't)\s (?:connect|reach)\b
+          | \bsocket\shang\sup | \bno\sroute\sto\shost | \berror\ssending\srequest | \b(?:stream|server|peer)\s(?:disconnected|closed\s(?:before|connection|unexpectedly))"),
+    row!(Network, "fetch failed", Statement, "fetch failed", r"\bfetch\sfailed\b"),
+    row!(Network, "name resolution", Statement, "curl: (6) Could not resolve host: api.example.com",
+        r"\bcould\s+not\s+resolve\s+host | \btemporary\s+failure\s+in\s+name\s+resolution | \bname\s+or\s+service\s+not\s+known
+          | \bno\ssuch\shost\b | \bdns\s(?:error|lookup\sfailed|resolution\sfailed) | \bfailed\sto\slookup\saddress"),
+    row!(Network, "timed out", Statement, "Request timed out.",
+        r"\b(?:connection|connect|request|socket|read|write|handshake|operation|upstream|stream|response)\b .{0,16}? \btimed[\s_-]?out\b
+          | \b(?:connection|connect|request|socket|read|handshake|upstream|idle|i/o|headers|body)\stime[\s-]?out (?:$|[.,!]|\s(?:-|\(|after|error|waiting|exceeded))"),
+    row!(Network, "certificate", Statement, "unable to verify the first certificate",
+        r"\bself[\s-]signed\scertificate\s(?:in|detected) | \bunable\sto\s(?:verify\sthe\sfirst|get\s(?:local\s)?issuer)\scertificate
+          | \bcertificate[\s_](?:verify[\s_]failed|verification\sfailed|has[\s_]expired) | \b(?:tls|ssl)\s(?:handshake\s)?(?:error|failed|failure|eof)"),
+    row!(Auth, "authentication", Statement, "Authentication failed",
+        r"\b(?:authentication|authori[sz]ation|token\s(?:refresh|exchange))\s(?:has\s)?(?:failed|fails|failure|error)\b
+          | \b(?:failed|unable)\sto\s(?:authenticate|log\s?in|sign\sin|refresh\s(?:\w+\s){0,2}token) | \bcould\snot\s(?:authenticate|resolve\sauthentication)"),
+
+    // The names that SDKs give their exceptions and codes, for a message that says no more.
+    row!(UsageLimit, "usage limit", Topic, "FreeUsageLimitError: come back later", r"usage[\s_]?limit|terminalquota"),
+    row!(Billing, "billing", Topic, "Error: billing_error", r"\bbilling_|\bbilling\s(?:details|issue|error|problem)|credits?error|\barrearage|\b(?:add|buy|purchase)\s(?:more\s)?(?:credits|funds)"),
+    row!(RateLimit, "rate limit", Topic, "openai.RateLimitError: slow down",
+        r"rate[\s_-]?limit(?:s|ed|error|exception|exceeded)?\b|throttl(?:ed|ing)|toomanyrequests|resourceexhausted"),
+    row!(UsageLimit, "quota", Topic, "QuotaError: nothing left", r"quota(?:exceeded)?(?:error|exception)"),
+    row!(Auth, "authentication", Topic, "ProviderAuthError: anthropic",
+        r"auth(?:entication)?(?:error|exception)|permissiondenied(?:error|exception)|accessdeniedexception|expiredtoken|\binvalid_(?:grant|token)\b|\bapi_key_invalid
+          | \btoken[\s_](?:has\s|is\s)?(?:expired|revoked|invalidated)\b"),
+    row!(Network, "connection", Topic, "httpx.ConnectError: all attempts failed",
+        r"connect(?:ion)?_?(?:error|refused|reset|failed)|networkerror|\bund_err_|remoteprotocolerror|\bpremature\sclose|\bbroken\spipe\b.*\bhttp
+          | \berror\sdecoding\sresponse\sbody | \b(?:api\s|type)error:\sterminated | \bother\sside\sclosed | \btransport\serror | \bcheck\syour\s(?:internet|network)
+          | \bfailed\sto\sfetch\W*$ | \bunexpected\seof\b.*\b(?:read|http|tls)"),
+    row!(Network, "timed out", Topic, "APITimeoutError: gave up", r"(?:api|read|connect|headers|body)timeout|\blitellm\.timeout"),
+    row!(Server, "server error", Topic, "ServiceUnavailableError: try later",
+        r#"internalserver|serviceunavailable|badgateway|\bserver[\s_]?error\b|\bserver-side\b|"api_error"|\[(?:unavailable|internal)\]
+           | \bdeadline[\s_](?:exceeded|expired) | \btemporarily\sunavailable\W+(?:please|try)"#),
+    row!(Auth, "authentication", Topic, "Error: could not finish authentication", r"\bauthenticat(?:e|ed|ion)\b"),
+];
+
+/// The row for a message that is known to be an error.
+pub fn lookup(message: &str) -> Option<&'static Row> {
+    TABLE.iter().find(|row| row.pattern.matches(message))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::classify::line;
+
+    #[test]
+    fn every_row_catches_its_example_before_any_other_row_does() {
+        for row in &TABLE {
+            let caught = line::error_in(row.example);
+            assert!(
+                caught.is_some_and(|caught| std::ptr::eq(caught, row)),
+                "{:?} gave {:?}",
+                row.example,
+                caught.map(|caught| caught.example)
+            );
+        }
+    }
+}

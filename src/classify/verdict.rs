@@ -1,0 +1,116 @@
+//! The verdict on one run. What the CLI reported is asked first, then how the run ended and what it did,
+//! and only then what it printed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Class, Conclusion, Report, Usage, Window, scan};
+use crate::base::clock::Time;
+use crate::process::Ending;
+
+/// What is known when a run is over.
+pub struct Evidence<'a> {
+    pub ending: Ending,
+    /// Whether a card changed.
+    pub moved: bool,
+    pub account: Account,
+    /// The end of the output. Of a stream, only the lines that are no events.
+    pub output: &'a str,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// Makes the run a `common-error`.
+    pub fault: Option<Fault>,
+    /// The label of an error in the output that is forgiven because the board moved.
+    pub excused: Option<String>,
+    pub report: Option<Report>,
+    /// The run stopped at its cap on turns, money or tokens.
+    pub capped: bool,
+    pub usage: Usage,
+    pub denied: Vec<String>,
+    pub windows: Vec<Window>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub class: Class,
+    /// For `last_error`.
+    pub label: String,
+    /// The evidence, short and safe to print.
+    pub line: Option<String>,
+    pub reset_at: Option<Time>,
+}
+
+impl Verdict {
+    /// Why a run without a fault left its card where it was.
+    pub fn stall_reason(&self) -> &'static str {
+        match self.report.as_ref().map(|report| &report.conclusion) {
+            Some(Conclusion::OutOfMoney) => "the agent ran out of money",
+            _ if self.capped => "the agent ran out of turns",
+            Some(_) => "the agent reported success but the card did not move",
+            None => "no report from the agent",
+        }
+    }
+}
+
+enum Finding {
+    Clean,
+    Capped,
+    Excused(Fault),
+    Failed(Fault),
+}
+
+pub fn judge(evidence: Evidence, error_patterns: &[String], now: Time) -> Verdict {
+    let finding = find(&evidence, error_patterns, now);
+    let Account { report, usage, denied, windows, .. } = evidence.account;
+    let verdict = Verdict { report, usage, denied, windows, ..Verdict::default() };
+    match finding {
+        Finding::Clean => verdict,
+        Finding::Capped => Verdict { capped: true, ..verdict },
+        Finding::Excused(fault) => Verdict { excused: Some(fault.label), ..verdict },
+        Finding::Failed(fault) => Verdict { fault: Some(fault), ..verdict },
+    }
+}
+
+fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
+    let &Evidence { ending, moved, ref account, output } = evidence;
+    let exit_label = format!("exit={}", ending.exit_code());
+    let bare = |class, label: &str| Fault { class, label: label.to_owned(), line: None, reset_at: None };
+    let last_event = || {
+        let fault = account.trouble.as_ref().map(|trouble| scan::trouble(trouble, patterns, now));
+        fault.filter(|fault| fault.class != Class::Exit)
+    };
+
+    match (ending, account.report.as_ref().map(|report| &report.conclusion)) {
+        (Ending::Interrupted(_), _) => Finding::Clean,
+        (_, Some(Conclusion::Failed { name, trouble })) => {
+            let fault = scan::trouble(trouble, patterns, now);
+            Finding::Failed(Fault { label: name.clone().unwrap_or(fault.label), ..fault })
+        }
+        (Ending::Capped, _) | (_, Some(Conclusion::OutOfTurns | Conclusion::OutOfMoney)) => Finding::Capped,
+        // An agent that has reported is done, even if it then lingers into its deadline.
+        (Ending::Exited(0) | Ending::TimedOut | Ending::Stalled, Some(Conclusion::Success)) => Finding::Clean,
+        (_, Some(Conclusion::Success)) => Finding::Failed(bare(Class::Exit, &exit_label)),
+
+        (Ending::TimedOut, None) => {
+            Finding::Failed(last_event().unwrap_or(bare(Class::Timeout, &exit_label)))
+        }
+        (Ending::Stalled, None) => Finding::Failed(last_event().unwrap_or(bare(Class::Stalled, "stalled"))),
+        (Ending::Exited(126 | 127), None) => {
+            Finding::Failed(scan::unexplained(Class::CannotStart, &exit_label, output))
+        }
+        (Ending::Exited(_), None) if scan::ends_with_cap(output) => Finding::Capped,
+        (Ending::Exited(0), None) => match last_event().or_else(|| scan::output(output, patterns, now)) {
+            Some(fault) if moved => Finding::Excused(fault),
+            Some(fault) => Finding::Failed(fault),
+            None => Finding::Clean,
+        },
+        (Ending::Exited(_) | Ending::Signalled(_), None) => {
+            let fault = last_event()
+                .or_else(|| scan::refusal(output).filter(|_| !moved))
+                .or_else(|| scan::output(output, patterns, now))
+                .unwrap_or_else(|| scan::unexplained(Class::Exit, &exit_label, output));
+            Finding::Failed(Fault { label: exit_label, ..fault })
+        }
+    }
+}
