@@ -1,0 +1,210 @@
+//! Empties the outbox. One process delivers at a time, oldest letter first, and a channel that is down holds
+//! up no other. Letters belong to no channel, so those that wait for a mistyped URL go to the corrected one.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use tracing::{info, warn};
+
+use super::{Failure, Form, Letter, chat, command, ledger_in_use};
+use crate::base::clock::{self, DAY, SECOND};
+use crate::base::lock::{Access, Lock};
+use crate::config::{Channel, Config, Destination, Webhook};
+use crate::ledger::outbox::{Outbox, Trouble};
+
+const KEPT_DAYS: u32 = 7;
+const MOST_LETTERS: u32 = 1000;
+const REMEMBERED_DAYS: u32 = 365;
+/// After this long a channel's remaining letters wait for the next tick.
+const TIME_PER_CHANNEL: Duration = Duration::from_secs(10);
+/// A service that asks for no longer a wait than this gets it at once, instead of at the next tick.
+const SHORT_WAIT: Duration = SECOND;
+
+/// Sends what is due.
+pub fn deliver(config: &Config) {
+    if let Err(error) = try_deliver(config) {
+        warn!("cannot deliver notifications: {error:#}");
+    }
+}
+
+/// A channel that has not taken its messages.
+#[derive(Debug, Serialize)]
+pub struct Backlog {
+    /// Like `notify.2 (slack)`.
+    pub channel: String,
+    pub waiting: usize,
+    pub error: String,
+}
+
+/// The channels whose last delivery failed. Changes nothing.
+pub fn backlog(config: &Config) -> Result<Vec<Backlog>> {
+    let Some(ledger) = ledger_in_use(config)? else { return Ok(Vec::new()) };
+    let outbox = Outbox(ledger.connection());
+    let (letters, mut backlog) = (letters_after(&outbox, 0)?, Vec::new());
+    for route in routes(config, &outbox) {
+        let waiting = letters.iter().map(|(id, letter)| route.awaits(*id, letter).map(usize::from));
+        let waiting = waiting.sum::<Result<usize>>()?;
+        if let Some(Trouble { error, .. }) = outbox.trouble(&route.key)?.filter(|_| waiting > 0) {
+            backlog.push(Backlog { channel: route.name, waiting, error });
+        }
+    }
+    Ok(backlog)
+}
+
+fn try_deliver(config: &Config) -> Result<()> {
+    let Some(ledger) = ledger_in_use(config)? else { return Ok(()) };
+    let outbox = Outbox(ledger.connection());
+    let (mut routes, mut newest) = (routes(config, &outbox), 0);
+    // A process that finds the lock taken leaves its letters to the holder, who looks again after letting go.
+    while !outbox.after(newest)?.is_empty() {
+        let Some(_lock) = Lock::attempt(&config.state_dir.join("outbox.lock"), Access::Exclusive)? else {
+            break;
+        };
+        drop_overdue(&outbox)?;
+        let letters = letters_after(&outbox, newest)?;
+        for route in &mut routes {
+            route.send_all(&letters)?;
+        }
+        for (id, letter) in &letters {
+            let awaited = routes.iter().map(|route| route.awaits(*id, letter)).collect::<Result<Vec<_>>>()?;
+            if !awaited.contains(&true) {
+                ledger.write(|transaction| Outbox(transaction).remove(*id))?;
+            }
+            newest = *id;
+        }
+    }
+    Ok(())
+}
+
+fn letters_after(outbox: &Outbox, id: i64) -> Result<Vec<(i64, Letter)>> {
+    outbox.after(id)?.into_iter().map(|(id, json)| Ok((id, serde_json::from_str(&json)?))).collect()
+}
+
+fn drop_overdue(outbox: &Outbox) -> Result<()> {
+    let now = clock::now();
+    let overdue = outbox.overdue(now - DAY * KEPT_DAYS, MOST_LETTERS)?;
+    if !overdue.is_empty() {
+        warn!(
+            "dropped {} undelivered notification(s): the outbox keeps {MOST_LETTERS}, for {KEPT_DAYS} days",
+            overdue.len()
+        );
+    }
+    overdue.into_iter().try_for_each(|id| outbox.remove(id))?;
+    outbox.forget(now - DAY * REMEMBERED_DAYS)
+}
+
+/// One channel, during one delivery.
+struct Route<'a> {
+    config: &'a Config,
+    outbox: &'a Outbox<'a>,
+    channel: &'a Channel,
+    name: String,
+    key: String,
+    time_left: Duration,
+}
+
+fn routes<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Route<'a>> {
+    let route = |(number, channel): (u32, &'a Channel)| {
+        let address = |webhook: &'a Webhook| match webhook {
+            Webhook::Url(url) => url,
+            Webhook::Variable { variable, .. } => variable,
+        };
+        let (kind, address) = match &channel.destination {
+            Destination::Discord(webhook) => ("discord", address(webhook)),
+            Destination::Slack(webhook) => ("slack", address(webhook)),
+            Destination::Command(command) => ("command", command),
+        };
+        let key = hex::encode(&Sha256::digest(format!("{kind} {address}"))[..12]);
+        let name = format!("notify.{number} ({kind})");
+        Route { config, outbox, channel, name, key, time_left: TIME_PER_CHANNEL }
+    };
+    (1..).zip(&config.notify).map(route).collect()
+}
+
+impl Route<'_> {
+    fn awaits(&self, id: i64, letter: &Letter) -> Result<bool> {
+        let can_edit = matches!(self.channel.destination, Destination::Discord(_));
+        Ok(self.channel.events.iter().any(|event| event.name() == letter.event)
+            && (can_edit || !matches!(letter.form, Form::Edit(_)))
+            && !self.outbox.is_taken(id, &self.key)?)
+    }
+
+    fn send_all(&mut self, letters: &[(i64, Letter)]) -> Result<()> {
+        let known = self.outbox.trouble(&self.key)?;
+        if let Some(Trouble { not_before, .. }) =
+            known.as_ref().filter(|known| known.not_before > clock::now())
+        {
+            info!("{}: rate limited until {}", self.name, clock::local_stamp(*not_before));
+            return Ok(());
+        }
+        let (mut deadline, mut tried, mut trouble) = (Instant::now() + self.time_left, false, None);
+        for (id, letter) in letters {
+            if Instant::now() >= deadline || !self.awaits(*id, letter)? {
+                continue;
+            }
+            tried = true;
+            let (error, wait) = match self.send_patiently(letter, deadline)? {
+                Ok(()) => {
+                    info!("{}: sent {}", self.name, letter.event);
+                    self.outbox.mark_taken(*id, &self.key)?;
+                    continue;
+                }
+                Err(Failure::Rejected(error)) => {
+                    warn!("{}: a {} message is dropped: {error}", self.name, letter.event);
+                    self.outbox.mark_taken(*id, &self.key)?;
+                    continue;
+                }
+                Err(Failure::Failed(error)) => (error, Duration::ZERO),
+                Err(Failure::Down(error)) => {
+                    deadline = Instant::now();
+                    (error, Duration::ZERO)
+                }
+                Err(Failure::Throttled(wait)) => {
+                    deadline = Instant::now();
+                    ("the service limits our rate".to_owned(), wait)
+                }
+            };
+            trouble = Some(Trouble { error, not_before: clock::now() + wait });
+        }
+        self.time_left = deadline.saturating_duration_since(Instant::now());
+        if let Some(Trouble { error, .. }) = &trouble {
+            let news = format!("{}: {error}; its messages wait for the next tick", self.name);
+            // One warning per outage, or cron would send a mail every minute.
+            if known.is_some() { info!("{news}") } else { warn!("{news}") }
+        }
+        if tried { self.outbox.set_trouble(&self.key, trouble.as_ref()) } else { Ok(()) }
+    }
+
+    fn send_patiently(&self, letter: &Letter, deadline: Instant) -> Result<Result<(), Failure>> {
+        let mut sent = self.send(letter)?;
+        if let Err(Failure::Throttled(wait)) = sent
+            && wait <= SHORT_WAIT
+            && Instant::now() + wait < deadline
+        {
+            std::thread::sleep(wait);
+            sent = self.send(letter)?;
+        }
+        Ok(sent)
+    }
+
+    /// The outer error is the ledger's, the inner one the channel's.
+    fn send(&self, letter: &Letter) -> Result<Result<(), Failure>> {
+        Ok(match (&self.channel.destination, &letter.form) {
+            (Destination::Command(text), _) => command::send(self.config, text, letter),
+            (Destination::Slack(webhook), _) => chat::to_slack(webhook, letter),
+            (Destination::Discord(webhook), Form::Message) => {
+                chat::to_discord(webhook, letter, None).map(drop)
+            }
+            (Destination::Discord(webhook), Form::Status(topic) | Form::Edit(topic)) => {
+                let earlier = self.outbox.message(&self.key, topic)?;
+                let sent = chat::to_discord(webhook, letter, earlier.as_deref());
+                if let Ok(Some(message)) = &sent {
+                    self.outbox.set_message(&self.key, topic, message, clock::now())?;
+                }
+                sent.map(drop)
+            }
+        })
+    }
+}
