@@ -1,1 +1,20 @@
-//! The git module.
+//! Small texts kept in git refs, changed only by compare-and-swap and shared only by leased pushes.
+//!
+//! Refs and objects go through libgit2. Fetch and push run the `git` program, so that the user's ssh
+//! configuration and credential helpers apply.
+
+mod listing;
+mod objects;
+mod program;
+mod refs;
+mod repo;
+pub mod sync;
+mod transport;
+
+pub use git2::Oid;
+pub use listing::{Refs, list_refs};
+pub use objects::TEXT_LIMIT;
+pub use program::{interrupt, run, without_userinfo};
+pub use refs::{RefUpdate, Stored, contend};
+pub use repo::{Identity, REMOTE, Repo};
+pub use transport::PushError;

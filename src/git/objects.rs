@@ -1,0 +1,105 @@
+//! A text as git objects: a parentless commit whose tree holds the one blob `data`.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+use git2::{ObjectType, Odb, Oid};
+use rayon::prelude::*;
+
+use super::Repo;
+use super::listing::{PARALLEL_FROM, parse_oid};
+
+/// The most that one ref may hold, in bytes.
+pub const TEXT_LIMIT: usize = 1 << 20;
+
+/// A commit header, ignored by git, with the time of writing in nanoseconds. Without it two machines
+/// that write the same text in the same second make the same commit, and both win the lease.
+const WRITTEN_HEADER: &str = "karr-written";
+
+const DATA_ENTRY: &[u8] = b"100644 data\0";
+
+impl Repo {
+    /// Stores `text` as a new commit that no ref points at yet.
+    pub fn store(&self, text: &str) -> Result<Oid> {
+        ensure!(
+            text.len() <= TEXT_LIMIT,
+            "{} bytes are more than the limit of 1 MB; put long material in a file and name it here",
+            text.len()
+        );
+        let identity = self.identity();
+        let clean = |part: Option<String>, fallback: &str| {
+            part.map_or(fallback.to_owned(), |part| part.replace(['<', '>', '\n'], ""))
+        };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?;
+        let (name, email) = (clean(identity.name, "karr"), clean(identity.email, "karr@localhost"));
+        let person = format!("{name} <{email}> {} +0000", now.as_secs());
+        let write = || {
+            let odb = self.raw().odb()?;
+            let blob = odb.write(ObjectType::Blob, text.as_bytes())?;
+            let tree = odb.write(ObjectType::Tree, &[DATA_ENTRY, blob.as_bytes()].concat())?;
+            let commit = format!(
+                "tree {tree}\nauthor {person}\ncommitter {person}\n{WRITTEN_HEADER} {}\n\nkarr ref update",
+                now.as_nanos()
+            );
+            odb.write(ObjectType::Commit, commit.as_bytes())
+        };
+        write().with_context(|| format!("cannot write to {}", self.common_dir().join("objects").display()))
+    }
+
+    /// The text of a stored commit, less one trailing newline.
+    pub fn text(&self, commit: Oid) -> Result<String> {
+        read_text(&self.raw().odb()?, commit)
+    }
+
+    /// Reads many commits and digests each text, on all cores if there are enough of them.
+    pub fn map_texts<K: Sync, T: Send>(
+        &self,
+        commits: &[(K, Oid)],
+        digest: impl Fn(&K, Result<String>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let read_all = |odb: &Odb, commits: &[(K, Oid)]| -> Vec<T> {
+            commits.iter().map(|(key, commit)| digest(key, read_text(odb, *commit))).collect()
+        };
+        if commits.len() < PARALLEL_FROM {
+            return Ok(read_all(&self.raw().odb()?, commits));
+        }
+        // An object database serialises its readers, so each share of the work opens its own.
+        let directory = self.common_dir();
+        let shares = commits.par_chunks(commits.len().div_ceil(4 * rayon::current_num_threads()));
+        let digested: Result<Vec<Vec<T>>> =
+            shares.map(|share| Ok(read_all(&git2::Repository::open_bare(directory)?.odb()?, share))).collect();
+        Ok(digested?.into_iter().flatten().collect())
+    }
+
+    /// When a commit was made, as exactly as it says.
+    pub fn written_at(&self, commit: Oid) -> Result<SystemTime> {
+        let commit = self.raw().find_commit(commit)?;
+        let header = commit.header_field_bytes(WRITTEN_HEADER).ok();
+        let exact = header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok()).map(Duration::from_nanos);
+        let seconds = u32::try_from(commit.time().seconds()).unwrap_or(0);
+        Ok(UNIX_EPOCH + exact.unwrap_or(Duration::from_secs(seconds.into())))
+    }
+}
+
+fn read_text(odb: &Odb, commit: Oid) -> Result<String> {
+    let object = odb.read(commit)?;
+    let tree = object.data().strip_prefix(b"tree ").and_then(|rest| parse_oid(rest.get(..40)?));
+    let (ObjectType::Commit, Some(tree)) = (object.kind(), tree) else { bail!("{commit} is not a commit") };
+    let Some(blob) = data_entry(odb.read(tree)?.data()) else { return Ok(String::new()) };
+    let blob = odb.read(blob)?;
+    ensure!(blob.len() <= TEXT_LIMIT, "its {} bytes are more than the limit of 1 MB", blob.len());
+    let text = str::from_utf8(blob.data()).context("it is not UTF-8 text")?;
+    Ok(text.strip_suffix('\n').unwrap_or(text).to_owned())
+}
+
+/// A tree is a run of `MODE NAME\0` and 20 bytes of id.
+fn data_entry(mut tree: &[u8]) -> Option<Oid> {
+    loop {
+        let (label, rest) = tree.split_at(memchr::memchr(0, tree)? + 1);
+        let (id, rest) = rest.split_at_checked(20)?;
+        if label == DATA_ENTRY || label == b"100755 data\0" {
+            return Oid::from_bytes(id).ok();
+        }
+        tree = rest;
+    }
+}

@@ -1,0 +1,121 @@
+//! Keeps a namespace of refs in step with the remote. The board and the hub share this one sync.
+//!
+//! Each ref has three values: the local one, the remote one, and the *mirror*, which is the remote
+//! value that the local one was last reconciled with. [`decide`] says what follows from them. A mirror
+//! entry moves only after the local ref has, so a sync that is killed anywhere can simply run again.
+//!
+//! One process at a time syncs a namespace of a clone. Local writers need not wait for it, because every
+//! ref moves by compare-and-swap.
+
+mod decide;
+mod in_flight;
+mod namespace;
+mod reconcile;
+mod send;
+
+use std::fs::{self, File, TryLockError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+pub use decide::{Step, decide};
+pub use namespace::Namespace;
+pub use reconcile::{Outcome, Versions, View};
+pub use send::Scope;
+
+use super::program::transport_timeout;
+use super::{PushError, RefUpdate, Repo};
+
+/// The exclusive right to sync one namespace of a clone that has a remote. It ends with the process.
+pub struct Session<'a> {
+    repo: &'a Repo,
+    namespace: Namespace,
+    _turn: File,
+}
+
+impl<'a> Session<'a> {
+    /// Waits for the turn. `None` without a remote.
+    pub fn open(repo: &'a Repo, namespace: Namespace) -> Result<Option<Session<'a>>> {
+        if !repo.has_remote() {
+            return Ok(None);
+        }
+        let path = repo.private_dir().join(format!("{}-sync.lock", namespace.label));
+        let turn = fs::create_dir_all(repo.private_dir())
+            .and_then(|()| File::options().append(true).create(true).open(&path))
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        let (start, patience) = (Instant::now(), transport_timeout().map(|limit| limit.max(Duration::from_secs(60))));
+        loop {
+            match turn.try_lock() {
+                Ok(()) => return Ok(Some(Session { repo, namespace, _turn: turn })),
+                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
+                Err(TryLockError::WouldBlock) if patience.is_some_and(|patience| start.elapsed() > patience) => bail!(
+                    "another process has been syncing {} for {} s; its remote may be hanging",
+                    repo.root().display(),
+                    start.elapsed().as_secs()
+                ),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(2..20))),
+            }
+        }
+    }
+}
+
+/// Fetches and reconciles. Where both sides changed a ref the remote wins, with a warning.
+pub fn pull(repo: &Repo, namespace: Namespace) -> Result<()> {
+    let Some(session) = Session::open(repo, namespace)? else { return Ok(()) };
+    let view = session.view(session.fetch()?)?;
+    session.reconcile(&view, |_| true, |versions, step| {
+        if step == Step::Conflict {
+            let name = namespace.local(versions.name);
+            tracing::warn!("{name} was changed here and on the remote; the remote's version was taken");
+        }
+        Ok(Outcome::Become(versions.remote))
+    })
+}
+
+/// Sends every ref that this clone changed or deleted, each with a lease. On failure the changes stay local.
+pub fn push(repo: &Repo, namespace: Namespace) -> Result<(), PushError> {
+    match Session::open(repo, namespace)? {
+        Some(session) => session.push(Scope::Changed).map(drop),
+        None => Ok(repo.discard_tombstones(namespace)?),
+    }
+}
+
+/// Pulls and pushes, again if another clone pushed in between.
+pub fn exchange(repo: &Repo, namespace: Namespace) -> Result<()> {
+    let mut retries = 0..4;
+    loop {
+        pull(repo, namespace)?;
+        match push(repo, namespace) {
+            Err(error) if error.lost_race() && retries.next().is_some() => {}
+            outcome => return Ok(outcome?),
+        }
+    }
+}
+
+/// Makes exactly these changes, here and on the remote, or takes them back. Of several processes or
+/// clones that try to replace the same value one succeeds, and the others get an error that
+/// [`PushError::lost_race`].
+pub fn publish(repo: &Repo, namespace: Namespace, updates: &[RefUpdate]) -> Result<(), PushError> {
+    // The turn comes first: a pull between the write and the push could replace the write unnoticed.
+    let session = Session::open(repo, namespace)?;
+    let mut written = 0;
+    let mut attempt = || {
+        for update in updates {
+            if !repo.apply(update)? {
+                return Err(PushError::Stale(format!("{} was changed in this clone", update.name)));
+            }
+            written += 1;
+        }
+        match &session {
+            Some(session) => session.push(Scope::Only(updates)).map(drop),
+            None => Ok(repo.discard_tombstones(namespace)?),
+        }
+    };
+    let outcome = attempt();
+    if outcome.is_err() {
+        for update in updates[..written].iter().rev() {
+            repo.take_back(update)?;
+        }
+    }
+    outcome
+}

@@ -1,0 +1,95 @@
+//! The push: only what this clone changed, each ref with a lease on the value it last saw. Never prunes.
+
+use anyhow::Result;
+
+use super::{Namespace, Session};
+use crate::git::{PushError, RefUpdate, Refs, Repo};
+
+/// Refs per `git push`, which takes them as arguments. Only a larger change is not atomic.
+const BATCH: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Everything that is unpublished.
+    Changed,
+    /// Of that, only these refs.
+    Only(&'a [RefUpdate]),
+    /// Every ref and every deletion, whatever the remote holds.
+    Forced,
+}
+
+struct Outgoing {
+    updates: Vec<RefUpdate>,
+    /// By full name. Those whose ref still exists belong to a deletion in progress and are left out.
+    tombstones: Refs,
+}
+
+impl Repo {
+    /// What the remote has not been told yet, each with the mirror's value as the expected one.
+    pub fn unpublished(&self, namespace: Namespace) -> Result<Vec<RefUpdate>> {
+        if !self.has_remote() {
+            return Ok(Vec::new());
+        }
+        Ok(self.outgoing(namespace, Scope::Changed)?.updates)
+    }
+
+    fn outgoing(&self, namespace: Namespace, scope: Scope) -> Result<Outgoing> {
+        let local = self.list_below(namespace.prefix)?;
+        let mirror = self.list_below(namespace.mirror)?;
+        let mut deleted = self.list_below(namespace.tombstones)?;
+        let wanted = |name: &str| match scope {
+            Scope::Only(updates) => updates.iter().any(|update| update.name.strip_prefix(namespace.prefix) == Some(name)),
+            Scope::Changed | Scope::Forced => true,
+        };
+        deleted.retain(|name, _| wanted(name) && !local.contains_key(name));
+        let written = local.iter().filter(|(name, _)| wanted(name)).map(|(name, &oid)| (name, Some(oid)));
+        let updates = written
+            .chain(deleted.keys().map(|name| (name, None)))
+            .filter(|(name, new)| matches!(scope, Scope::Forced) || mirror.get(*name) != new.as_ref())
+            .map(|(name, new)| RefUpdate { name: namespace.local(name), expected: mirror.get(name).copied(), new })
+            .collect();
+        let tombstones = deleted.iter().map(|(name, &oid)| (namespace.tombstone(name), oid)).collect();
+        Ok(Outgoing { updates, tombstones })
+    }
+}
+
+impl Session<'_> {
+    /// Returns how many refs were sent. With none to send, the network is not used.
+    pub fn push(&self, scope: Scope) -> Result<usize, PushError> {
+        let Outgoing { updates, tombstones } = self.repo.outgoing(self.namespace, scope)?;
+        for batch in updates.chunks(BATCH) {
+            self.push_batch(batch, matches!(scope, Scope::Forced))?;
+        }
+        if matches!(scope, Scope::Forced) {
+            self.set_in_flight(&Vec::new())?;
+        }
+        self.repo.discard(&tombstones)?;
+        Ok(updates.len())
+    }
+
+    fn push_batch(&self, batch: &[RefUpdate], forced: bool) -> Result<(), PushError> {
+        let within = |update: &RefUpdate| update.name[self.namespace.prefix.len()..].to_owned();
+        let mut earlier = self.in_flight()?;
+        let sending = batch.iter().filter_map(|update| Some((within(update), update.new?)));
+        self.set_in_flight(&earlier.iter().cloned().chain(sending).collect())?;
+        let outcome = if forced { self.repo.push_forced(batch) } else { self.repo.push_leased(batch) };
+        match &outcome {
+            Err(error) if error.is_unanswered() => return outcome,
+            Err(_) => {}
+            Ok(()) => {
+                let mut gone = Refs::new();
+                for update in batch {
+                    let name = within(update);
+                    match (update.new, update.expected) {
+                        (None, Some(old)) => drop(gone.insert(self.namespace.mirrored(&name), old)),
+                        (new, _) => self.repo.set(&self.namespace.mirrored(&name), new)?,
+                    }
+                    earlier.retain(|(sent, _)| *sent != name);
+                }
+                self.repo.discard(&gone)?;
+            }
+        }
+        self.set_in_flight(&earlier)?;
+        outcome
+    }
+}
