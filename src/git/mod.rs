@@ -13,7 +13,6 @@ mod transport;
 
 pub use git2::Oid;
 pub use listing::{Refs, list_refs};
-pub use objects::TEXT_LIMIT;
 pub use program::{interrupt, run, without_userinfo};
 pub use refs::{RefUpdate, Stored, contend};
 pub use repo::{Identity, REMOTE, Repo};

@@ -8,9 +8,7 @@ use rayon::prelude::*;
 
 use super::Repo;
 use super::listing::{PARALLEL_FROM, parse_oid};
-
-/// The most that one ref may hold, in bytes.
-pub const TEXT_LIMIT: usize = 1 << 20;
+use crate::base::files::MEGABYTE;
 
 /// A commit header, ignored by git, with the time of writing in nanoseconds. Without it two machines
 /// that write the same text in the same second make the same commit, and both win the lease.
@@ -22,7 +20,7 @@ impl Repo {
     /// Stores `text` as a new commit that no ref points at yet.
     pub fn store(&self, text: &str) -> Result<Oid> {
         ensure!(
-            text.len() <= TEXT_LIMIT,
+            text.len() <= MEGABYTE,
             "{} bytes are more than the limit of 1 MB; put long material in a file and name it here",
             text.len()
         );
@@ -66,8 +64,9 @@ impl Repo {
         // An object database serialises its readers, so each share of the work opens its own.
         let directory = self.common_dir();
         let shares = commits.par_chunks(commits.len().div_ceil(4 * rayon::current_num_threads()));
-        let digested: Result<Vec<Vec<T>>> =
-            shares.map(|share| Ok(read_all(&git2::Repository::open_bare(directory)?.odb()?, share))).collect();
+        let digested: Result<Vec<Vec<T>>> = shares
+            .map(|share| Ok(read_all(&git2::Repository::open_bare(directory)?.odb()?, share)))
+            .collect();
         Ok(digested?.into_iter().flatten().collect())
     }
 
@@ -75,7 +74,8 @@ impl Repo {
     pub fn written_at(&self, commit: Oid) -> Result<SystemTime> {
         let commit = self.raw().find_commit(commit)?;
         let header = commit.header_field_bytes(WRITTEN_HEADER).ok();
-        let exact = header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok()).map(Duration::from_nanos);
+        let exact =
+            header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok()).map(Duration::from_nanos);
         let seconds = u32::try_from(commit.time().seconds()).unwrap_or(0);
         Ok(UNIX_EPOCH + exact.unwrap_or(Duration::from_secs(seconds.into())))
     }
@@ -87,7 +87,7 @@ fn read_text(odb: &Odb, commit: Oid) -> Result<String> {
     let (ObjectType::Commit, Some(tree)) = (object.kind(), tree) else { bail!("{commit} is not a commit") };
     let Some(blob) = data_entry(odb.read(tree)?.data()) else { return Ok(String::new()) };
     let blob = odb.read(blob)?;
-    ensure!(blob.len() <= TEXT_LIMIT, "its {} bytes are more than the limit of 1 MB", blob.len());
+    ensure!(blob.len() <= MEGABYTE, "its {} bytes are more than the limit of 1 MB", blob.len());
     let text = str::from_utf8(blob.data()).context("it is not UTF-8 text")?;
     Ok(text.strip_suffix('\n').unwrap_or(text).to_owned())
 }

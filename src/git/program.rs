@@ -101,8 +101,10 @@ impl Output {
 
     /// What went wrong, in one line.
     pub fn complaint(&self) -> String {
-        let lines = self.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-        let lines: Vec<&str> = lines.take_while(|line| !line.starts_with("Please make sure")).take(6).collect();
+        let lines =
+            self.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
+        let lines: Vec<&str> =
+            lines.take_while(|line| !line.starts_with("Please make sure")).take(6).collect();
         match self.status {
             Some(status) if lines.is_empty() => format!("git ended with {status}"),
             _ => lines.join("; ").chars().filter(|c| !c.is_control()).take(600).collect(),
@@ -130,14 +132,19 @@ impl Call {
 
     /// For a question that nobody asked for: it may neither prompt nor take longer than `limit`.
     pub fn in_passing(self, limit: Duration) -> Call {
-        Call { timeout: Some(self.timeout.map_or(limit, |timeout| timeout.min(limit))), attended: false, ..self }
+        Call {
+            timeout: Some(self.timeout.map_or(limit, |timeout| timeout.min(limit))),
+            attended: false,
+            ..self
+        }
     }
 
     /// Makes ssh fail instead of asking, if nobody could answer. `configured` is git's `core.sshCommand`.
     pub fn batch_ssh_if_unattended(mut self, configured: Option<String>) -> Call {
         let plain = || std::env::var_os("GIT_SSH").is_none().then(|| "ssh".to_owned());
         let ssh = std::env::var("GIT_SSH_COMMAND").ok().or(configured).or_else(plain);
-        let is_openssh = |ssh: &String| ssh.split(' ').next().is_some_and(|program| Path::new(program).ends_with("ssh"));
+        let is_openssh =
+            |ssh: &String| ssh.split(' ').next().is_some_and(|program| Path::new(program).ends_with("ssh"));
         if let Some(ssh) = ssh.filter(|ssh| !self.attended && is_openssh(ssh)) {
             self.command.env("GIT_SSH_COMMAND", ssh + " -o BatchMode=yes");
         }
@@ -175,7 +182,10 @@ impl Call {
             // A helper that git left behind can hold the pipes open, so silence after the exit is enough.
             let heard = read_some(&mut pipes, if status.is_some() { 0 } else { 20 })?;
             let overdue = self.timeout.is_some_and(|timeout| start.elapsed() >= timeout);
-            if (status.is_some() && !heard) || overdue || INTERRUPTIONS.load(Ordering::Relaxed) != interruptions {
+            if (status.is_some() && !heard)
+                || overdue
+                || INTERRUPTIONS.load(Ordering::Relaxed) != interruptions
+            {
                 break status;
             }
         };
@@ -222,7 +232,8 @@ impl Pipe {
 /// Waits up to `wait_ms` for the open pipes, and reads once from each that is ready. False if none was.
 fn read_some(pipes: &mut [Pipe], wait_ms: u8) -> Result<bool> {
     let sources = pipes.iter().filter_map(|pipe| pipe.source.as_ref());
-    let mut polled: Vec<PollFd> = sources.map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
+    let mut polled: Vec<PollFd> =
+        sources.map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
     // With both pipes closed, git is about to exit.
     let wait_ms = if polled.is_empty() { wait_ms.min(1) } else { wait_ms };
     match poll(&mut polled, wait_ms) {
@@ -231,7 +242,9 @@ fn read_some(pipes: &mut [Pipe], wait_ms: u8) -> Result<bool> {
     };
     let ready: Vec<bool> = polled.iter().map(|source| source.any().unwrap_or(true)).collect();
     let mut buffer = [0; 16 * 1024];
-    for (pipe, _) in pipes.iter_mut().filter(|pipe| pipe.source.is_some()).zip(&ready).filter(|(_, ready)| **ready) {
+    for (pipe, _) in
+        pipes.iter_mut().filter(|pipe| pipe.source.is_some()).zip(&ready).filter(|(_, ready)| **ready)
+    {
         match pipe.source.as_mut().map_or(Ok(0), |source| source.read(&mut buffer))? {
             0 => pipe.source = None,
             length if pipe.bytes.len() < pipe.limit => pipe.bytes.extend(&buffer[..length]),
@@ -272,7 +285,10 @@ mod tests {
     #[test]
     fn credentials_leave_every_url() {
         for (text, clean) in [
-            ("unable to access 'https://jo:s3cret@host/x.git/': 403", "unable to access 'https://host/x.git/': 403"),
+            (
+                "unable to access 'https://jo:s3cret@host/x.git/': 403",
+                "unable to access 'https://host/x.git/': 403",
+            ),
             ("https://token@host/a and ssh://u:p@ss/w@host/b", "https://host/a and ssh://host/b"),
             ("unable to look up jo:s3cret@host (port 9418)", "unable to look up host (port 9418)"),
             ("mail jo@example.org about https://host/x", "mail jo@example.org about https://host/x"),

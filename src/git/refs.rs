@@ -72,7 +72,11 @@ impl Repo {
 
     /// Like [`Repo::list`], with `prefix` taken off the names.
     pub fn list_below(&self, prefix: &str) -> Result<Refs> {
-        Ok(self.list(prefix)?.into_iter().map(|(mut name, oid)| (name.split_off(prefix.len()), oid)).collect())
+        Ok(self
+            .list(prefix)?
+            .into_iter()
+            .map(|(mut name, oid)| (name.split_off(prefix.len()), oid))
+            .collect())
     }
 
     /// Gives the ref this text, or deletes it, if it still points at `expected`. False if it does not.
@@ -97,7 +101,9 @@ impl Repo {
     ) -> Result<Option<RefUpdate>> {
         contend(name, || {
             let old = self.read(name)?;
-            let Some(text) = rewrite(old.as_ref().map(|old| old.text.as_str()))? else { return Ok(Some(None)) };
+            let Some(text) = rewrite(old.as_ref().map(|old| old.text.as_str()))? else {
+                return Ok(Some(None));
+            };
             let new = Some(self.store(&text)?);
             let update = RefUpdate { name: name.to_owned(), expected: old.map(|old| old.oid), new };
             Ok(self.apply(&update)?.then_some(Some(update)))
@@ -208,7 +214,9 @@ impl Repo {
     fn remove_if_abandoned(&self, lock: &Path) -> Result<bool> {
         let abandoned = || {
             let modified = fs::symlink_metadata(lock).and_then(|metadata| metadata.modified());
-            modified.is_ok_and(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()) >= LOCK_ABANDONED_AFTER)
+            modified.is_ok_and(|time| {
+                time.elapsed().unwrap_or_else(|ahead| ahead.duration()) >= LOCK_ABANDONED_AFTER
+            })
         };
         if !abandoned() {
             return Ok(false);
@@ -217,7 +225,8 @@ impl Repo {
         let turn = File::open(self.common_dir().join("refs"))?;
         turn.lock()?;
         if abandoned() {
-            fs::remove_file(lock).with_context(|| format!("cannot remove the stale lock {}", lock.display()))?;
+            fs::remove_file(lock)
+                .with_context(|| format!("cannot remove the stale lock {}", lock.display()))?;
             tracing::warn!("removed {}, which a killed process left behind", lock.display());
         }
         Ok(true)

@@ -110,7 +110,8 @@ impl Repo {
         if self.raw.is_bare() {
             return Ok(false);
         }
-        let arguments = ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), path.as_os_str()];
+        let arguments =
+            ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), path.as_os_str()];
         Ok(!super::run(&self.root, arguments)?.is_empty())
     }
 }

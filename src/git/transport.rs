@@ -103,7 +103,9 @@ impl Repo {
 
     /// Makes all of these changes on the remote or none, each only if the ref there holds what it expects.
     pub fn push_leased(&self, updates: &[RefUpdate]) -> Result<(), PushError> {
-        let leases = updates.iter().map(|update| format!("--force-with-lease={}:{}", update.name, hex(update.expected)));
+        let leases = updates
+            .iter()
+            .map(|update| format!("--force-with-lease={}:{}", update.name, hex(update.expected)));
         let refspecs = updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name));
         self.push(leases.collect(), refspecs.collect())
     }
@@ -139,10 +141,21 @@ impl Repo {
         }
         let not_a_mirror = format!("remote.{REMOTE}.mirror=false");
         let send = |atomic: &str| {
-            let fixed = ["-c", &not_a_mirror, "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", atomic];
+            let fixed = [
+                "-c",
+                &not_a_mirror,
+                "push",
+                "--porcelain",
+                "--no-follow-tags",
+                "--recurse-submodules=no",
+                atomic,
+            ];
             let options = options.iter().map(String::as_str);
             let refspecs = refspecs.iter().map(String::as_str);
-            self.converse(Call::new(self.root(), fixed.into_iter().chain(options).chain([REMOTE]).chain(refspecs)))
+            self.converse(Call::new(
+                self.root(),
+                fixed.into_iter().chain(options).chain([REMOTE]).chain(refspecs),
+            ))
         };
         let mut output = send("--atomic")?;
         if output.stderr.contains("does not support --atomic") {
@@ -235,14 +248,19 @@ fn classify(output: &Output) -> PushError {
         return PushError::Unreachable(complaint);
     }
     // A refused ref is `!`, its refspec and the reason. Those that fell with it only blame the atomic push.
-    let refusals: Vec<(&str, &str)> =
-        output.stdout.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t')).collect();
+    let refusals: Vec<(&str, &str)> = output
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t'))
+        .collect();
     let cause = refusals.iter().find(|(_, reason)| !reason.contains("atomic"));
-    let refusal = cause.or(refusals.first()).map(|(name, reason)| without_userinfo(&format!("{name} {reason}")));
+    let refusal =
+        cause.or(refusals.first()).map(|(name, reason)| without_userinfo(&format!("{name} {reason}")));
     let reason = cause.map_or("", |(_, reason)| reason);
     let stderr = output.stderr.to_lowercase();
     let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let denied = says(&stderr, &NO_ACCESS) && !says(&stderr, &["rate limit", "rate-limit", "too many requests"]);
+    let denied =
+        says(&stderr, &NO_ACCESS) && !says(&stderr, &["rate limit", "rate-limit", "too many requests"]);
     match refusal {
         Some(refusal) if reason.contains("stale info") => PushError::Stale(refusal),
         Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
@@ -268,7 +286,8 @@ mod tests {
 
     fn class(reasons: &[&str], stderr: &str) -> String {
         let stdout = reasons.iter().map(|reason| format!("!\tabc:refs/karr/config\t{reason}\n")).collect();
-        let error = classify(&Output { status: Some(ExitStatus::from_raw(256)), stdout, stderr: stderr.into() });
+        let error =
+            classify(&Output { status: Some(ExitStatus::from_raw(256)), stdout, stderr: stderr.into() });
         format!("{error:?}").split('(').next().unwrap().to_owned()
     }
 
@@ -280,13 +299,21 @@ mod tests {
             (&["[remote rejected] (atomic transaction failed)"], "remote: error: cannot lock ref", "Stale"),
             (&["[remote rejected] (failed to update ref)"], "", "Contended"),
             (&["[remote rejected] (failed to update ref)"], "remote: x.lock: Permission denied", "Denied"),
-            (&["[remote rejected] (unpacker error)"], "unable to create temporary object directory", "Denied"),
+            (
+                &["[remote rejected] (unpacker error)"],
+                "unable to create temporary object directory",
+                "Denied",
+            ),
             (&["[remote rejected] (pre-receive hook declined)"], "remote: Permission denied", "Rejected"),
             (&["[remote rejected] (deny updating a hidden ref)", collateral], "", "Rejected"),
             (&["[remote failure] (remote failed to report status)"], "", "Unreachable"),
             (&[], "fatal: unable to access 'x': The requested URL returned error: 403", "Denied"),
             (&[], "remote: API rate limit exceeded\nfatal: The requested URL returned error: 403", "Other"),
-            (&[], "host: Permission denied (publickey).\nfatal: Could not read from remote repository.", "Denied"),
+            (
+                &[],
+                "host: Permission denied (publickey).\nfatal: Could not read from remote repository.",
+                "Denied",
+            ),
             (&[], "ssh: connect to host h port 22: Permission denied\nfatal: Could not read", "Unreachable"),
             (&[], "fatal: unable to access 'x': Could not resolve host: h", "Unreachable"),
             (&[], "./lint: Permission denied\nerror: failed to push some refs", "Other"),

@@ -3,10 +3,9 @@
 //! Such a push may have arrived. Without this record the next pull would take this clone's own write
 //! for somebody else's, and let it win against a later local one.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use git2::Oid;
 
 use super::Session;
@@ -22,27 +21,20 @@ impl Session<'_> {
     }
 
     pub(super) fn in_flight(&self) -> Result<InFlight> {
-        let path = self.in_flight_path();
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            other => other.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let bytes = files::read_own(&self.in_flight_path())?.unwrap_or_default();
         let entry = |line: &str| {
             let (oid, name) = line.split_once(' ')?;
             Some((name.to_owned(), parse_oid(oid.as_bytes())?))
         };
-        Ok(text.lines().filter_map(entry).collect())
+        Ok(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect())
     }
 
     pub(super) fn set_in_flight(&self, sent: &InFlight) -> Result<()> {
-        let path = self.in_flight_path();
-        if !sent.is_empty() {
-            let text: String = sent.iter().map(|(name, oid)| format!("{oid} {name}\n")).collect();
-            return files::write_atomic(&path, text.as_bytes());
-        }
-        match std::fs::remove_file(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            other => other.with_context(|| format!("cannot remove {}", path.display())),
+        let text: String = sent.iter().map(|(name, oid)| format!("{oid} {name}\n")).collect();
+        if text.is_empty() {
+            files::remove(&self.in_flight_path())
+        } else {
+            files::replace(&self.in_flight_path(), text)
         }
     }
 }

@@ -13,10 +13,9 @@ mod namespace;
 mod reconcile;
 mod send;
 
-use std::fs::{self, File, TryLockError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 pub use decide::{Step, decide};
 pub use namespace::Namespace;
@@ -25,12 +24,15 @@ pub use send::Scope;
 
 use super::program::transport_timeout;
 use super::{PushError, RefUpdate, Repo};
+use crate::base::clock::MINUTE;
+use crate::base::files;
+use crate::base::lock::{Access, Lock};
 
 /// The exclusive right to sync one namespace of a clone that has a remote. It ends with the process.
 pub struct Session<'a> {
     repo: &'a Repo,
     namespace: Namespace,
-    _turn: File,
+    _turn: Lock,
 }
 
 impl<'a> Session<'a> {
@@ -40,21 +42,18 @@ impl<'a> Session<'a> {
             return Ok(None);
         }
         let path = repo.private_dir().join(format!("{}-sync.lock", namespace.label));
-        let turn = fs::create_dir_all(repo.private_dir())
-            .and_then(|()| File::options().append(true).create(true).open(&path))
-            .with_context(|| format!("cannot open {}", path.display()))?;
-        let (start, patience) = (Instant::now(), transport_timeout().map(|limit| limit.max(Duration::from_secs(60))));
+        files::make_dir(&repo.private_dir())?;
+        let start = Instant::now();
+        let patience = transport_timeout().map(|limit| limit.max(MINUTE));
         loop {
-            match turn.try_lock() {
-                Ok(()) => return Ok(Some(Session { repo, namespace, _turn: turn })),
-                Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
-                Err(TryLockError::WouldBlock) if patience.is_some_and(|patience| start.elapsed() > patience) => bail!(
-                    "another process has been syncing {} for {} s; its remote may be hanging",
-                    repo.root().display(),
-                    start.elapsed().as_secs()
-                ),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(2..20))),
+            if let Some(turn) = Lock::attempt(&path, Access::Exclusive)? {
+                return Ok(Some(Session { repo, namespace, _turn: turn }));
             }
+            if patience.is_some_and(|patience| start.elapsed() > patience) {
+                let (root, seconds) = (repo.root().display(), start.elapsed().as_secs());
+                bail!("another process has been syncing {root} for {seconds} s; its remote may be hanging");
+            }
+            std::thread::sleep(Duration::from_millis(fastrand::u64(2..20)));
         }
     }
 }
@@ -63,13 +62,17 @@ impl<'a> Session<'a> {
 pub fn pull(repo: &Repo, namespace: Namespace) -> Result<()> {
     let Some(session) = Session::open(repo, namespace)? else { return Ok(()) };
     let view = session.view(session.fetch()?)?;
-    session.reconcile(&view, |_| true, |versions, step| {
-        if step == Step::Conflict {
-            let name = namespace.local(versions.name);
-            tracing::warn!("{name} was changed here and on the remote; the remote's version was taken");
-        }
-        Ok(Outcome::Become(versions.remote))
-    })
+    session.reconcile(
+        &view,
+        |_| true,
+        |versions, step| {
+            if step == Step::Conflict {
+                let name = namespace.local(versions.name);
+                tracing::warn!("{name} was changed here and on the remote; the remote's version was taken");
+            }
+            Ok(Outcome::Become(versions.remote))
+        },
+    )
 }
 
 /// Sends every ref that this clone changed or deleted, each with a lease. On failure the changes stay local.

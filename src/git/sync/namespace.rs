@@ -55,7 +55,9 @@ impl Repo {
     /// Comes before the deletion itself. A tombstone whose ref exists is ignored, so a kill in between is harmless.
     pub fn write_tombstone(&self, update: &RefUpdate) -> Result<()> {
         match tombstone_of(&update.name) {
-            Some(tombstone) if update.new.is_none() && update.expected.is_some() => self.set(&tombstone, update.expected),
+            Some(tombstone) if update.new.is_none() && update.expected.is_some() => {
+                self.set(&tombstone, update.expected)
+            }
             _ => Ok(()),
         }
     }
@@ -63,7 +65,8 @@ impl Repo {
     /// Undoes a local write, unless something has been written on top of it.
     pub fn take_back(&self, update: &RefUpdate) -> Result<bool> {
         // With a tombstone, in case the write has reached the remote unacknowledged.
-        let undone = self.apply(&RefUpdate { name: update.name.clone(), expected: update.new, new: update.expected })?;
+        let undone =
+            self.apply(&RefUpdate { name: update.name.clone(), expected: update.new, new: update.expected })?;
         if let Some(tombstone) = tombstone_of(&update.name).filter(|_| undone && update.new.is_none()) {
             self.set(&tombstone, None)?;
         }

@@ -38,7 +38,9 @@ impl Repo {
         let mirror = self.list_below(namespace.mirror)?;
         let mut deleted = self.list_below(namespace.tombstones)?;
         let wanted = |name: &str| match scope {
-            Scope::Only(updates) => updates.iter().any(|update| update.name.strip_prefix(namespace.prefix) == Some(name)),
+            Scope::Only(updates) => {
+                updates.iter().any(|update| update.name.strip_prefix(namespace.prefix) == Some(name))
+            }
             Scope::Changed | Scope::Forced => true,
         };
         deleted.retain(|name, _| wanted(name) && !local.contains_key(name));
@@ -46,7 +48,11 @@ impl Repo {
         let updates = written
             .chain(deleted.keys().map(|name| (name, None)))
             .filter(|(name, new)| matches!(scope, Scope::Forced) || mirror.get(*name) != new.as_ref())
-            .map(|(name, new)| RefUpdate { name: namespace.local(name), expected: mirror.get(name).copied(), new })
+            .map(|(name, new)| RefUpdate {
+                name: namespace.local(name),
+                expected: mirror.get(name).copied(),
+                new,
+            })
             .collect();
         let tombstones = deleted.iter().map(|(name, &oid)| (namespace.tombstone(name), oid)).collect();
         Ok(Outgoing { updates, tombstones })
