@@ -1,1 +1,36 @@
-//! The board module.
+//! A kanban board in the refs under `refs/karr/`, in the format of App::karr: its cards, their rules,
+//! and how two copies of it merge.
+//!
+//! A write that was acknowledged is never lost silently. It stays on the board until a later write
+//! replaces it, or it is parked where `karr conflicts` shows it.
+
+mod access;
+pub mod activity;
+mod card;
+mod config;
+pub mod conflicts;
+pub mod journal;
+mod legacy;
+pub mod links;
+mod merge;
+mod names;
+mod pick;
+mod pull;
+mod renumber;
+mod rules;
+mod store;
+mod times;
+mod transact;
+mod write;
+
+pub use access::{ReadOnly, ReadOnlyMode};
+pub use activity::{Action, Actor};
+pub use card::{Card, CardId};
+pub use config::{ARCHIVED, BACKLOG, BoardConfig};
+pub use names::{agent_name, slug};
+pub use pick::PickRequest;
+pub use pull::PullOptions;
+pub use rules::{ExpiredClaim, Refusal, WorkRules, change_status, check_claim, pick_order, workable};
+pub use store::{Board, Snapshot, fingerprint_of};
+pub use times::{parse_date, parse_time, parse_timeout};
+pub use transact::{SyncOptions, Transacted, Transaction};

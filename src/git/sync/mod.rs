@@ -19,7 +19,7 @@ use anyhow::{Result, bail};
 
 pub use decide::{Step, decide};
 pub use namespace::Namespace;
-pub use reconcile::{Outcome, Versions, View};
+pub use reconcile::{Fetched, Outcome, Versions, View};
 pub use send::Scope;
 
 use super::program::transport_timeout;

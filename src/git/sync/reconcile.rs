@@ -56,6 +56,10 @@ impl View {
         &self.fetched.remote
     }
 
+    pub fn into_remote(self) -> Refs {
+        self.fetched.remote
+    }
+
     pub fn was_sent_unanswered(&self, name: &str) -> bool {
         self.fetched.unanswered.contains(name)
     }

@@ -1,0 +1,278 @@
+//! Publishing: a writer's pull, write and push, and the sync that sends whatever is left.
+//!
+//! A command decides on the board as it pulled it. If another clone changes one of the same refs before
+//! the push, that decision is void: the writes are taken back rather than merged, so that two clones
+//! are never both told that they have claimed a card.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::names::{BOARD, BOARD_ID, Kind, within_board};
+use super::pull::{ATTEMPTS, RETRY_PAUSE, fetch};
+use super::write::Write;
+use super::{Board, PullOptions, ReadOnlyMode};
+use crate::git::sync::{Scope, Session};
+use crate::git::{PushError, Refs};
+
+/// How often to try again after another clone has pushed first. Each round has a winner.
+const ROUNDS: u32 = 8;
+
+#[derive(Clone, Copy, Default)]
+pub struct Transaction {
+    /// Neither pull nor push.
+    pub local_only: bool,
+    /// Run the work again when it was taken back. For work that chooses its own card.
+    pub restart: bool,
+}
+
+pub struct Transacted<T> {
+    pub value: T,
+    /// Why the writes are only in this clone, if the push failed.
+    pub push_failure: Option<anyhow::Error>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SyncOptions {
+    /// `None` to push without pulling.
+    pub pull: Option<PullOptions>,
+    pub push: bool,
+    /// Overwrite whatever the remote holds.
+    pub force: bool,
+    /// Try the network three times rather than once.
+    pub patient: bool,
+}
+
+/// How a push of a command's writes ended.
+enum Delivery {
+    Published,
+    Kept(anyhow::Error),
+    TakenBack { error: anyhow::Error, may_restart: bool },
+}
+
+impl Board {
+    /// Pulls, runs `work`, and pushes. If the writes were taken back, that is an error.
+    pub fn transact<T>(
+        &self,
+        how: Transaction,
+        mut work: impl FnMut() -> Result<T>,
+    ) -> Result<Transacted<T>> {
+        let session = if how.local_only { None } else { Session::open(&self.repo, BOARD)? };
+        let mut remote = session
+            .as_ref()
+            .map(|session| self.pull_within(session, ATTEMPTS))
+            .transpose()?
+            .unwrap_or_default();
+        if let Some(reason) = self.read_only() {
+            bail!("nothing was written: {reason}");
+        }
+        let mut restarts = 1..ROUNDS;
+        loop {
+            self.writes.replace(Some(Vec::new()));
+            let outcome = work();
+            let writes = self.writes.take().unwrap_or_default();
+            let delivery = match &session {
+                Some(_) if outcome.is_err() && writes.is_empty() => Delivery::Published,
+                Some(session) => {
+                    self.deliver(session, &writes, &mut remote, PullOptions::default(), ATTEMPTS)?
+                }
+                None if self.repo.has_remote() => Delivery::Published,
+                None => self.repo.discard_tombstones(BOARD).map(|()| Delivery::Published)?,
+            };
+            let value = outcome?;
+            match delivery {
+                Delivery::Published => return Ok(Transacted { value, push_failure: None }),
+                Delivery::Kept(error) => return Ok(Transacted { value, push_failure: Some(error) }),
+                Delivery::TakenBack { may_restart: true, .. } if how.restart && restarts.next().is_some() => {
+                }
+                Delivery::TakenBack { error, .. } => return Err(error),
+            }
+        }
+    }
+
+    /// Pulls, merges and pushes, trying the network once.
+    pub fn sync(&self) -> Result<()> {
+        self.sync_with(SyncOptions {
+            pull: Some(PullOptions::default()),
+            push: true,
+            force: false,
+            patient: false,
+        })
+    }
+
+    pub fn sync_with(&self, options: SyncOptions) -> Result<()> {
+        let Some(session) = Session::open(&self.repo, BOARD)? else {
+            return self.repo.discard_tombstones(BOARD);
+        };
+        let attempts = if options.patient { ATTEMPTS } else { 1 };
+        let pulled =
+            options.pull.map(|pull| self.absorb(&session, fetch(&session, attempts)?, pull)).transpose()?;
+        match (self.read_only_mode(), options.pull.zip(pulled)) {
+            _ if !options.push => Ok(()),
+            (Some(ReadOnlyMode::On), Some(_)) => Ok(()),
+            (Some(ReadOnlyMode::On), None) => {
+                bail!("nothing was pushed: {}", self.read_only().unwrap_or_default())
+            }
+            (_, Some((pull, mut remote))) => {
+                match self.deliver(&session, &[], &mut remote, pull, attempts)? {
+                    Delivery::Published => Ok(()),
+                    Delivery::Kept(error) | Delivery::TakenBack { error, .. } => Err(error),
+                }
+            }
+            (_, None) if options.force => Ok(self.push(&session, Scope::Forced, attempts).0?),
+            (_, None) => self.push_without_pull(&session, attempts),
+        }
+    }
+
+    /// Whether there is a remote, and something that it has not been told.
+    pub fn has_unpublished(&self) -> Result<bool> {
+        Ok(!self.repo.unpublished(BOARD)?.is_empty())
+    }
+
+    /// The ids of the cards with unpublished changes, and how many other refs have some.
+    pub fn unpublished(&self) -> Result<(Vec<super::CardId>, usize)> {
+        let updates = self.repo.unpublished(BOARD)?;
+        let mut cards: Vec<_> = updates.iter().filter_map(|update| Kind::of(&update.name).card()).collect();
+        cards.sort_unstable();
+        let others = updates.len() - cards.len();
+        Ok((cards, others))
+    }
+
+    /// Pushes, merging what other clones push meanwhile. `remote` is what the writes were decided on.
+    fn deliver(
+        &self,
+        session: &Session,
+        writes: &[Write],
+        remote: &mut Refs,
+        pull: PullOptions,
+        attempts: u32,
+    ) -> Result<Delivery> {
+        let mut may_have_arrived = false;
+        let mut round = 0;
+        loop {
+            round += 1;
+            let (outcome, unanswered) = self.push(session, Scope::Changed, attempts);
+            may_have_arrived |= unanswered;
+            let failure = match outcome {
+                Ok(()) => return Ok(Delivery::Published),
+                Err(denial @ PushError::Denied(_)) => {
+                    self.take_back(writes.iter())?;
+                    return Ok(Delivery::TakenBack { error: denial.into(), may_restart: false });
+                }
+                Err(failure) if failure.lost_race() => failure,
+                Err(failure) => return Ok(Delivery::Kept(failure.into())),
+            };
+            // The winner may still be writing, and the other losers are about to try again too.
+            sleep(Duration::from_millis(fastrand::u64(..=10 << round)));
+            let fetched = match fetch(session, attempts) {
+                Ok(fetched) => fetched,
+                Err(error) => return self.give_up(writes, error),
+            };
+            let is_overtaken = |write: &&Write| {
+                let name = within_board(&write.update.name);
+                let now = fetched.remote.get(name);
+                !merges_freely(name) && now != remote.get(name) && now != write.update.new.as_ref()
+            };
+            let overtaken = writes.iter().find(is_overtaken);
+            if overtaken.is_some() {
+                self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
+            }
+            match (self.absorb(session, fetched, pull), overtaken) {
+                (Err(error), Some(_)) => return Ok(Delivery::TakenBack { error, may_restart: false }),
+                (Err(error), None) => return Ok(Delivery::Kept(error)),
+                (Ok(absorbed), _) => *remote = absorbed,
+            }
+            if let Some(write) = overtaken {
+                let error = overtaken_error(&write.update.name, may_have_arrived);
+                return Ok(Delivery::TakenBack { error, may_restart: !may_have_arrived });
+            }
+            if round == ROUNDS {
+                return Ok(Delivery::Kept(failure.into()));
+            }
+        }
+    }
+
+    /// A lease was lost and there is no telling which, so the writes cannot be relied on.
+    fn give_up(&self, writes: &[Write], error: anyhow::Error) -> Result<Delivery> {
+        self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
+        let error = error.context("another clone pushed first, so nothing was changed");
+        Ok(Delivery::TakenBack { error, may_restart: false })
+    }
+
+    /// Only the refs that merge without a decision are taken from the remote, and only if they are in the way.
+    fn push_without_pull(&self, session: &Session, attempts: u32) -> Result<()> {
+        match self.push(session, Scope::Changed, attempts).0 {
+            Err(failure) if failure.lost_race() => {
+                let view = session.view(fetch(session, attempts)?)?;
+                self.guard_identity(&view)?;
+                self.reconcile(session, &view, PullOptions::default(), merges_freely)?;
+                self.push(session, Scope::Changed, attempts).0.map_err(|failure| match failure.lost_race() {
+                    true => anyhow!("{failure}. Merge the remote's changes first:\nkarr sync"),
+                    false => failure.into(),
+                })
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// One push, tried again while no answer comes. The flag says whether that happened.
+    fn push(&self, session: &Session, scope: Scope, attempts: u32) -> (Result<(), PushError>, bool) {
+        let mut retries = 1..attempts;
+        let mut unanswered = false;
+        loop {
+            let outcome = self.push_once(session, scope);
+            let is_unanswered = outcome.as_ref().is_err_and(PushError::is_unanswered);
+            unanswered |= is_unanswered;
+            if !is_unanswered || retries.next().is_none() {
+                self.record_push(outcome.as_ref().err());
+                return (outcome, unanswered);
+            }
+            sleep(RETRY_PAUSE);
+        }
+    }
+
+    fn push_once(&self, session: &Session, scope: Scope) -> Result<(), PushError> {
+        // A board from before there were ids gets one. It is kept only if it is the first to reach the
+        // remote; otherwise two clones would each take the other's board for a foreign one.
+        let new_id = if self.is_empty()? { None } else { self.create_board_id()? };
+        match session.push(scope) {
+            Ok(0) if self.read_only_mode() == Some(ReadOnlyMode::Denied) => self.repo.probe_push(),
+            Ok(_) => Ok(()),
+            Err(failure) => {
+                self.repo.point(BOARD_ID, new_id, None)?;
+                Err(failure)
+            }
+        }
+    }
+
+    fn take_back<'a>(&self, writes: impl DoubleEndedIterator<Item = &'a Write>) -> Result<()> {
+        for Write { update, logged } in writes.rev() {
+            match logged {
+                _ if self.repo.take_back(update)? => {}
+                Some(line) => self.retract_entry(&update.name, line)?,
+                None => tracing::info!("{} has been written to again, so that change stays", update.name),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn merges_freely(name: &str) -> bool {
+    matches!(Kind::of(name), Kind::Log | Kind::NextId)
+}
+
+fn overtaken_error(name: &str, may_have_arrived: bool) -> anyhow::Error {
+    let (what, look) = match Kind::of(name).card() {
+        Some(id) => (format!("card {id}"), format!("karr show {id}")),
+        None => (name.to_owned(), "karr config".to_owned()),
+    };
+    let fate = if may_have_arrived {
+        "this change may or may not have arrived before"
+    } else {
+        "nothing was changed"
+    };
+    anyhow!(
+        "another clone changed {what} at the same moment, and {fate}. Look at it, then run the command again:\n{look}"
+    )
+}
