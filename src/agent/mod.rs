@@ -61,3 +61,6 @@ impl Agent {
         low.map(|window| window.resets_at).filter(|&reset| crate::classify::is_believable(reset, now)).max()
     }
 }
+
+#[cfg(test)]
+mod tests;

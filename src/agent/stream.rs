@@ -144,7 +144,7 @@ impl Stream {
         self.flush(show);
     }
 
-    /// Its report is there only while nothing has been printed after it.
+    /// Its report is there only while no other line has followed it.
     pub fn account(&self) -> &Account {
         &self.reading.account
     }

@@ -44,9 +44,10 @@ impl Transcript {
     pub fn has_final_report(&self) -> bool {
         match &self.0 {
             Output::Plain(tail) => ends_with_report(tail.last_line()),
-            Output::Events(stream) => {
-                stream.account().report.is_some() || ends_with_report(stream.unfinished_line())
-            }
+            Output::Events(stream) => match stream.unfinished_line() {
+                [] => stream.account().report.is_some(),
+                line => ends_with_report(line),
+            },
         }
     }
 

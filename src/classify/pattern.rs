@@ -36,6 +36,10 @@ impl Pattern {
         self.regex().find(text.as_bytes())
     }
 
+    pub fn remove_all(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.regex().replace_all(text.as_bytes(), b"")).into_owned()
+    }
+
     pub fn all<'t>(&self, text: &'t str) -> impl Iterator<Item = Groups<'t>> {
         self.regex().captures_iter(text.as_bytes()).map(Groups)
     }

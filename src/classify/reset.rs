@@ -23,7 +23,7 @@ static EPOCH: Pattern =
     Pattern::new(r#"(?: \| | resets?(?:[\s_-]?at)? [\\"':=\s]+ ) (?<seconds>\d{10}) (?:\d{3})? \b"#);
 
 static DURATION: Pattern = Pattern::new(
-    r#"(?: \b(?: again | retry | retrying | resets? | resetting | wait | available | back | renews? | refresh(?:es)? | lifts? | resumes? )
+    r#"(?: \b(?: again | retry | retrying | resets? | resetting | wait(?:ing)? | available | back | renews? | refresh(?:es)? | lifts? | resumes? )
            :?\s (?: (?:in|after|for|about|approximately|around|at\sleast|another):?\s | ~ )*
          | (?: retry | reset ) [\s_-]? (?:delay|after) [\\"':=\s]+ )
        (?<parts> (?: (?: \d+(?:\.\d+)?\s? | an?\s | one\s )
@@ -51,7 +51,7 @@ static CLOCK: Pattern = Pattern::new(
        ,?\s? (?:at\s)?
        (?: (?<named>midnight|noon)
          | (?<hour>\d\d?) (?: :(?<minute>\d\d) (?: :(?<second>\d\d) (?:\.\d+)? )? )? \s? (?: (?<half>[ap])\.?m\b\.? )? )?
-       \s? \(? (?: (?<place>[a-z]+(?:/[\w+-]+)+) | (?:utc|gmt)? (?<sign>[+-]) (?<hours>\d\d?) :? (?<minutes>\d\d)? | (?<zone>[a-z]+)\b )?
+       \s? \(? (?: (?<place>[a-z]+(?:/[\w+-]+)+) | (?:utc|gmt)? (?<sign>[+-]) (?<hours>\d\d?) :? (?<minutes>\d\d)? | (?<zone>[a-z]{1,4}|pacific|mountain|eastern|tomorrow)\b )?
        (?: \s(?:on\s)? (?: (?<relative_last>tomorrow) | (?<day_after>\d\d?)\s (?<month_after>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) ) )?"#,
 );
 

@@ -38,7 +38,9 @@ fn fault(class: Class, label: &str, evidence: &str, reset_at: Option<Time>) -> F
 
 /// The last error in `output`: a built-in one, or else one of the board's own `patterns`.
 pub fn output(output: &str, patterns: &[String], now: Time) -> Option<Fault> {
-    let lines: Vec<&str> = lines(output).collect();
+    let mut lines: Vec<&str> = lines(output).collect();
+    // Spinners and runaway loops repeat themselves.
+    lines.dedup();
     let reset_from = |start: usize| {
         let message = lines[start..].iter().take(1 + CONTINUATION).map(|line| line::bare(line));
         reset::reset_in(&message.collect::<Vec<_>>().join(" "), now)
