@@ -107,3 +107,50 @@ fn futile_settings(agent: &Agent, machine_caps_only_money: bool) -> impl Iterato
         Some(format!("{} has no effect on agent '{name}' of kind {kind}; {why}", key?))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::config::Surroundings;
+
+    fn roster(yaml: &str) -> Roster {
+        Roster::new(
+            &Config::parse(
+                Path::new("/etc/config.yml"),
+                Some(yaml),
+                Surroundings { home: "/home/me".into(), base: "/".into(), variable: |_| None },
+            )
+            .unwrap(),
+        )
+    }
+
+    #[test]
+    fn a_wrong_kind_or_name_is_explained_and_spares_the_other_agents() {
+        let roster = roster("agents: {big: {command: a, kind: claude}, small: {command: b}}");
+        let problem = |name| roster.get(name).unwrap_err().to_string();
+        assert!(problem("big").starts_with("agents.big.kind: ") && problem("big").contains("claude-code"));
+        assert!(problem("smal").ends_with("did you mean 'small'?"));
+        assert_eq!(roster.get("small").unwrap().kind, Kind::SHELL);
+    }
+
+    #[test]
+    fn every_cap_that_cannot_work_is_a_warning() {
+        let caps = "command: x, max_turns: 9, max_run_tokens: 9, reserve: 9%, budget: {usd: 9}";
+        for (kind, count) in [("claude-code", 0), ("codex", 4), ("gemini", 4), ("shell", 3)] {
+            assert_eq!(
+                roster(&format!("agents: {{a: {{kind: {kind}, {caps}}}}}")).warnings().len(),
+                count,
+                "{kind}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_machine_budget_in_money_alone_warns_of_an_agent_that_reports_no_cost() {
+        let agents = "agents: {a: {kind: codex, command: x}}";
+        assert!(roster(&format!("{agents}\nbudget: {{usd: 5}}")).warnings()[0].starts_with("budget.usd "));
+        assert!(roster(&format!("{agents}\nbudget: {{usd: 5, runs: 20}}")).warnings().is_empty());
+    }
+}

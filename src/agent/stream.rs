@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::tail::Tail;
 use crate::base::files::MEGABYTE;
 use crate::base::text;
-use crate::classify::{self, Account, Report, Trouble};
+use crate::classify::{self, Account, Conclusion, Report, Trouble};
 
 /// Longer events are tool results with an image or a file in them, which say nothing about the run.
 const LONGEST_LINE: usize = MEGABYTE;
@@ -29,6 +29,7 @@ pub struct Reading {
     pub account: Account,
     unshown: Vec<u8>,
     mid_line: bool,
+    report_is_last: bool,
 }
 
 impl Reading {
@@ -62,14 +63,21 @@ impl Reading {
         self.account.trouble = Some(trouble);
     }
 
-    /// The agent is at work, so whatever trouble it had is over.
+    /// The agent is at work, so whatever trouble it had is over, and its run is not.
     pub fn working(&mut self) {
-        self.account.trouble = None;
+        (self.account.trouble, self.account.report) = (None, None);
     }
 
     pub fn report(&mut self, report: Report) {
         self.account.trouble = None;
         self.account.report = Some(report);
+        self.report_is_last = true;
+    }
+
+    /// More output has come. A success counts only as the last word; a failure or a cap has happened all the same.
+    fn goes_on(&mut self) {
+        self.account.report.take_if(|report| report.conclusion == Conclusion::Success);
+        self.report_is_last = false;
     }
 
     pub fn end_line(&mut self) {
@@ -144,9 +152,13 @@ impl Stream {
         self.flush(show);
     }
 
-    /// Its report is there only while no other line has followed it.
     pub fn account(&self) -> &Account {
         &self.reading.account
+    }
+
+    /// Whether the last whole line was the report.
+    pub fn report_is_last(&self) -> bool {
+        self.reading.report_is_last
     }
 
     pub fn unfinished_line(&self) -> &[u8] {
@@ -172,7 +184,7 @@ impl Stream {
         }
         if self.line.len() > LONGEST_LINE {
             let start = mem::take(&mut self.line);
-            self.reading.account.report = None;
+            self.reading.goes_on();
             self.reading.end_line();
             if start.starts_with(b"{") {
                 self.reading.working();
@@ -192,7 +204,7 @@ impl Stream {
         if line.trim_ascii().is_empty() {
             return;
         }
-        let report = self.reading.account.report.take();
+        self.reading.goes_on();
         let text = String::from_utf8_lossy(&line);
         if let Some(event) = classify::json_object(&text) {
             return self.reader.event(&event, &mut self.reading);
@@ -201,10 +213,6 @@ impl Stream {
         self.pass_on(&line);
         self.pass_on(b"\n");
         self.reader.other_line(&text, &mut self.reading);
-        // A stray line takes the last word from a report, but the failure that it told of has still happened.
-        if let Some(Report { conclusion: classify::Conclusion::Failed { trouble, .. }, .. }) = report {
-            self.reading.account.trouble = Some(trouble);
-        }
     }
 
     fn pass_on(&mut self, bytes: &[u8]) {

@@ -45,7 +45,7 @@ impl Transcript {
         match &self.0 {
             Output::Plain(tail) => ends_with_report(tail.last_line()),
             Output::Events(stream) => match stream.unfinished_line() {
-                [] => stream.account().report.is_some(),
+                [] => stream.report_is_last(),
                 line => ends_with_report(line),
             },
         }

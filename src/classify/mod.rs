@@ -3,12 +3,14 @@
 
 mod class;
 mod line;
+mod material;
 mod pattern;
 mod report;
 mod reset;
 mod scan;
 mod table;
 mod verdict;
+mod wording;
 
 pub use class::{Blame, Class};
 pub use line::json_object;

@@ -23,12 +23,13 @@ static EPOCH: Pattern =
     Pattern::new(r#"(?: \| | resets?(?:[\s_-]?at)? [\\"':=\s]+ ) (?<seconds>\d{10}) (?:\d{3})? \b"#);
 
 static DURATION: Pattern = Pattern::new(
-    r#"(?: \b(?: again | retry | retrying | resets? | resetting | wait(?:ing)? | available | back | renews? | refresh(?:es)? | lifts? | resumes? )
-           :?\s (?: (?:in|after|for|about|approximately|around|at\sleast|another):?\s | ~ )*
+    r#"(?: \b(?: again | retry | retrying | resets? | resetting | wait(?:ing)? | available | back | renews?
+               | refresh(?:es)? | lifts? | resumes? ) :?\s
+             (?: (?:in|after|for|about|approximately|around|at\sleast|another):?\s | ~ )*
          | (?: retry | reset ) [\s_-]? (?:delay|after) [\\"':=\s]+ )
-       (?<parts> (?: (?: \d+(?:\.\d+)?\s? | an?\s | one\s )
-                     (?: weeks? | days? | hours? | hrs? | minutes? | mins? | milliseconds? | seconds? | secs? | ms | [dhms] ) (?:\(s\))?
-                     (?: ,?\s(?:and\s)? )? )+ ) (?: [^a-z] | \b )"#,
+         (?<parts> (?: (?: \d+(?:\.\d+)?\s? | an?\s | one\s )
+                         (?: weeks? | days? | hours? | hrs? | minutes? | mins? | milliseconds? | seconds?
+                           | secs? | ms | [dhms] ) (?:\(s\))? (?: ,?\s(?:and\s)? )? )+ ) (?: [^a-z] | \b )"#,
 );
 
 static DURATION_PART: Pattern =
@@ -36,23 +37,30 @@ static DURATION_PART: Pattern =
 
 /// Headers and JSON fields whose unit is in their name, or is seconds by convention.
 static COUNT: Pattern = Pattern::new(
-    r#"(?: retry[_-]?after(?:_seconds)? | resets?_(?:in|after)_seconds ) (?<ms>[_-]?ms)? [\\"':=\s]+ (?<count>\d+(?:\.\d+)?) (?: $ | [^\d:-] )"#,
+    r#"(?: retry[_-]?after(?:_seconds)? | resets?_(?:in|after)_seconds ) (?<ms>[_-]?ms)? [\\"':=\s]+
+         (?<count>\d+(?:\.\d+)?) (?: $ | [^\d:-] )"#,
 );
 
 static CLOCK: Pattern = Pattern::new(
-    r#"\b(?: resets?(?:_?at|[\s_]?time(?:stamp)?)? | resetting | again | retry(?:-after)? | until | available | renews? | refresh(?:es)? | resumes? | access | lifts? )
-       [\\"':=\s]+ (?: (?:at|on|after|by|around|next)\s )*
-       (?: (?<relative>today|tomorrow) ,?\s? | (?<weekday>mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day|s|rs?)?\b ,?\s? )?
-       (?: (?<iso>\d{4}[-/]\d\d[-/]\d\d) T?
-         | (?<us>\d\d?/\d\d?/\d{4})
-         | (?: (?<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?\s (?<day>\d\d?)(?:st|nd|rd|th)?\b
-             | (?<day_first>\d\d?)(?:st|nd|rd|th)?\s (?<month_last>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* )
-           (?: ,?\s (?<year>\d{4})\b )? )?
-       ,?\s? (?:at\s)?
-       (?: (?<named>midnight|noon)
-         | (?<hour>\d\d?) (?: :(?<minute>\d\d) (?: :(?<second>\d\d) (?:\.\d+)? )? )? \s? (?: (?<half>[ap])\.?m\b\.? )? )?
-       \s? \(? (?: (?<place>[a-z]+(?:/[\w+-]+)+) | (?:utc|gmt)? (?<sign>[+-]) (?<hours>\d\d?) :? (?<minutes>\d\d)? | (?<zone>[a-z]{1,4}|pacific|mountain|eastern|tomorrow)\b )?
-       (?: \s(?:on\s)? (?: (?<relative_last>tomorrow) | (?<day_after>\d\d?)\s (?<month_after>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) ) )?"#,
+    r#"\b(?: resets?(?:_?at|[\s_]?time(?:stamp)?)? | resetting | again | retry(?:-after)? | until
+           | available | renews? | refresh(?:es)? | resumes? | access | lifts? ) [\\"':=\s]+
+         (?: (?:at|on|after|by|around|next)\s )*
+         (?: (?<relative>today|tomorrow) ,?\s?
+           | (?<weekday>mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day|s|rs?)?\b ,?\s? )?
+         (?: (?<iso>\d{4}[-/]\d\d[-/]\d\d) T? | (?<us>\d\d?/\d\d?/\d{4})
+           | (?: (?<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?\s
+                   (?<day>\d\d?)(?:st|nd|rd|th)?\b
+               | (?<day_first>\d\d?)(?:st|nd|rd|th)?\s
+                   (?<month_last>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* )
+               (?: ,?\s (?<year>\d{4})\b )? )? ,?\s? (?:at\s)?
+         (?: (?<named>midnight|noon)
+           | (?<hour>\d\d?) (?: :(?<minute>\d\d) (?: :(?<second>\d\d) (?:\.\d+)? )? )? \s?
+               (?: (?<half>[ap])\.?m\b\.? )? )? \s? \(?
+         (?: (?<place>[a-z]+(?:/[\w+-]+)+) | (?:utc|gmt)? (?<sign>[+-]) (?<hours>\d\d?) :? (?<minutes>\d\d)?
+           | (?<zone>[a-z]{1,4}|pacific|mountain|eastern|tomorrow)\b )?
+         (?: \s(?:on\s)? (?: (?<relative_last>tomorrow)
+                           | (?<day_after>\d\d?)\s
+                               (?<month_after>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) ) )?"#,
 );
 
 /// The reset that `message` states, if it is believable. A time without a zone is local.

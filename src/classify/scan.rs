@@ -17,14 +17,18 @@ const LONGEST_EVIDENCE: usize = 500;
 
 static CAP: Pattern = Pattern::new(
     r"^ (?: \[?\w*error\]?:?\s )?
-      (?: (?:reached|exceeded|hit)\s (?:the\s)? (?: max(?:imum)?\s (?:number\sof\s)? (?:session\s|tool\s)? (?:turns|iterations|steps|budget) | usd\sbudget )
-        | (?:max(?:imum)?\s(?:number\sof\s)?(?:turns|iterations|steps) | turn\slimit) \s (?:\(\d+\)\s)? (?:reached|exceeded) )",
+        (?: (?:reached|exceeded|hit)\s (?:the\s)?
+              (?: max(?:imum)?\s (?:number\sof\s)? (?:session\s|tool\s)? (?:turns|iterations|steps|budget)
+                | usd\sbudget )
+          | (?:max(?:imum)?\s(?:number\sof\s)?(?:turns|iterations|steps) | turn\slimit) \s (?:\(\d+\)\s)?
+              (?:reached|exceeded) )",
 );
 
 /// What argument parsers say, as when a CLI is too old for the flags of its kind.
 static REFUSAL: Pattern = Pattern::new(
-    r"^ (?:error:\s)? (?: unknown\s(?:option|arguments?|flag|feature\sflag) | unexpected\sargument | unrecognized\s(?:option|arguments) | invalid\svalues?\b
-                        | option\s.*\sis\sinvalid )",
+    r"^ (?:error:\s)?
+        (?: unknown\s(?:option|arguments?|flag|feature\sflag) | unexpected\sargument
+          | unrecognized\s(?:option|arguments) | invalid\svalues?\b | option\s.*\sis\sinvalid )",
 );
 
 fn lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -56,8 +60,10 @@ pub fn output(output: &str, patterns: &[String], now: Time) -> Option<Fault> {
             Weight::Statement => last,
             _ => nearby.iter().copied().find(|(_, row)| explains(row)).unwrap_or(last),
         };
-        let alike = nearby.iter().filter(|(_, other)| other.class == row.class);
-        let reset_at = alike.map(|&(index, _)| index).find_map(reset_from);
+        // An earlier "retrying in 8s" has been waited out, but a usage limit ends when it was first said to.
+        let stated_before =
+            nearby.iter().filter(|(_, other)| other.class == Class::UsageLimit && row.class == other.class);
+        let reset_at = [index].into_iter().chain(stated_before.map(|&(index, _)| index)).find_map(reset_from);
         return Some(fault(row.class, row.label, lines[index], reset_at));
     }
     patterns.iter().find_map(|pattern| {

@@ -110,3 +110,9 @@ fn a_reset_on_the_next_line_of_a_box_is_found() {
         "╭───╮\n│ Usage limit reached for all models. │\n│ Access resets at 11:00 AM UTC. │\n╰───╯\n";
     assert_eq!(wait(&classify(&World::new(), &[], output)), Some(HOUR));
 }
+
+#[test]
+fn a_delay_that_the_cli_has_already_waited_out_is_no_reset() {
+    let answer = classify(&World::new(), &[], "API Error: 529 · Retrying in 8 seconds\nAPI Error: 529\n");
+    assert_eq!((answer["class"].as_str(), wait(&answer)), (Some("overloaded"), None));
+}

@@ -65,6 +65,7 @@ fn a_cap_on_turns_or_money_is_no_error_whatever_the_exit() {
     for output in [
         r#"{"type":"result","is_error":true,"subtype":"error_max_turns"}"#,
         r#"{"type":"result","is_error":true,"terminal_reason":"max_turns"}"#,
+        "{\"type\":\"result\",\"is_error\":true,\"subtype\":\"error_max_budget_usd\"}\n(node:7) Warning",
         "API Error: 429\nError: Reached max turns (30)",
     ] {
         assert_verdict(&["--exit", "1"], output, None);
