@@ -1,1 +1,256 @@
-//! Tests of real_cli.
+//! The real Claude Code, Codex and Gemini CLI, started by a tick against a mock model. `.ci/real-cli/run`
+//! installs them and runs these tests where there is no network but loopback.
+
+mod model;
+
+use std::fs;
+
+use model::{Limit, Model, TOKENS_PER_ANSWER};
+
+use crate::world::{Done, GitDaemon, Repo, Run, Value, World, cards, epoch, json, overlay, write};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cli {
+    ClaudeCode,
+    Codex,
+    Gemini,
+}
+
+impl Cli {
+    /// The name of its agent in the config.
+    fn agent(self) -> &'static str {
+        match self {
+            Cli::ClaudeCode => "claude",
+            Cli::Codex => "codex",
+            Cli::Gemini => "gemini",
+        }
+    }
+}
+
+const FINISH: &str = r#"karr move "$KARR_TASK" done --claim "$KARR_CLAIM""#;
+
+/// A world whose home points every CLI at the mock.
+struct Stage {
+    world: World,
+    model: Model,
+    limit: Option<Limit>,
+}
+
+impl Stage {
+    /// The model has each agent run `command`.
+    fn new(command: &str, limit: Option<Limit>) -> Stage {
+        let devices = fs::read_to_string("/proc/self/net/dev").unwrap();
+        let routes = fs::read_to_string("/proc/self/net/route").unwrap();
+        assert!(
+            devices.contains("lo:") && routes.lines().count() <= 1,
+            "there is a way out; use .ci/real-cli/run"
+        );
+
+        let (world, model) = (World::new(), Model::start(command, limit));
+        let codex = format!(
+            r#"model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = {{ plugins = false, apps = false }}
+model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API_KEY" }}
+"#,
+            model.url
+        );
+        let gemini = json!({
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": false},
+            "general": {"enableAutoUpdate": false},
+        });
+        write(&world.home.join(".codex/config.toml"), &codex);
+        write(&world.home.join(".gemini/settings.json"), &gemini.to_string());
+        Stage { world, model, limit }
+    }
+
+    /// Defines an agent for each CLI; `claude` has these further keys.
+    fn configure(&self, board: &Repo, claude: Value) {
+        // Claude Code refuses to bypass its permissions as root, which the tests may be.
+        let plain = json!({"kind": "claude-code", "command": "claude", "permission_mode": "acceptEdits", "allowed_tools": "Bash"});
+        let agents = json!({
+            "claude": overlay(plain, &claude),
+            "codex": {"kind": "codex", "command": "codex"},
+            "gemini": {"kind": "gemini", "command": "gemini", "model": "gemini-2.5-pro"},
+        });
+        self.world.config(json!({"dirs": [board.path], "agents": agents}));
+    }
+
+    /// A board with one card and a remote, worked in ticket mode by the first of `clis` that can.
+    fn board(&self, clis: &[Cli], settings: Value) -> (Repo, Repo) {
+        let agents: Vec<_> = clis.iter().map(|cli| cli.agent()).collect();
+        let settings = overlay(json!({"mode": "ticket", "agent": agents}), &settings);
+        let board = self.world.board("shop", &cards(1), settings);
+        self.configure(&board, json!({}));
+        let remote = self.world.remote_for(&board);
+        // A sandbox may write to the network, but not to a directory next door.
+        board.git(&["remote", "set-url", "origin", &GitDaemon::start(&self.world).url(&remote)]);
+        (board, remote)
+    }
+
+    fn tick(&self) -> Done {
+        // Only a subscription has a usage limit.
+        let subscribed = self.limit.is_some_and(|limit| limit.cli == Cli::ClaudeCode);
+        let claude_key = if subscribed { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
+        let mut tick = self.world.foundation(&["--verbose"]);
+        tick.envs([claude_key, "MOCK_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
+        tick.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &self.model.url)));
+        tick.envs(
+            ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"]
+                .map(|name| (name, "1")),
+        );
+        // As in GitHub Actions, where Gemini CLI would hide the claim name from its tools.
+        let done = tick.env("GITHUB_SHA", "0123abc").run().ok();
+        println!("{}{}", done.stdout, done.stderr);
+        done
+    }
+
+    fn history(&self) -> Vec<Value> {
+        self.world.kf(&["history", "--json"]).json().as_array().unwrap().clone()
+    }
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn claude_code_drains_a_board_that_app_karr_wrote() {
+    let stage = Stage::new(
+        r#"id=$(karr pick --claim "$KARR_CLAIM" --move in-progress --json | sed -n 's/.*"id": *\([0-9]*\).*/\1/p')
+           karr move "$id" done --claim "$KARR_CLAIM""#,
+        None,
+    );
+    let board = stage.world.repo("shop");
+    board.import(fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/perl-board.fi")).unwrap());
+    board.settings(json!({"agent": "claude"}));
+    stage.configure(&board, json!({}));
+    let before = board.karr(&["show", "3", "--json"]).json();
+
+    stage.tick();
+
+    let status = |id| board.card(id)["status"].clone();
+    assert_eq!([3, 5, 7, 9, 12, 14].map(status), ["done"; 6]);
+    assert_eq!([4, 8, 10, 11].map(status), ["backlog", "todo", "review", "archived"]);
+    assert_eq!(board.karr(&["show", "3", "--json"]).json()["title"], before["title"]);
+    // Whether the claim on card 2 has expired depends on today's date.
+    assert_eq!(stage.history().len(), 6 + usize::from(status(2) == "done"));
+    assert_eq!(board.state()["last_outcome"], "progress");
+    assert!(board.log().contains("RESULT success (2 turns"), "{}", board.log());
+}
+
+fn finishes_a_card(cli: Cli, command: &str) -> Stage {
+    let stage = Stage::new(command, None);
+    let (board, remote) = stage.board(&[cli], json!({}));
+
+    stage.tick();
+
+    assert_eq!(remote.statuses(), ["done"]);
+    assert!(board.card(1)["claimed_by"].as_str().unwrap().starts_with("shop-"));
+    assert!(stage.model.requests(cli)[0].contains("Card 1"), "the prompt names the card");
+    let log = board.log();
+    assert!(log.contains("\nThe card is finished.\n") && !log.contains(r#""type":"#), "{log}");
+    let [run] = &stage.history()[..] else { panic!("more or less than one run") };
+    assert_eq!((&run["outcome"], &run["tokens"]), (&json!("progress"), &json!(2 * TOKENS_PER_ANSWER)));
+    assert_eq!(run["cost_usd"].as_f64().is_some_and(|usd| usd > 0.0), cli == Cli::ClaudeCode);
+    assert_eq!(stage.world.processes(), [0; 0]);
+    stage
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn claude_code_finishes_a_card_and_leaves_no_process() {
+    finishes_a_card(Cli::ClaudeCode, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"));
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn codex_finishes_a_card_inside_its_sandbox() {
+    let stage = finishes_a_card(Cli::Codex, &format!(r#"touch inside "$HOME/outside"; {FINISH}"#));
+    assert!(stage.world.root.join("shop/inside").exists());
+    assert!(!stage.world.home.join("outside").exists(), "the sandbox was off");
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn gemini_finishes_a_card_and_leaves_no_process() {
+    finishes_a_card(Cli::Gemini, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"));
+}
+
+fn is_parked_while_the_fallback_works(cli: Cli, fallback: Cli) {
+    // On a whole minute, since Codex states no seconds.
+    let until = (epoch() + 3 * 3600) / 60 * 60;
+    let stage = Stage::new(FINISH, Some(Limit { cli, until }));
+    let (board, remote) = stage.board(&[cli, fallback], json!({}));
+
+    stage.tick();
+
+    assert_eq!(remote.statuses(), ["done"]);
+    let parked = stage.world.agent_state(cli.agent());
+    assert_eq!(parked["state"], "failing");
+    // The margin is at most a minute. A reset stated as a duration is late by the time that the CLI takes to exit.
+    assert!((until..until + 90).contains(&parked["next_attempt"].as_i64().unwrap()), "{parked} for {until}");
+    let runs: Vec<Value> = stage.history().iter().map(|run| json!([run["agent"], run["class"]])).collect();
+    assert_eq!(runs, [json!([cli.agent(), "usage-limit"]), json!([fallback.agent(), null])]);
+    assert_eq!(board.cooling(), 0);
+
+    let asked = stage.model.requests(cli).len();
+    remote.put_card(2, json!({}));
+    stage.tick();
+    assert_eq!(remote.statuses(), ["done", "done"]);
+    assert_eq!(stage.model.requests(cli).len(), asked, "a parked agent is left alone");
+}
+
+#[test]
+#[ignore = "starts the real CLIs; use .ci/real-cli/run"]
+fn claude_code_at_its_usage_limit_is_parked_while_the_fallback_works() {
+    is_parked_while_the_fallback_works(Cli::ClaudeCode, Cli::Codex);
+}
+
+#[test]
+#[ignore = "starts the real CLIs; use .ci/real-cli/run"]
+fn codex_at_its_usage_limit_is_parked_while_the_fallback_works() {
+    is_parked_while_the_fallback_works(Cli::Codex, Cli::Gemini);
+}
+
+#[test]
+#[ignore = "starts the real CLIs; use .ci/real-cli/run"]
+fn gemini_at_its_usage_limit_is_parked_while_the_fallback_works() {
+    is_parked_while_the_fallback_works(Cli::Gemini, Cli::ClaudeCode);
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn claude_code_is_ended_without_blame_when_it_passes_its_token_cap() {
+    let stage = Stage::new("sleep 100", None);
+    let (board, _) = stage.board(&[Cli::ClaudeCode], json!({}));
+    stage.configure(&board, json!({"max_run_tokens": TOKENS_PER_ANSWER - 1}));
+
+    stage.tick();
+
+    assert_eq!(stage.model.requests(Cli::ClaudeCode).len(), 1);
+    let [run] = &stage.history()[..] else { panic!("more or less than one run") };
+    assert_eq!((&run["class"], &run["tokens"]), (&Value::Null, &json!(TOKENS_PER_ANSWER)));
+    assert_eq!((board.cooling(), stage.world.processes()), (0, vec![]));
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn codex_commits_in_a_worktree_inside_its_sandbox_and_hands_the_card_off() {
+    let stage = Stage::new(
+        r#"touch "$HOME/outside"; echo "$KARR_BRANCH" > feature && git add feature && git commit -qm 'Add the feature' &&
+           karr handoff "$KARR_TASK" --claim "$KARR_CLAIM""#,
+        None,
+    );
+    let (board, remote) =
+        stage.board(&[Cli::Codex], json!({"workspace": "worktree", "verify": "test -s feature"}));
+    board.commit_file("README", "shop\n");
+    board.git(&["push", "-q", "origin", "main"]);
+
+    stage.tick();
+
+    assert_eq!(remote.statuses(), ["review"]);
+    assert_eq!(board.git(&["show", "karr/1:feature"]), "karr/1\n");
+    assert_eq!(board.git(&["log", "--format=%s", "main"]), "Add README\n");
+    assert!(!board.path.join("feature").exists(), "the owner's checkout is untouched");
+    assert!(!stage.world.home.join("outside").exists(), "the sandbox was off");
+}

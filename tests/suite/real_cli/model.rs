@@ -1,0 +1,192 @@
+//! A mock model on loopback that speaks the protocols of all three CLIs. In every conversation it asks for
+//! one shell command, and says that it is done once it has seen the result.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tiny_http::{Header, Response, Server};
+
+use super::Cli;
+use crate::world::{Value, epoch, json};
+
+/// Each answer reports 1000 tokens in and 50 out.
+pub const TOKENS_PER_ANSWER: u64 = 1050;
+
+pub struct Model {
+    pub url: String,
+    server: Arc<Server>,
+    requests: Arc<Mutex<Vec<(Cli, String)>>>,
+}
+
+/// A subscription that is used up until this epoch second.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub cli: Cli,
+    pub until: i64,
+}
+
+struct Answer {
+    status: u16,
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+impl Model {
+    pub fn start(command: &str, limit: Option<Limit>) -> Model {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let model =
+            Model { url: format!("http://{}", server.server_addr()), server, requests: Arc::default() };
+        let (server, requests, command) = (model.server.clone(), model.requests.clone(), command.to_owned());
+        thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                let body = body.to_string();
+                let answer = match (caller(request.url()), limit) {
+                    (None, _) => Answer { status: 404, headers: Vec::new(), body: String::new() },
+                    (Some(cli), Some(limit)) if limit.cli == cli => refusal(limit),
+                    (Some(cli), _) => turn(cli, (!has_result(&body)).then_some(&command)),
+                };
+                requests.lock().unwrap().extend(caller(request.url()).map(|cli| (cli, body)));
+                let mut response = Response::from_string(answer.body).with_status_code(answer.status);
+                for (name, value) in answer.headers {
+                    response.add_header(Header::from_bytes(name, value).unwrap());
+                }
+                // A CLI that was ended meanwhile no longer listens.
+                let _ = request.respond(response);
+            }
+        });
+        model
+    }
+
+    /// The bodies of this CLI's requests so far.
+    pub fn requests(&self, cli: Cli) -> Vec<String> {
+        let requests = self.requests.lock().unwrap();
+        requests.iter().filter(|(caller, _)| *caller == cli).map(|(_, body)| body.clone()).collect()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn caller(url: &str) -> Option<Cli> {
+    match url.split('?').next()? {
+        "/v1/messages" => Some(Cli::ClaudeCode),
+        "/v1/responses" => Some(Cli::Codex),
+        path => path.ends_with(":streamGenerateContent").then_some(Cli::Gemini),
+    }
+}
+
+fn has_result(body: &str) -> bool {
+    [r#""type":"tool_result""#, r#""type":"function_call_output""#, r#""functionResponse":"#]
+        .iter()
+        .any(|mark| body.contains(mark))
+}
+
+/// A call of the shell tool with `command`, or else the closing words.
+fn turn(cli: Cli, command: Option<&str>) -> Answer {
+    let events = match cli {
+        Cli::ClaudeCode => anthropic_events(command),
+        Cli::Codex => openai_events(command),
+        Cli::Gemini => vec![google_event(command)],
+    };
+    let frame = |event: &Value| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    };
+    let headers = vec![("content-type".into(), "text/event-stream".into())];
+    Answer { status: 200, headers, body: events.iter().map(frame).collect() }
+}
+
+const CLOSING_WORDS: &str = "The card is finished.";
+
+fn anthropic_events(command: Option<&str>) -> Vec<Value> {
+    let (block, delta, stop_reason) = match command {
+        Some(command) => (
+            json!({"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
+            "tool_use",
+        ),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": CLOSING_WORDS}),
+            "end_turn",
+        ),
+    };
+    let message = json!({
+        "id": format!("msg_{stop_reason}"), "type": "message", "role": "assistant", "model": "claude-sonnet-4-5",
+        "content": [], "usage": {"input_tokens": 1000, "output_tokens": 1},
+    });
+    vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 50}}),
+        json!({"type": "message_stop"}),
+    ]
+}
+
+fn openai_events(command: Option<&str>) -> Vec<Value> {
+    let item = match command {
+        Some(command) => {
+            // Without the long wait a slow machine gets "still running" for a result.
+            let arguments = json!({"cmd": command, "yield_time_ms": 30_000}).to_string();
+            json!({"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments})
+        }
+        None => json!({
+            "type": "message", "role": "assistant", "id": "msg_1",
+            "content": [{"type": "output_text", "text": CLOSING_WORDS}],
+        }),
+    };
+    let usage = json!({"input_tokens": 1000, "output_tokens": 50, "total_tokens": TOKENS_PER_ANSWER});
+    vec![
+        json!({"type": "response.created", "response": {"id": "resp_1"}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": "resp_1", "usage": usage}}),
+    ]
+}
+
+fn google_event(command: Option<&str>) -> Value {
+    let part = match command {
+        Some(command) => json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}}),
+        None => json!({"text": CLOSING_WORDS}),
+    };
+    json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1000, "candidatesTokenCount": 50, "totalTokenCount": TOKENS_PER_ANSWER},
+    })
+}
+
+fn refusal(Limit { cli, until }: Limit) -> Answer {
+    let mut headers = vec![("content-type".to_owned(), "application/json".to_owned())];
+    let body = match cli {
+        Cli::ClaudeCode => {
+            let stated = [
+                ("status", "rejected"),
+                ("reset", &until.to_string()),
+                ("representative-claim", "five_hour"),
+            ];
+            headers.extend(
+                stated.map(|(name, value)| (format!("anthropic-ratelimit-unified-{name}"), value.into())),
+            );
+            json!({"type": "error", "error": {"type": "rate_limit_error", "message": "Rate limited"}})
+        }
+        Cli::Codex => {
+            json!({"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": until}})
+        }
+        Cli::Gemini => {
+            let left = until - epoch();
+            let delay = format!("{}h{}m{}s", left / 3600, left / 60 % 60, left % 60);
+            json!({"error": {
+                "code": 429,
+                "status": "RESOURCE_EXHAUSTED",
+                "message": format!("You have exhausted your capacity on this model. Your quota will reset after {delay}."),
+                "details": [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": format!("{left}s")}],
+            }})
+        }
+    };
+    Answer { status: 429, headers, body: body.to_string() }
+}
