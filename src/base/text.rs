@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use sha2::{Digest, Sha256};
 
 /// The text of a file as an editor saved it: UTF-8, or what its byte order mark says.
 pub fn decode(bytes: &[u8]) -> Result<String> {
@@ -57,6 +58,11 @@ pub fn quote(text: &str) -> String {
 
 pub fn quote_path(path: &Path) -> String {
     quote(&path.to_string_lossy())
+}
+
+/// 32 hex digits that stand for these bytes, in file names and stored comparisons.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(bytes)[..16])
 }
 
 /// The known word that `word` is most likely a misspelling of.

@@ -57,6 +57,15 @@ impl Config {
         (found, complaints)
     }
 
+    /// `path` with the way in which the config reaches it. The hub and triage's boards count as listed.
+    pub fn candidate(&self, path: &Path) -> Candidate {
+        let owners = self.triage.iter().flat_map(|triage| triage.owners.values());
+        let wanted = identity(path);
+        let is_listed =
+            self.dirs.iter().chain(&self.hub).chain(owners).any(|dir| dir == path || identity(dir) == wanted);
+        Candidate { path: path.to_owned(), reach: if is_listed { Reach::Listed } else { Reach::Scanned } }
+    }
+
     /// The covered directory that `path` is another spelling of.
     pub fn covering(&self, path: &Path) -> Option<Candidate> {
         let wanted = identity(path)?;

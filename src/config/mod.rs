@@ -32,6 +32,11 @@ pub use triage::TriageSettings;
 use crate::base::files::{self, MEGABYTE};
 use crate::base::yaml::{self, Node};
 
+/// Names the config, for the commands that we start and as the default of `--config`.
+pub const CONFIG_VARIABLE: &str = "KARR_FOUNDATION_CONFIG";
+/// Carries [`Surroundings::base`] to those commands, which run in other directories.
+pub const BASE_VARIABLE: &str = "KARR_FOUNDATION_BASE";
+
 /// What settings need from the user's environment, which only `cli` reads.
 #[derive(Clone, Debug)]
 pub struct Surroundings {

@@ -39,6 +39,9 @@ pub(super) const SCHEMA: &str = "
     CREATE INDEX deliveries_by_time ON deliveries (at);
 ";
 
+/// The outcome of a run that a signal or a kill cut off.
+pub const INTERRUPTED: &str = "interrupted";
+
 #[derive(Clone, Debug)]
 pub struct Run {
     pub id: i64,
@@ -106,6 +109,12 @@ pub fn finish(db: &Connection, id: i64, card: Option<u64>, end: &End) -> Result<
          WHERE id = ? AND outcome = 'running'",
         params![card.map(stored), end.seconds, end.outcome, end.class, end.exit, end.tokens.map(stored), end.cost_usd, id],
     )?;
+    Ok(())
+}
+
+/// Corrects a finished run's outcome, once its deliveries have been checked.
+pub fn revise(db: &Connection, id: i64, outcome: &str) -> Result<()> {
+    db.execute("UPDATE runs SET outcome = ? WHERE id = ?", params![outcome, id])?;
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod limits;
 mod side;
 mod stop;
 mod system;
+mod tools;
 mod watch;
 
 pub use ending::Ending;
@@ -14,5 +15,6 @@ pub use family::Family;
 pub use limits::Limits;
 pub use side::run_aside;
 pub use stop::Stop;
-pub use system::adopt_orphans;
+pub use system::{adopt_orphans, pid_space};
+pub use tools::{equip, own_binary};
 pub use watch::{Observer, in_own_session, shell, watch};

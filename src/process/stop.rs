@@ -32,6 +32,7 @@ impl Stop {
             let note = move || {
                 let _ = received.first.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
                 received.count.fetch_add(1, Ordering::SeqCst);
+                crate::git::interrupt();
             };
             // SAFETY: the handler only changes atomics, which is async-signal-safe.
             unsafe { signal_hook::low_level::register(signal, note) }.context("cannot catch signals")?;

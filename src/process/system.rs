@@ -15,7 +15,7 @@ pub struct Process {
     pub zombie: bool,
 }
 
-pub use platform::{adopt_orphans, adopts_orphans, boot_id, carries, processes, widen_pipe};
+pub use platform::{adopt_orphans, adopts_orphans, boot_id, carries, pid_space, processes, widen_pipe};
 
 #[cfg(target_os = "linux")]
 mod platform {
@@ -56,6 +56,11 @@ mod platform {
         procfs::sys::kernel::random::boot_id().unwrap_or_default()
     }
 
+    /// Differs between any two places in which one process id can mean two processes.
+    pub fn pid_space() -> String {
+        format!("{} {}", boot_id(), std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
+    }
+
     /// From now on a descendant whose parent dies becomes our child, so none can slip away.
     pub fn adopt_orphans() -> nix::Result<()> {
         prctl::set_child_subreaper(true)
@@ -82,6 +87,10 @@ mod platform {
     }
 
     pub fn boot_id() -> String {
+        String::new()
+    }
+
+    pub fn pid_space() -> String {
         String::new()
     }
 

@@ -1,0 +1,191 @@
+//! Budgets: whether one is spent, when it frees, and reserving a run against all that apply. A budget whose
+//! ledger cannot be read counts as spent.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use tracing::warn;
+
+use super::{Hold, Reason};
+use crate::agent::Agent;
+use crate::base::clock::{self, Time};
+use crate::board::CardId;
+use crate::classify::Usage;
+use crate::config::{BoardSettings, Budget, Config};
+use crate::ledger::Ledger;
+use crate::ledger::runs::{self, Run, Scope};
+use crate::notify;
+use crate::run::Site;
+
+/// The budgets that one agent's runs on one board count against.
+pub struct Budgets<'a> {
+    config: &'a Config,
+    site: &'a Site,
+    path: PathBuf,
+    board: Option<Budget>,
+    agent: &'a Agent,
+}
+
+impl<'a> Budgets<'a> {
+    pub fn of(config: &'a Config, site: &'a Site, settings: &BoardSettings, agent: &'a Agent) -> Budgets<'a> {
+        Budgets { config, site, path: site.real_path(), board: settings.budget, agent }
+    }
+
+    fn each(&self) -> impl Iterator<Item = (String, Scope<'_>, Budget)> {
+        let agent = self.agent.name.as_deref().zip(self.agent.definition.budget);
+        [
+            self.config.budget.map(|budget| ("the machine's".to_owned(), Scope::Machine, budget)),
+            agent.map(|(name, budget)| (format!("the '{name}' agent's"), Scope::Agent(name), budget)),
+            self.board.map(|budget| {
+                (format!("the '{}' board's", self.site.name()), Scope::Board(&self.path), budget)
+            }),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// Whether all have room. `ledger` is opened if need be, but never created.
+    pub fn check(&self, ledger: &mut Option<Ledger>, now: Time) -> Result<(), Hold> {
+        if self.each().next().is_some() && ledger.is_none() {
+            *ledger = Ledger::open_existing(&self.config.state_dir).map_err(fail_closed)?;
+        }
+        self.check_in(ledger.as_ref().map(Ledger::connection), now).map_err(fail_closed)
+    }
+
+    fn check_in(&self, db: Option<&Connection>, now: Time) -> Result<()> {
+        let mut holds = Vec::new();
+        for (whose, scope, budget) in self.each() {
+            let window = db.map_or(Ok(Vec::new()), |db| runs::since(db, scope, now - budget.per))?;
+            holds.extend(
+                spent(&budget, &window)
+                    .map(|(spent, until)| Hold { reason: Reason::Budget { whose, spent }, until }),
+            );
+        }
+        holds
+            .into_iter()
+            .max_by_key(|hold| (hold.until.is_none(), hold.until))
+            .map_or(Ok(()), |hold| Err(hold.into()))
+    }
+
+    /// Checks and records a starting run in one transaction, so overlapping ticks cannot both take the last
+    /// one. Returns its row, unless the ledger is unusable and no budget depends on it.
+    pub fn reserve(&self, card: Option<CardId>, now: Time) -> Result<Option<i64>, Hold> {
+        let reserved = Ledger::open(&self.config.state_dir).and_then(|ledger| {
+            ledger.write(|db| {
+                self.check_in(Some(db), now)?;
+                runs::begin(db, &self.site.name(), &self.path, card, self.agent.name.as_deref(), now)
+            })
+        });
+        match reserved {
+            Ok(row) => {
+                self.each().for_each(|(whose, ..)| _ = notify::rearm(self.config, &notice_key(&whose)));
+                Ok(Some(row))
+            }
+            Err(error) if self.each().next().is_some() => Err(fail_closed(error)),
+            Err(error) => {
+                warn!("this run goes unrecorded: {error:#}");
+                Ok(None)
+            }
+        }
+    }
+
+    /// Warns of each cap that a finished run slipped past by reporting no figure.
+    pub fn warn_of_uncounted(&self, usage: &Usage) {
+        for (whose, _, budget) in self.each() {
+            let blind = (
+                budget.usd.is_some() && usage.cost_usd.is_none(),
+                budget.tokens.is_some() && usage.tokens.is_none(),
+            );
+            // A budget with one cap that works still holds.
+            let works = budget.runs.is_some()
+                || (budget.usd.is_some() && !blind.0)
+                || (budget.tokens.is_some() && !blind.1);
+            if !works && (blind.0 || blind.1) {
+                let (key, board) = (if blind.0 { "usd" } else { "tokens" }, self.site.path.display());
+                warn!(
+                    "{whose} budget.{key} cannot count the run in {board}, which reported no such figure; add a cap on `runs`"
+                );
+            }
+        }
+    }
+}
+
+pub(super) fn notice_key(whose: &str) -> String {
+    format!("budget:{whose}")
+}
+
+fn fail_closed(error: anyhow::Error) -> Hold {
+    error.downcast().unwrap_or_else(|error| {
+        Reason::Broken(format!("the budget cannot be checked, so nothing runs: {error:#}")).into()
+    })
+}
+
+/// What of the budget is used up by the runs in its window, oldest first, and when enough of them will have
+/// left the window. A cap of zero never frees.
+pub fn spent(budget: &Budget, window: &[Run]) -> Option<(String, Option<Time>)> {
+    let cap = |limit: Option<f64>, cost: fn(&Run) -> f64, describe: fn(f64, f64) -> String| {
+        // Ten times 0.1 is just under 1.
+        let reaches = |sum: f64| limit.is_some_and(|limit| sum >= limit - 1e-9);
+        let mut left: f64 = window.iter().map(cost).sum::<f64>().abs();
+        let text = reaches(left)
+            .then(|| format!("{} in {}", describe(left, limit.unwrap_or(0.0)), clock::span(budget.per)))?;
+        let last_to_go = window.iter().find(|run| {
+            left -= cost(run);
+            !reaches(left)
+        });
+        Some((text, last_to_go.map(|run| run.started + budget.per)))
+    };
+    [
+        cap(budget.runs.map(f64::from), |_| 1.0, |used, limit| format!("{used} of {limit} runs")),
+        cap(
+            budget.tokens.map(|n| n as f64),
+            |run| run.end.tokens.unwrap_or(0) as f64,
+            |used, limit| format!("{used} of {limit} tokens"),
+        ),
+        cap(
+            budget.usd,
+            |run| run.end.cost_usd.unwrap_or(0.0).max(0.0),
+            |used, limit| format!("${used:.2} of ${limit:.2}"),
+        ),
+    ]
+    .into_iter()
+    .flatten()
+    .max_by_key(|(_, frees)| (frees.is_none(), *frees))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::clock::{DAY, HOUR};
+
+    fn window(costs: &[f64]) -> Vec<Run> {
+        let run = |(hour, cost): (u32, &f64)| Run {
+            id: 0,
+            board: String::new(),
+            path: String::new(),
+            card: None,
+            agent: None,
+            started: Time::UNIX_EPOCH + hour * HOUR,
+            end: runs::End { cost_usd: Some(*cost), ..runs::End::default() },
+        };
+        (0..).zip(costs).map(run).collect()
+    }
+
+    #[test]
+    fn a_budget_frees_when_enough_runs_have_left_its_window() {
+        let budget = Budget { runs: Some(4), tokens: None, usd: Some(1.0), per: DAY };
+        assert_eq!(spent(&budget, &window(&[0.1, 0.2, 0.6])), None);
+        let frees = Some(Time::UNIX_EPOCH + HOUR + DAY);
+        assert_eq!(
+            spent(&budget, &window(&[0.1, 0.3, 0.6, 0.2])),
+            Some(("$1.20 of $1.00 in 1d".to_owned(), frees))
+        );
+    }
+
+    #[test]
+    fn a_budget_of_nothing_never_frees() {
+        let budget = Budget { runs: Some(0), tokens: None, usd: None, per: DAY };
+        assert_eq!(spent(&budget, &[]), Some(("0 of 0 runs in 1d".to_owned(), None)));
+    }
+}

@@ -1,0 +1,47 @@
+//! Which claims are ours, and so which cards our agent can work.
+
+use std::collections::BTreeSet;
+
+use crate::base::clock::Time;
+use crate::board::{self, Card, CardId, Snapshot, WorkRules};
+use crate::config::{BoardSettings, Workspace};
+
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    name: String,
+    per_card: bool,
+    skip_statuses: Vec<String>,
+    /// Names that this pass's agent chose for itself instead of `KARR_CLAIM`.
+    pub aliases: BTreeSet<String>,
+}
+
+impl Claimant {
+    pub fn new(name: String, settings: &BoardSettings) -> Claimant {
+        let per_card = settings.workspace == Workspace::Worktree;
+        Claimant { name, per_card, skip_statuses: settings.skip_statuses.clone(), aliases: BTreeSet::new() }
+    }
+
+    /// The value of `KARR_CLAIM`.
+    pub fn name_for(&self, card: Option<CardId>) -> String {
+        card.filter(|_| self.per_card).map_or_else(|| self.name.clone(), |id| format!("{}-{id}", self.name))
+    }
+
+    pub fn holds(&self, card: &Card) -> bool {
+        card.claimed_by
+            .as_ref()
+            .is_some_and(|by| self.aliases.contains(by) || *by == self.name_for(Some(card.id)))
+    }
+
+    pub fn can_work(&self, card: &Card, board: &Snapshot, now: Time) -> bool {
+        let claim = card.claimed_by.as_deref().filter(|_| self.holds(card)).unwrap_or_default();
+        board::workable(card, board, &WorkRules { skip_statuses: &self.skip_statuses, claim }, now)
+    }
+
+    /// The workable cards, in pick order.
+    pub fn workable(&self, board: &Snapshot, now: Time) -> Vec<CardId> {
+        let mut cards: Vec<&Card> =
+            board.cards.values().filter(|card| self.can_work(card, board, now)).collect();
+        cards.sort_by(|a, b| board::pick_order(&board.config, a, b));
+        cards.iter().map(|card| card.id).collect()
+    }
+}

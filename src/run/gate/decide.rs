@@ -1,0 +1,244 @@
+//! The one decision: given what is known of a board, what would run, or why nothing does. The tick, the
+//! dry run, the status and the supervisor all ask here. Nothing in this file reads or writes anything.
+
+use std::fmt;
+
+use chrono::Local;
+
+use super::{Hold, Look, Reason, Route};
+use crate::agent::Agent;
+use crate::base::clock::{self, Time};
+use crate::base::text;
+use crate::board::{CardId, Snapshot};
+use crate::config::{Mode, OnIdle, Workspace};
+use crate::run::Work;
+
+#[derive(Clone, Debug)]
+pub enum Plan {
+    /// Finish the checks that a killed pass still owes.
+    Settle,
+    /// `cards` are the tickets to try, best first, and empty outside ticket mode.
+    Agent {
+        agent: Box<Agent>,
+        cards: Vec<CardId>,
+    },
+    /// Ticket mode was forced, and has no card to give.
+    NoTicket,
+    /// `on_drained`, or the note that it has had too many rounds.
+    Hook {
+        suppressed: bool,
+    },
+    Shell,
+}
+
+/// What the machine contributes to the decision.
+pub struct Circumstances<'a> {
+    pub now: Time,
+    /// The reason for a pause that covers this work.
+    pub paused: Option<&'a str>,
+    pub route: &'a Route,
+    /// Whether an agent's health and budgets let it start. Asked only of a board that has work.
+    pub availability: &'a dyn Fn(&Agent) -> Result<(), Hold>,
+    /// The agent's pass is over, so only `on_drained` is still in question.
+    pub after_pass: bool,
+}
+
+pub fn decide(look: &Look, work: &Work, around: &Circumstances) -> Result<Plan, Hold> {
+    let on_board = matches!(work, Work::Board { .. } | Work::Ticket { .. });
+    if on_board && !look.is_board {
+        return Err(Reason::NoBoard.into());
+    }
+    if let Some(why) = &look.distrust {
+        return Err(Reason::Untrusted(why.clone()).into());
+    }
+    allowed(look, work, around.paused)?;
+    let agents = match around.route {
+        Route::Agents(agents) => Ok(agents.as_slice()),
+        _ if matches!(work, Work::Shell { .. }) => Ok([].as_slice()),
+        Route::Wait => Err(Reason::Waiting),
+        Route::Broken(problem) => Err(Reason::Broken(problem.clone())),
+        Route::Nobody => Err(Reason::NoAgent),
+    };
+    // A check is owed whatever became of the agent meanwhile.
+    if look.passes.owed && look.is_board {
+        return has_room(look, look.shares(work)).map(|()| Plan::Settle);
+    }
+    let agents = agents?;
+    has_room(look, look.shares(work))?;
+    if on_board {
+        is_ready(look, around.now)?;
+    }
+    let cards = match work {
+        Work::Shell { .. } => return Ok(Plan::Shell),
+        Work::Coordinator { .. } => Vec::new(),
+        Work::Ticket { card, .. } if around.after_pass || card.is_none() => Vec::new(),
+        Work::Ticket { card, .. } => {
+            card.iter().map(|id| ticket(look, *id, around.now)).collect::<Result<_, _>>()?
+        }
+        Work::Board { .. } if around.after_pass => Vec::new(),
+        Work::Board { force, first } => match trigger(look, *force, *first, around.now)? {
+            Some(cards) => cards,
+            None if *force && look.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
+            None => return hook(look, false, around.now),
+        },
+    };
+    if around.after_pass {
+        return hook(look, matches!(work, Work::Board { force: true, .. }), around.now);
+    }
+    within_hours(look, around.now)?;
+    Ok(Plan::Agent { agent: Box::new(first_available(agents, around.availability)?.clone()), cards })
+}
+
+/// Whether a drain may start its next run.
+pub fn may_go_on(look: &Look, work: &Work, agent: &Agent, around: &Circumstances) -> Result<(), Hold> {
+    allowed(look, work, around.paused)?;
+    is_ready(look, around.now)?;
+    within_hours(look, around.now)?;
+    (around.availability)(agent)
+}
+
+fn allowed(look: &Look, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
+    match (look.board.config.disabled(), paused) {
+        (Some(why), _) if !matches!(work, Work::Coordinator { .. }) => Err(Reason::Disabled(why.to_owned())),
+        (_, Some(why)) => Err(Reason::Paused(why.to_owned())),
+        _ => Ok(()),
+    }
+}
+
+fn has_room(look: &Look, sharing: bool) -> Result<(), Hold> {
+    let running = &look.passes.running;
+    let fits =
+        sharing && running.iter().all(|pass| pass.shared) && running.len() < look.settings.parallel as usize;
+    match running.first() {
+        Some(pass) if !fits => Err(Reason::Locked(Some(format!(
+            "process {}, since {}",
+            pass.pid,
+            clock::local_stamp(pass.started)
+        )))
+        .into()),
+        _ if look.is_locked => Err(Reason::Locked(None).into()),
+        _ => Ok(()),
+    }
+}
+
+fn is_ready(look: &Look, now: Time) -> Result<(), Hold> {
+    if let Some(until) = look.state.cooling_until(now) {
+        let error = look.state.last_error.clone().unwrap_or_else(|| "an error".to_owned());
+        return Err(Reason::Cooldown(error).until(until));
+    }
+    look.read_only.clone().map_or(Ok(()), |why| Err(Reason::ReadOnly(why).into()))
+}
+
+/// `Some` if an agent is called for, with the tickets to try.
+fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result<Option<Vec<CardId>>, Hold> {
+    let (settings, mut workable) = (&look.settings, look.claimant.workable(&look.board, now));
+    let has_changed = look.state.hash.as_deref().unwrap_or_default() != look.board.fingerprint;
+    let regardless = force || settings.on_idle == OnIdle::AlwaysRun;
+    let without_work = settings.mode != Mode::Ticket
+        && (regardless || (settings.on_idle == OnIdle::OnChange && has_changed));
+    if workable.is_empty() && !without_work {
+        return Ok(None);
+    }
+    if settings.max_iterations == 0 {
+        return Err(Reason::NoIterations.into());
+    }
+    if settings.mode == Mode::Ticket {
+        workable.retain(|id| !look.passes.running.iter().any(|pass| pass.card == Some(*id)));
+        workable.sort_by_key(|id| Some(*id) != first);
+        return if workable.is_empty() { Err(Reason::CardsTaken.into()) } else { Ok(Some(workable)) };
+    }
+    let rest =
+        look.state.rest_until.and_then(|until| Time::from_timestamp(until, 0)).filter(|until| *until > now);
+    match rest {
+        Some(until) if !regardless && look.state.rest_cards == Some(cards_digest(&look.board)) => {
+            Err(Reason::Resting.until(until))
+        }
+        _ => Ok(Some(Vec::new())),
+    }
+}
+
+/// A card that was asked for by name need not be workable, but a run on it must be able to achieve something.
+pub fn ticket(look: &Look, id: CardId, now: Time) -> Result<CardId, Hold> {
+    let config = &look.board.config;
+    let why = match look.board.cards.get(&id) {
+        None => "is not on the board".to_owned(),
+        Some(card) if card.blocked => "is blocked".to_owned(),
+        Some(card) if config.is_terminal(&card.status) => format!("is {}", card.status),
+        Some(card) => match card.live_claim(config, now) {
+            Some(holder) if !look.claimant.holds(card) => format!("is claimed by {holder}"),
+            _ => return Ok(id),
+        },
+    };
+    Err(Reason::Card(id, why).into())
+}
+
+fn hook(look: &Look, force: bool, now: Time) -> Result<Plan, Hold> {
+    let (settings, state) = (&look.settings, &look.state);
+    let (hash, cap) = (Some(&look.board.fingerprint), settings.on_drained_max_rounds);
+    let is_new = force || state.on_drained_hash.as_ref() != hash;
+    let suppressed = !force && cap > 0 && state.on_drained_rounds.unwrap_or(0) >= cap;
+    // The log hears of a suppression once for each state of the board, not once a minute.
+    let is_noted = suppressed && state.on_drained_suppressed.as_ref() == hash;
+    if settings.on_drained.is_none()
+        || !is_new
+        || is_noted
+        || !look.claimant.workable(&look.board, now).is_empty()
+    {
+        return Err(Reason::NoWork.into());
+    }
+    has_room(look, false).map(|()| Plan::Hook { suppressed })
+}
+
+fn within_hours(look: &Look, now: Time) -> Result<(), Hold> {
+    let Some(hours) = look.settings.hours else { return Ok(()) };
+    let closed = hours.closed_until(now.with_timezone(&Local));
+    closed.map_or(Ok(()), |opens| Err(Reason::OutsideHours(hours.to_string()).until(opens.to_utc())))
+}
+
+/// The first agent that can start; or else the hold that ends soonest.
+fn first_available<'a>(
+    agents: &'a [Agent],
+    availability: &dyn Fn(&Agent) -> Result<(), Hold>,
+) -> Result<&'a Agent, Hold> {
+    let mut holds = Vec::new();
+    for agent in agents {
+        match availability(agent) {
+            Ok(()) => return Ok(agent),
+            Err(hold) => holds.push(hold),
+        }
+    }
+    let soonest = holds.into_iter().min_by_key(|hold| (!hold.is_trouble(), hold.until.is_none(), hold.until));
+    Err(soonest.unwrap_or_else(|| Reason::NoAgent.into()))
+}
+
+/// Changes exactly when a card does; the fingerprint also changes with the activity log.
+pub fn cards_digest(board: &Snapshot) -> String {
+    text::digest(board.versions.iter().map(|(id, version)| format!("{id} {version}\n")).collect::<String>())
+}
+
+impl Look {
+    /// Whether this work keeps to a card's worktree, and so leaves the checkout alone.
+    pub(in crate::run) fn shares(&self, work: &Work) -> bool {
+        self.settings.workspace == Workspace::Worktree
+            && matches!(work, Work::Board { .. } | Work::Ticket { .. })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Plan::Settle => f.write_str("the checks that an interrupted run still owes"),
+            Plan::Agent { agent, cards } => {
+                match &agent.name {
+                    Some(name) => write!(f, "agent '{name}'")?,
+                    None => write!(f, "`{}`", text::one_line(&agent.definition.command))?,
+                }
+                cards.first().map_or(Ok(()), |card| write!(f, " on card #{card}"))
+            }
+            Plan::NoTicket => f.write_str("no agent, as no card is assignable"),
+            Plan::Hook { suppressed: false } => f.write_str("the on_drained hook"),
+            Plan::Hook { suppressed: true } => f.write_str("no hook, as on_drained_max_rounds is reached"),
+            Plan::Shell => f.write_str("a shell step"),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The gate: gathers what is known of the machine and of a board, changing nothing, and asks [`decide`].
+
+pub mod budget;
+mod claimant;
+mod decide;
+mod hold;
+pub mod pause;
+mod route;
+pub mod trust;
+mod waits;
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use tracing::{info, warn};
+
+pub use claimant::Claimant;
+use decide::Circumstances;
+pub use decide::{Plan, cards_digest, ticket};
+pub use hold::{Hold, Reason};
+pub use route::Route;
+pub use waits::{command_waits, wake};
+
+use super::record::{self, Passes};
+use super::{Job, Machine, Site, State, Work};
+use crate::agent::Agent;
+use crate::agent::health::Health;
+use crate::base::clock::{self, Time};
+use crate::base::{lock, text};
+use crate::board::Snapshot;
+use crate::config::{Assignment, BoardSettings, Event, KarrFile};
+use crate::ledger::Ledger;
+
+/// One board as it is now.
+pub struct Look {
+    pub is_board: bool,
+    pub settings: BoardSettings,
+    pub board: Snapshot,
+    pub state: State,
+    pub claimant: Claimant,
+    pub passes: Passes,
+    /// Whether `.karr.lock` is held, perhaps by Perl.
+    pub is_locked: bool,
+    pub read_only: Option<String>,
+    /// Why nothing of this board may run until it is trusted.
+    pub distrust: Option<String>,
+    /// About its `.karr` and its unreadable cards.
+    pub warnings: Vec<String>,
+}
+
+impl Look {
+    pub fn at(machine: &Machine, site: &Site) -> Result<Look> {
+        let karr = KarrFile::read(&site.path)?;
+        let (settings, mut warnings) = karr.settings(&machine.config)?;
+        let board = site.snapshot()?;
+        warnings.extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", site.path.display())));
+        Ok(Look {
+            is_board: site.is_board()?,
+            claimant: Claimant::new(site.claim_name(), &settings),
+            settings,
+            board,
+            state: State::read(site)?,
+            passes: record::passes(site),
+            is_locked: lock::is_held(&site.path.join(".karr.lock")),
+            read_only: read_only(site),
+            distrust: trust::objection(&machine.config, site, &karr)?,
+            warnings,
+        })
+    }
+
+    /// Reads again what a run can change. The settings stay, so an agent cannot edit away its own checks.
+    pub(super) fn refresh(&mut self, site: &Site) -> Result<()> {
+        (self.board, self.state, self.read_only) = (site.snapshot()?, State::read(site)?, read_only(site));
+        Ok(())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_locked || !self.passes.running.is_empty()
+    }
+}
+
+fn read_only(site: &Site) -> Option<String> {
+    site.board.as_ref()?.read_only()
+}
+
+/// The machine as it is now, read once for any number of boards.
+pub struct Survey<'a> {
+    pub machine: &'a Machine,
+    pub pause: pause::Pause,
+    pub health: Health,
+    command_waits: Health,
+    assignment: Result<Option<Assignment>, String>,
+    /// Opened when a budget first needs it.
+    ledger: Mutex<Option<Ledger>>,
+    /// Agents that have had their turn in this pass.
+    pub(super) spent: Vec<String>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn take(machine: &'a Machine) -> Survey<'a> {
+        let config = &machine.config;
+        Survey {
+            machine,
+            pause: pause::Pause::read(config),
+            health: Health::read(&config.agents_state_path()),
+            command_waits: Health::read(&command_waits(config)),
+            assignment: Assignment::load(config).map_err(|error| format!("{error:#}")),
+            ledger: Mutex::default(),
+            spent: Vec::new(),
+        }
+    }
+
+    /// What is wrong with the assignment.
+    pub fn warnings(&self) -> Vec<String> {
+        match &self.assignment {
+            Ok(assignment) => assignment.iter().flat_map(|assignment| assignment.warnings.clone()).collect(),
+            Err(problem) => vec![problem.clone()],
+        }
+    }
+
+    /// The board's agents, and what the assignment lacks if it was asked in vain.
+    pub fn route(&self, site: &Site, settings: &BoardSettings) -> (Route, Option<String>) {
+        Route::find(self.machine, settings, || match &self.assignment {
+            Ok(Some(assignment)) => {
+                assignment.preferences(&site.path).ok_or("not listed in the assignment".to_owned())
+            }
+            Ok(None) => Err("not listed, as there is no assignment yet".to_owned()),
+            Err(problem) => Err(format!("the assignment is broken: {problem}")),
+        })
+    }
+
+    /// What would run on this board now, or why nothing would.
+    pub fn next(&self, site: &Site, look: &Look, work: &Work) -> Result<Plan, Hold> {
+        self.ask(site, look, work, false, |around| decide::decide(look, work, around))
+    }
+
+    /// [`Survey::next`] once the agent's pass is over.
+    pub(super) fn next_after_pass(&self, site: &Site, look: &Look, work: &Work) -> Result<Plan, Hold> {
+        self.ask(site, look, work, true, |around| decide::decide(look, work, around))
+    }
+
+    pub(super) fn may_go_on(&self, site: &Site, look: &Look, work: &Work, agent: &Agent) -> Result<(), Hold> {
+        self.ask(site, look, work, false, |around| decide::may_go_on(look, work, agent, around))
+    }
+
+    fn ask<T>(
+        &self,
+        site: &Site,
+        look: &Look,
+        work: &Work,
+        after_pass: bool,
+        ask: impl FnOnce(&Circumstances) -> T,
+    ) -> T {
+        let route = match work {
+            Work::Ticket { agent: Some(name), .. } | Work::Coordinator { agent: name, .. } => {
+                Route::named(self.machine, std::slice::from_ref(name))
+            }
+            _ => self.route(site, &look.settings).0,
+        };
+        let now = clock::now();
+        let availability = |agent: &Agent| self.availability(site, &look.settings, agent, now);
+        let paused = self.pause.reason(work.is_triage());
+        ask(&Circumstances { now, paused, route: &route, availability: &availability, after_pass })
+    }
+
+    fn availability(
+        &self,
+        site: &Site,
+        settings: &BoardSettings,
+        agent: &Agent,
+        now: Time,
+    ) -> Result<(), Hold> {
+        if let Some(name) = &agent.name {
+            if let Some(parked) = self.health.parked(name, now) {
+                return Err(
+                    Reason::AgentFailing { agent: name.clone(), error: parked.error }.until(parked.until)
+                );
+            }
+            if self.spent.contains(name) {
+                return Err(
+                    Reason::AgentFailing { agent: name.clone(), error: "in this pass".to_owned() }.until(now)
+                );
+            }
+        } else if let Some(parked) = self.command_waits.parked(&text::digest(&agent.definition.command), now)
+        {
+            return Err(Reason::CommandLimited(parked.error).until(parked.until));
+        }
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        budget::Budgets::of(&self.machine.config, site, settings, agent).check(&mut ledger, now)
+    }
+}
+
+/// What `job` would do now, judged by the local refs.
+pub fn preview(machine: &Machine, job: &Job) -> Result<Plan, Hold> {
+    let site = Site::open(&machine.config, &machine.config.candidate(&job.board)).map_err(Hold::broken)?;
+    let look = Look::at(machine, &site).map_err(Hold::broken)?;
+    Survey::take(machine).next(&site, &look, &job.work)
+}
+
+impl Machine {
+    /// Says why a board is skipped: aloud if it is trouble, else only to the verbose.
+    pub fn report_skip(&self, board: &Path, hold: &Hold) {
+        match &hold.reason {
+            Reason::PullFailed(problem) => {
+                warn!("pull error in {}: {problem}; try `karr sync` there", board.display())
+            }
+            _ if hold.is_trouble() => warn!("skip {} -- {hold}", board.display()),
+            _ => info!("skip {} -- {hold}", board.display()),
+        }
+        self.announce(board, hold);
+    }
+
+    /// Sends the notification that a hold calls for, once.
+    pub(super) fn announce(&self, board: &Path, hold: &Hold) {
+        if let Reason::Budget { whose, .. } = &hold.reason {
+            self.notify(Event::Budget, board, None, hold.to_string(), Some(budget::notice_key(whose)));
+        }
+    }
+}

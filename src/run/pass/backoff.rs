@@ -1,0 +1,223 @@
+//! Who waits after a run, and for how long: the board (cooldown, rest), the named agent, or every board
+//! with the same command.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tracing::{info, warn};
+
+use super::Shift;
+use super::tally::Blame;
+use crate::agent::{Agent, health};
+use crate::base::clock::{self, MINUTE, Time};
+use crate::base::text;
+use crate::classify::{Class, Fault, Verdict};
+use crate::config::{BoardSettings, Event};
+use crate::notify;
+use crate::process::Ending;
+use crate::run::gate::command_waits;
+use crate::run::{State, Work, Worked};
+
+/// Added to a stated reset, for a clock that is a little ahead of the provider's.
+const MARGIN: Duration = Duration::from_secs(30);
+const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
+
+impl State {
+    /// Starts the next cooldown, which a stated reset replaces. Returns its end.
+    fn cool_down(&mut self, settings: &BoardSettings, reset: Option<Time>, now: Time) -> Time {
+        let level = self.cooldown_level.unwrap_or(0);
+        let until =
+            reset.unwrap_or_else(|| now + doubled(settings.cooldown_base, level, settings.cooldown_max));
+        (self.cooldown_level, self.cooldown_until) =
+            (Some(level.saturating_add(1)), Some(until.timestamp().into()));
+        until
+    }
+
+    pub(in crate::run) fn clear_cooldown(&mut self) {
+        if self.cooldown_level.is_some() || self.cooldown_until.is_some() {
+            (self.cooldown_level, self.cooldown_until) = (Some(0), Some(0.into()));
+        }
+    }
+
+    /// Starts the next rest on these cards. Returns its end.
+    fn rest(&mut self, cards: String, now: Time) -> Time {
+        let level = self.rest_level.filter(|_| self.rest_cards.as_ref() == Some(&cards)).unwrap_or(0);
+        let until = now + doubled(MINUTE, level, LONGEST_REST);
+        (self.rest_level, self.rest_until, self.rest_cards) =
+            (Some(level.saturating_add(1)), Some(until.timestamp()), Some(cards));
+        until
+    }
+
+    pub(in crate::run) fn end_rest(&mut self) {
+        (self.rest_level, self.rest_until, self.rest_cards) = (None, None, None);
+    }
+}
+
+fn doubled(first: Duration, times: u32, most: Duration) -> Duration {
+    first.saturating_mul(2u32.saturating_pow(times)).min(most)
+}
+
+impl Shift<'_> {
+    /// Draws the consequences of one run for its agent and its board.
+    pub(super) fn judge_agent(
+        &mut self,
+        agent: &Agent,
+        verdict: &Verdict,
+        ending: Ending,
+        elapsed: Duration,
+    ) {
+        let judged = match &verdict.fault {
+            _ if matches!(ending, Ending::Interrupted(_)) => Ok(()),
+            Some(fault) => self.back_off(agent, fault, Blame::of(fault.class, elapsed)),
+            None => self.recover(agent),
+        };
+        if let Err(error) = judged.and_then(|()| self.keep_reserve(agent, verdict)) {
+            warn!("{error:#}");
+        }
+    }
+
+    fn back_off(&mut self, agent: &Agent, fault: &Fault, blame: Blame) -> Result<()> {
+        let (config, now) = (&self.machine.config, clock::now());
+        let reset = fault.reset_at.filter(|_| blame.parks_agent()).map(|reset| reset + MARGIN);
+        // The coordinator has no board that could be at fault.
+        let is_agents_fault = blame.parks_agent() || matches!(self.work, Work::Coordinator { .. });
+        if agent.name.is_none() || !is_agents_fault {
+            let until = self.remember(|state| Some(state.cool_down(&self.look.settings, reset, now)));
+            until
+                .into_iter()
+                .for_each(|until| self.event(format!("COOLDOWN until {}", clock::local_stamp(until))));
+        }
+        let mut is_failing = false;
+        match (&agent.name, reset) {
+            (Some(name), _) => {
+                let path = config.agents_state_path();
+                is_failing = fault.class == Class::Exit
+                    && !is_agents_fault
+                    && health::mark_exit(&path, name, &self.site.real_path())?;
+                if is_agents_fault || is_failing {
+                    self.park(name, &fault.label, reset.unwrap_or(now + agent.definition.probe_every))?;
+                }
+            }
+            (None, Some(reset)) => {
+                health::mark_failing(
+                    &command_waits(config),
+                    &text::digest(&agent.definition.command),
+                    &fault.label,
+                    reset,
+                    now,
+                )?;
+            }
+            (None, None) => {}
+        }
+        if fault.class.needs_person() || is_failing {
+            let evidence = fault.line.as_deref().unwrap_or(&fault.label);
+            let text = format!("{} is failing ({}) and needs you: {evidence}", who(agent), fault.class);
+            self.machine.notify(Event::AgentFailing, &self.site.path, None, text, Some(failing_key(agent)));
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self, agent: &Agent) -> Result<()> {
+        let config = &self.machine.config;
+        let mut was_failing = false;
+        if let Some(name) = &agent.name
+            && let Some(outage) =
+                health::Health::read(&config.agents_state_path()).get(name).map(|record| record.failing())
+        {
+            // The record may also hold an unexplained exit, which a good run clears.
+            was_failing =
+                health::mark_working(&config.agents_state_path(), name, clock::now())? && outage.is_some();
+            if outage.is_some() && !was_failing {
+                return Ok(());
+            }
+        }
+        if was_failing {
+            info!("{} works again", who(agent));
+        }
+        if notify::rearm(config, &failing_key(agent)) || was_failing {
+            self.machine.notify(
+                Event::AgentRecovered,
+                &self.site.path,
+                None,
+                format!("{} works again", who(agent)),
+                None,
+            );
+        }
+        Ok(())
+    }
+
+    fn keep_reserve(&mut self, agent: &Agent, verdict: &Verdict) -> Result<()> {
+        match (&agent.name, agent.reserve_until(verdict, clock::now())) {
+            (Some(name), Some(reset)) if verdict.fault.is_none() => {
+                self.park(name, "reserve", reset + MARGIN)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn park(&mut self, name: &str, error: &str, until: Time) -> Result<()> {
+        self.event(format!("PARK agent={name} until {} -- {error}", clock::local_stamp(until)));
+        health::mark_failing(&self.machine.config.agents_state_path(), name, error, until, clock::now())
+            .map(drop)
+    }
+
+    /// Stores what the pass came to. `unchanged_cards` is set if it is to be followed by a rest.
+    pub(super) fn close_pass(&mut self, pass: &Worked, last: &Verdict, unchanged_cards: Option<String>) {
+        let now = clock::now();
+        let rest = self.remember(|state| {
+            state.hash = Some(self.look.board.fingerprint.clone());
+            (state.last_run, state.last_run_ms) =
+                (Some(clock::local_stamp(now)), Some(now.timestamp_millis()));
+            (state.last_exit, state.last_outcome) = (Some(pass.exit), Some(pass.outcome));
+            state.last_result = last.report.as_ref().map(|report| report.last_result());
+            (state.last_error, state.last_error_class) =
+                pass.fault.clone().map(|fault| (fault.label, fault.class)).unzip();
+            if pass.fault.is_some() {
+                return None;
+            }
+            // A cooldown that is running now was started by a pass on another card.
+            if state.cooling_until(now).is_none() {
+                state.clear_cooldown();
+            }
+            let rest = unchanged_cards.map(|cards| state.rest(cards, now));
+            if rest.is_none() {
+                state.end_rest();
+            }
+            rest
+        });
+        if let Some(until) = rest {
+            self.event(format!("REST until {} -- nothing moved", clock::local_stamp(until)));
+        }
+    }
+}
+
+fn who(agent: &Agent) -> String {
+    agent.name.as_ref().map_or_else(|| "the agent command".to_owned(), |name| format!("agent '{name}'"))
+}
+
+fn failing_key(agent: &Agent) -> String {
+    format!("agent-failing:{}", agent.name.clone().unwrap_or_else(|| text::digest(&agent.definition.command)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time::UNIX_EPOCH;
+
+    #[test]
+    fn the_cooldown_doubles_up_to_its_cap_and_stays_there() {
+        let (mut state, settings) = (State::default(), BoardSettings::default());
+        let minutes: Vec<i64> =
+            (0..100).map(|_| state.cool_down(&settings, None, START).timestamp() / 60).collect();
+        assert_eq!((&minutes[..8], minutes[99]), (&[1, 2, 4, 8, 16, 32, 64, 64][..], 64));
+    }
+
+    #[test]
+    fn the_rest_doubles_until_a_card_changes() {
+        let mut state = State::default();
+        let minutes =
+            ["a", "a", "a", "b", "b"].map(|cards| state.rest(cards.to_owned(), START).timestamp() / 60);
+        assert_eq!((minutes, state.cooldown_until), ([1, 2, 4, 1, 2], None));
+    }
+}

@@ -1,0 +1,247 @@
+//! What follows an agent's word that a card is finished: `verify`, then `on_done`. Both are written down as
+//! a debt before the agent starts, so they happen even if the run times out or its supervisor is killed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use super::command::{Ran, Role};
+use super::{Shift, tally};
+use crate::base::lock::Lock;
+use crate::base::{clock, text};
+use crate::board::{ARCHIVED, Action, BoardConfig, Card, CardId, Snapshot, journal};
+use crate::config::Event;
+use crate::ledger::runs;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Debt {
+    /// An agent is running: how each card stood, and how long the journal was, when it started.
+    Running { before: BTreeMap<CardId, Standing>, journal_lines: usize },
+    /// Its deliveries that are not yet settled.
+    Deliveries(Vec<Delivery>),
+}
+
+/// What a card gets back if its delivery is refused.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Standing {
+    status: String,
+    claimed_by: Option<String>,
+    claimed_at: Option<String>,
+    completed: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delivery {
+    card: CardId,
+    before: Standing,
+    is_verified: bool,
+}
+
+#[derive(Default)]
+pub struct Settled {
+    pub delivered: BTreeSet<CardId>,
+    pub sent_back: BTreeSet<CardId>,
+    pub on_done_failed: bool,
+}
+
+impl Debt {
+    pub fn before_run(board: &Snapshot, journal_lines: usize) -> Debt {
+        let standing = |card: &Card| {
+            let Card { status, claimed_by, claimed_at, completed, .. } = card.clone();
+            (card.id, Standing { status, claimed_by, claimed_at, completed })
+        };
+        Debt::Running { before: board.cards.values().map(standing).collect(), journal_lines }
+    }
+}
+
+fn is_delivered(status: &str, config: &BoardConfig) -> bool {
+    status == "review" || (status != ARCHIVED && config.is_terminal(status))
+}
+
+/// The cards that went to a delivered status at the hands of this run.
+fn deliveries(
+    before: &BTreeMap<CardId, Standing>,
+    after: &Snapshot,
+    is_ours: impl Fn(&Card) -> bool,
+) -> Vec<Delivery> {
+    let new = Standing {
+        status: after.config.promotion_status().unwrap_or_default().to_owned(),
+        ..Standing::default()
+    };
+    let delivery = |card: &Card| {
+        let before = before.get(&card.id).unwrap_or(&new);
+        (before.status != card.status && is_delivered(&card.status, &after.config) && is_ours(card))
+            .then(|| Delivery { card: card.id, before: before.clone(), is_verified: false })
+    };
+    after.cards.values().filter_map(delivery).collect()
+}
+
+impl Shift<'_> {
+    /// Pays the record's debt, and leaves `look` up to date.
+    pub(super) fn settle_deliveries(&mut self) -> Result<Settled> {
+        if let Some(Debt::Running { before, journal_lines }) = &self.record.notes.debt {
+            let touched: BTreeSet<CardId> = journal::read(&self.record.journal)
+                .iter()
+                .skip(*journal_lines)
+                .map(|entry| entry.task_id)
+                .collect();
+            // A card that a person or another machine finished meanwhile is not this run's to check.
+            let is_ours = |card: &Card| touched.contains(&card.id) || self.card() == Some(card.id);
+            self.record.notes.debt = Some(Debt::Deliveries(deliveries(before, &self.look.board, is_ours)));
+        }
+        let mut settled = Settled::default();
+        while let Some(Debt::Deliveries(open)) = &self.record.notes.debt
+            && let Some(delivery) = open.first().cloned()
+        {
+            self.record.save_if_possible();
+            let next = self.advance(delivery, &mut settled)?;
+            if let Some(Debt::Deliveries(open)) = &mut self.record.notes.debt {
+                open.splice(..1, next);
+            }
+        }
+        self.record.notes.debt = None;
+        self.record.save_if_possible();
+        if !settled.delivered.is_empty() || !settled.sent_back.is_empty() {
+            self.look.refresh(self.site)?;
+        }
+        Ok(settled)
+    }
+
+    /// Settles what a dead pass owed.
+    pub fn settle(&mut self) -> Result<()> {
+        // Its checks cannot run in a worktree that has been deleted since.
+        if let Some(card) =
+            self.card().filter(|_| self.placement().branch.is_some() && !self.placement().dir.exists())
+        {
+            self.enter_worktree(card)?;
+        }
+        let sent_back = self.settle_deliveries()?.sent_back;
+        let blocks = self.remember(|state| {
+            let charge = |id: &CardId| Some((*id, tally::charge_attempt(state, *id, &self.look.settings)?));
+            sent_back.iter().filter_map(charge).collect()
+        });
+        self.auto_block(blocks)?;
+        self.tidy_worktrees();
+        Ok(())
+    }
+
+    /// Takes a delivery one step on. Returns it if it has another.
+    fn advance(&mut self, delivery: Delivery, settled: &mut Settled) -> Result<Option<Delivery>> {
+        let (id, board) = (delivery.card, &self.look.board);
+        let Some(card) =
+            board.cards.get(&id).filter(|card| is_delivered(&card.status, &board.config)).cloned()
+        else {
+            return Ok(None);
+        };
+        if !delivery.is_verified {
+            let Some(refusal) = self.failure_of(Role::Verify, self.look.settings.verify.clone(), id)? else {
+                return Ok(Some(Delivery { is_verified: true, ..delivery }));
+            };
+            self.send_back(&card, &delivery.before, &refusal)?;
+            settled.sent_back.insert(id);
+            return Ok(None);
+        }
+        let on_done = self.look.settings.on_done.clone();
+        // Merges and pushes of cards that finish together would trip over each other.
+        let _turn =
+            on_done.as_ref().map(|_| Lock::wait(&self.site.private.join("on-done.lock"))).transpose()?;
+        match self.failure_of(Role::OnDone, on_done, id)? {
+            Some(failure) => {
+                self.block_for(&card, &failure)?;
+                settled.on_done_failed = true;
+            }
+            None => self.record_delivery(&card),
+        }
+        settled.delivered.insert(id);
+        Ok(None)
+    }
+
+    fn failure_of(&mut self, role: Role, script: Option<String>, card: CardId) -> Result<Option<Ran>> {
+        let Some(script) = script else { return Ok(None) };
+        let ran = self.run_script(role, &script, Some(card), self.look.settings.max_runtime)?;
+        Ok(Some(ran).filter(|ran| !ran.succeeded()))
+    }
+
+    fn send_back(&mut self, delivered: &Card, before: &Standing, refusal: &Ran) -> Result<()> {
+        let restore = |card: &mut Card, _: &BoardConfig| {
+            let is_unchanged = card.status == delivered.status;
+            Standing {
+                status: card.status,
+                claimed_by: card.claimed_by,
+                claimed_at: card.claimed_at,
+                completed: card.completed,
+            } = before.clone();
+            is_unchanged
+        };
+        self.amend_with_evidence(delivered.id, Action::Move, Role::Verify, refusal, restore)?;
+        self.event(format!(
+            "VERIFY task#{} failed ({}) -- back to {}",
+            delivered.id,
+            refusal.how(),
+            before.status
+        ));
+        Ok(())
+    }
+
+    fn block_for(&mut self, card: &Card, failure: &Ran) -> Result<()> {
+        let reason = format!("on_done failed ({})", failure.summary());
+        self.amend_with_evidence(card.id, Action::Edit, Role::OnDone, failure, |card, _| {
+            card.block(&reason);
+            true
+        })?;
+        self.event(format!("AUTOBLOCK task#{}: {reason}", card.id));
+        self.tell(Event::AutoBlock, card, reason);
+        Ok(())
+    }
+
+    fn amend_with_evidence(
+        &self,
+        id: CardId,
+        action: Action,
+        role: Role,
+        ran: &Ran,
+        change: impl Fn(&mut Card, &BoardConfig) -> bool,
+    ) -> Result<()> {
+        let when = clock::now().format("%Y-%m-%d %H:%M");
+        let output = if ran.evidence.is_empty() {
+            "It printed nothing.".to_owned()
+        } else {
+            format!("Its output ends:\n\n{}", text::fence(&ran.evidence))
+        };
+        let note = format!("{when} `{}` failed ({}). {output}", role.name(), ran.how());
+        let with_note = self.amend(id, action, |card, config| {
+            card.append_note(&note);
+            change(card, config)
+        });
+        // A card at its size limit has no room for the note, and must not stay delivered for that.
+        with_note
+            .or_else(|error| {
+                warn!("card #{id} in {} gets no note of the failure: {error:#}", self.site.path.display());
+                self.amend(id, action, &change)
+            })
+            .map(drop)
+    }
+
+    fn record_delivery(&mut self, card: &Card) {
+        let branch = self.placement().branch.clone();
+        let news = format!(
+            "{}{}",
+            card.status,
+            branch.as_ref().map(|branch| format!(", on branch {branch}")).unwrap_or_default()
+        );
+        self.event(format!("DELIVERED task#{} -- {news}", card.id));
+        let delivery = runs::Delivery {
+            at: clock::now(),
+            board: self.site.name(),
+            path: self.site.real_path().to_string_lossy().into_owned(),
+            card: card.id,
+            title: card.title.clone(),
+            status: card.status.clone(),
+            branch,
+        };
+        self.in_ledger(|db| runs::record_delivery(db, &delivery));
+        self.tell(Event::Delivered, card, format!("delivered to {news}"));
+    }
+}

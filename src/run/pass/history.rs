@@ -1,0 +1,78 @@
+//! Puts each agent run into the ledger: reserved before it starts, completed as soon as it ends.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::Shift;
+use super::command::{AgentRan, Role};
+use crate::agent::Agent;
+use crate::base::clock;
+use crate::board::CardId;
+use crate::classify::Verdict;
+use crate::ledger::{Ledger, runs};
+use crate::process::Ending;
+use crate::run::Outcome;
+use crate::run::gate::budget::Budgets;
+
+impl Shift<'_> {
+    /// Reserves a run in the budgets and runs it. [`Shift::finish_row`] completes its row.
+    pub(super) fn recorded_run(
+        &mut self,
+        role: Role,
+        agent: &Agent,
+        prompt: String,
+        runtime: Option<Duration>,
+    ) -> Result<AgentRan> {
+        let config = &self.machine.config;
+        let row =
+            Budgets::of(config, self.site, &self.look.settings, agent).reserve(self.card(), clock::now())?;
+        self.record.notes.ledger_run = row.map(|id| (config.state_dir.clone(), id));
+        let ran = self.record.save().and_then(|()| self.run_agent(role, agent, prompt, runtime));
+        if let Some(id) = row.filter(|_| ran.is_err()) {
+            self.record.notes.ledger_run = None;
+            self.in_ledger(|db| runs::cancel(db, id));
+        }
+        ran
+    }
+
+    pub(super) fn finish_row(
+        &mut self,
+        agent: &Agent,
+        verdict: &Verdict,
+        ran: &AgentRan,
+        outcome: Outcome,
+        card: Option<CardId>,
+    ) -> Option<i64> {
+        let AgentRan { ending, elapsed, .. } = *ran;
+        let (_, id) = self.record.notes.ledger_run.take()?;
+        let outcome = match (ending, &verdict.fault) {
+            (Ending::Interrupted(_), _) => runs::INTERRUPTED.to_owned(),
+            (_, Some(_)) => Outcome::CommonError.to_string(),
+            (_, None) => {
+                Budgets::of(&self.machine.config, self.site, &self.look.settings, agent)
+                    .warn_of_uncounted(&verdict.usage);
+                outcome.to_string()
+            }
+        };
+        let end = runs::End {
+            seconds: Some(elapsed.as_millis() as f64 / 1000.0),
+            outcome,
+            class: verdict.fault.as_ref().map(|fault| fault.class.to_string()),
+            exit: Some(ending.exit_code()),
+            tokens: verdict.usage.tokens,
+            cost_usd: verdict.usage.cost_usd,
+        };
+        self.in_ledger(|db| runs::finish(db, id, card, &end));
+        Some(id)
+    }
+
+    pub(super) fn in_ledger(&self, write: impl FnOnce(&rusqlite::Connection) -> Result<()>) {
+        if let Err(error) =
+            Ledger::open(&self.machine.config.state_dir).and_then(|ledger| write(ledger.connection()))
+        {
+            warn!("the history of {} has a gap: {error:#}", self.site.path.display());
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! What a supervisor does once it holds the board. Everything goes through one [`Shift`], which owns the
+//! log and the record, and which leaves the board pushed and the lease freed however the work ends.
+
+mod agent_pass;
+mod agent_run;
+mod backoff;
+mod chores;
+mod command;
+mod delivery;
+mod history;
+mod lease;
+mod prompt;
+mod tally;
+mod ticket;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::{info, warn};
+
+pub use delivery::Debt;
+pub use lease::Lease;
+
+use super::log::{self, Log};
+use super::record::{Notes, Record, Running};
+use super::{Look, Machine, Progress, Site, State, Work};
+use crate::base::{clock, files};
+use crate::board::{Action, Actor, BoardConfig, Card, CardId};
+use crate::config::Event;
+
+/// Where and as whom the commands of a pass run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Placement {
+    pub dir: PathBuf,
+    pub claim: String,
+    /// Set when `dir` is a card's worktree.
+    pub branch: Option<String>,
+    pub env: Vec<(String, String)>,
+}
+
+pub struct Shift<'a> {
+    machine: &'a Machine,
+    site: &'a Site,
+    work: &'a Work,
+    look: Look,
+    record: Record,
+    log: Log,
+    /// Takes the output instead of `log` while a card is worked in its worktree.
+    card_log: Option<Log>,
+}
+
+impl<'a> Shift<'a> {
+    pub fn begin(
+        machine: &'a Machine,
+        site: &'a Site,
+        work: &'a Work,
+        look: Look,
+        shared: bool,
+    ) -> Result<Shift<'a>> {
+        let running = Running {
+            board: site.real_path(),
+            pid: std::process::id(),
+            started: clock::now(),
+            card: None,
+            shared,
+        };
+        let placement = Placement {
+            dir: site.path.clone(),
+            claim: look.claimant.name_for(None),
+            branch: None,
+            env: work.env().to_vec(),
+        };
+        let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
+        let record = Record::begin(site, Notes { running, placement, ..Notes::default() })?;
+        Ok(Shift { machine, site, work, look, record, log, card_log: None })
+    }
+
+    /// Carries on where a dead pass stopped.
+    pub fn resume(
+        machine: &'a Machine,
+        site: &'a Site,
+        work: &'a Work,
+        look: Look,
+        mut record: Record,
+    ) -> Result<Shift<'a>> {
+        let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
+        let dead = std::mem::replace(&mut record.notes.running.pid, std::process::id());
+        record.save_if_possible();
+        let mut shift = Shift { machine, site, work, look, record, log, card_log: None };
+        shift.open_card_log()?;
+        shift.event(format!("RECOVER settling what process {dead} left unfinished"));
+        Ok(shift)
+    }
+
+    /// Does `work`, and then whatever must follow it.
+    pub fn complete<T>(mut self, work: impl FnOnce(&mut Shift) -> Result<T>) -> Result<T> {
+        let result = work(&mut self);
+        // After a signal there is no time to wait for a push.
+        if self.machine.stop.signal().is_some() {
+            self.site.owe_push()
+        } else {
+            self.site.publish()
+        }
+        if self.record.notes.debt.is_none() {
+            self.release_lease();
+        }
+        self.record.close();
+        result
+    }
+
+    fn card(&self) -> Option<CardId> {
+        self.record.notes.running.card
+    }
+
+    fn placement(&self) -> &Placement {
+        &self.record.notes.placement
+    }
+
+    fn open_card_log(&mut self) -> Result<()> {
+        let Some(card) = self.card().filter(|_| self.placement().branch.is_some()) else { return Ok(()) };
+        let path = log::card_log(&self.machine.config, self.site, card);
+        path.parent().map(files::make_dir).transpose()?;
+        self.card_log = Some(Log::open(path, self.look.settings.log_max_size)?);
+        Ok(())
+    }
+
+    fn event(&mut self, event: impl AsRef<str>) {
+        let line = log::event_line(event.as_ref(), clock::now());
+        info!("{line}");
+        self.log.event(&line);
+        self.card_log.iter_mut().for_each(|log| log.event(&line));
+    }
+
+    fn show(&self, what: String) {
+        (self.machine.observer)(Progress::Doing { pass: std::process::id(), board: self.site.name(), what });
+    }
+
+    /// Sends news of a card. Triage tells of its own cards, in one message for each issue.
+    fn tell(&self, event: Event, card: &Card, news: String) {
+        if !card.has_tag("triage") {
+            self.machine.notify(
+                event,
+                &self.site.path,
+                Some(card.id),
+                format!("{}: {news}", card.title),
+                None,
+            );
+        }
+    }
+
+    /// Changes `.karr.state`. The commands have run by now, so a full disk only warns.
+    fn remember<T: Default>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        State::update(self.site, change).inspect_err(|error| warn!("{error:#}")).unwrap_or_default()
+    }
+
+    /// Changes a card in the foundation's own name, if `change` still wants to when it sees the card.
+    fn amend(
+        &self,
+        id: CardId,
+        action: Action,
+        mut change: impl FnMut(&mut Card, &BoardConfig) -> bool,
+    ) -> Result<Option<Card>> {
+        let Some(board) = &self.site.board else { return Ok(None) };
+        let actor =
+            Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None };
+        board.amend(id, &actor, action, |card, config| Ok(change(card, config)))
+    }
+}
+
+/// A signal ended the pass. As an error it unwinds past everything that would judge the run.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;

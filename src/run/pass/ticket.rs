@@ -1,0 +1,123 @@
+//! Getting hold of one card before an agent is started on it: its lock here, its lease on the remote, and its
+//! worktree. Nothing in this file costs an agent run.
+
+use anyhow::{Result, bail};
+use tracing::warn;
+
+use super::Shift;
+use super::command::Role;
+use crate::base::clock;
+use crate::base::lock::{Access, Lock};
+use crate::board::CardId;
+use crate::config::Workspace;
+use crate::run::worktree::{self, BranchInUse, Worktree};
+use crate::run::{Hold, Reason, Work, gate};
+
+impl Shift<'_> {
+    /// Assigns the first of the cards that can be had. It is this pass's for as long as the lock is held.
+    pub(super) fn take_ticket(&mut self, cards: &[CardId]) -> Result<Lock> {
+        let mut obstacle = Hold::from(Reason::CardsTaken);
+        for &card in cards {
+            let Some(lock) = card_lock(self, card)? else { continue };
+            if !self.secure(card)? {
+                continue;
+            }
+            self.record.notes.running.card = Some(card);
+            self.record.notes.placement.claim = self.look.claimant.name_for(Some(card));
+            self.record.save()?;
+            match (self.look.settings.workspace == Workspace::Worktree)
+                .then(|| self.enter_worktree(card))
+                .transpose()
+            {
+                Ok(_) => {
+                    self.event(format!("TICKET task#{card}"));
+                    return Ok(lock);
+                }
+                Err(error) if error.is::<BranchInUse>() => {
+                    if obstacle.is_trouble() {
+                        warn!("{obstacle}");
+                    }
+                    obstacle =
+                        Reason::Unprepared(format!("card #{card} in {}: {error}", self.site.path.display()))
+                            .into();
+                    self.release_lease();
+                }
+                Err(error) if error.is::<super::Interrupted>() => return Err(error),
+                Err(error) => {
+                    bail!(Hold::from(Reason::Unprepared(format!("no worktree for card #{card}: {error:#}"))))
+                }
+            }
+        }
+        bail!(obstacle)
+    }
+
+    /// Wins the lease, and makes sure that whoever had the card before has not finished or claimed it.
+    fn secure(&mut self, card: CardId) -> Result<bool> {
+        if let Some(repo) = self.site.repo().filter(|repo| repo.has_remote()) {
+            if !self.win_lease(repo, card)? {
+                return Ok(false);
+            }
+            self.site.pull()?;
+        }
+        self.look.refresh(self.site)?;
+        let (board, now) = (&self.look.board, clock::now());
+        if matches!(self.work, Work::Ticket { .. }) {
+            gate::ticket(&self.look, card, now)?;
+        } else if !board.cards.get(&card).is_some_and(|card| self.look.claimant.can_work(card, board, now)) {
+            self.release_lease();
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Makes the card's worktree, or finds it as it was left, and moves the pass there.
+    pub(super) fn enter_worktree(&mut self, card: CardId) -> Result<()> {
+        self.show(format!("preparing the worktree of #{card}"));
+        let worktree = Worktree::of(&self.machine.config, self.site, card);
+        worktree.check_out(self.site, self.look.settings.base.as_deref())?;
+        let placement = &mut self.record.notes.placement;
+        (placement.dir, placement.branch) = (worktree.dir.clone(), Some(worktree.branch.clone()));
+        self.record.save()?;
+        self.open_card_log()?;
+        if let Some(setup) = self.look.settings.setup.clone().filter(|_| worktree.needs_setup()) {
+            let ran = self.run_script(Role::Setup, &setup, Some(card), self.look.settings.max_runtime)?;
+            if !ran.succeeded() {
+                bail!("setup failed ({}); correct `setup`, and the next tick runs it again", ran.summary());
+            }
+        }
+        worktree.mark_ready()
+    }
+
+    /// Removes the worktrees that are finished with and hold nothing that their branch does not.
+    pub(super) fn tidy_worktrees(&mut self) {
+        for worktree in worktree::list(&self.machine.config, self.site) {
+            let card = self.look.board.cards.get(&worktree.card);
+            // A card that cannot be read may well be in progress, and a blocked one is waiting for a look.
+            let is_finished = match card {
+                Some(card) => {
+                    !card.blocked
+                        && (card.status == "review" || self.look.board.config.is_terminal(&card.status))
+                }
+                None => !self.look.board.versions.contains_key(&worktree.card),
+            };
+            let tidy = || {
+                let is_own = self.card() == Some(worktree.card);
+                let lock = if is_own { None } else { card_lock(self, worktree.card)? };
+                let is_owed = crate::run::record::is_owed(self.site, worktree.card);
+                if is_own || (lock.is_some() && !is_owed) {
+                    worktree.remove_if_clean(self.site)
+                } else {
+                    Ok(())
+                }
+            };
+            if let Some(Err(error)) = is_finished.then(tidy) {
+                warn!("the worktree {} stays: {error:#}", worktree.dir.display());
+            }
+        }
+    }
+}
+
+fn card_lock(shift: &Shift, card: CardId) -> Result<Option<Lock>> {
+    let lock = Lock::attempt(&shift.site.private.join(format!("card-{card}.lock")), Access::Exclusive)?;
+    Ok(lock.map(Lock::transient))
+}

@@ -1,0 +1,151 @@
+//! A directory in which work may happen: its repository, its names, and where our own files about it go.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tracing::{info, warn};
+
+use super::{Hold, Reason};
+use crate::base::{files, text};
+use crate::board::{self, Board, Snapshot};
+use crate::config::{Candidate, Config, Reach, board_name};
+use crate::git::Repo;
+
+/// `.karr` is among them because a committed one runs on every clone, and needs trust there.
+const OWN_FILES: [&str; 4] = [".karr", ".karr.lock", ".karr.log*", ".karr.state*"];
+
+pub struct Site {
+    /// As discovered.
+    pub path: PathBuf,
+    pub reach: Reach,
+    /// `None` outside git, where a `.karr` can still run a command.
+    pub board: Option<Board>,
+    /// Locks and run records. Linked worktrees share it, and `git clean` does not reach it.
+    pub private: PathBuf,
+}
+
+impl Site {
+    pub fn open(config: &Config, candidate: &Candidate) -> Result<Site> {
+        let Candidate { path, reach } = candidate.clone();
+        let repo = match Repo::open(&path)? {
+            None if path.join(".karr").exists() => Repo::discover(&path)?,
+            repo => repo,
+        };
+        let private = match &repo {
+            Some(repo) => repo.private_dir(),
+            None => config.state_dir.join("plain").join(key(&path)),
+        };
+        Ok(Site { path, reach, board: repo.map(Board::new), private })
+    }
+
+    pub fn is_board(&self) -> Result<bool> {
+        let has_refs = || self.board.as_ref().map_or(Ok(false), Board::exists);
+        Ok(self.path.join(".karr").symlink_metadata().is_ok() || has_refs()?)
+    }
+
+    pub fn name(&self) -> String {
+        board_name(&self.path)
+    }
+
+    pub fn real_path(&self) -> PathBuf {
+        real(&self.path)
+    }
+
+    /// A file name for this board's things in the state directory.
+    pub fn key(&self) -> String {
+        key(&self.path)
+    }
+
+    pub fn repo(&self) -> Option<&Repo> {
+        self.board.as_ref().map(Board::repo)
+    }
+
+    pub fn has_remote(&self) -> bool {
+        self.repo().is_some_and(Repo::has_remote)
+    }
+
+    /// `BASE-xyz`: the same on every run for one host and board, so a run can go on with the last one's card.
+    pub fn claim_name(&self) -> String {
+        let (host, path) = (nix::unistd::gethostname().unwrap_or_default(), self.real_path());
+        let digest = text::digest([host.as_bytes(), b"\0", path.as_os_str().as_bytes()].concat());
+        let number = u32::from_str_radix(&digest[..8], 16).unwrap_or_default();
+        let suffix: String =
+            [1, 36, 36 * 36].iter().filter_map(|unit| char::from_digit(number / unit % 36, 36)).collect();
+        format!("{}-{suffix}", board::agent_name(self.repo().map_or(&path, Repo::root)))
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.board.as_ref().map_or_else(|| Ok(Snapshot::default()), Board::snapshot)
+    }
+
+    /// Takes the remote's changes, and makes up for a push that failed after an earlier pass.
+    pub fn pull(&self) -> Result<(), Hold> {
+        let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return Ok(()) };
+        info!("sync --pull {}", self.path.display());
+        board.pull().map_err(|error| Reason::PullFailed(format!("{error:#}")))?;
+        if self.push_owed().exists() {
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// Pushes what a pass left unpublished. What cannot be pushed now stays owed to the next tick.
+    pub(super) fn publish(&self) {
+        let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return };
+        let publish = || {
+            if board.has_unpublished()? {
+                self.owe_push();
+                board.sync()?;
+            }
+            files::remove(&self.push_owed())
+        };
+        if let Err(error) = publish() {
+            warn!("push error in {}: {error:#}; the next tick tries again", self.path.display());
+        }
+    }
+
+    pub(super) fn owe_push(&self) {
+        // On a full disk the push is merely left to the next writer.
+        let _ = self.has_remote().then(|| File::create(self.push_owed()));
+    }
+
+    fn push_owed(&self) -> PathBuf {
+        self.private.join("push-owed")
+    }
+
+    /// Keeps our files out of `git add -A`.
+    pub fn exclude_own_files(&self) -> Result<()> {
+        let Some(repo) = self.repo() else { return Ok(()) };
+        let (dir, path) = (repo.common_dir().join("info"), repo.common_dir().join("info/exclude"));
+        let known = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
+        let missing: Vec<&str> =
+            OWN_FILES.into_iter().filter(|name| !known.lines().any(|line| line == *name)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let lines = format!(
+            "{}{}\n",
+            if known.is_empty() || known.ends_with('\n') { "" } else { "\n" },
+            missing.join("\n")
+        );
+        std::fs::create_dir_all(dir)
+            .and_then(|()| File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn key(path: &Path) -> String {
+    let path = real(path);
+    format!(
+        "{}-{}",
+        text::head(&board::agent_name(&path), 60),
+        &text::digest(path.as_os_str().as_bytes())[..12]
+    )
+}

@@ -1,0 +1,146 @@
+//! `.karr.state`: what a board remembers between ticks, in Perl's format. Keys that we do not know survive,
+//! a corrupt file or value reads as absent, and the file is only ever replaced whole.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use chrono::{Local, NaiveDateTime};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Outcome, Site};
+use crate::base::clock::{self, Time};
+use crate::base::files;
+use crate::base::lock::Lock;
+use crate::board::CardId;
+use crate::classify::Class;
+
+/// Declares the keys, each optional and read by [`lenient`].
+macro_rules! state {
+    ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        pub struct State {
+            $(
+                $(#[$doc])*
+                #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Option::is_none")]
+                pub $key: Option<$type>,
+            )*
+            #[serde(default, deserialize_with = "per_card")]
+            pub attempts: BTreeMap<CardId, u32>,
+            #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
+            pub card_runs: BTreeMap<CardId, CardRuns>,
+            #[serde(flatten)]
+            unknown: Map<String, Value>,
+        }
+    };
+}
+
+state! {
+    /// The board's fingerprint after the last pass.
+    hash: String,
+    last_run: String,
+    /// `last_run` in epoch milliseconds, which orders the boards.
+    last_run_ms: i64,
+    last_exit: i32,
+    last_outcome: Outcome,
+    last_error: String,
+    last_error_class: Class,
+    last_result: Value,
+    cooldown_level: u32,
+    /// Epoch seconds. Perl may have written a fraction.
+    cooldown_until: serde_json::Number,
+    rest_level: u32,
+    rest_until: i64,
+    /// The cards that the board rests on; any change ends the rest.
+    rest_cards: String,
+    on_drained_hash: String,
+    on_drained_rounds: u32,
+    /// The fingerprint at which the log was last told that the hook has had too many rounds.
+    on_drained_suppressed: String,
+    last_on_drained: Value,
+}
+
+/// The runs that a card has had since it last got further.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CardRuns {
+    pub runs: u32,
+    /// The latest status that it has held.
+    pub furthest: String,
+    /// Its commit after the last of them, to notice when someone else has moved it since.
+    pub version: String,
+}
+
+impl State {
+    pub fn read(site: &Site) -> Result<State> {
+        let bytes = files::read_own(&path(site))?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
+    }
+
+    /// Changes the stored state. Cards of one board may be worked side by side, hence the lock.
+    pub fn update<T>(site: &Site, change: impl FnOnce(&mut State) -> T) -> Result<T> {
+        files::make_dir(&site.private)?;
+        let _lock = Lock::wait(&site.private.join("state.lock"))?;
+        let before = State::read(site)?;
+        let mut state = before.clone();
+        let result = change(&mut state);
+        if state != before {
+            // Through a `Value`, which sorts the keys.
+            files::replace(&path(site), serde_json::to_value(&state)?.to_string())?;
+        }
+        Ok(result)
+    }
+
+    pub fn cooling_until(&self, now: Time) -> Option<Time> {
+        clock::from_epoch(self.cooldown_until.as_ref()?.as_f64()?).filter(|until| *until > now)
+    }
+
+    /// When an agent last ran here.
+    pub fn last_run_at(&self) -> Option<Time> {
+        let by_perl = || {
+            let local: NaiveDateTime = self.last_run.as_ref()?.parse().ok()?;
+            Some(local.and_local_timezone(Local).earliest()?.to_utc())
+        };
+        self.last_run_ms.and_then(Time::from_timestamp_millis).max(by_perl())
+    }
+}
+
+fn path(site: &Site) -> PathBuf {
+    site.path.join(".karr.state")
+}
+
+/// A value of the right type, also if Perl wrote it as a string.
+fn typed<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok().or_else(|| serde_json::from_str(value.as_str()?).ok())
+}
+
+fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(typed(&Value::deserialize(deserializer)?))
+}
+
+fn per_card<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<BTreeMap<CardId, T>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    Ok(value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(id, value)| Some((id.parse().ok()?, typed(value)?)))
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn perls_strings_and_fractions_are_read_and_unknown_keys_kept() {
+        let text = r#"{"attempts":{"3":"1"},"cooldown_level":"2","cooldown_until":"100.5","last_exit":[],"x":{"y":1}}"#;
+        let state: State = serde_json::from_str(text).unwrap();
+        assert_eq!(state.cooling_until(Time::UNIX_EPOCH).unwrap().timestamp_millis(), 100_500);
+        let written = r#"{"attempts":{"3":1},"cooldown_level":2,"cooldown_until":100.5,"x":{"y":1}}"#;
+        assert_eq!(serde_json::to_value(&state).unwrap().to_string(), written);
+    }
+}

@@ -1,0 +1,293 @@
+//! The caller's side: a queue of jobs, each started under a supervisor as soon as the limits allow. A crew
+//! waits for its own jobs to make room, and never for another tick's.
+
+use std::collections::{HashSet, VecDeque};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tracing::{info, warn};
+
+use super::{Limits, Message, Order, SUPERVISE};
+use crate::config::{BASE_VARIABLE, CONFIG_VARIABLE, KarrFile, Workspace};
+use crate::process;
+use crate::run::{Hold, Job, Machine, Pass, Plan, Progress, Reason, Work, preview, record};
+
+/// How long supervisors get to clean up after a signal.
+const GRACE: Duration = Duration::from_secs(8);
+const BEAT: Duration = Duration::from_millis(50);
+
+pub struct Crew<'a, Tag> {
+    machine: &'a Machine,
+    limits: Limits,
+    queue: VecDeque<Task<Tag>>,
+    running: Vec<Running<Tag>>,
+    finished: VecDeque<(Tag, Pass)>,
+    /// The slots that other ticks had filled when we last tried: the machine's (`None`) or an agent's.
+    taken: HashSet<Option<String>>,
+    /// How many of our passes have ended, each of which may have freed a slot.
+    ended: u64,
+    answers: (Sender<Answer>, Receiver<Answer>),
+    signals_passed_on: u32,
+    stopping_since: Option<Instant>,
+}
+
+/// A supervisor's id and its last word, if it had one.
+type Answer = (u32, Option<Pass>);
+
+struct Task<Tag> {
+    tag: Tag,
+    job: Job,
+    rank: usize,
+    /// The agent that it would start and that agent's limit, once known.
+    agent: Option<(String, u32)>,
+}
+
+struct Running<Tag> {
+    task: Task<Tag>,
+    supervisor: Child,
+    ended_before: u64,
+}
+
+impl<'a, Tag> Crew<'a, Tag> {
+    pub fn new(machine: &'a Machine) -> Self {
+        Self::with_limits(machine, Limits::default())
+    }
+
+    pub fn with_limits(machine: &'a Machine, limits: Limits) -> Self {
+        Crew {
+            machine,
+            limits,
+            queue: VecDeque::new(),
+            running: Vec::new(),
+            finished: VecDeque::new(),
+            taken: HashSet::new(),
+            ended: 0,
+            answers: mpsc::channel(),
+            signals_passed_on: 0,
+            stopping_since: None,
+        }
+    }
+
+    pub fn add(&mut self, tag: Tag, job: Job) {
+        self.add_ranked(usize::MAX, tag, job);
+    }
+
+    /// Queues a job ahead of those with a greater rank.
+    pub fn add_ranked(&mut self, rank: usize, tag: Tag, job: Job) {
+        self.enqueue(Task { tag, job, rank, agent: None });
+    }
+
+    /// Whether this crew's own jobs leave room to start `job` at once.
+    pub fn has_room(&mut self, job: &Job) -> bool {
+        self.start_what_fits();
+        let agent = || preview(self.machine, job).ok().and_then(|plan| self.limit_of(&plan));
+        self.queue.is_empty()
+            && self.has_free_slot()
+            && self.fits_on_board(job)
+            && self.fits_agent(agent().as_ref())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.running.is_empty() && self.finished.is_empty()
+    }
+
+    /// Works until a job has an answer, or there are no jobs left.
+    pub fn next(&mut self) -> Option<(Tag, Pass)> {
+        while !self.is_idle() {
+            if let Some(answer) = self.poll(BEAT) {
+                return Some(answer);
+            }
+        }
+        None
+    }
+
+    /// Like [`Crew::next`], but waits at most `patience`.
+    pub fn poll(&mut self, patience: Duration) -> Option<(Tag, Pass)> {
+        self.pass_on_signals();
+        self.start_what_fits();
+        if self.finished.is_empty()
+            && !self.running.is_empty()
+            && let Ok((pid, pass)) = self.answers.1.recv_timeout(patience)
+        {
+            self.collect(pid, pass);
+        }
+        self.finished.pop_front()
+    }
+
+    fn enqueue(&mut self, task: Task<Tag>) {
+        self.queue.insert(self.queue.partition_point(|queued| queued.rank <= task.rank), task);
+    }
+
+    fn start_what_fits(&mut self) {
+        let mut index = 0;
+        while index < self.queue.len() && (self.has_free_slot() || self.running.is_empty()) {
+            let task = &self.queue[index];
+            if !self.running.is_empty()
+                && !(self.fits_agent(task.agent.as_ref()) && self.fits_on_board(&task.job))
+            {
+                index += 1;
+            } else if let Some(task) = self.queue.remove(index)
+                && let Some(waiting) = self.start(task)
+            {
+                self.queue.insert(index, waiting);
+                index += 1;
+            }
+        }
+    }
+
+    /// Gives the task back if it has to wait for one of ours.
+    fn start(&mut self, mut task: Task<Tag>) -> Option<Task<Tag>> {
+        let plan = if self.machine.stop.signal().is_some() {
+            Err(Pass::Interrupted)
+        } else {
+            preview(self.machine, &task.job).map_err(Pass::Held)
+        };
+        task.agent = plan.as_ref().ok().and_then(|plan| self.limit_of(plan));
+        if !self.running.is_empty() && !self.fits_agent(task.agent.as_ref()) {
+            return Some(task);
+        }
+        let wanted = [None, task.agent.clone().map(|(name, _)| name)];
+        let started = plan.and_then(|_| match wanted.into_iter().find(|slot| self.taken.contains(slot)) {
+            Some(slot) => Err(Pass::Held(Reason::Busy(slot).into())),
+            None => self.spawn(&task.job).map_err(|error| Pass::Failed(format!("{error:#}"))),
+        });
+        match started {
+            Ok(supervisor) => self.running.push(Running { task, supervisor, ended_before: self.ended }),
+            Err(pass) => self.finish(task, pass),
+        }
+        None
+    }
+
+    fn limit_of(&self, plan: &Plan) -> Option<(String, u32)> {
+        if let Plan::Agent { agent, .. } = plan { self.limits.of_agent(agent) } else { None }
+    }
+
+    fn has_free_slot(&self) -> bool {
+        self.running.len() < self.limits.ceiling(&self.machine.config) as usize
+            && (self.running.is_empty() || !self.taken.contains(&None))
+    }
+
+    fn fits_agent(&self, agent: Option<&(String, u32)>) -> bool {
+        agent.is_none_or(|(name, limit)| {
+            let ours = self.running.iter().filter(|running| running.task.agent.as_ref() == agent).count();
+            self.running.is_empty() || (ours < *limit as usize && !self.taken.contains(&Some(name.clone())))
+        })
+    }
+
+    fn fits_on_board(&self, job: &Job) -> bool {
+        let is_card = |job: &Job| matches!(job.work, Work::Board { .. } | Work::Ticket { .. });
+        let there: Vec<&Job> = self
+            .running
+            .iter()
+            .map(|running| &running.task.job)
+            .filter(|other| other.board == job.board)
+            .collect();
+        let lanes = || {
+            let (settings, _) = KarrFile::read(&job.board).ok()?.settings(&self.machine.config).ok()?;
+            (settings.workspace == Workspace::Worktree).then_some(settings.parallel as usize)
+        };
+        there.is_empty()
+            || (is_card(job)
+                && there.iter().all(|other| is_card(other))
+                && lanes().is_some_and(|lanes| there.len() < lanes))
+    }
+
+    fn spawn(&self, job: &Job) -> Result<Child> {
+        let machine = self.machine;
+        machine.stop.catch_signals()?;
+        let order = Order {
+            job: job.clone(),
+            limits: self.limits.clone(),
+            command: machine.command.clone(),
+            shows_output: machine.shows_output,
+        };
+        let order = serde_json::to_vec(&order)?;
+        let (answers, speech) = std::io::pipe()?;
+        let mut command = Command::new(process::own_binary()?);
+        command
+            .arg(SUPERVISE)
+            .env(CONFIG_VARIABLE, &machine.config.path)
+            .env(BASE_VARIABLE, &machine.config.surroundings.base);
+        command.stdin(Stdio::piped()).stdout(speech.try_clone()?).stderr(speech);
+        let mut supervisor =
+            process::in_own_session(&mut command).spawn().context("cannot start a supervisor")?;
+        let (pid, stdin) = (supervisor.id(), supervisor.stdin.take());
+        let (sender, observer) = (self.answers.0.clone(), machine.observer.clone());
+        std::thread::spawn(move || {
+            // If the order cannot be written the supervisor is dead, which the end of its answers shows.
+            let _ = stdin.map(|mut stdin| stdin.write_all(&order));
+            let mut pass = None;
+            for line in BufReader::new(answers).lines().map_while(Result::ok) {
+                match serde_json::from_str(&line) {
+                    Ok(Message::Done(answer)) => pass = Some(answer),
+                    Ok(Message::Progress(progress)) => observer(progress),
+                    Ok(Message::Detail(text)) => info!("{text}"),
+                    Ok(Message::Warning(text)) => warn!("{text}"),
+                    Err(_) => warn!("a supervisor says: {line}"),
+                }
+            }
+            let _ = sender.send((pid, pass));
+        });
+        Ok(supervisor)
+    }
+
+    fn collect(&mut self, pid: u32, pass: Option<Pass>) {
+        let Some(index) = self.running.iter().position(|running| running.supervisor.id() == pid) else {
+            return;
+        };
+        let Running { task, mut supervisor, ended_before } = self.running.remove(index);
+        let _ = supervisor.wait();
+        if pass.is_none() {
+            record::end_orphans_at(&self.machine.config, &task.job.board);
+        }
+        let pass = pass.unwrap_or(if self.machine.stop.signal().is_some() {
+            Pass::Interrupted
+        } else {
+            Pass::Killed
+        });
+        let summary = if let Pass::Worked(worked) = &pass { Some(worked.to_string()) } else { None };
+        (self.machine.observer)(Progress::Ended { pass: pid, summary });
+        let Pass::Held(Hold { reason: Reason::Busy(slot), .. }) = pass else {
+            self.ended += 1;
+            self.taken.clear();
+            return self.finish(task, pass);
+        };
+        // If one of ours ended meanwhile, the slot may have been that one's.
+        if ended_before == self.ended {
+            self.taken.insert(slot.clone());
+        }
+        if self.running.is_empty() && ended_before == self.ended {
+            self.finish(task, Pass::Held(Reason::Busy(slot).into()));
+        } else {
+            self.enqueue(task);
+        }
+    }
+
+    fn finish(&mut self, task: Task<Tag>, pass: Pass) {
+        if let Pass::Held(hold) = &pass {
+            self.machine.announce(&task.job.board, hold);
+        }
+        self.finished.push_back((task.tag, pass));
+    }
+
+    fn pass_on_signals(&mut self) {
+        let Some(signal) = self.machine.stop.signal().and_then(|signal| Signal::try_from(signal).ok()) else {
+            return;
+        };
+        let is_overdue = self.stopping_since.get_or_insert_with(Instant::now).elapsed() > GRACE;
+        let received = self.machine.stop.count();
+        if std::mem::replace(&mut self.signals_passed_on, received) < received || is_overdue {
+            for running in &self.running {
+                let _ = kill(
+                    Pid::from_raw(running.supervisor.id() as i32),
+                    if is_overdue { Signal::SIGKILL } else { signal },
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The supervisor's side: asks the gate again under the lock, with the remote's latest, and does what it says.
+
+use anyhow::{Context, Result, bail};
+
+use super::Limits;
+use super::tenure::{self, Tenure};
+use crate::base::lock::Lock;
+use crate::process::{self, Ending};
+use crate::run::pass::{Interrupted, Shift};
+use crate::run::record::{self, Record};
+use crate::run::{Hold, Job, Look, Machine, Outcome, Pass, Plan, Reason, Site, Survey, Work, Worked};
+
+/// Does the job in this process, which must have no other children.
+pub fn supervise(machine: &Machine, job: &Job, limits: &Limits) -> Pass {
+    let serve = || {
+        machine.stop.catch_signals()?;
+        process::adopt_orphans().context("cannot become a subreaper")?;
+        let site = Site::open(&machine.config, &machine.config.candidate(&job.board))?;
+        let slot = None;
+        Supervisor {
+            machine,
+            site: &site,
+            work: &job.work,
+            limits,
+            slot,
+            spent: Vec::new(),
+            after_pass: false,
+        }
+        .serve()
+    };
+    match serve() {
+        Ok(worked) => Pass::Worked(worked),
+        Err(_) if machine.stop.signal().is_some() => Pass::Interrupted,
+        Err(error) => error.downcast().map_or_else(|error| Pass::Failed(format!("{error:#}")), Pass::Held),
+    }
+}
+
+struct Supervisor<'a> {
+    machine: &'a Machine,
+    site: &'a Site,
+    work: &'a Work,
+    limits: &'a Limits,
+    /// The machine's slot, kept from the first turn to the last.
+    slot: Option<Lock>,
+    /// Agents that have handed over.
+    spent: Vec<String>,
+    after_pass: bool,
+}
+
+/// What one turn under the lock leaves to do.
+enum Turn {
+    /// Ask again. The job's result so far comes along.
+    Again(Option<Worked>),
+    /// The job is done, with this result unless it has one already.
+    Over(Option<Worked>),
+}
+
+impl Supervisor<'_> {
+    fn serve(&mut self) -> Result<Worked> {
+        let mut result = None;
+        loop {
+            match self.turn() {
+                Ok(Turn::Again(worked)) => result = worked.or(result),
+                Ok(Turn::Over(worked)) => {
+                    return Ok(worked.or(result).unwrap_or(Worked::new(Outcome::Idle, Ending::Exited(0))));
+                }
+                Err(error) => {
+                    // That the next agent is busy is for the crew to hear, which can wait for it.
+                    let is_just_held =
+                        |hold: &Hold| !hold.is_trouble() && !matches!(hold.reason, Reason::Busy(_));
+                    return result.filter(|_| error.downcast_ref().is_some_and(is_just_held)).ok_or(error);
+                }
+            }
+        }
+    }
+
+    fn plan(&self, look: &Look) -> Result<Plan, Hold> {
+        let mut survey = Survey::take(self.machine);
+        survey.spent.clone_from(&self.spent);
+        if self.after_pass {
+            survey.next_after_pass(self.site, look, self.work)
+        } else {
+            survey.next(self.site, look, self.work)
+        }
+    }
+
+    fn turn(&mut self) -> Result<Turn> {
+        let (machine, site, work) = (self.machine, self.site, self.work);
+        if machine.stop.signal().is_some() {
+            bail!(Interrupted);
+        }
+        let mut look = Look::at(machine, site).map_err(Hold::broken)?;
+        let shared = !matches!(self.plan(&look)?, Plan::Hook { .. }) && look.shares(work);
+        let _tenure = Tenure::take(site, shared.then_some(look.settings.parallel))?;
+        let dead = self.clear_the_dead(&mut look, shared)?;
+        if self.slot.is_none() {
+            self.slot = Some(tenure::slot(&machine.config, None, self.limits.ceiling(&machine.config))?);
+        }
+        // The board may have waited hours for its turn.
+        if !self.after_pass && dead.is_none() && matches!(work, Work::Board { .. } | Work::Ticket { .. }) {
+            site.pull()?;
+        }
+        look.refresh(site).map_err(Hold::broken)?;
+        let (plan, has_hook) = (self.plan(&look)?, look.settings.on_drained.is_some());
+        if let Some(record) = dead {
+            Shift::resume(machine, site, work, look, record)?.complete(|shift| shift.settle())?;
+            return Ok(Turn::Again(None));
+        }
+        let agent_limit =
+            if let Plan::Agent { agent, .. } = &plan { self.limits.of_agent(agent) } else { None };
+        let _agent_slot =
+            agent_limit.map(|(name, limit)| tenure::slot(&machine.config, Some(name), limit)).transpose()?;
+        Shift::begin(machine, site, work, look, shared)?.complete(|shift| match (plan, work) {
+            (Plan::Shell, Work::Shell { command, timeout, .. }) => {
+                Ok(Turn::Over(Some(shift.shell_step(command, *timeout)?)))
+            }
+            (Plan::Agent { agent, .. }, Work::Coordinator { prompt, wanted, .. }) => {
+                Ok(Turn::Over(Some(shift.coordinate(&agent, prompt, wanted)?)))
+            }
+            (Plan::Agent { agent, cards }, _) => {
+                let pass = shift.agent_pass(&agent, &cards)?;
+                if pass.hands_over && !work.is_triage() {
+                    self.spent.extend(agent.name);
+                    return Ok(Turn::Again(Some(pass.worked)));
+                }
+                Ok(self.then_hook(pass.worked, has_hook))
+            }
+            (Plan::NoTicket, _) => Ok(self.then_hook(shift.no_ticket(), has_hook)),
+            (Plan::Hook { suppressed }, _) if !shared => shift.hook(suppressed).map(|()| Turn::Over(None)),
+            // The pull took the last card away; the hook needs the checkout, which this turn does not hold.
+            (Plan::Hook { .. } | Plan::Settle | Plan::Shell, _) => Ok(Turn::Again(None)),
+        })
+    }
+
+    fn then_hook(&mut self, worked: Worked, has_hook: bool) -> Turn {
+        self.after_pass = true;
+        if has_hook && worked.fault.is_none() && !self.work.is_triage() {
+            Turn::Again(Some(worked))
+        } else {
+            Turn::Over(Some(worked))
+        }
+    }
+
+    /// Ends what dead passes left running, and brings `look` into line with the lock that is now ours. Returns
+    /// a record that has something to settle.
+    fn clear_the_dead(&self, look: &mut Look, shared: bool) -> Result<Option<Record>> {
+        let dead = record::adopt_owing(self.site);
+        (look.passes, look.is_locked) = (record::passes(self.site), false);
+        look.passes
+            .running
+            .retain(|pass| dead.as_ref().is_none_or(|dead| dead.notes.running.pid != pass.pid));
+        // With the lock in our hands, such a record can only be one that another tick is still clearing.
+        if look.passes.running.iter().any(|pass| !shared || !pass.shared) {
+            bail!(Hold::from(Reason::Locked(None)));
+        }
+        if look.passes.owed && dead.is_none() {
+            bail!(Hold::from(Reason::Locked(None)));
+        }
+        look.passes.owed = dead.is_some();
+        Ok(dead)
+    }
+}

@@ -1,0 +1,59 @@
+//! A supervisor's right to work: the board's lock and a slot. All are file locks, so they hold across
+//! overlapping ticks and vanish with their holder.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use crate::base::lock::{Access, Lock};
+use crate::base::{clock, files, text};
+use crate::config::Config;
+use crate::run::{Hold, Reason, Site};
+
+/// Fields are released in this order, so `.karr.lock` is gone before the next pass can want it.
+pub struct Tenure {
+    _for_perl: Lock,
+    _lane: Option<Lock>,
+    _repository: Lock,
+}
+
+impl Tenure {
+    /// Takes the checkout for this pass alone or, given `lanes`, one of that many places for worktree passes.
+    pub fn take(site: &Site, lanes: Option<u32>) -> Result<Tenure> {
+        let locked = || Hold::from(Reason::Locked(None));
+        let access = if lanes.is_some() { Access::Shared } else { Access::Exclusive };
+        files::make_dir(&site.private)?;
+        // This is the lock that counts among ourselves, and no probe ever touches it.
+        let repository = Lock::attempt(&site.private.join("lock"), access)?.ok_or_else(locked)?;
+        let lane = lanes
+            .map(|lanes| Lock::one_of(&site.private, "lane", lanes)?.ok_or(anyhow::Error::from(locked())))
+            .transpose()?;
+        site.exclude_own_files()?;
+        Ok(Tenure { _for_perl: lock_for_perl(site, access)?, _lane: lane, _repository: repository })
+    }
+}
+
+/// `.karr.lock`, which Perl takes and probes. A probe holds it for a moment, so one refusal proves nothing.
+fn lock_for_perl(site: &Site, access: Access) -> Result<Lock> {
+    for _ in 0..100 {
+        if let Some(lock) = Lock::attempt(&site.path.join(".karr.lock"), access)? {
+            let holder = json!({"agent_pid": null, "pgid": null, "pid": std::process::id(), "started": clock::now().timestamp()});
+            // The text is for people; the lock holds without it.
+            let _ =
+                lock.file().set_len(0).and_then(|()| lock.file().write_all(holder.to_string().as_bytes()));
+            return Ok(lock.transient());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    bail!(Hold::from(Reason::Locked(None)))
+}
+
+/// One of the machine's slots, or of this agent's.
+pub fn slot(config: &Config, agent: Option<String>, limit: u32) -> Result<Lock> {
+    let name =
+        agent.as_ref().map_or_else(|| "machine".to_owned(), |name| format!("agent-{}", text::digest(name)));
+    let slot = Lock::one_of(&config.state_dir.join("slots"), &name, limit)?;
+    Ok(slot.ok_or(Hold::from(Reason::Busy(agent)))?)
+}

@@ -1,0 +1,191 @@
+//! A git worktree for each card, under the state directory. Work is never lost here: a branch is never
+//! deleted or moved, and a worktree is removed only if its branch holds everything in it.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::Site;
+use crate::base::files;
+use crate::base::lock::Lock;
+use crate::board::CardId;
+use crate::config::Config;
+use crate::git::{self, REMOTE, Repo};
+
+#[derive(Clone, Debug)]
+pub struct Worktree {
+    pub card: CardId,
+    pub dir: PathBuf,
+    pub branch: String,
+}
+
+/// Concerns one card only, so the board's other cards can go on.
+#[derive(Debug, thiserror::Error)]
+#[error("its branch {branch} is checked out in {place}; switch to another branch there")]
+pub struct BranchInUse {
+    branch: String,
+    place: String,
+}
+
+/// The board's worktrees that exist, by card.
+pub fn list(config: &Config, site: &Site) -> Vec<Worktree> {
+    let entries = home(config, site).read_dir().into_iter().flatten().flatten();
+    let mut cards: Vec<CardId> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    cards.sort_unstable();
+    cards.into_iter().map(|card| Worktree::of(config, site, card)).collect()
+}
+
+fn home(config: &Config, site: &Site) -> PathBuf {
+    config.state_dir.join("worktrees").join(site.key())
+}
+
+impl Worktree {
+    pub fn of(config: &Config, site: &Site, card: CardId) -> Worktree {
+        Worktree { card, dir: home(config, site).join(card.to_string()), branch: format!("karr/{card}") }
+    }
+
+    /// Whether it has changes or commits that only it holds.
+    pub fn has_own_work(&self) -> Result<bool> {
+        let status = git::run(
+            &self.dir,
+            [
+                "--no-optional-locks",
+                "status",
+                "--porcelain",
+                "--untracked-files=normal",
+                "--ignore-submodules=none",
+            ],
+        )?;
+        Ok(!status.is_empty()
+            || !git::run(&self.dir, ["rev-list", "-1", "HEAD", "--not", "--branches"])?.is_empty())
+    }
+
+    /// Makes sure that it exists, on its branch.
+    pub(super) fn check_out(&self, site: &Site, base: Option<&str>) -> Result<()> {
+        let repo = site.repo().context("this is no git repository; remove `workspace: worktree`")?;
+        let _turn = turn(site)?;
+        // No command has run in a worktree that git was killed while writing or deleting.
+        if self.marker(Unfinished::Checkout).exists() && self.dir.exists() {
+            fs::remove_dir_all(&self.dir).with_context(|| format!("cannot remove {}", self.dir.display()))?;
+        }
+        if self.dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            return match Repo::open(&self.dir) {
+                Ok(Some(found)) if found.common_dir() == repo.common_dir() => Ok(()),
+                _ => bail!(
+                    "{} is no worktree of this repository any more; save what you need and remove it",
+                    self.dir.display()
+                ),
+            };
+        }
+        self.forget_if_deleted(repo)?;
+        let has_branch = repo.target(&format!("refs/heads/{}", self.branch))?.is_some();
+        let start = if has_branch { None } else { Some(starting_point(repo, base)?) };
+        self.dir.parent().map(files::make_dir).transpose()?;
+        for stage in [Unfinished::Setup, Unfinished::Checkout] {
+            File::create(self.marker(stage))
+                .with_context(|| format!("cannot write beside {}", self.dir.display()))?;
+        }
+        let (dir, branch) = (self.dir.as_os_str(), OsStr::new(&self.branch));
+        let arguments = match &start {
+            Some(commit) => vec!["--no-track".as_ref(), "-b".as_ref(), branch, dir, commit.as_ref()],
+            None => vec![dir, branch],
+        };
+        git::run(repo.root(), ["worktree", "add", "--quiet"].map(OsStr::new).into_iter().chain(arguments))?;
+        files::remove(&self.marker(Unfinished::Checkout))
+    }
+
+    pub(super) fn needs_setup(&self) -> bool {
+        self.marker(Unfinished::Setup).exists()
+    }
+
+    pub(super) fn mark_ready(&self) -> Result<()> {
+        files::remove(&self.marker(Unfinished::Setup))
+    }
+
+    pub(super) fn remove_if_clean(&self, site: &Site) -> Result<()> {
+        let Some(repo) = site.repo() else { return Ok(()) };
+        let _turn = turn(site)?;
+        if !self.dir.exists() || self.has_own_work()? {
+            return Ok(());
+        }
+        // Without `--force` git checks for itself, and also spares a locked worktree and one with submodules.
+        git::run(repo.root(), [OsStr::new("worktree"), "remove".as_ref(), self.dir.as_ref()])?;
+        self.mark_ready()
+    }
+
+    /// Clears git's memory of this worktree if its directory is gone. `git worktree prune` would also forget the
+    /// owner's worktrees on a disk that is not mounted.
+    fn forget_if_deleted(&self, repo: &Repo) -> Result<()> {
+        let listing = git::run(repo.root(), ["worktree", "list", "--porcelain"])?;
+        let real = self
+            .dir
+            .parent()
+            .and_then(|home| home.canonicalize().ok())
+            .map(|home| home.join(self.card.to_string()));
+        for entry in listing.split("\n\n") {
+            let place = entry.lines().find_map(|line| line.strip_prefix("worktree ")).unwrap_or_default();
+            let has_branch =
+                entry.lines().any(|line| line.strip_prefix("branch refs/heads/") == Some(&self.branch));
+            if self.dir == PathBuf::from(place) || real == Some(place.into()) {
+                let _ = fs::remove_dir(&self.dir);
+                git::run(repo.root(), ["worktree", "remove", "--force", "--force", place])?;
+            } else if has_branch {
+                bail!(BranchInUse { branch: self.branch.clone(), place: place.to_owned() });
+            }
+        }
+        Ok(())
+    }
+
+    fn marker(&self, stage: Unfinished) -> PathBuf {
+        self.dir.with_extension(match stage {
+            Unfinished::Checkout => "checkout-unfinished",
+            Unfinished::Setup => "setup-unfinished",
+        })
+    }
+}
+
+/// Marked by a file beside the worktree, so that a kill at any moment is noticed.
+#[derive(Clone, Copy)]
+enum Unfinished {
+    Checkout,
+    Setup,
+}
+
+/// Git's bookkeeping of worktrees is not safe against two changes at once.
+fn turn(site: &Site) -> Result<Lock> {
+    Lock::wait(&site.private.join("worktrees.lock"))
+}
+
+/// The commit that a new branch is cut from.
+fn starting_point(repo: &Repo, base: Option<&str>) -> Result<String> {
+    let base = match base {
+        Some(base) => Some(base.to_owned()),
+        None => default_branch(repo)?.map(|branch| format!("{REMOTE}/{branch}")),
+    };
+    if let Some(branch) = base.as_deref().and_then(|base| base.strip_prefix(REMOTE)?.strip_prefix('/')) {
+        repo.fetch(&format!("+refs/heads/{branch}:refs/remotes/{REMOTE}/{branch}"))
+            .with_context(|| format!("base {REMOTE}/{branch} cannot be fetched; correct `base`"))?;
+    }
+    let commit = repo
+        .raw()
+        .revparse_single(base.as_deref().unwrap_or("HEAD"))
+        .and_then(|found| found.peel_to_commit());
+    match (commit, base) {
+        (Ok(commit), _) => Ok(commit.id().to_string()),
+        (Err(_), Some(base)) => bail!("base '{base}' names no commit; correct `base`, or create that branch"),
+        (Err(_), None) => bail!("the repository has no commit to branch from; make a first commit"),
+    }
+}
+
+/// `None` without a remote, or if the remote has no commits yet.
+fn default_branch(repo: &Repo) -> Result<Option<String>> {
+    if !repo.has_remote() {
+        return Ok(None);
+    }
+    let answer = git::run(repo.root(), ["ls-remote", "--symref", REMOTE, "HEAD"])?;
+    let branch = |line: &str| Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned());
+    Ok(answer.lines().find_map(branch))
+}
