@@ -1,75 +1,136 @@
 //! The command line: flags in, text and exit codes out. Only this layer prints or reads the user's
-//! environment.
+//! environment. The clap types here are also the source of the completions and the man page.
 
 mod classify;
 pub(crate) mod console;
+mod display;
 mod events;
+mod fleet;
+mod history;
 mod hub;
+mod invocation;
 mod karr;
 mod operate;
+mod supervise;
+mod tick;
 mod triage;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
+use crate::base::text;
 use console::{Usage, errln};
+pub use invocation::Invocation;
 
+/// Keeps coding agents working through kanban boards kept in git refs.
+///
+/// Without a command it runs one tick: it finds the boards with work, runs an agent on each under a lock and a
+/// deadline, judges what the agent did, and backs off, blocks or asks a person. Call it from cron or a timer.
 #[derive(Parser)]
 #[command(name = "karr-foundation", version, infer_long_args = true, args_override_self = true)]
-struct Cli {
+#[command(after_help = "\
+Examples:
+  karr-foundation init --agent claude-code   make this repository a board that an agent works
+  karr-foundation --dry-run                  what a tick would do now, and why
+  karr-foundation                            one tick")]
+pub struct Cli {
     #[command(flatten)]
     invocation: Invocation,
+    #[command(flatten)]
+    tick: tick::Args,
     #[command(subcommand)]
-    command: Option<Command>,
-}
-
-/// The flags that every command takes.
-#[derive(clap::Args)]
-pub struct Invocation {
-    #[arg(long, global = true, env = "KARR_FOUNDATION_CONFIG")]
-    pub config: Option<PathBuf>,
-    #[arg(long, global = true)]
-    pub verbose: bool,
-    #[arg(long, global = true, alias = "dry_run")]
-    pub dry_run: bool,
+    subcommand: Option<Command>,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Read and change the board of a repository (also started as `karr`)
+    #[command(disable_help_flag = true)]
+    Karr {
+        /// See `karr-foundation karr --help`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     #[command(flatten)]
     Operate(operate::Command),
+    History(history::Args),
+    #[command(flatten)]
+    Fleet(fleet::Command),
     #[command(flatten)]
     Hub(hub::Command),
     #[command(flatten)]
     Triage(triage::Command),
     Classify(classify::Args),
+    #[command(name = crate::run::SUPERVISE, hide = true)]
+    Supervise,
 }
 
 pub fn main() -> ExitCode {
-    let args: Vec<OsString> = std::env::args_os().collect();
-    let code = if args.first().is_some_and(|name| Path::new(name).ends_with("karr")) {
-        karr::main(args[1..].to_vec())
-    } else if args.get(1).is_some_and(|word| word == "karr") {
-        karr::main(args[2..].to_vec())
-    } else {
-        run(Cli::parse_from(args)).unwrap_or_else(|error| {
-            errln!("karr-foundation: {error:#}");
+    let mut args = std::env::args_os();
+    let is_karr = args.next().is_some_and(|name| Path::new(&name).ends_with("karr"));
+    let args: Vec<OsString> = args.collect();
+    let code = match args.split_first() {
+        _ if is_karr => karr::main(args),
+        Some((first, rest)) if first == "karr" => karr::main(rest.to_vec()),
+        _ => run(args).unwrap_or_else(|error| {
+            errln!("karr-foundation: {}", text::printable(&format!("{error:#}")));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-        })
+        }),
     };
     if console::output_lost() { ExitCode::FAILURE } else { code }
 }
 
-fn run(cli: Cli) -> Result<ExitCode> {
-    match cli.command {
-        None => Ok(ExitCode::FAILURE),
-        Some(Command::Operate(command)) => operate::run(&cli.invocation, command),
-        Some(Command::Hub(command)) => hub::run(&cli.invocation, command),
-        Some(Command::Triage(command)) => triage::run(&cli.invocation, command),
-        Some(Command::Classify(args)) => classify::run(args),
+fn run(args: Vec<OsString>) -> Result<ExitCode> {
+    let Cli { invocation, tick, subcommand } =
+        Cli::parse_from(["karr-foundation".into()].into_iter().chain(command_first(args)?));
+    if !matches!(subcommand, Some(Command::Karr { .. } | Command::Supervise)) {
+        display::show_events(invocation.verbose);
     }
+    match subcommand {
+        None => tick::run(&invocation, tick),
+        Some(Command::Karr { args }) => Ok(karr::main(args)),
+        Some(Command::Operate(command)) => operate::run(&invocation, command),
+        Some(Command::History(args)) => history::run(&invocation, args),
+        Some(Command::Fleet(command)) => fleet::run(&invocation, command),
+        Some(Command::Hub(command)) => hub::run(&invocation, command),
+        Some(Command::Triage(command)) => triage::run(&invocation, command),
+        Some(Command::Classify(args)) => classify::run(args),
+        Some(Command::Supervise) => supervise::run(&invocation),
+    }
+}
+
+/// Moves the command's name before the flags. In Perl, `--options a,b ask` and `--force plan` are valid.
+fn command_first(mut args: Vec<OsString>) -> Result<Vec<OsString>, Usage> {
+    if args.is_empty() {
+        return Ok(args);
+    }
+    let cli = Cli::command();
+    let takes_value = |flag: &str| {
+        let mut meant =
+            cli.get_arguments().filter(|arg| arg.get_long().is_some_and(|long| long.starts_with(flag)));
+        meant.any(|arg| arg.get_action().takes_values())
+    };
+    let mut index = 0;
+    while let Some(word) = args.get(index).map(|word| word.to_string_lossy()) {
+        if let Some(flag) = word.strip_prefix('-') {
+            index += if flag.len() > 1 && flag.strip_prefix('-').is_some_and(takes_value) { 2 } else { 1 };
+            continue;
+        }
+        if cli.find_subcommand(&*word).is_none() && word != "help" {
+            let names =
+                cli.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name);
+            let advice = text::nearest(&word, names)
+                .map_or("see `karr-foundation --help`".to_owned(), |near| format!("did you mean '{near}'?"));
+            return Err(Usage(format!("Unknown command: '{word}' -- {advice}")));
+        }
+        if word != "karr" {
+            args[..=index].rotate_right(1);
+        }
+        break;
+    }
+    Ok(args)
 }

@@ -36,6 +36,10 @@ pub enum Progress {
         pass: u32,
         text: String,
     },
+    /// The command is over, and with it a last line that has no end.
+    OutputEnded {
+        pass: u32,
+    },
     Ended {
         pass: u32,
         summary: Option<String>,

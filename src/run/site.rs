@@ -78,7 +78,7 @@ impl Site {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
-        self.board.as_ref().map_or_else(|| Ok(Snapshot::default()), Board::snapshot)
+        self.board.as_ref().map_or_else(|| Ok(outside_git()), Board::snapshot)
     }
 
     /// Takes the remote's changes, and makes up for a push that failed after an earlier pass.
@@ -135,6 +135,12 @@ impl Site {
             .and_then(|()| File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// No cards, and the empty fingerprint that Perl gives such a directory.
+pub(super) fn outside_git() -> Snapshot {
+    let (config, cards, versions, unreadable, fingerprint) = Default::default();
+    Snapshot { config, cards, versions, unreadable, fingerprint }
 }
 
 fn real(path: &Path) -> PathBuf {

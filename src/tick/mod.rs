@@ -1,1 +1,157 @@
-//! The tick module.
+//! One tick: discover the boards, pull them, sweep triage, work the boards in fair order, coordinate and
+//! notify. A board's trouble is reported and never keeps another from its turn.
+
+mod boards;
+mod schedule;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tracing::{info, warn};
+
+pub use boards::{each_board, find_board};
+
+use crate::base::clock::{self, Time};
+use crate::board::CardId;
+use crate::config::{Candidate, Workspace, board_name};
+use crate::run::{self, Hold, Limits, Look, Machine, Plan, Route, Site, Survey, Work};
+use crate::{hub, notify, triage};
+
+pub struct Tick<'a> {
+    machine: &'a Machine,
+    force: bool,
+    limits: Limits,
+    /// In discovery order.
+    boards: Vec<Sighting>,
+}
+
+/// What a tick keeps of a board. Its cards are dropped at once, so memory stays flat over any number of boards.
+struct Sighting {
+    candidate: Candidate,
+    next: Result<Plan, Hold>,
+    last_run: Option<Time>,
+    has_agent: bool,
+    wants_pull: bool,
+    /// How many cards it may work at once.
+    lanes: usize,
+    /// What the assignment lacks for it, if it has work.
+    unrouted: Option<String>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Tick<'a> {
+    /// Looks at every board, after ending whatever killed runs left behind. Fails if there is no board.
+    pub fn begin(machine: &'a Machine, force: bool) -> Result<Tick<'a>> {
+        machine.stop.catch_signals()?;
+        let limits = Limits::default();
+        let survey = Survey::take(machine);
+        survey.warnings().iter().for_each(|warning| warn!("{warning}"));
+        let boards = each_board(&machine.config, |candidate, site| {
+            if let Ok(site) = &site
+                && !machine.dry_run
+            {
+                run::end_orphans(site);
+            }
+            Sighting::of(&survey, candidate, site.as_ref().map_err(Clone::clone), force)
+        })?;
+        Ok(Tick { machine, force, limits, boards })
+    }
+
+    /// Execution is opt-in; without any agent a tick only shows the boards.
+    pub fn has_agent(&self) -> bool {
+        let for_triage = self.machine.config.triage.as_ref().is_some_and(|triage| triage.agent.is_some());
+        for_triage || self.boards.iter().any(|board| board.has_agent)
+    }
+
+    pub fn run(self) {
+        let Tick { machine, force, limits, boards } = self;
+        let unrouted = if machine.dry_run {
+            rehearse(machine, boards)
+        } else {
+            schedule::work(machine, force, limits, boards)
+        };
+        if machine.stop.signal().is_none() {
+            drop(unrouted);
+        }
+        if machine.stop.signal().is_none() && !machine.dry_run {
+            notify::deliver(&machine.config);
+        }
+    }
+}
+
+/// Says what each board would do. Returns the unrouted ones.
+fn rehearse(machine: &Machine, boards: Vec<Sighting>) -> Vec<(PathBuf, String)> {
+    for board in &boards {
+        board.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let name = board_name(&board.candidate.path);
+        match &board.next {
+            Ok(plan) => machine.say(format!("{name}: would run {plan}")),
+            Err(hold) => machine.say(format!("{name}: skip -- {hold}")),
+        }
+        if let Ok(Plan::Agent { agent, .. }) = &board.next {
+            let named = agent.name.as_ref().map(|name| format!("agent={name} ")).unwrap_or_default();
+            info!("START {named}command={}\nDRY-RUN (skipped)", agent.command_line(&[]));
+        }
+    }
+    boards.into_iter().filter_map(|board| Some((board.candidate.path, board.unrouted?))).collect()
+}
+
+impl Sighting {
+    fn of(survey: &Survey, candidate: &Candidate, site: Result<&Site, Hold>, force: bool) -> Sighting {
+        let unseen = |hold, wants_pull| Sighting {
+            candidate: candidate.clone(),
+            next: Err(hold),
+            last_run: None,
+            // Whether it has one cannot be told, and its warning says more than an overview would.
+            has_agent: true,
+            wants_pull,
+            lanes: 1,
+            unrouted: None,
+            warnings: Vec::new(),
+        };
+        let site = match site {
+            Ok(site) => site,
+            Err(hold) => return unseen(hold, false),
+        };
+        let look = match Look::at(survey.machine, site) {
+            Ok(look) => look,
+            // The remote may have the repair for a broken board config.
+            Err(error) => return unseen(Hold::broken(error), site.has_remote() && site.snapshot().is_err()),
+        };
+        let next = survey.next(site, &look, &Work::Board { force, first: None });
+        let (route, gap) = survey.route(site, &look.settings);
+        let is_open = look.is_board && look.distrust.is_none() && look.board.config.disabled().is_none();
+        let has_work = || is_open && !look.claimant.workable(&look.board, clock::now()).is_empty();
+        // The coordinator may give a board its first agent, and hears only of boards that have work.
+        let may_get_agent = is_open && gap.is_some() && survey.machine.roster.coordinator().is_some();
+        let is_worth_a_pull = next
+            .as_ref()
+            .err()
+            .is_none_or(|hold| hold.is_worth_a_pull() || (may_get_agent && !look.is_running()));
+        Sighting {
+            candidate: candidate.clone(),
+            last_run: look.state.last_run_at(),
+            has_agent: look.is_board && (!matches!(route, Route::Nobody) || look.distrust.is_some()),
+            wants_pull: is_worth_a_pull && site.has_remote(),
+            lanes: if look.settings.workspace == Workspace::Worktree {
+                look.settings.parallel as usize
+            } else {
+                1
+            },
+            unrouted: gap.filter(|_| may_get_agent && has_work()),
+            warnings: look.warnings,
+            next,
+        }
+    }
+
+    /// One entry for each pass to start: the card that it should try first.
+    fn passes(&self) -> Vec<Option<CardId>> {
+        match &self.next {
+            Ok(Plan::Agent { cards, .. }) if self.lanes > 1 => {
+                cards.iter().take(self.lanes).copied().map(Some).collect()
+            }
+            Ok(_) => vec![None],
+            Err(_) => Vec::new(),
+        }
+    }
+}

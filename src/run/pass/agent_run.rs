@@ -109,7 +109,7 @@ impl Shift<'_> {
         }
         let worked = Worked {
             fault: verdict.fault.clone(),
-            reported: verdict.report.as_ref().map(|report| report.ended()),
+            reported: verdict.report.as_ref().map(|report| report.ended().to_owned()),
             sent_back: !settled.sent_back.is_empty(),
             on_done_failed: settled.on_done_failed,
             ..Worked::new(if verdict.fault.is_some() { Outcome::CommonError } else { outcome }, ending)

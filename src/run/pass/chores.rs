@@ -69,7 +69,7 @@ impl Shift<'_> {
             bail!(Interrupted);
         }
         self.log_verdict(&verdict, ran.ending);
-        let reported = verdict.report.as_ref().map(|report| report.ended());
+        let reported = verdict.report.as_ref().map(|report| report.ended().to_owned());
         self.event(match &verdict.fault {
             Some(fault) => format!("COORDINATION failed: {}", fault.label),
             None => format!("COORDINATION {}", reported.as_deref().unwrap_or("done")),

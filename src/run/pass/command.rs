@@ -169,6 +169,7 @@ impl Shift<'_> {
                 .with_context(|| format!("in {}", self.record.notes.placement.dir.display()))?;
         let Tee { mut sink, transcript, tail, leader, token_cap, .. } = tee;
         transcript.into_iter().for_each(|transcript| transcript.finish(&mut |bytes| sink.write(bytes)));
+        (self.machine.observer)(Progress::OutputEnded { pass: std::process::id() });
         let seconds = |limit: Option<Duration>| limit.unwrap_or_default().as_secs_f64().round();
         match ending {
             Ending::TimedOut => self.event(format!(

@@ -146,8 +146,9 @@ fn forget_what_moved(state: &mut State, run: &Run) {
         let seen = state.card_runs.get(id).map(|runs| &runs.version);
         seen.zip(run.before.versions.get(id)).is_some_and(|(seen, found)| *seen != found.to_string())
     };
-    let is_closed =
-        |board: &Snapshot, id| board.cards.get(id).is_none_or(|card| board.config.is_terminal(&card.status));
+    let is_closed = |board: &Snapshot, id: &CardId| {
+        board.cards.get(id).is_none_or(|card| board.config.is_terminal(&card.status))
+    };
     let is_over = |id: &CardId| is_closed(run.before, id) && is_closed(run.after, id);
     let has_moved = |id: &CardId| is_judged_here(id) && (run.has_moved(*id) || moved_between_runs(id));
     let cleared: Vec<CardId> =
@@ -181,7 +182,7 @@ mod tests {
 
     fn board(status: &str, body: &str) -> Snapshot {
         let card = Card { id: 1, status: status.to_owned(), body: body.to_owned(), ..Card::default() };
-        Snapshot { cards: [(1, card)].into(), ..Snapshot::default() }
+        Snapshot { cards: [(1, card)].into(), ..crate::run::site::outside_git() }
     }
 
     /// Assigns card 1 for one run after another, each leaving it so. Returns the first run that blocks it.

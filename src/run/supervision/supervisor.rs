@@ -10,6 +10,9 @@ use crate::run::pass::{Interrupted, Shift};
 use crate::run::record::{self, Record};
 use crate::run::{Hold, Job, Look, Machine, Outcome, Pass, Plan, Reason, Site, Survey, Work, Worked};
 
+/// Far more than the dead passes, agents and hook of one job come to.
+const MOST_TURNS: usize = 64;
+
 /// Does the job in this process, which must have no other children.
 pub fn supervise(machine: &Machine, job: &Job, limits: &Limits) -> Pass {
     let serve = || {
@@ -58,7 +61,7 @@ enum Turn {
 impl Supervisor<'_> {
     fn serve(&mut self) -> Result<Worked> {
         let mut result = None;
-        loop {
+        for _ in 0..MOST_TURNS {
             match self.turn() {
                 Ok(Turn::Again(worked)) => result = worked.or(result),
                 Ok(Turn::Over(worked)) => {
@@ -72,6 +75,10 @@ impl Supervisor<'_> {
                 }
             }
         }
+        bail!(
+            "the records in {} cannot be settled; check that you can write there",
+            self.site.private.display()
+        )
     }
 
     fn plan(&self, look: &Look) -> Result<Plan, Hold> {

@@ -1,0 +1,124 @@
+//! The switches that a person throws by hand: `trust`, `pause`, `resume` and `wake`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use super::Invocation;
+use super::console::outln;
+use crate::agent::health;
+use crate::base::{clock, text};
+use crate::config::KarrFile;
+use crate::run::pause::{self, Pause, Scope};
+use crate::run::{self, Machine, Survey, trust};
+use crate::tick::{each_board, find_board};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Allow a scanned board to run, with its .karr as it is now
+    #[command(after_help = "Example:\n  less ~/src/shop/.karr && karr-foundation trust ~/src/shop")]
+    Trust {
+        /// The board's directory or name
+        dir: String,
+    },
+    /// Start no new agent run or chain step on this machine until `resume`
+    #[command(after_help = "Example:\n  karr-foundation pause --reason 'release day'")]
+    Pause {
+        /// Shown wherever something is skipped for it
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: Option<String>,
+        /// Pause only triage. Reports are still recorded
+        #[arg(long)]
+        triage: bool,
+    },
+    /// End a pause
+    #[command(after_help = "Example:\n  karr-foundation resume")]
+    Resume {
+        /// End only the pause of triage
+        #[arg(long)]
+        triage: bool,
+    },
+    /// End the wait of a board (cooldown, rest) or of an agent; without either, of all
+    #[command(after_help = "Examples:\n  karr-foundation wake shop\n  karr-foundation wake --agent claude")]
+    Wake {
+        /// A board's name or path
+        board: Option<String>,
+        /// A named agent
+        #[arg(long, value_name = "NAME", conflicts_with = "board")]
+        agent: Option<String>,
+    },
+}
+
+pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
+    let machine = invocation.machine()?;
+    let scope = |triage| if triage { Scope::Triage } else { Scope::Everything };
+    match command {
+        Command::Trust { dir } => grant_trust(&machine, &dir)?,
+        Command::Pause { .. } | Command::Resume { .. } | Command::Wake { .. } if machine.dry_run => {
+            outln!("Nothing changed (--dry-run). `karr-foundation status` shows the pauses and waits.");
+        }
+        Command::Pause { reason, triage } => {
+            pause::begin(&machine.config, scope(triage), reason.as_deref().unwrap_or_default())?;
+            let (what, flag) = if triage { ("Triage is paused", " --triage") } else { ("Paused", "") };
+            outln!("{what}. Runs in progress finish; none starts until `karr-foundation resume{flag}`.");
+        }
+        Command::Resume { triage } => resume(&machine, scope(triage))?,
+        Command::Wake { board, agent } => wake(&machine, board.as_deref(), agent.as_deref())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn grant_trust(machine: &Machine, dir: &str) -> Result<()> {
+    let site = find_board(&machine.config, dir)?;
+    if !site.is_board()? {
+        bail!("{} has no .karr and no board; give the board's top directory", site.path.display());
+    }
+    let karr = KarrFile::read(&site.path)?;
+    if !machine.dry_run {
+        trust::grant(&machine.config, &site, &karr)?;
+    }
+    let did = if machine.dry_run { "Would trust" } else { "Trusted" };
+    outln!("{did} {} for as long as its .karr stays as it is.", text::one_line(&site.path.to_string_lossy()));
+    Ok(())
+}
+
+fn resume(machine: &Machine, scope: Scope) -> Result<()> {
+    pause::end(&machine.config, scope)?;
+    if scope == Scope::Everything {
+        pause::end(&machine.config, Scope::Triage)?;
+    }
+    match Pause::read(&machine.config).everything {
+        Some(_) => outln!("The whole machine is still paused; `karr-foundation resume` ends that."),
+        None => outln!("Resumed."),
+    }
+    Ok(())
+}
+
+fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<()> {
+    let (config, survey, now) = (&machine.config, Survey::take(machine), clock::now());
+    let mut woken = Vec::new();
+    if let Some(board) = board {
+        let site = find_board(config, board)?;
+        woken.extend(run::wake(&survey, &site, now)?.then(|| site.name()));
+    } else if agent.is_none() {
+        let wake = |site: run::Site| {
+            let woke = run::wake(&survey, &site, now).inspect_err(|error| tracing::warn!("{error:#}"));
+            woke.ok()?.then(|| site.name())
+        };
+        woken.extend(each_board(config, |_, site| wake(site.ok()?))?.into_iter().flatten());
+    }
+    if board.is_none() {
+        agent.map(|name| machine.roster.get(name)).transpose()?;
+        woken.extend(
+            health::wake(&config.agents_state_path(), agent, now)?
+                .iter()
+                .map(|name| format!("agent '{name}'")),
+        );
+    }
+    if woken.is_empty() {
+        outln!("Nothing was waiting; `karr-foundation --dry-run` says what holds each board.");
+    } else {
+        outln!("Woke {}.", text::one_line(&woken.join(", ")));
+    }
+    Ok(())
+}

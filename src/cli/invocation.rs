@@ -1,0 +1,63 @@
+//! The flags that every command takes, and the config and machine that they lead to.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tracing::warn;
+
+use super::display;
+use crate::config::{BASE_VARIABLE, CONFIG_VARIABLE, Config, Surroundings};
+use crate::run::Machine;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command", next_display_order = 900)]
+pub struct Invocation {
+    /// The config file [default: $KARR_FOUNDATION_CONFIG, or ~/.config/karr-foundation/config.yml]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub config: Option<PathBuf>,
+    /// Shell text that replaces every board's agent
+    #[arg(long, global = true, value_name = "CMD", id = "agent_command")]
+    pub command: Option<String>,
+    /// Say what would be done, and change nothing
+    #[arg(long, global = true, alias = "dry_run")]
+    pub dry_run: bool,
+    // In Perl, which has no --version, these prefixes are unique.
+    /// Also print skip reasons, log lines and agent output
+    #[arg(long, global = true, aliases = ["v", "ve", "ver"])]
+    pub verbose: bool,
+}
+
+impl Invocation {
+    /// The config, silently. A missing file counts as empty.
+    pub fn load_config(&self) -> Result<Config> {
+        let named = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let inherited = named(CONFIG_VARIABLE).filter(|_| self.config.is_none());
+        let base = match named(BASE_VARIABLE).filter(|_| inherited.is_some()) {
+            Some(base) => base,
+            None => env::current_dir().context("the current directory is gone; change to another")?,
+        };
+        let home = env::home_dir().context("there is no home directory; set HOME")?;
+        let surroundings = Surroundings { home, base, variable: |name| env::var(name).ok() };
+        Config::load(self.config.as_deref().or(inherited.as_deref()), surroundings)
+    }
+
+    /// The machine, with its progress on the terminal. What is wrong with the config is said first.
+    pub fn machine(&self) -> Result<Machine> {
+        let config = self.load_config()?;
+        if !config.found {
+            warn!("config not found at {} -- nothing to do", config.path.display());
+        }
+        let (verbose, side_by_side) = (self.verbose, config.concurrent > 1);
+        let machine = Machine {
+            command: self.command.clone(),
+            dry_run: self.dry_run,
+            shows_output: verbose || display::is_watched(),
+            observer: Arc::new(move |progress| display::show_progress(progress, side_by_side)),
+            ..Machine::new(config)
+        };
+        machine.warnings().iter().for_each(|warning| warn!("{warning}"));
+        Ok(machine)
+    }
+}

@@ -1,0 +1,118 @@
+//! Pulls the boards side by side and hands those with work to a crew, the longest-waiting first. A slow remote
+//! keeps its board's place in line for a moment only.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use tracing::warn;
+
+use super::Sighting;
+use crate::git;
+use crate::run::{Crew, Hold, Job, Limits, Machine, Pass, Site, Survey, Work};
+
+/// Pulls mostly wait for the network.
+const PULLERS: usize = 32;
+/// How long a board with work waits for the pulls of those ahead of it in line.
+const COURTESY: Duration = Duration::from_millis(1500);
+const BEAT: Duration = Duration::from_millis(20);
+
+/// A board with its place in line.
+type Ranked = (usize, Sighting);
+
+/// Works the boards. Returns those that have work and no route.
+pub(super) fn work(
+    machine: &Machine,
+    force: bool,
+    limits: Limits,
+    mut boards: Vec<Sighting>,
+) -> Vec<(PathBuf, String)> {
+    boards.sort_by_key(|board| board.last_run);
+    let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) =
+        boards.into_iter().enumerate().partition(|(_, board)| board.wants_pull);
+    let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
+    let mut seen: BTreeMap<usize, Sighting> = local.into_iter().collect();
+    let (survey, to_pull) = (Survey::take(machine), Mutex::new(to_pull.into_iter()));
+    let (mut crew, mut unrouted, began) = (Crew::with_limits(machine, limits), Vec::new(), Instant::now());
+    std::thread::scope(|scope| {
+        let (done, pulled) = mpsc::channel();
+        for _ in 0..PULLERS.min(pulling.len()) {
+            let (done, survey, to_pull) = (done.clone(), &survey, &to_pull);
+            scope.spawn(move || {
+                let next = || to_pull.lock().ok()?.next().filter(|_| machine.stop.signal().is_none());
+                while let Some((rank, board)) = next() {
+                    let _ = done.send((rank, pull(survey, board, force)));
+                }
+            });
+        }
+        drop(done);
+        while !(pulling.is_empty() && seen.is_empty() && crew.is_idle()) {
+            let first_awaited =
+                pulling.first().copied().filter(|_| began.elapsed() < COURTESY).unwrap_or(usize::MAX);
+            for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
+                unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
+                enlist(machine, &mut crew, rank, board, force);
+            }
+            if let Some((board, pass)) = crew.poll(BEAT) {
+                report(machine, &board, pass);
+            }
+            if machine.stop.signal().is_some() {
+                // Again and again, as a pull may have begun just after the signal.
+                git::interrupt();
+            }
+            match pulled.recv_timeout(if crew.is_idle() { BEAT } else { Duration::ZERO }) {
+                Ok(first) => seen.extend(
+                    [first]
+                        .into_iter()
+                        .chain(pulled.try_iter())
+                        .inspect(|(rank, _)| _ = pulling.remove(rank)),
+                ),
+                Err(mpsc::RecvTimeoutError::Disconnected) => pulling.clear(),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+            }
+        }
+    });
+    unrouted
+}
+
+fn pull(survey: &Survey, board: Sighting, force: bool) -> Sighting {
+    let site = Site::open(&survey.machine.config, &board.candidate).map_err(Hold::broken);
+    // A check that is owed does not wait for the network.
+    let is_settling = matches!(board.next, Ok(crate::run::Plan::Settle));
+    match site.and_then(|site| if is_settling { Ok(site) } else { site.pull().map(|()| site) }) {
+        Ok(site) => Sighting::of(survey, &board.candidate, Ok(&site), force),
+        Err(hold) => Sighting { next: Err(hold), ..board },
+    }
+}
+
+fn enlist(machine: &Machine, crew: &mut Crew<PathBuf>, rank: usize, board: Sighting, force: bool) {
+    if machine.stop.signal().is_some() {
+        return;
+    }
+    let path = &board.candidate.path;
+    board.warnings.iter().for_each(|warning| warn!("{warning}"));
+    if let Err(hold) = &board.next {
+        machine.report_skip(path, hold);
+    }
+    // Every board gets its first card started before any gets a second.
+    for (lane, first) in board.passes().into_iter().enumerate() {
+        crew.add_ranked(
+            (lane << 24) + rank,
+            path.clone(),
+            Job { board: path.clone(), work: Work::Board { force, first } },
+        );
+    }
+}
+
+fn report(machine: &Machine, board: &std::path::Path, pass: Pass) {
+    match pass {
+        Pass::Held(hold) => machine.report_skip(board, &hold),
+        Pass::Failed(problem) => warn!("error in {}: {problem}", board.display()),
+        Pass::Killed => warn!(
+            "error in {}: its supervisor was killed; the run was ended, and the next tick goes on",
+            board.display()
+        ),
+        Pass::Worked(_) | Pass::Interrupted => {}
+    }
+}
