@@ -50,6 +50,11 @@ impl Reading {
         self.paragraph(&format!("> {}", summary(name, detail)));
     }
 
+    /// One line for a tool call that failed: the end of its output, where the reason usually is.
+    pub fn failed(&mut self, output: &str) {
+        self.action("failed", output.trim_end().lines().next_back().unwrap_or_default());
+    }
+
     pub fn denied(&mut self, tool: &str, detail: &str) {
         let denial = summary(tool, detail);
         if self.account.denied.len() < MOST_DENIALS && !self.account.denied.contains(&denial) {

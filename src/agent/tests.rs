@@ -108,6 +108,14 @@ fn pieces_are_joined_and_other_lines_pass_through_even_if_they_are_not_text() {
 }
 
 #[test]
+fn a_failed_tool_call_is_shown_with_its_reason() {
+    let claude = read("claude-code", capture("claude-code/success-tool-denied.txt")).1;
+    assert!(claude.contains("HEAD\n> failed: This command requires approval\n"), "{claude}");
+    let codex = read("codex", capture("codex/success-tool-prints-429.txt")).1;
+    assert!(codex.contains("\n> failed: curl: (22) HTTP 429"), "{codex}");
+}
+
+#[test]
 fn an_error_is_shown_once() {
     assert_eq!(read("claude-code", capture("claude-code/billing.txt")).1, "! Credit balance is too low\n");
     assert_eq!(read("codex", capture("codex/billing.txt")).1.matches("Quota exceeded").count(), 1);
@@ -160,6 +168,8 @@ fn a_run_that_is_ended_at_work_is_not_scanned() {
     let recovered = first_lines("claude-code/success-after-retry.txt", 3);
     assert_eq!(class("claude-code", &recovered, Ending::TimedOut), Some(Class::Timeout));
     assert_eq!(class("shell", "API Error: 429\n", Ending::Stalled), Some(Class::Stalled));
+    let printed_long_ago = capture("codex/network-waiting.txt") + "compiling\n";
+    assert_eq!(class("shell", &printed_long_ago, Ending::TimedOut), Some(Class::Timeout));
     assert_eq!(class("shell", "API Error: 429\n", Ending::Capped), None);
     assert_eq!(class("shell", "", Ending::Signalled(9)), Some(Class::Exit));
 }
@@ -202,4 +212,26 @@ fn a_reserve_holds_until_the_reset_once_less_than_it_is_left() {
     };
     assert_eq!(until(Some(0.2)).map(|time| time.timestamp()), Some(1_798_221_600));
     assert_eq!((until(Some(0.08)), until(None)), (None, None));
+}
+
+#[test]
+fn damaged_output_still_gets_a_verdict_that_is_safe_to_print_and_to_wait_for() {
+    let mut random = fastrand::Rng::with_seed(11);
+    let noise: [&[u8]; 8] =
+        [b"\n", b"\xff", b"\x1b[", b"99999999999999999999", b"-", b"\"", "\u{9b}é".as_bytes(), b"e308"];
+    for (kind, file) in
+        [("claude-code", "claude-code"), ("codex", "codex"), ("gemini", "gemini-cli"), ("shell", "codex")]
+    {
+        let whole = capture(&format!("{file}/usage-limit.txt")).into_bytes();
+        for _ in 0..100 {
+            let mut output = whole.clone();
+            for _ in 0..4 {
+                let at = random.usize(..output.len() - 3);
+                output.splice(at..at + random.usize(..3), random.choice(noise).unwrap().iter().copied());
+            }
+            let fault = read(kind, &output).0.judge(Ending::Exited(1), false, &[], now()).fault.unwrap();
+            assert!(!fault.line.unwrap_or_default().contains(char::is_control));
+            assert!(fault.reset_at.is_none_or(|reset| reset > now() && (reset - now()).num_days() <= 8));
+        }
+    }
 }

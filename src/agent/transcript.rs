@@ -85,7 +85,12 @@ fn account_in(output: &[u8]) -> Account {
         let mut stream = Stream::new(reader);
         stream.feed(output, &mut |_| {});
         stream.finish(&mut |_| {});
-        stream.account().clone()
+        // Amid other text an event may be anything, such as a file that was printed. Only the last line tells
+        // how the run ended.
+        let mut account = stream.account().clone();
+        account.report.take_if(|_| !stream.report_is_last());
+        account.trouble.take_if(|_| !output.trim_ascii_end().ends_with(b"}"));
+        account
     });
     let found = |account: &Account| {
         (account.report.is_some(), account.trouble.is_some(), account.usage != Default::default())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Description, model_flag};
+use super::{Description, allowed_tools_flag, model_flag};
 use crate::agent::stream::{Reader, Reading, gist, string};
 use crate::base::clock::{self, Time};
 use crate::base::text::{one_line, quote};
@@ -34,9 +34,7 @@ fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String>
     if turns > 0 {
         words.push(format!("--max-turns {turns}"));
     }
-    if !definition.allowed_tools.is_empty() {
-        words.push(format!("--allowed-tools {}", quote(&definition.allowed_tools.join(","))));
-    }
+    words.extend(allowed_tools_flag(definition));
     words.extend(model_flag(definition));
     words
 }
@@ -62,18 +60,10 @@ impl Reader for Events {
         match (string(&event["type"]), string(&event["subtype"])) {
             ("stream_event", _) => self.piece(event, reading),
             ("assistant", _) => self.message(event, reading),
-            ("user", _) => reading.working(),
+            ("user", _) => tool_results(&event["message"]["content"], reading),
             ("rate_limit_event", _) => self.limits(&event["rate_limit_info"], reading),
             ("system", "api_retry") => reading.trouble(retry(event)),
-            ("system", "permission_denied") => reading.action("denied", string(&event["message"])),
-            // Gemini CLI also ends with a `result`, which has a `status` instead.
-            ("result", subtype)
-                if !subtype.is_empty()
-                    || event.get("stats").or(event.get("status")).is_none()
-                    || event.get("is_error").is_some() =>
-            {
-                self.result(event, reading);
-            }
+            ("result", _) if is_own_result(event) => self.result(event, reading),
             _ => {}
         }
     }
@@ -213,6 +203,18 @@ impl Events {
             trouble,
         }
     }
+}
+
+fn tool_results(results: &Value, reading: &mut Reading) {
+    reading.working();
+    for result in results.as_array().into_iter().flatten().filter(|result| result["is_error"] == true) {
+        reading.failed(result["content"].as_str().unwrap_or(string(&result["content"][0]["text"])));
+    }
+}
+
+/// Gemini CLI also ends with a `result`, which has a `status` where this one has `is_error`.
+fn is_own_result(event: &Value) -> bool {
+    event.get("is_error").is_some() || !event["status"].is_string()
 }
 
 fn retry(event: &Value) -> Trouble {

@@ -99,6 +99,9 @@ fn completed(item: &Value, reading: &mut Reading) {
         "command_execution" if item["status"] == "declined" => {
             reading.denied("shell", string(&item["command"]))
         }
+        "command_execution" if item["status"] == "failed" => {
+            reading.failed(string(&item["aggregated_output"]))
+        }
         "web_search" => reading.action("search", string(&item["query"])),
         "file_change" => {
             for change in item["changes"].as_array().into_iter().flatten() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Description, Setting, model_flag};
+use super::{Description, Setting, allowed_tools_flag, model_flag};
 use crate::agent::stream::{Reader, Reading, gist, string};
 use crate::base::text::{one_line, quote};
 use crate::classify::{Conclusion, Report, Trouble};
@@ -26,9 +26,7 @@ fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String>
     let mode = definition.permission_mode.as_deref().unwrap_or("yolo");
     let mut words =
         vec![format!(r#"-p "$PROMPT" -o stream-json --approval-mode {} --skip-trust"#, quote(mode))];
-    if !definition.allowed_tools.is_empty() {
-        words.push(format!("--allowed-tools {}", quote(&definition.allowed_tools.join(","))));
-    }
+    words.extend(allowed_tools_flag(definition));
     words.extend(model_flag(definition));
     words
 }
@@ -59,6 +57,9 @@ impl Reader for Events {
             }
             "tool_result" => {
                 reading.working();
+                if let Some(message) = event["error"]["message"].as_str() {
+                    reading.failed(message);
+                }
                 if matches!(string(&event["error"]["type"]), "policy_violation" | "tool_not_registered") {
                     reading.denied(&self.last_call.0, &self.last_call.1);
                 }

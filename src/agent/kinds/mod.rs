@@ -83,6 +83,11 @@ fn model_flag(definition: &AgentDefinition) -> Option<String> {
     definition.model.as_ref().map(|model| format!("--model {}", quote(model)))
 }
 
+fn allowed_tools_flag(definition: &AgentDefinition) -> Option<String> {
+    let tools = &definition.allowed_tools;
+    (!tools.is_empty()).then(|| format!("--allowed-tools {}", quote(&tools.join(","))))
+}
+
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
         self.name() == other.name()

@@ -65,12 +65,18 @@ fn a_cap_on_turns_or_money_is_no_error_whatever_the_exit() {
     for output in [
         r#"{"type":"result","is_error":true,"subtype":"error_max_turns"}"#,
         r#"{"type":"result","is_error":true,"terminal_reason":"max_turns"}"#,
-        "{\"type\":\"result\",\"is_error\":true,\"subtype\":\"error_max_budget_usd\"}\n(node:7) Warning",
         "API Error: 429\nError: Reached max turns (30)",
     ] {
         assert_verdict(&["--exit", "1"], output, None);
     }
     assert_verdict(&["--exit", "1"], "I fixed the 'Reached max turns' message.", Some(("exit", "exit=1")));
+}
+
+#[test]
+fn a_stream_keeps_a_report_of_failure_that_stray_text_follows_and_plain_output_does_not() {
+    let output = "{\"type\":\"result\",\"is_error\":true,\"subtype\":\"error_during_execution\"}\nbye\n";
+    assert_verdict(&["--kind", "claude-code"], output, Some(("exit", "error_during_execution")));
+    assert_verdict(&[], output, None);
 }
 
 #[test]
