@@ -20,10 +20,9 @@ pub(super) fn send(config: &Config, command: &str, letter: &Letter) -> Result<()
     let input =
         json!({"event": event, "board": board, "card": card, "text": text, "time": clock::utc_stamp(*time)});
     let mut shell = process::shell(command, config.path.parent().unwrap_or(Path::new("/")));
-    shell.env("KARR_FOUNDATION_CONFIG", &config.path).env(EVENT_VARIABLE, event);
-    let (ending, output) =
-        process::run_aside(shell, format!("{input}\n").as_bytes(), TIMEOUT, &Stop::default())
-            .map_err(|error| Failure::Down(format!("{error:#}")))?;
+    let (ending, output) = process::equip(shell.env(EVENT_VARIABLE, event), config)
+        .and_then(|()| process::run_aside(shell, format!("{input}\n").as_bytes(), TIMEOUT, &Stop::default()))
+        .map_err(|error| Failure::Down(format!("{error:#}")))?;
     let said = text::one_line(text::tail(secrets::mask(&output).trim(), 300));
     let error =
         format!("the command exited {}{}{said}", ending.exit_code(), if said.is_empty() { "" } else { ": " });

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 use tracing::{info, warn};
 
 use super::{Failure, Form, Letter, chat, command, ledger_in_use};
 use crate::base::clock::{self, DAY, SECOND};
 use crate::base::lock::{Access, Lock};
+use crate::base::text;
 use crate::config::{Channel, Config, Destination, Webhook};
 use crate::ledger::outbox::{Outbox, Trouble};
 
@@ -116,7 +116,7 @@ fn routes<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Route<'a>> {
             Destination::Slack(webhook) => ("slack", address(webhook)),
             Destination::Command(command) => ("command", command),
         };
-        let key = hex::encode(&Sha256::digest(format!("{kind} {address}"))[..12]);
+        let key = text::digest(format!("{kind} {address}"));
         let name = format!("notify.{number} ({kind})");
         Route { config, outbox, channel, name, key, time_left: TIME_PER_CHANNEL }
     };
@@ -192,7 +192,7 @@ impl Route<'_> {
     /// The outer error is the ledger's, the inner one the channel's.
     fn send(&self, letter: &Letter) -> Result<Result<(), Failure>> {
         Ok(match (&self.channel.destination, &letter.form) {
-            (Destination::Command(text), _) => command::send(self.config, text, letter),
+            (Destination::Command(script), _) => command::send(self.config, script, letter),
             (Destination::Slack(webhook), _) => chat::to_slack(webhook, letter),
             (Destination::Discord(webhook), Form::Message) => {
                 chat::to_discord(webhook, letter, None).map(drop)

@@ -1,0 +1,165 @@
+//! An issue's card on its owner's board. Boards get pushed, so it names the family and holds no sample. Its
+//! tag keeps the ordinary drain away from it.
+
+use anyhow::{Context, Result, ensure};
+use tracing::warn;
+
+use super::{Issue, State, board_dir, update};
+use crate::base::{clock, text};
+use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, Transaction, change_status};
+use crate::config::Config;
+use crate::git::Repo;
+use crate::ledger::Ledger;
+use crate::ledger::triage::Store;
+
+const TAG: &str = "triage";
+/// Starts the reason of each block that is ours to lift.
+const OUR_BLOCK: &str = "triage: ";
+
+pub fn board_of(config: &Config, owner: &str) -> Result<Board> {
+    let dir = board_dir(config, owner)?;
+    let no_board = || format!("{} holds no board; correct `triage.owners.{owner}`", dir.display());
+    let board = Board::new(Repo::open(dir)?.with_context(no_board)?);
+    ensure!(board.exists()?, no_board());
+    Ok(board)
+}
+
+/// The issue's card, created unless the board has an open one: from an earlier try, or from a sweep that was
+/// killed before it could note the id.
+pub fn provide(board: &Board, issue: &Issue) -> Result<CardId> {
+    let provided = board.transact(Transaction { restart: true, ..Transaction::default() }, || {
+        let snapshot = board.snapshot()?;
+        match find(&snapshot, issue).filter(|card| !snapshot.config.is_terminal(&card.status)) {
+            Some(card) => Ok(card.id),
+            None => Ok(board.create(&actor(), draft(issue, &snapshot.config))?.id),
+        }
+    })?;
+    provided.push_failure.map_or(Ok(provided.value), Err)
+}
+
+/// By the fingerprint in its body, because a merge can give a card another id.
+pub fn find<'a>(board: &'a Snapshot, issue: &Issue) -> Option<&'a Card> {
+    let is_its = |card: &&Card| card.has_tag(TAG) && card.body.contains(&mark(issue));
+    let noted = issue.card.and_then(|id| board.cards.get(&id));
+    noted
+        .filter(is_its)
+        .or_else(|| board.cards.values().rfind(is_its))
+        .or(noted.filter(|card| card.has_tag(TAG)))
+}
+
+/// Makes the card show the issue's state, in this clone only.
+pub fn show_state(board: &Board, issue: &Issue) -> Result<()> {
+    let Some(id) = find(&board.snapshot()?, issue).map(|card| card.id) else { return Ok(()) };
+    let action = if issue.state == State::Recommendation { Action::Handoff } else { Action::Move };
+    let change = |card: &mut Card, config: &BoardConfig| {
+        let before = card.clone();
+        apply(card, config, issue)?;
+        Ok(*card != before)
+    };
+    board.amend(id, &actor(), action, change).map(drop)
+}
+
+/// [`show_state`], published, if it is owed. After an error it stays owed, and the next sweep tries again.
+pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
+    let board = board_of(config, &issue.owner)?;
+    if issue.unsettled {
+        show_state(&board, issue)?;
+        ledger.write(|transaction| {
+            update(&Store(transaction), &issue.fingerprint, |stored| {
+                // Unless it has got another outcome meanwhile.
+                stored.unsettled &= stored.since != issue.since;
+                Ok(())
+            })
+        })?;
+    }
+    if board.has_unpublished()?
+        && let Err(error) = board.sync()
+    {
+        warn!("triage: the card of {} is not pushed yet: {error:#}", issue.fingerprint);
+    }
+    Ok(())
+}
+
+/// What the pass did to a card that a fix had finished.
+#[derive(Debug, Default)]
+pub enum Fate {
+    #[default]
+    Untouched,
+    SentBack,
+    /// By a failed `on_done`, for this reason.
+    Blocked(String),
+}
+
+pub fn fate_of_fix(config: &Config, issue: &Issue) -> Result<Fate> {
+    if !matches!(issue.state, State::Fixed | State::Recurred) || issue.unsettled {
+        return Ok(Fate::Untouched);
+    }
+    let board = board_of(config, &issue.owner)?.snapshot()?;
+    Ok(match find(&board, issue) {
+        Some(card) if card.blocked => Fate::Blocked(card.block_reason.clone().unwrap_or_default()),
+        Some(card) if !board.config.is_terminal(&card.status) => Fate::SentBack,
+        _ => Fate::Untouched,
+    })
+}
+
+fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
+    let note = issue.note.as_deref().unwrap_or("no reason was given");
+    if card.block_reason.as_ref().is_some_and(|reason| reason.starts_with(OUR_BLOCK)) {
+        card.unblock();
+    }
+    let is_closed = config.is_terminal(&card.status);
+    let target = match issue.state {
+        State::Skipped | State::Running => return Ok(()),
+        State::Queued => Some(waiting_status(config)),
+        State::Failed => is_closed.then(|| waiting_status(config)),
+        State::Recommendation => config.handoff_status(),
+        State::Fixed | State::Recurred | State::ResolvedNoise | State::Ignored => {
+            (!is_closed).then(|| config.final_status())
+        }
+    };
+    if let Some(target) = target {
+        change_status(card, config, target, config.requires_claim(target).then_some(TAG), clock::now())?;
+    }
+    // Whoever looks at it next must be able to take it.
+    card.release();
+    match issue.state {
+        State::Queued => card.unblock(),
+        State::Failed => card.block(format!("{OUR_BLOCK}{}", text::one_line(text::head(note, 300)))),
+        State::Recommendation if target.is_none() => card.block(format!("{OUR_BLOCK}a recommendation waits")),
+        _ => {}
+    }
+    let entry = issue.note.as_ref().map_or_else(String::new, |note| format!("\n\n{}", text::fence(note)));
+    let entry = format!("Triage: {}{entry}", issue.state);
+    if !card.body.ends_with(&entry) {
+        card.append_note(&entry);
+    }
+    Ok(())
+}
+
+fn draft(issue: &Issue, config: &BoardConfig) -> Card {
+    let kind = if issue.escalated_from.is_some() { "Escalation" } else { "Triage" };
+    let title = format!("{kind}: {}: {}", text::head(&issue.surface, 40), text::head(&issue.family, 100));
+    let body = format!(
+        "A failure that was reported to triage. `karr-foundation triage show {}` has its samples.\n\n{}\n\n{}",
+        issue.fingerprint,
+        text::fence(&format!(
+            "owner:   {}\nsurface: {}\nfamily:  {}",
+            issue.owner, issue.surface, issue.family
+        )),
+        mark(issue),
+    );
+    let (status, tags) = (waiting_status(config).to_owned(), vec![TAG.to_owned()]);
+    Card { status, tags, body, ..Card::draft(title, config) }
+}
+
+fn mark(issue: &Issue) -> String {
+    format!("Fingerprint: {}", issue.fingerprint)
+}
+
+fn waiting_status(config: &BoardConfig) -> &str {
+    config.promotion_status().unwrap_or(&config.default_status)
+}
+
+fn actor() -> Actor {
+    Actor { role: "foundation".to_owned(), claim: Some(TAG.to_owned()), run: None }
+}

@@ -1,0 +1,80 @@
+//! Finds the lines that say what went wrong among stack frames and a job's ordinary output.
+
+use super::words::complains;
+
+/// How many different lines make up a family.
+pub const MOST: usize = 3;
+
+/// The error lines of the message's stack traces or, without any, its complaints and its last line.
+pub fn telling(message: &str) -> Vec<String> {
+    let lines = join_continued(message);
+    if lines.len() < 2 {
+        return lines;
+    }
+    let (mut telling, mut since_frames) = (Vec::new(), Vec::new());
+    let (mut has_trace, mut error_follows) = (false, false);
+    for line in lines {
+        if is_frame(&line) {
+            // Python prints its error after the frames, everyone else before.
+            error_follows |= line.trim_start().starts_with("File \"") || line.contains(PYTHON_TRACE);
+            if !error_follows {
+                let nearest = since_frames.iter().rposition(|line: &String| complains(line));
+                telling.extend(nearest.map(|at| since_frames.swap_remove(at)).or_else(|| since_frames.pop()));
+            }
+            since_frames.clear();
+            has_trace = true;
+        } else if has_trace && is_indented(&line) {
+            // The source line that a frame quotes.
+        } else if std::mem::take(&mut error_follows) {
+            telling.push(line);
+        } else {
+            since_frames.push(line);
+        }
+    }
+    let last = if telling.is_empty() { since_frames.pop() } else { None };
+    telling.extend(since_frames.into_iter().filter(|line| complains(line)).chain(last));
+    if telling.is_empty() { message.lines().take(1).map(str::to_owned).collect() } else { telling }
+}
+
+const PYTHON_TRACE: &str = "Traceback (most recent call last)";
+
+/// The lines that hold a word, each joined to the next if it ends in a colon.
+fn join_continued(message: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for line in message.split(['\n', '\r']).filter(|line| line.contains(char::is_alphabetic)) {
+        match lines.last_mut() {
+            Some(last) if last.ends_with(':') && !is_frame(last) && !is_frame(line) => {
+                last.extend([" ", line.trim()]);
+            }
+            _ => lines.push(line.trim_end().to_owned()),
+        }
+    }
+    lines
+}
+
+fn is_indented(line: &str) -> bool {
+    line.starts_with([' ', '\t'])
+}
+
+fn is_frame(line: &str) -> bool {
+    let text = line.trim_start();
+    let numbered = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+    let opens_trace = text.contains(PYTHON_TRACE)
+        || ["stack backtrace:", "stack trace:", "stack traceback:"]
+            .iter()
+            .any(|head| text.eq_ignore_ascii_case(head))
+        || (text.strip_prefix("goroutine ").is_some_and(numbered) && text.ends_with("]:"));
+    let has_place = text.ends_with(')') || text.contains(|c: char| c.is_ascii_digit());
+    opens_trace
+        || text.starts_with("File \"")
+        || (text.starts_with("at ") && (is_indented(line) || text.ends_with(')')))
+        || (is_indented(line) && text.starts_with("from ") && has_place)
+        || (text.strip_prefix('#').is_some_and(numbered) && text.contains("): "))
+        // Go names each function on a line of its own, above the indented place.
+        || (!is_indented(line) && text.ends_with(')') && is_call(text))
+}
+
+/// `main.(*Cart).Add(0xc000, 0x2)`.
+fn is_call(text: &str) -> bool {
+    text.rsplit_once('(').is_some_and(|(name, _)| name.contains('.') && !name.contains([' ', ':']))
+}

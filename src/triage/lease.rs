@@ -1,0 +1,147 @@
+//! The one agent run: claiming it, and what its end means for the issue. The lease is a row in the ledger, so
+//! it still stands when the sweep that took it is killed and the agent works on.
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::outcome::decide;
+use super::{Issue, State, announce, board_dir, card, update};
+use crate::base::clock;
+use crate::board::CardId;
+use crate::classify::Blame;
+use crate::config::{Config, TriageSettings};
+use crate::ledger::Ledger;
+use crate::ledger::triage::{Lease, Store};
+use crate::process::Ending;
+use crate::run::{self, Look, Machine, Site, Worked};
+
+/// How a run ended, as far as its issue is concerned. An outcome that was recorded stands in every case but
+/// `SentBack`.
+#[derive(Debug, PartialEq)]
+pub enum End {
+    /// No agent started after all, so the run does not count.
+    NotStarted,
+    /// The issue is not to blame, and keeps its place in the queue.
+    Excused(String),
+    /// The agent had its chance.
+    Over(String),
+    /// `verify` refused the work.
+    SentBack,
+}
+
+impl From<&Worked> for End {
+    fn from(worked: &Worked) -> End {
+        match (&worked.fault, worked.ending) {
+            _ if worked.sent_back => End::SentBack,
+            (Some(fault), _) if matches!(fault.class.blame(), Blame::Provider | Blame::Agent) => {
+                End::Excused(format!("its agent could not work ({})", fault.label))
+            }
+            (_, Ending::Interrupted(_)) => End::Excused("its run was interrupted".to_owned()),
+            (_, ending) => End::Over(format!(
+                "the agent {} without an outcome",
+                match ending {
+                    Ending::TimedOut => "timed out".to_owned(),
+                    Ending::Stalled => "stalled".to_owned(),
+                    Ending::Capped => "reached max_run_tokens".to_owned(),
+                    _ => format!("ended (exit {})", worked.exit),
+                }
+            )),
+        }
+    }
+}
+
+/// Notes the issue's card and, if the issue is still queued, gives it the lease and one of this hour's runs.
+pub fn claim(config: &Config, ledger: &Ledger, lease: &Lease, card: CardId) -> Result<Issue> {
+    ledger.write(|transaction| {
+        let store = Store(transaction);
+        let issue = update(&store, &lease.fingerprint, |issue| {
+            issue.card = Some(card);
+            match issue.state {
+                State::Queued => issue.state = State::Running,
+                // A person was faster.
+                _ => issue.unsettled = true,
+            }
+            Ok(())
+        })?;
+        if issue.state == State::Running {
+            store.set_lease(Some(lease))?;
+            store.count(lease.since, |hour| hour.runs += 1)?;
+            announce::start(config, transaction, &issue)?;
+        }
+        Ok(issue)
+    })
+}
+
+/// Frees the lease, gives the issue its state, and tells card and chat.
+pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Result<Issue> {
+    // The card is looked at as well, because a killed sweep never hears how the pass ended.
+    let fate = match Store(ledger.connection()).get(&lease.fingerprint)? {
+        Some(issue) => card::fate_of_fix(config, &issue).unwrap_or_default(),
+        None => card::Fate::default(),
+    };
+    let issue = ledger.write(|transaction| {
+        let store = Store(transaction);
+        store.set_lease(None)?;
+        if *end == End::NotStarted {
+            store.count(lease.since, |hour| hour.runs = hour.runs.saturating_sub(1))?;
+        }
+        let issue = update(&store, &lease.fingerprint, |issue| {
+            conclude(issue, end, &fate);
+            Ok(())
+        })?;
+        if !issue.state.is_open() {
+            announce::outcome(config, transaction, &issue)?;
+        }
+        Ok(issue)
+    })?;
+    if let Err(error) = card::settle(config, ledger, &issue) {
+        warn!(
+            "triage: cannot settle the card of {}: {error:#}; the next sweep tries again",
+            issue.fingerprint
+        );
+    }
+    Ok(issue)
+}
+
+fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
+    let said = issue.note.as_ref().map_or_else(String::new, |note| format!("; the agent's note: {note}"));
+    match (issue.state, end, fate) {
+        (State::Running, End::SentBack, _) => {
+            decide(issue, State::Failed, Some("`verify` refused the agent's work"))
+        }
+        (_, End::SentBack, _) | (_, _, card::Fate::SentBack) => {
+            decide(issue, State::Failed, Some(&format!("`verify` refused the agent's work{said}")));
+        }
+        (_, _, card::Fate::Blocked(reason)) => {
+            issue.note = Some(format!("its card is blocked ({reason}){said}"))
+        }
+        (State::Running, End::NotStarted, _) => issue.state = State::Queued,
+        (State::Running, End::Excused(why), _) => {
+            (issue.state, issue.note, issue.unsettled) = (State::Queued, Some(why.clone()), true);
+        }
+        (State::Running, End::Over(why), _) => decide(issue, State::Failed, Some(why)),
+        _ => {}
+    }
+}
+
+/// For a lease whose sweep is dead: how its run has ended, or `None` while that is too early to say.
+pub fn abandoned(machine: &Machine, settings: &TriageSettings, lease: &Lease, issue: &Issue) -> Option<End> {
+    let config = &machine.config;
+    let site =
+        board_dir(config, &issue.owner).and_then(|dir| Site::open(config, &config.candidate(dir))).ok();
+    let passes = site
+        .as_ref()
+        .and_then(|site| Look::at(machine, site).ok())
+        .map(|look| look.passes)
+        .unwrap_or_default();
+    let is_supervised = passes.running.iter().any(|pass| pass.card == issue.card);
+    let is_unfinished = issue.state == State::Running || passes.owed;
+    if is_supervised || (is_unfinished && clock::between(lease.since, clock::now()) < settings.stale_after) {
+        return None;
+    }
+    if let Some(site) = site.filter(|_| !machine.dry_run) {
+        run::end_orphans(&site);
+    }
+    let limit = clock::span(settings.stale_after);
+    Some(End::Over(format!("its run died, and no outcome came within stale_after ({limit})")))
+}

@@ -1,0 +1,331 @@
+//! The only path that starts a triage agent. One sweep runs at a time, starts at most one agent and waits
+//! for it, so a sibling of the issue that it picks is never running. A dry run takes the same decisions and
+//! stops short of each change.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use anyhow::Result;
+use tracing::{info, warn};
+
+use super::lease::{self, End};
+use super::outcome::decide;
+use super::overview::breaker;
+use super::peers::are_siblings;
+use super::{
+    FINGERPRINT_VARIABLE, Issue, KEPT, Peers, State, announce, board_dir, card, prompt, settings, update,
+};
+use crate::base::lock::{self, Access, Lock};
+use crate::base::{clock, text};
+use crate::board::CardId;
+use crate::config::{Config, TriageSettings};
+use crate::ledger::Ledger;
+use crate::ledger::triage::{Lease, Store};
+use crate::notify;
+use crate::run::pause::Pause;
+use crate::run::{self, Crew, Hold, Job, Machine, Pass, Plan, Reason, Site, Source, Work};
+
+/// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
+const TRIES_PER_OWNER: u32 = 20;
+
+/// One decision of a sweep.
+pub enum Step {
+    NothingQueued,
+    /// Why this sweep starts no agent at all.
+    Halted(String),
+    Waits {
+        fingerprint: String,
+        why: String,
+    },
+    WouldClose {
+        fingerprint: String,
+        why: String,
+    },
+    WouldRun {
+        issue: Box<Issue>,
+        plan: Plan,
+    },
+    Changed(Box<Issue>),
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Step::NothingQueued => write!(f, "triage: nothing is queued"),
+            Step::Halted(why) => write!(f, "triage: no agent starts: {why}"),
+            Step::Waits { fingerprint, why } => write!(f, "triage: {fingerprint} stays queued: {why}"),
+            Step::WouldClose { fingerprint, why } => write!(f, "triage: would close {fingerprint}: {why}"),
+            Step::WouldRun { issue, plan } => {
+                let Issue { fingerprint, owner, surface, family, .. } = &**issue;
+                write!(f, "triage: would run {plan} for {fingerprint} ({owner}, {surface}: {family})")
+            }
+            Step::Changed(issue) => {
+                write!(f, "triage: {} is now {}", issue.fingerprint, issue.state)?;
+                issue.note.as_ref().map_or(Ok(()), |note| write!(f, ": {}", text::one_line(note)))
+            }
+        }
+    }
+}
+
+/// A tick's sweep, which never fails the tick and speaks only in a dry run.
+pub fn sweep_in_tick(machine: &Machine) {
+    if machine.config.triage.is_none() {
+        return;
+    }
+    let swept = sweep(machine, &mut |step| match step {
+        Step::NothingQueued => {}
+        _ if machine.dry_run => machine.say(step.to_string()),
+        _ => info!("{step}"),
+    });
+    if let Err(error) = swept {
+        warn!("triage: {error:#}");
+    }
+}
+
+pub fn sweep(machine: &Machine, tell: &mut dyn FnMut(Step)) -> Result<()> {
+    let (config, settings) = (&machine.config, settings(&machine.config)?);
+    let (path, mut lock) = (config.state_dir.join("triage.lock"), None);
+    let last = match (Pause::read(config).reason(true), Ledger::open_existing(&config.state_dir)?) {
+        (Some(why), _) => Some(Step::Halted(Hold::from(Reason::Paused(why.to_owned())).to_string())),
+        (None, None) => Some(Step::NothingQueued),
+        (None, Some(ledger)) => {
+            if !machine.dry_run {
+                lock = Lock::attempt(&path, Access::Exclusive)?;
+            }
+            if lock.is_some() || (machine.dry_run && !lock::is_held(&path)) {
+                Sweep { machine, config, settings, ledger: &ledger, tell }.run()?
+            } else {
+                Some(Step::Halted("another sweep holds the lease".to_owned()))
+            }
+        }
+    };
+    last.into_iter().for_each(tell);
+    Ok(())
+}
+
+struct Sweep<'a> {
+    machine: &'a Machine,
+    config: &'a Config,
+    settings: &'a TriageSettings,
+    ledger: &'a Ledger,
+    tell: &'a mut dyn FnMut(Step),
+}
+
+/// What came of trying one issue.
+enum Try {
+    /// The sweep is over.
+    Ran(Step),
+    Passed(Step),
+    /// Its board takes no issue now.
+    Held(Hold),
+}
+
+impl Sweep<'_> {
+    fn store(&self) -> Store<'_> {
+        Store(self.ledger.connection())
+    }
+
+    /// Returns the step that ended it, if one did.
+    fn run(&mut self) -> Result<Option<Step>> {
+        if let Some(why) = self.tidy()?.map_or_else(|| self.limit(), |why| Ok(Some(why)))? {
+            return Ok(Some(Step::Halted(why)));
+        }
+        let mut queue = self.store().in_state(State::Queued)?;
+        if queue.is_empty() {
+            return Ok(Some(Step::NothingQueued));
+        }
+        queue.sort_by_key(|issue| issue.since);
+        let all = self.store().all()?;
+        let closed: Vec<&Issue> =
+            all.iter().filter(|issue| !issue.state.is_open() && issue.state != State::Failed).collect();
+        let mut tries: HashMap<&str, u32> = HashMap::new();
+        for issue in queue.iter().take_while(|_| self.machine.stop.signal().is_none()) {
+            let tries = tries.entry(&issue.owner).or_default();
+            // A person who reopens an issue has seen its siblings, and wants an agent.
+            let attempt = match closed.iter().find(|other| issue.reopened == 0 && are_siblings(issue, other))
+            {
+                Some(sibling) => {
+                    self.close(issue, format!("its sibling {} is {}", sibling.fingerprint, sibling.state))
+                }
+                None if *tries >= TRIES_PER_OWNER => continue,
+                None => {
+                    *tries += 1;
+                    self.attempt(issue, &all, *tries == 1)
+                }
+            };
+            match attempt.unwrap_or_else(|error| Try::Held(Hold::broken(error))) {
+                Try::Ran(step) => return Ok(Some(step)),
+                Try::Passed(step) => (self.tell)(step),
+                Try::Held(hold) => {
+                    if !matches!(hold.reason, Reason::Card(..)) {
+                        *tries = TRIES_PER_OWNER;
+                    }
+                    self.report_hold(issue, &hold);
+                    if matches!(hold.reason, Reason::Busy(None) | Reason::Paused(_))
+                        || self.store().lease()?.is_some()
+                    {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Finishes what earlier sweeps left. Returns why the lease is not free, if it is not.
+    fn tidy(&mut self) -> Result<Option<String>> {
+        if let Some(lease) = self.store().lease()? {
+            let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
+            let Some(end) = lease::abandoned(self.machine, self.settings, &lease, &issue) else {
+                let (since, limit) =
+                    (clock::local_stamp(lease.since), clock::span(self.settings.stale_after));
+                return Ok(Some(format!(
+                    "the run for {} has held the lease since {since}; if it is dead, it loses it after {limit}",
+                    lease.fingerprint
+                )));
+            };
+            (self.tell)(if self.machine.dry_run {
+                Step::WouldClose { fingerprint: lease.fingerprint, why: "its run is dead".to_owned() }
+            } else {
+                Step::Changed(lease::release(self.config, self.ledger, &lease, &end)?.into())
+            });
+        }
+        if !self.machine.dry_run {
+            self.store().forget(clock::now() - KEPT)?;
+            for issue in self.store().unsettled()? {
+                if let Err(error) = card::settle(self.config, self.ledger, &issue) {
+                    info!("triage: still cannot settle the card of {}: {error:#}", issue.fingerprint);
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Why no agent may start in this hour, if so.
+    fn limit(&self) -> Result<Option<String>> {
+        let now = clock::now();
+        let (hour, cap) = (self.store().hour(now)?, self.settings.max_per_hour);
+        let Some(why) = breaker(self.settings, &hour) else {
+            let spent = hour.runs >= u64::from(cap);
+            return Ok(spent.then(|| format!("{} run(s) this hour, and max_per_hour is {cap}", hour.runs)));
+        };
+        if !hour.tripped && !self.machine.dry_run {
+            self.ledger.write(|transaction| {
+                Store(transaction).count(now, |hour| hour.tripped = true)?;
+                announce::breaker(self.config, transaction, &why)
+            })?;
+            warn!("triage: the breaker has tripped: {why}; no triage agent starts until the next hour");
+        }
+        Ok(Some(format!("the breaker has tripped: {why}")))
+    }
+
+    /// Closes a queued issue as noise, without an agent.
+    fn close(&self, issue: &Issue, why: String) -> Result<Try> {
+        if self.machine.dry_run {
+            let why = format!("resolved_noise, as {why}");
+            return Ok(Try::Passed(Step::WouldClose { fingerprint: issue.fingerprint.clone(), why }));
+        }
+        let issue = self.ledger.write(|transaction| {
+            update(&Store(transaction), &issue.fingerprint, |issue| match issue.state {
+                State::Queued => {
+                    decide(issue, State::ResolvedNoise, Some(&why));
+                    announce::outcome(self.config, transaction, issue)
+                }
+                _ => Ok(()),
+            })
+        })?;
+        if issue.unsettled {
+            card::settle(self.config, self.ledger, &issue)?;
+        }
+        Ok(Try::Passed(Step::Changed(issue.into())))
+    }
+
+    fn attempt(&self, issue: &Issue, all: &[Issue], pull: bool) -> Result<Try> {
+        let (board, dir) =
+            (card::board_of(self.config, &issue.owner)?, board_dir(self.config, &issue.owner)?);
+        let job = |card, prompt| {
+            let (agent, env) = (
+                self.settings.agent.clone(),
+                vec![(FINGERPRINT_VARIABLE.to_owned(), issue.fingerprint.clone())],
+            );
+            Job {
+                board: dir.to_owned(),
+                work: Work::Ticket { card, agent, prompt, note: None, env, source: Source::Triage },
+            }
+        };
+        let is_worth_a_pull =
+            || run::preview(self.machine, &job(None, None)).err().is_none_or(|hold| hold.is_worth_a_pull());
+        if pull && !self.machine.dry_run && board.repo().has_remote() && is_worth_a_pull() {
+            Site::open(self.config, &self.config.candidate(dir))?.pull()?;
+        }
+        let snapshot = board.snapshot()?;
+        let known = card::find(&snapshot, issue).filter(|_| issue.card.is_some() && !issue.unsettled);
+        if let Some(card) = known.filter(|card| snapshot.config.is_terminal(&card.status)) {
+            return self.close(issue, format!("somebody closed its card #{}", card.id));
+        }
+        let waits = |why: &str| {
+            Try::Passed(Step::Waits { fingerprint: issue.fingerprint.clone(), why: why.to_owned() })
+        };
+        let plan = run::preview(self.machine, &job(known.map(|card| card.id), None))?;
+        // A dry run runs no command of the user's, so it cannot know what `peers_command` would say.
+        if self.machine.dry_run {
+            return Ok(Try::Ran(Step::WouldRun { issue: issue.clone().into(), plan }));
+        }
+        let peers = Peers::gather(self.config, issue, all, &self.machine.stop);
+        if peers.is_taken() {
+            return Ok(waits("peers_command says that somebody else is on it"));
+        }
+        if self.machine.stop.signal().is_some() {
+            return Ok(waits("the sweep was interrupted"));
+        }
+        let card = card::provide(&board, issue)?;
+        let can_escalate = self.settings.escalate_to.is_some();
+        self.work(issue, card, |issue| {
+            job(Some(card), Some(prompt::write(issue, card, &peers, can_escalate)))
+        })
+    }
+
+    fn work(&self, issue: &Issue, card: CardId, job: impl FnOnce(&Issue) -> Job) -> Result<Try> {
+        let lease = Lease { fingerprint: issue.fingerprint.clone(), since: clock::now() };
+        let issue = lease::claim(self.config, self.ledger, &lease, card)?;
+        if issue.state != State::Running {
+            return Ok(Try::Passed(Step::Changed(issue.into())));
+        }
+        notify::deliver(self.config);
+        let mut crew = Crew::new(self.machine);
+        crew.add((), job(&issue));
+        let end = match crew.next().map_or(Pass::Interrupted, |((), pass)| pass) {
+            Pass::Worked(worked) => End::from(&worked),
+            Pass::Interrupted => End::Excused("its run was interrupted".to_owned()),
+            Pass::Held(hold) => {
+                return lease::release(self.config, self.ledger, &lease, &End::NotStarted)
+                    .map(|_| Try::Held(hold));
+            }
+            Pass::Failed(error) => {
+                warn!("triage: the run for {} broke off: {error}", issue.fingerprint);
+                End::Excused(format!("its run broke off: {error}"))
+            }
+            // As if we had been killed too: the lease stands until it is stale.
+            Pass::Killed => {
+                warn!("triage: the supervisor of the run for {} was killed", issue.fingerprint);
+                return Ok(Try::Ran(Step::Changed(issue.into())));
+            }
+        };
+        let issue = lease::release(self.config, self.ledger, &lease, &end)?;
+        // The tick's own delivery may be hours away.
+        if self.machine.stop.signal().is_none() {
+            notify::deliver(self.config);
+        }
+        Ok(Try::Ran(Step::Changed(issue.into())))
+    }
+
+    fn report_hold(&mut self, issue: &Issue, hold: &Hold) {
+        if !self.machine.dry_run {
+            match board_dir(self.config, &issue.owner) {
+                Ok(dir) => self.machine.report_skip(dir, hold),
+                Err(error) => warn!("triage: {error:#}"),
+            }
+        }
+        (self.tell)(Step::Waits { fingerprint: issue.fingerprint.clone(), why: hold.to_string() });
+    }
+}
