@@ -1,0 +1,206 @@
+//! The machine as it is now: what the status, the digest and the metrics all start from. Taking it pulls and
+//! writes nothing, and of each board only a summary is kept.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tracing::warn;
+
+use crate::agent::Agent;
+use crate::agent::health::{Outage, Parked, Record};
+use crate::base::clock::{self, Time};
+use crate::base::{secrets, text};
+use crate::board::{Card, CardId};
+use crate::config::{Candidate, board_name};
+//HUB use crate::hub::{self, Question};
+use crate::run::pause::Pause;
+use crate::run::worktree::{self, Worktree};
+use crate::run::{Hold, Look, Machine, Plan, Route, Site, Survey, Work};
+use crate::tick::each_board;
+
+/// Of a title or a reason, in bytes. The card has the rest.
+const LONGEST_EXCERPT: usize = 300;
+
+pub struct Overview {
+    pub now: Time,
+    pub pause: Pause,
+    /// In discovery order.
+    pub boards: Vec<BoardSummary>,
+    /// By name.
+    pub agents: Vec<AgentSummary>,
+    //HUB pub questions: Vec<Question>,
+}
+
+pub struct BoardSummary {
+    pub name: String,
+    pub path: PathBuf,
+    /// As the ledger knows the board.
+    pub real_path: PathBuf,
+    pub next: Result<Plan, Hold>,
+    /// All empty if the board cannot be read; `next` then says why.
+    pub contents: Contents,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    pub is_known: bool,
+    /// Cards by status.
+    pub counts: BTreeMap<String, usize>,
+    pub workable: usize,
+    pub in_progress: Vec<CardId>,
+    pub blocked: Vec<CardNote>,
+    /// The cards in a column that waits for a person.
+    pub for_review: Vec<CardNote>,
+    /// Where a reviewed card goes.
+    pub final_status: String,
+    pub worktrees: Vec<KeptWorktree>,
+    pub disabled: Option<String>,
+    pub running: bool,
+    /// Its end, and the error that began it.
+    pub cooldown: Option<(Time, String)>,
+    pub last_run: Option<Time>,
+    pub staffing: Staffing,
+    pub warnings: Vec<String>,
+}
+
+pub struct CardNote {
+    pub id: CardId,
+    pub title: String,
+    pub status: String,
+    pub is_finished: bool,
+    pub claimed_by: Option<String>,
+    pub block_reason: Option<String>,
+}
+
+/// A card's worktree in which nothing is running.
+pub struct KeptWorktree {
+    pub worktree: Worktree,
+    /// Whether it holds changes or commits that its branch lacks.
+    pub has_own_work: bool,
+}
+
+/// Who would work a board.
+#[derive(Default)]
+pub enum Staffing {
+    #[default]
+    Nobody,
+    Command,
+    Named {
+        name: String,
+        failing: bool,
+    },
+    /// The assignment says to wait, for this reason.
+    Waiting(String),
+    Broken(String),
+}
+
+pub struct AgentSummary {
+    pub name: String,
+    /// Or what is wrong with its definition.
+    pub agent: Result<Agent, String>,
+    pub failing: Option<Parked>,
+    pub last_outage: Option<Outage>,
+}
+
+impl Overview {
+    /// Fails if there is no board.
+    pub fn take(machine: &Machine) -> Result<Overview> {
+        let (survey, now) = (Survey::take(machine), clock::now());
+        let boards = each_board(&machine.config, |candidate, site| summarise(&survey, candidate, site, now))?;
+        let about_boards = boards.iter().flat_map(|board| &board.contents.warnings);
+        survey.warnings().iter().chain(about_boards).for_each(|warning| warn!("{warning}"));
+        let agent = |name: &String| AgentSummary {
+            name: name.clone(),
+            agent: machine.roster.get(name).cloned().map_err(|problem| problem.to_string()),
+            failing: survey.health.get(name).and_then(Record::failing),
+            last_outage: survey.health.get(name).and_then(Record::last_outage).cloned(),
+        };
+        let agents = machine.config.agents.keys().map(agent).collect();
+        Ok(Overview { now, pause: survey.pause, boards, agents })
+    }
+}
+
+fn summarise(survey: &Survey, candidate: &Candidate, site: Result<Site, Hold>, now: Time) -> BoardSummary {
+    let seen = site.and_then(|site| {
+        let look = Look::at(survey.machine, &site).map_err(Hold::broken)?;
+        let next = survey.next(&site, &look, &Work::Board { force: false, first: None });
+        Ok((next, contents(survey, &site, look, now)))
+    });
+    let (next, contents) = seen.unwrap_or_else(|hold| (Err(hold), Contents::default()));
+    let path = candidate.path.clone();
+    let real_path = path.canonicalize().unwrap_or_else(|_| path.clone());
+    BoardSummary { name: board_name(&path), path, real_path, next, contents }
+}
+
+fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
+    let (config, cards) = (&look.board.config, || look.board.cards.values());
+    let mut counts = BTreeMap::new();
+    cards().for_each(|card| *counts.entry(card.status.clone()).or_default() += 1);
+    let note = |card: &Card| CardNote {
+        id: card.id,
+        title: excerpt(&card.title),
+        status: card.status.clone(),
+        is_finished: config.is_terminal(&card.status),
+        claimed_by: card.live_claim(config, now).map(str::to_owned),
+        block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
+    };
+    let awaits_review = |card: &&Card| {
+        !card.blocked
+            && !config.is_terminal(&card.status)
+            && look.settings.skip_statuses.contains(&card.status)
+    };
+    let error = || look.state.last_error.clone().unwrap_or_default();
+    Contents {
+        is_known: true,
+        counts,
+        workable: cards().filter(|card| look.claimant.can_work(card, &look.board, now)).count(),
+        in_progress: cards().filter(|card| card.status == "in-progress").map(|card| card.id).collect(),
+        blocked: cards().filter(|card| card.blocked).map(note).collect(),
+        for_review: cards().filter(awaits_review).map(note).collect(),
+        final_status: config.final_status().to_owned(),
+        worktrees: kept_worktrees(survey.machine, site, &look),
+        disabled: config.disabled().map(str::to_owned),
+        running: look.is_running(),
+        cooldown: look.state.cooling_until(now).map(|until| (until, error())),
+        last_run: look.state.last_run_at(),
+        staffing: staffing(survey, site, &look, now),
+        warnings: look.warnings,
+    }
+}
+
+fn kept_worktrees(machine: &Machine, site: &Site, look: &Look) -> Vec<KeptWorktree> {
+    let is_in_use = |card| look.passes.running.iter().any(|pass| pass.card == Some(card));
+    worktree::list(&machine.config, site)
+        .into_iter()
+        .filter(|worktree| !is_in_use(worktree.card))
+        // One that git cannot read may hold anything.
+        .map(|worktree| KeptWorktree { has_own_work: worktree.has_own_work().unwrap_or(true), worktree })
+        .collect()
+}
+
+fn staffing(survey: &Survey, site: &Site, look: &Look, now: Time) -> Staffing {
+    let (route, gap) = survey.route(site, &look.settings);
+    let agents = match route {
+        Route::Nobody => return Staffing::Nobody,
+        Route::Wait => return Staffing::Waiting("the assignment says WAIT".to_owned()),
+        Route::Broken(problem) => return Staffing::Broken(problem),
+        Route::Agents(agents) => agents,
+    };
+    let names: Vec<&str> = agents.iter().filter_map(|agent| agent.name.as_deref()).collect();
+    let is_assigned = gap.is_none() && look.settings.agents.is_empty();
+    match (names.iter().find(|name| survey.health.parked(name, now).is_none()), names.first()) {
+        (Some(name), _) => Staffing::Named { name: (*name).to_owned(), failing: false },
+        (None, None) => Staffing::Command,
+        (None, Some(_)) if is_assigned => {
+            Staffing::Waiting(format!("every assigned agent is failing ({})", names.join(", ")))
+        }
+        (None, Some(name)) => Staffing::Named { name: (*name).to_owned(), failing: true },
+    }
+}
+
+/// The start of a text that may be long, on one line.
+pub fn excerpt(whole: &str) -> String {
+    let start = text::head(whole, LONGEST_EXCERPT);
+    text::one_line(start) + if start.len() < whole.len() { "…" } else { "" }
+}
