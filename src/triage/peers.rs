@@ -21,6 +21,8 @@ const LONGEST_OUTPUT: usize = 8 << 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// `EX_TEMPFAIL`: the exit code with which `peers_command` says that somebody else is on it.
 const TAKEN: i32 = 75;
+/// Set for `peers_command`, so that it can call `triage show` without being called again.
+const ASKING_VARIABLE: &str = "KARR_PEERS";
 
 #[derive(Default, Serialize)]
 pub struct Peers {
@@ -101,9 +103,12 @@ impl Peers {
         let Some(command) = config.triage.as_ref().and_then(|triage| triage.peers_command.as_ref()) else {
             return Ok(());
         };
+        if (config.surroundings.variable)(ASKING_VARIABLE).is_some() {
+            return Ok(());
+        }
         let mut shell = process::shell(command, board_dir(config, &issue.owner)?);
         process::equip(&mut shell, config)?;
-        shell.env(FINGERPRINT_VARIABLE, &issue.fingerprint);
+        shell.env(FINGERPRINT_VARIABLE, &issue.fingerprint).env(ASKING_VARIABLE, "1");
         let (ending, output) = process::run_aside(shell, b"", TIMEOUT, stop)?;
         if ending == Ending::TimedOut {
             self.problems.push(format!("peers_command did not end within {}", clock::span(TIMEOUT)));

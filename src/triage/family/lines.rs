@@ -2,9 +2,6 @@
 
 use super::words::complains;
 
-/// How many different lines make up a family.
-pub const MOST: usize = 3;
-
 /// The error lines of the message's stack traces or, without any, its complaints and its last line.
 pub fn telling(message: &str) -> Vec<String> {
     let lines = join_continued(message);
@@ -41,15 +38,25 @@ const PYTHON_TRACE: &str = "Traceback (most recent call last)";
 /// The lines that hold a word, each joined to the next if it ends in a colon.
 fn join_continued(message: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for line in message.split(['\n', '\r']).filter(|line| line.contains(char::is_alphabetic)) {
+    // Log collectors put a whole trace on one line, and keep its indentation.
+    let message = message.replace("    at ", "\n at ").replace("\tat ", "\n at ");
+    let says_something = |line: &&str| line.contains(char::is_alphabetic) && !quotes_source(line);
+    for line in message.split(['\n', '\r']).filter(says_something) {
         match lines.last_mut() {
-            Some(last) if last.ends_with(':') && !is_frame(last) && !is_frame(line) => {
+            Some(last) if last.ends_with(':') && last.len() < 500 && !is_frame(last) && !is_frame(line) => {
                 last.extend([" ", line.trim()]);
             }
             _ => lines.push(line.trim_end().to_owned()),
         }
     }
     lines
+}
+
+/// `12 |     total += price`, as compilers print it.
+fn quotes_source(line: &str) -> bool {
+    line.trim_start_matches([' ', '>'])
+        .split_once(" | ")
+        .is_some_and(|(number, _)| number.len() < 6 && number.parse::<u32>().is_ok())
 }
 
 fn is_indented(line: &str) -> bool {

@@ -11,31 +11,41 @@ mod template;
 mod tests;
 mod words;
 
+use std::collections::HashSet;
+
 use sha2::{Digest, Sha256};
 
 use crate::base::text;
 
 /// The most that a family can say; what a message says later is detail.
-const LONGEST: usize = 600;
+const LONGEST: usize = 800;
+const LINES_AT_EACH_END: usize = 2;
 
 /// A message with `*` for each variable part, such as `job * failed after *`.
 pub fn of(message: &str) -> String {
     let message = console::strip_ansi_codes(message);
     let message = payload::strip(&message);
-    let mut templates: Vec<String> = Vec::new();
-    // From the end, because the last words of a failing job are the telling ones.
-    for template in lines::telling(&message).iter().rev().map(|line| template::of(line)) {
-        if templates.len() < lines::MOST && !templates.iter().any(|known| same(known, &template)) {
-            templates.push(template);
-        }
+    let mut seen = HashSet::new();
+    let mut templates: Vec<String> = lines::telling(&message).iter().map(|line| template::of(line)).collect();
+    templates.retain(|template| seen.insert(digest(words_of(template))));
+    // A compiler names the cause first and a script last. Between them come consequences.
+    if templates.len() > 2 * LINES_AT_EACH_END {
+        templates.drain(LINES_AT_EACH_END..templates.len() - LINES_AT_EACH_END);
     }
     let share = LONGEST / templates.len().max(1);
-    templates.iter().rev().map(|template| text::head(template, share)).collect::<Vec<_>>().join(" | ")
+    templates.iter().map(|template| text::head(template, share)).collect::<Vec<_>>().join(" | ")
 }
 
-/// Only a family's words count, so that a missing value or other punctuation makes no new one.
+/// Only a family's words count, so that a missing value or other punctuation makes no new one. Nor does the
+/// plural in `* files`.
 fn words_of(family: &str) -> impl Iterator<Item = String> {
-    family.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+    family.split("* ").enumerate().flat_map(|(piece, text)| {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).enumerate();
+        words.map(move |(place, word)| {
+            let is_counted = piece > 0 && place == 0 && word.len() > 3;
+            word.strip_suffix('s').filter(|_| is_counted).unwrap_or(word).to_lowercase()
+        })
+    })
 }
 
 fn same(one: &str, other: &str) -> bool {

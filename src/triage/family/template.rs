@@ -64,43 +64,52 @@ impl<'a> Template<'a> {
     }
 
     fn is_variable(&self, word: &str, after: &str) -> bool {
-        let gap = self.gap();
-        let is_key = after.starts_with('=');
         if words::is_variable(word) {
             // `ipv4=` and `log.dir=` name what follows.
-            return !(is_key
-                && gap != "="
-                && word.starts_with(char::is_alphabetic)
-                && word.len() < 32
-                && !word.contains('/'));
+            let is_key = after.starts_with('=') && self.gap() != "=" && word.starts_with(char::is_alphabetic);
+            return !is_key || word.len() >= 32 || word.contains('/');
         }
+        self.is_part_of_a_figure(word, after)
+            || ((self.is_value(word, after) || self.is_name(word, after)) && !words::complains(word))
+    }
+
+    /// A month, a unit, or a group of a hardware or IPv6 address that has only letters.
+    fn is_part_of_a_figure(&self, word: &str, after: &str) -> bool {
+        let gap = Some(self.gap()).filter(|_| self.last == "*");
         if words::is_calendar(word) {
-            return self.last == "*"
-                || after
-                    .trim_start_matches([' ', ','])
-                    .starts_with(|c: char| c.is_ascii_digit() || c.is_uppercase());
+            let date_goes_on = |c: char| c.is_ascii_digit() || c.is_uppercase();
+            return gap.is_some()
+                || word.len() > 5
+                || after.trim_start_matches([' ', ',']).starts_with(date_goes_on);
         }
-        let follows_variable = self.last == "*";
-        // The letters-only groups of a hardware or IPv6 address.
-        let in_address = word.len() <= 4
-            && word.bytes().all(|b| b.is_ascii_hexdigit())
-            && ((follows_variable && matches!(gap, ":" | "::")) || starts_with_hex_group(after));
-        if in_address || (follows_variable && gap == " " && words::is_unit(word)) {
-            return true;
+        let is_group = word.len() <= 4 && word.bytes().all(|b| b.is_ascii_hexdigit());
+        (is_group && (matches!(gap, Some(":" | "::")) || starts_with_hex_group(after)))
+            || (gap == Some(" ") && words::is_unit(word))
+    }
+
+    /// The right side of `user=ann` or `id: kitchen`. A cause or a flag is not a detail.
+    fn is_value(&self, word: &str, after: &str) -> bool {
+        let is_assigned = match self.gap() {
+            "=" | " =" => true,
+            " = " => !after.starts_with('='),
+            ":" | ": " => words::labels_an_instance(self.last) && !after.starts_with(' '),
+            _ => false,
+        };
+        is_assigned && !matches!(word, "true" | "false") && !words::names_a_cause(self.last)
+    }
+
+    /// A user's or a host's name, which only the words around it give away.
+    fn is_name(&self, word: &str, after: &str) -> bool {
+        let (before, last) = (self.before, self.last);
+        if !matches!(self.gap(), " " | ": ") || after.starts_with('=') || !words::can_be_a_name(word) {
+            return false;
         }
-        let is_value = matches!(gap, "=" | " =") || (gap == " = " && !is_key);
-        let is_name = !words::is_glue(word)
-            && match gap {
-                " " | ": " if words::introduces_a_name(self.before, self.last) => !is_key,
-                " " if self.last == "for" || self.last.eq_ignore_ascii_case("user") => {
-                    after.starts_with(" from ")
-                }
-                _ => false,
-            };
-        let is_address = starts_with_port(after) && words::introduces_an_address(self.last);
-        let is_flag = matches!(word, "true" | "false");
-        (is_address || is_name || (is_value && !is_flag && !words::names_a_cause(self.last)))
-            && !words::complains(word)
+        // "failed to re-index" names no host.
+        let looks_like_a_host = starts_with_port(after) || (word.contains('-') && !words::complains(before));
+        words::introduces_a_name(before, last)
+            || (looks_like_a_host && words::introduces_an_address(last))
+            || (after.starts_with(" from ") && (last == "for" || last.eq_ignore_ascii_case("user")))
+            || (after.starts_with(" on ") && last == "lookup")
     }
 
     /// The length of the quotation that `rest` starts with, if it names a thing. One that says something is
@@ -124,10 +133,12 @@ impl<'a> Template<'a> {
         let quoted = &inside[..end];
         let is_property =
             matches!(self.last, "reading" | "setting" | "property" | "attribute" | "key" | "column");
-        let is_cause = words::names_a_cause(self.last) && matches!(self.gap(), "=" | ":");
+        let is_the_end = inside[end + closing.len()..].trim_end_matches([' ', '.']).is_empty();
+        let is_cause = (is_the_end && self.text.is_empty())
+            || (words::names_a_cause(self.last) && (is_the_end || matches!(self.gap(), "=" | ":")));
         let says_something = match quoted.split_whitespace().count() {
             0 | 1 => words::is_errno(quoted) && !quoted.starts_with("EMAIL"),
-            2 => words::complains(quoted),
+            2 => words::complains(quoted) || (self.gap() == ": " && self.last.ends_with("ailed")),
             _ => !quoted.starts_with(['/', '~', '.']),
         };
         (is_property || !(is_cause || says_something)).then_some(opening.len_utf8() + end + closing.len())

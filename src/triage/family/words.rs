@@ -46,18 +46,25 @@ pub fn is_calendar(word: &str) -> bool {
 
 /// Whether a name is due after the words `before` and `last`, as in "for user alice" or "on host orion".
 pub fn introduces_a_name(before: &str, last: &str) -> bool {
-    among(last, "user username account host hostname server node tenant customer")
-        && among(before, "for invalid illegal unknown such resolve on by as of from to")
+    let names_a_kind = among(last, "user username account host hostname server node tenant customer");
+    (names_a_kind && among(before, "for invalid illegal unknown such resolve on by as of from to"))
+        || (before == "getaddrinfo" && last.starts_with('E'))
 }
 
-/// Whether a `name:1234` after this word is an address.
+/// Whether `name:1234` or `db-primary` after this word is an address.
 pub fn introduces_an_address(word: &str) -> bool {
-    among(word, "to from at on via with host server tcp udp connect reach") || is_errno(word)
+    among(word, "to from at on via host server node pod tcp udp connect reach") || is_errno(word)
 }
 
-/// The words that join others, which are never somebody's name.
-pub fn is_glue(word: &str) -> bool {
-    among(word, "a an the to from at on in of for by with is was has and or after while because")
+/// Whether what follows this word and a colon is somebody's or something's name.
+pub fn labels_an_instance(word: &str) -> bool {
+    among(word, "id key name user username host hostname file")
+}
+
+/// Rules out verbs, and the words that join others.
+pub fn can_be_a_name(word: &str) -> bool {
+    let is_verb = word.len() > 5 && word.ends_with("ed");
+    !is_verb && !among(word, "a an the to from at on in of for by with is was has and or after while because")
 }
 
 /// Whether the word by its shape alone is an instance: a number, id, hash, address, host, path or file.
@@ -90,6 +97,7 @@ fn is_hex(word: &str) -> bool {
 
 /// Random letters change case far more often than a camel-case name does.
 fn is_generated(word: &str) -> bool {
+    let word = word.rsplit(['_', '-']).next().unwrap_or(word);
     let humps = word
         .as_bytes()
         .windows(2)

@@ -353,3 +353,12 @@ fn a_dry_run_tells_the_decision_and_changes_nothing() {
     assert_eq!(desk.triage_status(), before);
     assert!(desk.runs().is_empty() && desk.shop.cards().is_empty() && desk.told().is_empty());
 }
+
+#[test]
+fn a_peers_command_can_look_at_the_issue_without_calling_itself() {
+    let peers = r#"echo x >> "$OUT/asked"; [ "$(wc -l < "$OUT/asked")" -lt 3 ] && karr-foundation triage show "$KARR_FINGERPRINT""#;
+    let desk = Desk::new("true", json!({"peers_command": peers}));
+    desk.report_faults(1);
+    let peers = desk.kf(&["triage", "peers", &desk.fingerprint(0), "--json"]).json();
+    assert!(peers["command"]["output"].as_str().unwrap().contains(FAULTS[0]) && desk.read("asked") == "x\n");
+}
