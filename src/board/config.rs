@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::legacy::Encoding;
 use super::times::parse_timeout;
-use crate::base::clock::{self, HOUR, MINUTE};
+use crate::base::clock::{HOUR, MINUTE};
 use crate::base::yaml::{self, Map, Node};
 
 pub const BACKLOG: &str = "backlog";
@@ -89,8 +89,7 @@ impl BoardConfig {
             };
             entries.iter().map(name).collect()
         };
-        // Also in the spellings that this program takes elsewhere, such as `2d`.
-        let timeout = |key: &str| parse_timeout(&text(key)).or_else(|| parse_with_unit(&text(key)));
+        let timeout = |key: &str| parse_timeout(&text(key));
         let config = BoardConfig {
             name: text("board.name"),
             tasks_dir: text("tasks_dir"),
@@ -164,7 +163,7 @@ impl BoardConfig {
         let timeout = self.get("claim_timeout").and_then(Node::as_str).unwrap_or("1h");
         let unsigned = timeout.strip_prefix('-').unwrap_or(timeout);
         ensure!(
-            parse_timeout(unsigned).or_else(|| parse_with_unit(unsigned)).is_some(),
+            parse_timeout(unsigned).is_some(),
             "`claim_timeout` {timeout:?} is not a duration such as 30m or 1h30m"
         );
         Ok(())
@@ -222,10 +221,6 @@ impl BoardConfig {
     pub fn priority_rank(&self, priority: &str) -> usize {
         self.priorities.iter().rev().position(|name| name == priority).unwrap_or(usize::MAX)
     }
-}
-
-fn parse_with_unit(text: &str) -> Option<Duration> {
-    clock::parse_seconds(text).ok().filter(|_| text.ends_with(char::is_alphabetic))
 }
 
 pub(super) fn is_on(flag: &Node) -> bool {
@@ -313,7 +308,7 @@ mod tests {
 
     #[test]
     fn an_unusable_timeout_is_the_default_and_zero_is_never() {
-        for (text, seconds) in [("-5m", 3600), ("soon", 3600), ("90", 3600), ("0", 0), ("2d", 172_800)] {
+        for (text, seconds) in [("-5m", 3600), ("soon", 3600), ("90", 3600), ("0", 0), ("2d", 3600)] {
             assert_eq!(config(&format!("claim_timeout: {text}")).claim_timeout.as_secs(), seconds, "{text}");
         }
     }

@@ -9,6 +9,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 
 use super::{Board, Card, CardId};
+use crate::config::Config;
 use crate::git::Repo;
 
 pub const NEEDS: &str = "needs:";
@@ -100,6 +101,12 @@ pub struct Directory {
 }
 
 impl Directory {
+    /// The directories that a config's `dirs` and `scan` cover.
+    pub fn of(config: &Config) -> Directory {
+        let known = config.candidates().0.into_iter().map(|candidate| candidate.path).collect();
+        Directory { named: Vec::new(), known }
+    }
+
     pub fn follow(&self, link: &Link) -> Finding {
         let name = &link.board;
         let nothing = |state, detail| Finding { state, detail, card: None };

@@ -6,10 +6,12 @@
 
 mod access;
 pub mod activity;
+mod backup;
 mod card;
 mod config;
 pub mod conflicts;
 pub mod journal;
+pub mod kanban_md;
 mod legacy;
 pub mod links;
 mod merge;
@@ -17,19 +19,22 @@ mod names;
 mod pick;
 mod pull;
 mod renumber;
+mod repair;
 mod rules;
 mod store;
 mod times;
 mod transact;
 mod write;
 
-pub use access::{ReadOnly, ReadOnlyMode};
+pub use access::ReadOnlyMode;
 pub use activity::{Action, Actor};
+pub use backup::Backup;
 pub use card::{Card, CardId};
 pub use config::{ARCHIVED, BACKLOG, BoardConfig};
 pub use names::{agent_name, slug};
-pub use pick::PickRequest;
+pub use pick::{PickLock, PickRequest};
 pub use pull::PullOptions;
+pub use repair::Repairs;
 pub use rules::{ExpiredClaim, Refusal, WorkRules, change_status, check_claim, pick_order, workable};
 pub use store::{Board, Snapshot, fingerprint_of};
 pub use times::{parse_date, parse_time, parse_timeout};

@@ -30,8 +30,17 @@ pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(1);
 impl Board {
     /// Fetches once and merges. Without a remote it does nothing.
     pub fn pull(&self) -> Result<()> {
+        self.pull_trying(1)
+    }
+
+    /// [`Board::pull`] for a command that a person waits for, which tries the network three times.
+    pub fn pull_patiently(&self) -> Result<()> {
+        self.pull_trying(ATTEMPTS)
+    }
+
+    fn pull_trying(&self, attempts: u32) -> Result<()> {
         let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(()) };
-        self.pull_within(&session, 1).map(drop)
+        self.pull_within(&session, attempts).map(drop)
     }
 
     /// `git clone` does not bring the board, so a reader that finds none asks the remote. True if it fetched one.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use md5::{Digest, Md5};
 
 use super::legacy::Encoding;
+use super::links::NEEDS;
 use super::names::{BOARD, CONFIG, ENCODING, Kind, card_ref};
 use super::write::Write;
 use super::{BoardConfig, Card, CardId};
@@ -88,6 +89,26 @@ impl Board {
         });
         let cards = cards.collect();
         Ok(Snapshot { config, cards, versions, unreadable, fingerprint: fingerprint_of(refs) })
+    }
+
+    /// A sentence for each thing that an open card still waits for. None of them blocks it.
+    pub fn dependency_warnings(&self, card: &Card, config: &BoardConfig) -> Vec<String> {
+        if config.is_terminal(&card.status) {
+            return Vec::new();
+        }
+        let unfinished = card.depends_on.iter().filter_map(|&id| {
+            let state = match self.card(id) {
+                Ok(Some(other)) if config.is_terminal(&other.status) => return None,
+                Ok(Some(other)) => format!("is still {}", other.status),
+                Ok(None) => "does not exist on this board".to_owned(),
+                Err(_) => "cannot be read".to_owned(),
+            };
+            Some(format!("task {} depends on task {id}, which {state}", card.id))
+        });
+        let links = card.links(NEEDS).into_iter();
+        unfinished
+            .chain(links.map(|link| format!("task {} needs {link} on another board", card.id)))
+            .collect()
     }
 
     pub(super) fn encoding(&self) -> Result<Encoding> {

@@ -98,7 +98,11 @@ impl Board {
             let Some(version) = self.repo.target(CONFIG)? else { bail!("there is no board here") };
             let old = self.config_at(Some(version), encoding)?;
             let new = change(&old)?;
-            new.validate().context("the board's config would be invalid")?;
+            // A fault that was there before must not keep anyone from, say, disabling the board.
+            let fault = |config: &BoardConfig| config.validate().err().map(|error| error.to_string());
+            if let Some(fault) = fault(&new).filter(|new_fault| fault(&old).as_ref() != Some(new_fault)) {
+                bail!("the board's config would be invalid: {fault}");
+            }
             Ok((new == old || self.replace(CONFIG, Some(version), Some(&new.to_text()?))?).then_some(new))
         })
     }

@@ -142,7 +142,8 @@ impl Call {
     /// Makes ssh fail instead of asking, if nobody could answer. `configured` is git's `core.sshCommand`.
     pub fn batch_ssh_if_unattended(mut self, configured: Option<String>) -> Call {
         let plain = || std::env::var_os("GIT_SSH").is_none().then(|| "ssh".to_owned());
-        let ssh = std::env::var("GIT_SSH_COMMAND").ok().or(configured).or_else(plain);
+        let ssh =
+            std::env::var("GIT_SSH_COMMAND").ok().filter(|ssh| !ssh.is_empty()).or(configured).or_else(plain);
         let is_openssh =
             |ssh: &String| ssh.split(' ').next().is_some_and(|program| Path::new(program).ends_with("ssh"));
         if let Some(ssh) = ssh.filter(|ssh| !self.attended && is_openssh(ssh)) {

@@ -1,0 +1,207 @@
+//! `karr config`, `karr disable` and `karr enable`
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::flags::Flags;
+use super::render::align;
+use super::values;
+use crate::base::clock;
+use crate::base::text::{nearest, one_line, printable};
+use crate::base::yaml::Node;
+use crate::board::{BoardConfig, parse_timeout};
+use crate::cli::console::{Usage, outln};
+
+const WRITABLE: [&str; 9] = [
+    "board.name",
+    "board.description",
+    "defaults.status",
+    "defaults.priority",
+    "defaults.class",
+    "claim_timeout",
+    "lock_timeout",
+    "foundation.enabled",
+    "foundation.reason",
+];
+
+/// Show or change the board's settings
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  karr config\n  karr config get claim_timeout\n  karr config set defaults.status todo"
+)]
+pub struct Args {
+    /// show, get or set
+    #[arg(default_value = "show")]
+    action: String,
+    /// A key such as board.name
+    key: Option<String>,
+    /// The value to set
+    value: Option<String>,
+    /// Show the built-in values instead; needs no repository
+    #[arg(long)]
+    pub defaults: bool,
+}
+
+/// Keep karr-foundation from working this board, on every machine
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  karr disable --reason 'Release freeze'")]
+pub struct DisableArgs {
+    /// Why, for whoever wonders later
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+enum Request<'a> {
+    Show,
+    Get(&'a str),
+    Set(&'a str, &'a str),
+}
+
+impl Args {
+    fn request(&self) -> Result<Request<'_>> {
+        let misuse = |text: &str| Err(Usage(text.to_owned()).into());
+        match (self.action.as_str(), self.key.as_deref(), self.value.as_deref()) {
+            ("show", None, _) => Ok(Request::Show),
+            ("get", Some(key), None) => Ok(Request::Get(key)),
+            ("set", ..) if self.defaults => misuse("the built-in values cannot be set; leave out --defaults"),
+            ("set", Some(key), Some(value)) => Ok(Request::Set(key, value)),
+            ("show", ..) => misuse("`show` takes no key. For one value, run:\nkarr config get KEY"),
+            ("get", ..) => misuse("`get` takes one key:\nkarr config get KEY"),
+            ("set", ..) => misuse("`set` takes a key and a value:\nkarr config set KEY VALUE"),
+            (other, ..) => bail!("unknown action {other:?}; there are show, get and set:\nkarr config show"),
+        }
+    }
+}
+
+pub fn show_defaults(args: &Args, flags: Flags) -> Result<()> {
+    print(&args.request()?, &BoardConfig::default(), flags)
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let request = args.request()?;
+    if let Request::Set(key, text) = request {
+        return set(key, text, context);
+    }
+    context.require_board()?;
+    print(&request, &context.board.config()?, context.flags)
+}
+
+fn print(request: &Request, config: &BoardConfig, flags: Flags) -> Result<()> {
+    let rows = rows("", config.tree());
+    match *request {
+        Request::Get(key) => {
+            let value = config.get(key);
+            if value.is_none() && !WRITABLE.contains(&key) {
+                return Err(unknown_key(key, "unknown config key", rows.iter().map(|(key, _)| key.as_str())));
+            }
+            match value {
+                _ if flags.json => outln!("{}", json!({key: value.map_or(Value::Null, Node::to_json)})),
+                value => outln!("{}", printable(&value.map(describe).unwrap_or_default())),
+            }
+        }
+        _ if flags.json => outln!("{}", config.tree().to_json()),
+        _ if flags.compact => rows.iter().for_each(|(key, value)| outln!("{key}={value}")),
+        _ => outln!(
+            "{}",
+            align(&rows.into_iter().map(|(key, value)| vec![key, value]).collect::<Vec<_>>(), "  ")
+                .join("\n")
+        ),
+    }
+    Ok(())
+}
+
+/// Dotted keys with their values.
+fn rows(key: &str, node: &Node) -> Vec<(String, String)> {
+    let Some(map) = node.as_map() else { return vec![(one_line(key), one_line(&describe(node)))] };
+    let dot = if key.is_empty() { "" } else { "." };
+    map.iter().flat_map(|(inner, value)| rows(&format!("{key}{dot}{inner}"), value)).collect()
+}
+
+/// A value on one line. A status or class is its name, with its other settings in brackets.
+fn describe(node: &Node) -> String {
+    match node {
+        Node::List(items) => items.iter().map(describe).collect::<Vec<_>>().join(", "),
+        Node::Map(map) => {
+            let others = map.iter().filter(|(key, _)| *key != "name");
+            let others = others
+                .map(|(key, value)| format!("{key}: {}", describe(value)))
+                .collect::<Vec<_>>()
+                .join(", ");
+            match node.get("name").map(describe) {
+                Some(name) if others.is_empty() => name,
+                Some(name) => format!("{name} ({others})"),
+                None => others,
+            }
+        }
+        scalar => scalar.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+fn unknown_key<'a>(key: &str, complaint: &str, known: impl IntoIterator<Item = &'a str>) -> anyhow::Error {
+    let guess = nearest(key, known).map(|known| format!(" (did you mean {known}?)")).unwrap_or_default();
+    anyhow!(
+        "{complaint} {key:?}{guess}. The keys that can be set are {}.\nkarr config show",
+        WRITABLE.join(", ")
+    )
+}
+
+fn set(key: &str, text: &str, context: &Context) -> Result<()> {
+    if !WRITABLE.contains(&key) {
+        return Err(unknown_key(key, "cannot set the config key", WRITABLE));
+    }
+    let written = context
+        .write(|| context.board.configure(|config| config.with(key, Some(parse(key, text, config)?))))?;
+    let value = written.value.get(key).cloned().unwrap_or_else(Node::null);
+    context.conclude(
+        written,
+        json!({"key": key, "value": value.to_json()}),
+        &format!("Set {key} = {}", one_line(&describe(&value))),
+    )
+}
+
+fn parse(key: &str, text: &str, config: &BoardConfig) -> Result<Node> {
+    let among = |kind, known| values::check(kind, [&text.to_owned()], known).map(|()| text.into());
+    match key {
+        "defaults.status" => among("status", &config.statuses),
+        "defaults.priority" => among("priority", &config.priorities),
+        "defaults.class" => among("class", &config.classes),
+        "claim_timeout" | "lock_timeout" if parse_timeout(text).is_none() => {
+            // Stored in a spelling that App::karr reads too: it has no days and no bare numbers.
+            let millis = clock::parse_seconds(text).map_err(|error| Usage(error.to_string()))?.as_millis();
+            let units = [(3_600_000, "h"), (60_000, "m"), (1000, "s")];
+            let (size, unit) = units.into_iter().find(|(size, _)| millis % size == 0).unwrap_or((1, "ms"));
+            Ok(format!("{}{unit}", millis / size).into())
+        }
+        "foundation.enabled" => {
+            let on = Node::from(text)
+                .as_bool()
+                .ok_or_else(|| Usage(format!("{text:?} is neither true nor false")))?;
+            Ok(Node::number(u8::from(on)))
+        }
+        _ => Ok(text.into()),
+    }
+}
+
+pub fn disable(args: &DisableArgs, context: &Context) -> Result<()> {
+    let reason = args.reason.as_ref().map(|reason| format!(": {}", one_line(reason))).unwrap_or_default();
+    switch(context, 0, args.reason.as_deref(), &format!("Board disabled for karr-foundation{reason}"))
+}
+
+pub fn enable(context: &Context) -> Result<()> {
+    switch(context, 1, None, "Board enabled for karr-foundation")
+}
+
+fn switch(context: &Context, enabled: u8, reason: Option<&str>, text: &str) -> Result<()> {
+    let change = |config: &BoardConfig| {
+        config
+            .with("foundation.enabled", Some(Node::number(enabled)))?
+            .with("foundation.reason", reason.map(Node::from))
+    };
+    let written = context.write(|| context.board.configure(change))?;
+    let mut json = json!({"foundation": {"enabled": enabled}});
+    if let Some(reason) = reason {
+        json["foundation"]["reason"] = reason.into();
+    }
+    context.conclude(written, json, text)
+}

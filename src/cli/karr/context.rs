@@ -1,0 +1,186 @@
+//! What every command in a repository shares: finding the board, and the steps around a read or a write.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+use serde_json::Value;
+
+use super::flags::Flags;
+use crate::base::text::one_line;
+use crate::board::{Actor, Board, CardId, ReadOnlyMode, Snapshot, Transacted, Transaction};
+use crate::cli::console::{Usage, errln, outln};
+use crate::git::Repo;
+
+const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
+
+pub struct Context {
+    pub board: Board,
+    pub flags: Flags,
+}
+
+/// An environment variable; empty is as good as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The claim name that a command acts under: the given one, or else `KARR_CLAIM`.
+pub fn caller(claim: &Option<String>) -> Option<String> {
+    claim.clone().or_else(|| variable("KARR_CLAIM"))
+}
+
+/// [`caller`], for a command that cannot do without a name.
+pub fn claimant(claim: &Option<String>) -> Result<String> {
+    let advice =
+        "a claim name is needed: pass --claim NAME, or set one with\nexport KARR_CLAIM=$(karr agent-name)";
+    Ok(caller(claim).ok_or_else(|| Usage(advice.to_owned()))?)
+}
+
+/// `claim` is the name for the activity log, if the command was given one.
+pub fn actor(claim: Option<&String>) -> Actor {
+    let role = variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned());
+    Actor { role, claim: claim.cloned(), run: variable("KARR_RUN") }
+}
+
+pub fn not_found(id: CardId) -> anyhow::Error {
+    anyhow!("Task {id} not found\nkarr list --compact")
+}
+
+pub fn find_repository(dir: Option<&Path>) -> Result<Option<Repo>> {
+    let dir = dir.unwrap_or(Path::new("."));
+    Repo::discover(dir.canonicalize().with_context(|| format!("cannot look in {}", dir.display()))?)
+}
+
+impl Context {
+    /// Runs a command, then says what the remote still lacks.
+    pub fn run(dir: Option<&Path>, flags: Flags, work: &dyn Fn(&Context) -> Result<()>) -> Result<()> {
+        let Some(repo) = find_repository(dir)? else {
+            let place = dir.map_or("this".to_owned(), |dir| dir.display().to_string());
+            bail!("{place} is not a git repository. Change to one, pass --dir PATH, or make one:\ngit init");
+        };
+        let context = Context { board: Board::new(repo), flags };
+        let outcome = work(&context);
+        if !outcome.as_ref().is_err_and(|error| error.is::<Usage>()) {
+            context.note_sync_state();
+        }
+        outcome
+    }
+
+    /// What a reader does first.
+    pub fn require_board(&self) -> Result<()> {
+        if self.board.exists()? {
+            return Ok(());
+        }
+        let may_fetch = !self.flags.local_only && variable("KARR_NO_AUTO_FETCH").is_none();
+        match may_fetch.then(|| self.board.fetch_if_fresh_clone()) {
+            Some(Ok(true)) => errln!("Fetched the board from origin, since git clone does not bring it."),
+            Some(Err(error)) => tracing::warn!("{error:#}"),
+            Some(Ok(false)) | None => {}
+        }
+        if self.board.is_empty()? {
+            return Err(self.no_board());
+        }
+        if !self.board.exists()? {
+            errln!("Note: this board has no config, so the defaults are shown. `karr init` completes it.");
+        }
+        Ok(())
+    }
+
+    /// The whole board, for a reader.
+    pub fn read(&self) -> Result<Snapshot> {
+        self.require_board()?;
+        self.snapshot()
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let snapshot = self.board.snapshot()?;
+        snapshot.unreadable.iter().for_each(|complaint| tracing::warn!("{complaint}"));
+        Ok(snapshot)
+    }
+
+    /// A pull of its own, for a command that looks at the board before it knows whether it will write.
+    pub fn pull(&self) -> Result<()> {
+        if !self.flags.local_only {
+            self.board.pull_patiently()?;
+        }
+        if self.board.is_empty()? { Err(self.no_board()) } else { Ok(()) }
+    }
+
+    /// Pulls, runs `work` on an existing board, and pushes.
+    pub fn write<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
+        self.write_to_board(false, work)
+    }
+
+    /// [`Context::write`] for work that can simply start over when another clone was faster.
+    pub fn write_or_restart<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
+        self.write_to_board(true, work)
+    }
+
+    /// [`Context::write`] for work that needs no board to be there.
+    pub fn write_refs<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
+        self.board.transact(Transaction { local_only: self.flags.local_only, restart: false }, work)
+    }
+
+    fn write_to_board<T>(&self, restart: bool, mut work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
+        self.board.transact(Transaction { local_only: self.flags.local_only, restart }, || {
+            match self.board.exists()? {
+                true => work(),
+                false if self.board.is_empty()? => Err(self.no_board()),
+                false => bail!(
+                    "this board has no config, so nothing is written to it. Complete it with:\nkarr init"
+                ),
+            }
+        })
+    }
+
+    pub fn no_board(&self) -> anyhow::Error {
+        let repo = self.board.repo();
+        let fetch = if repo.has_remote() { " If origin has one, `karr sync` fetches it." } else { "" };
+        anyhow!("No karr board in {}.{fetch} To create one, run:\nkarr init", repo.root().display())
+    }
+
+    /// Prints the result as JSON or as text.
+    pub fn print(&self, json: Value, text: &str) {
+        if self.flags.json { outln!("{json}") } else { outln!("{text}") }
+    }
+
+    /// Prints the result of a write that is not about a card, then fails if the push did.
+    pub fn conclude<T>(&self, written: Transacted<T>, json: Value, text: &str) -> Result<()> {
+        self.print(json, &format!("{text}{}", whereabouts(&written)));
+        published(written)
+    }
+
+    fn note_sync_state(&self) {
+        // This is a courtesy after the real work, and its failure must not hide that work's outcome.
+        let (cards, others) = self.board.unpublished().unwrap_or_default();
+        let ids: Vec<String> = cards.iter().take(10).map(|id| format!("#{id}")).collect();
+        let what = match cards.len() {
+            0 if others == 0 => None,
+            0 => Some(format!("{others} board ref(s)")),
+            1..=10 => Some(ids.join(", ")),
+            count => Some(format!("{} and {} more", ids.join(", "), count - ids.len())),
+        };
+        if let Some(what) = what {
+            let failure =
+                self.board.last_push_failure().map(|failure| format!(" Last push: {}.", one_line(&failure)));
+            errln!(
+                "Note: unpublished changes to {what}; `karr sync` publishes them.{}",
+                failure.unwrap_or_default()
+            );
+        }
+        if self.board.read_only_mode() == Some(ReadOnlyMode::Denied) {
+            errln!("Note: {}", one_line(&self.board.read_only().unwrap_or_default()));
+        }
+    }
+}
+
+/// What a result says about a write that the remote does not have.
+pub fn whereabouts<T>(written: &Transacted<T>) -> &'static str {
+    if written.push_failure.is_some() { NOT_PUBLISHED } else { "" }
+}
+
+/// The exit of a writer whose result has been printed.
+pub fn published<T>(written: Transacted<T>) -> Result<()> {
+    written.push_failure.map_or(Ok(()), |failure| {
+        bail!("{failure:#}\nNothing is lost. To publish the change, run:\nkarr sync")
+    })
+}

@@ -1,0 +1,44 @@
+//! Files that belong to the user, which a command reads or adds to.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::base::files;
+
+/// The file's text with its byte order mark and line ends as they are; empty if there is no such file.
+pub fn read_verbatim(path: &Path) -> Result<String> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        read => read.with_context(|| format!("cannot read {}, so it is left as it is", path.display())),
+    }
+}
+
+/// `lines` with the line ends that `text` uses.
+pub fn in_style_of(text: &str, lines: &str) -> String {
+    if text.contains("\r\n") { lines.replace('\n', "\r\n") } else { lines.to_owned() }
+}
+
+pub fn append_lines(text: &mut String, lines: &str) {
+    let opening = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    *text += &in_style_of(text, &format!("{opening}{lines}\n"));
+}
+
+/// Replaces a file in one step. A new one gets the user's usual mode. A symlink is refused.
+pub fn save(path: &Path, text: &str) -> Result<()> {
+    let written = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return files::replace(path, text),
+        created => created.and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes())),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// [`save`] for a path that the user typed, which may be a link or a device such as `/dev/stdout`.
+pub fn save_as_named(path: &Path, text: &str) -> Result<()> {
+    if path.exists() && !path.is_file() {
+        return fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
+    }
+    save(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text)
+}

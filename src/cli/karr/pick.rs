@@ -1,0 +1,76 @@
+//! `karr pick`
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::batch::{self, Report};
+use super::context::{self, Context, published, variable};
+use super::values;
+use crate::base::text::one_line;
+use crate::board::{ARCHIVED, BoardConfig, Card, PickRequest, Transacted};
+use crate::cli::console::Usage;
+
+/// Claim the most urgent free card
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  karr pick --claim ann --move in-progress")]
+pub struct Args {
+    /// The name to claim it under [default: $KARR_CLAIM]
+    #[arg(long, value_name = "NAME")]
+    claim: Option<String>,
+    /// Only from these statuses
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::item)]
+    status: Vec<String>,
+    /// Only a card with one of these tags
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::item)]
+    tags: Vec<String>,
+    /// Also move it to this status
+    #[arg(long = "move", value_name = "STATUS")]
+    move_to: Option<String>,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let claim = context::claimant(&args.claim)?;
+    let actor = context::actor(Some(&claim));
+    let skips = variable("KARR_SKIP_STATUSES").unwrap_or_default();
+    let skips: Vec<String> = skips.split(',').filter_map(|status| values::item(status).ok()).collect();
+    let request = PickRequest {
+        claim: &claim,
+        statuses: &args.status,
+        tags: &args.tags,
+        move_to: args.move_to.as_deref(),
+        run_skips: actor.run.as_ref().map(|_| skips.as_slice()),
+    };
+    let Transacted { value, push_failure } = context.write_or_restart(|| {
+        let board = context.snapshot()?;
+        check(args, &board.config)?;
+        let picked = context.board.pick(&board, &request, &actor)?;
+        Ok(picked.map(|card| report(&card, &claim, &board.config, context)))
+    })?;
+    let Some(value) = value else {
+        context.print(json!({"picked": null}), "No available tasks to pick.");
+        return published(Transacted { value: (), push_failure });
+    };
+    batch::print_one(context, Transacted { value, push_failure })
+}
+
+fn check(args: &Args, config: &BoardConfig) -> Result<()> {
+    values::check("status", args.status.iter().filter(|status| *status != ARCHIVED), &config.statuses)?;
+    values::check("status", &args.move_to, &config.statuses)?;
+    if args.status.iter().chain(&args.move_to).any(|status| config.is_held_back(status)) {
+        bail!(Usage(
+            "cards in backlog are held back: none is picked from there or moved there by a pick".to_owned()
+        ));
+    }
+    Ok(())
+}
+
+fn report(card: &Card, claim: &str, config: &BoardConfig, context: &Context) -> Report {
+    let mut report =
+        Report::new("Picked task", card.id, format!(": {} (claimed by {claim})", card.title), card.to_json());
+    if !context.flags.compact {
+        let line = format!("Status: {} | Priority: {} | Class: {}", card.status, card.priority, card.class);
+        let gap = if card.body.is_empty() { "" } else { "\n\n" };
+        report.details = format!("\n{}{gap}{}", one_line(&line), card.body);
+    }
+    report.warn("dependency_warnings", context.board.dependency_warnings(card, config))
+}

@@ -1,0 +1,54 @@
+//! `karr sync`
+
+use anyhow::Result;
+
+use super::context::Context;
+use crate::base::text::one_line;
+use crate::board::{PullOptions, ReadOnlyMode, SyncOptions};
+use crate::cli::console::outln;
+use crate::git::sync::{self, Namespace};
+
+/// Pull and push the board, then the hub's refs
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  karr sync\n  karr sync --pull --prune")]
+pub struct Args {
+    /// Only pull
+    #[arg(long)]
+    pull: bool,
+    /// Only push
+    #[arg(long)]
+    push: bool,
+    /// With --push: overwrite the remote's cards with this clone's
+    #[arg(long, requires = "push", conflicts_with = "pull")]
+    force: bool,
+    /// Accept that the remote has lost the board, or most of its cards
+    #[arg(long)]
+    prune: bool,
+    /// Merge with the remote's board although it is a different one
+    #[arg(long)]
+    accept_foreign_board: bool,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let (board, repo) = (&context.board, context.board.repo());
+    let (pulls, pushes) = (args.pull || !args.push, args.push || !args.pull);
+    let identity = repo.identity();
+    let [name, email] =
+        [identity.name, identity.email].map(|part| one_line(part.as_deref().unwrap_or("unknown")));
+    outln!("User: {name} <{email}>");
+    if !repo.has_remote() {
+        tracing::info!("This repository has no remote named origin, so there is nothing to sync with.");
+    }
+    let pull = pulls.then_some(PullOptions { prune: args.prune, accept_foreign: args.accept_foreign_board });
+    board.sync_with(SyncOptions { pull, push: pushes, force: args.force, patient: true })?;
+    if pulls {
+        sync::pull(repo, Namespace::FLEET)?;
+    }
+    match board.read_only_mode() {
+        _ if !pushes => {}
+        Some(ReadOnlyMode::On) => tracing::info!("Nothing was pushed: this clone is read-only."),
+        _ => sync::push(repo, Namespace::FLEET)?,
+    }
+    outln!("Done.");
+    Ok(())
+}
