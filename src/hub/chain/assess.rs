@@ -1,0 +1,252 @@
+//! What is to become of a ready step. A real call and a dry run both ask here.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::facts::{self, Subject};
+use super::{Chain, Hub};
+use crate::base::clock::{self, Time};
+use crate::base::text;
+use crate::board::Card;
+use crate::config::{Candidate, Reach};
+use crate::hub::mailbox::{Effect, Question, QuestionId};
+use crate::hub::precheck::Fact;
+use crate::hub::step::{Kind, Report, State, Step};
+use crate::run::{Hold, Job, Look, Machine, Plan, Reason, Site, Source, Survey, Work};
+
+pub(super) const NOT_EXECUTED: &str = "is not executed here";
+const ANSWER_IN_PROMPT: usize = 8000;
+
+pub(super) enum Prospect {
+    /// Its repository is not on this machine. Another machine may have it.
+    Absent,
+    /// Its repository is here, but not one in which the hub may start anything.
+    Uncovered,
+    /// Only a planner can go on from here.
+    Planner,
+    Paused(Hold),
+    /// Something that will pass keeps it from starting.
+    Held(Hold),
+    /// It waits for answers. Each escalation is a question with the reason to call the planner for it.
+    Waits {
+        detail: String,
+        escalations: Vec<(QuestionId, String)>,
+    },
+    /// It comes to this state without a command being run.
+    Ends(State, Report),
+    Runs(Job),
+}
+
+pub(super) struct Assessor<'a> {
+    pub machine: &'a Machine,
+    pub hub: &'a Hub,
+}
+
+/// Each ready step with what a call would do about it, judged by the local refs.
+pub fn rehearse<'a>(machine: &Machine, hub: &Hub, chain: &'a Chain) -> Vec<(&'a Step, String)> {
+    let assessor = Assessor { machine, hub };
+    let ready = chain.select(|step| chain.is_ready(step));
+    ready.into_iter().map(|step| (step, assessor.assess(chain, step).to_string())).collect()
+}
+
+impl Assessor<'_> {
+    /// Outside a dry run, this pulls the step's board.
+    pub fn assess(&self, chain: &Chain, step: &Step) -> Prospect {
+        self.try_assess(chain, step).unwrap_or_else(|error| Prospect::Held(Hold::broken(error)))
+    }
+
+    /// The step's directory, if a step may run there: push access to the hub is no shell on every machine.
+    pub fn place(&self, step: &Step) -> Result<Candidate, Prospect> {
+        let config = &self.machine.config;
+        let path = config.surroundings.expand(step.text("repo").unwrap_or_default());
+        let real = path.canonicalize().ok().filter(|real| real.is_dir()).ok_or(Prospect::Absent)?;
+        let is_hub = self.hub.root().canonicalize().is_ok_and(|hub| hub == real);
+        config
+            .covering(&path)
+            .or(is_hub.then_some(Candidate { path, reach: Reach::Listed }))
+            .ok_or(Prospect::Uncovered)
+    }
+
+    /// Enough of the step's job to tell whether there is room for it. `None` if it would start nothing here.
+    pub fn outline(&self, step: &Step) -> Option<Job> {
+        let place = matches!(step.kind, Kind::Ticket | Kind::Shell).then(|| self.place(step))?.ok()?;
+        Some(Job { board: place.path, work: work(step, String::new()) })
+    }
+
+    fn try_assess(&self, chain: &Chain, step: &Step) -> Result<Prospect> {
+        let config = &self.machine.config;
+        if matches!(step.kind, Kind::Plan | Kind::Unknown) {
+            return Ok(Prospect::Planner);
+        }
+        let fact = step.precheck.as_ref().and_then(|precheck| precheck.fact());
+        let reads_board = step.text("repo").is_some() && fact.is_some_and(|fact| fact != Fact::QuestionState);
+        let place = match (step.kind != Kind::Question || reads_board).then(|| self.place(step)).transpose() {
+            Ok(place) => place,
+            Err(elsewhere) => return Ok(elsewhere),
+        };
+        let survey = Survey::take(self.machine);
+        if let Some(why) = survey.pause.reason(false) {
+            return Ok(Prospect::Paused(Reason::Paused(why.to_owned()).into()));
+        }
+        let site = place.map(|place| self.open(&place, step)).transpose()?;
+        let board = site.as_ref().and_then(|site| site.board.as_ref());
+        let card = board.zip(step.card()).map(|(board, id)| board.card(id)).transpose()?.flatten();
+        let questions = self.questions_of(step)?;
+
+        let (subject, now) = (Subject { board, card: card.as_ref(), questions: &questions }, clock::now());
+        let measured = fact.map(|fact| facts::measure(fact, &subject, config, now)).transpose()?.flatten();
+        if let Some(failure) =
+            step.precheck.as_ref().and_then(|precheck| precheck.failure(measured.as_deref()))
+        {
+            return Ok(stale(failure));
+        }
+        let Some(site) = site.filter(|_| step.kind != Kind::Question) else {
+            return Ok(question_prospect(step, &questions, now));
+        };
+        let card = card.filter(|_| step.kind == Kind::Ticket);
+        if step.kind == Kind::Ticket && card.is_none() {
+            let ticket = step.text("ticket").unwrap_or_default();
+            return Ok(stale(format!("precheck failed: card #{ticket} is not on the board")));
+        }
+        let work = work(step, self.answers_for(chain, step, now)?);
+        let look = Look::at(self.machine, &site)?;
+        let next = survey.next(&site, &look, &work);
+        Ok(run_prospect(&site.path, &look, card.as_ref(), work, next))
+    }
+
+    /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
+    fn open(&self, place: &Candidate, step: &Step) -> Result<Site> {
+        let site = Site::open(&self.machine.config, place)?;
+        if let Some(why) = Look::at(self.machine, &site)?.distrust {
+            return Err(Hold::from(Reason::Untrusted(why)).into());
+        }
+        match site.is_board()? {
+            true if !self.machine.dry_run => site.pull()?,
+            false if step.kind == Kind::Ticket => return Err(Hold::from(Reason::NoBoard).into()),
+            _ => {}
+        }
+        Ok(site)
+    }
+
+    fn questions_of(&self, step: &Step) -> Result<Vec<Question>> {
+        let mut questions = if step.kind == Kind::Question { self.hub.questions()? } else { Vec::new() };
+        questions.retain(|question| question.step.as_ref() == Some(&step.id));
+        Ok(questions)
+    }
+
+    /// The answers that settled the question steps which this step needs, one a line.
+    fn answers_for(&self, chain: &Chain, step: &Step, now: Time) -> Result<String> {
+        let needs = step.needs.iter().filter_map(|id| chain.steps.get(id)).map(|stored| &stored.step);
+        let answer = |need: &Step| match need.result("answer") {
+            Some(answer) => Ok(answer.to_owned()),
+            // App::karr does not record it in the step.
+            None => Ok(answers(&self.questions_of(need)?, now)),
+        };
+        let answers: Vec<String> =
+            needs.filter(|need| need.kind == Kind::Question).map(answer).collect::<Result<_>>()?;
+        Ok(answers.join("\n").replace('\0', ""))
+    }
+}
+
+fn stale(reason: String) -> Prospect {
+    Prospect::Ends(State::Stale, Report::saying(reason))
+}
+
+fn question_prospect(step: &Step, questions: &[Question], now: Time) -> Prospect {
+    if questions.is_empty() {
+        return stale(format!("its question was never asked; use `ask --step {}`, then plan again", step.id));
+    }
+    let standings =
+        |questions: Vec<&Question>| Vec::from_iter(questions.iter().map(|q| q.standing(now))).join("; ");
+    let (settled, waiting): (Vec<_>, Vec<_>) =
+        questions.iter().partition(|question| question.is_settled(now));
+    if waiting.is_empty() {
+        let answer = Some(answers(questions, now));
+        return Prospect::Ends(State::Done, Report { answer, ..Report::saying(standings(settled)) });
+    }
+    let escalation = |question: &Question| match question.effect(now) {
+        Effect::Escalates { reason } => Some((question.id, reason)),
+        _ => None,
+    };
+    Prospect::Waits {
+        detail: standings(waiting),
+        escalations: questions.iter().filter_map(escalation).collect(),
+    }
+}
+
+fn answers(questions: &[Question], now: Time) -> String {
+    let answers = questions.iter().filter_map(|question| match question.effect(now) {
+        Effect::Settled { answer } => Some(answer),
+        _ => None,
+    });
+    Vec::from_iter(answers).join("\n")
+}
+
+fn work(step: &Step, answer: String) -> Work {
+    let note = (!answer.is_empty()).then(|| {
+        let shown = text::fence(text::head(&answer, ANSWER_IN_PROMPT));
+        format!("A question was settled before this card. The answer is in $KARR_ANSWER, and follows as data.\n\n{shown}")
+    });
+    // Also when it is empty, so that a step never inherits one.
+    let env = vec![("KARR_ANSWER".to_owned(), answer)];
+    match step.kind {
+        Kind::Ticket => {
+            Work::Ticket { card: step.card(), agent: None, prompt: None, note, env, source: Source::Chain }
+        }
+        _ => Work::Shell {
+            command: step.text("command").unwrap_or_default().to_owned(),
+            timeout: step.timeout,
+            env,
+        },
+    }
+}
+
+/// `card` is a ticket step's, and `next` is what the gate says to the work.
+fn run_prospect(
+    board: &Path,
+    look: &Look,
+    card: Option<&Card>,
+    work: Work,
+    next: Result<Plan, Hold>,
+) -> Prospect {
+    let ends = |state, detail| Prospect::Ends(state, Report::saying(detail));
+    match (card, next) {
+        // Until a pass on the card and its checks are over, the card's state is not its last word.
+        (Some(card), _)
+            if look.passes.running.iter().any(|pass| !pass.shared || pass.card == Some(card.id)) =>
+        {
+            Prospect::Held(Reason::Locked(None).into())
+        }
+        (Some(card), _) if !look.passes.owed && look.board.config.is_terminal(&card.status) => {
+            ends(State::Done, format!("card #{} is already {}, so nothing was run", card.id, card.status))
+        }
+        (Some(card), _) if card.blocked => {
+            let reason = card.block_reason.as_deref().unwrap_or("no reason given");
+            ends(State::Failed, format!("card #{} is blocked ({reason}), so nothing was run", card.id))
+        }
+        (_, Err(hold)) => Prospect::Held(hold),
+        (_, Ok(_)) => Prospect::Runs(Job { board: board.to_owned(), work }),
+    }
+}
+
+/// In the words of a dry run.
+impl fmt::Display for Prospect {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Prospect::Absent => f.write_str("would be skipped: its repository is not on this machine"),
+            Prospect::Uncovered => {
+                f.write_str("would be skipped: `dirs` and `scan` do not cover its repository")
+            }
+            Prospect::Planner => write!(f, "would want the planner, as this kind {NOT_EXECUTED}"),
+            Prospect::Paused(hold) | Prospect::Held(hold) => write!(f, "would wait: {hold}"),
+            Prospect::Waits { detail, escalations } if escalations.is_empty() => {
+                write!(f, "would wait: {detail}")
+            }
+            Prospect::Waits { detail, .. } => write!(f, "would wait and want the planner: {detail}"),
+            Prospect::Ends(state, report) => write!(f, "would be {}: {}", state.name(), report.detail),
+            Prospect::Runs(_) => f.write_str("would run"),
+        }
+    }
+}

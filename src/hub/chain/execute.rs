@@ -1,0 +1,311 @@
+//! One `chain` call: takes up every ready step once, until no more become ready.
+//!
+//! A step starts only after the remote has accepted its claim, and is claimed only when it can start at once.
+//! Its result is written here first, so an outage delays the news but loses none.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::mem;
+use std::time::Duration;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::assess::{Assessor, NOT_EXECUTED, Prospect};
+use super::journal::{Count, Journal, Summary};
+use super::owner::Presence;
+use super::verdict;
+use super::{Chain, Stored, step_ref};
+use crate::base::clock;
+use crate::git::sync::publish;
+use crate::git::{PushError, contend};
+use crate::hub::coordinator::Deviation;
+use crate::hub::runlog::RunLog;
+use crate::hub::step::{Kind, Owner, Report, State, Step};
+use crate::hub::store::Hub;
+use crate::hub::sync::FLEET;
+use crate::hub::tick::limits;
+use crate::run::{self, Crew, Hold, Job, Machine, Pass, Reason, Site};
+
+/// Works the chain. `None` if the hub has none.
+pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
+    hub.pull()?;
+    // What an earlier call could not publish may be what other machines wait for.
+    hub.push_or_warn();
+    let Some(chain) = hub.chain()? else { return Ok(None) };
+    let log = RunLog::begin(hub, clock::now());
+    let presence = Presence::announce(hub, &log.run)?;
+    let limits = limits(machine, &chain.header);
+    let mut call = Call {
+        machine,
+        hub,
+        journal: Journal::start(machine, log, &chain.header.id, &presence.owner),
+        ceiling: machine.config.concurrent.min(limits.concurrent.unwrap_or(u32::MAX)) as usize,
+        crew: Crew::with_limits(machine, limits),
+        presence,
+        chain,
+        queue: VecDeque::new(),
+        seen: HashSet::new(),
+        running: BTreeMap::new(),
+        is_behind: false,
+        is_cut_off: false,
+        is_crowded: false,
+    };
+    let worked = call.recover().and_then(|()| call.work());
+    // Whatever went wrong, the steps that run must get their results.
+    while call.collect() {}
+    let summary = call.journal.end(&call.chain.header.id);
+    hub.push_or_warn();
+    worked.map(|()| Some(summary))
+}
+
+struct Call<'a> {
+    machine: &'a Machine,
+    hub: &'a Hub,
+    presence: Presence,
+    journal: Journal<'a>,
+    crew: Crew<'a, String>,
+    ceiling: usize,
+    chain: Chain,
+    /// Ready steps that have not been taken up, in order.
+    queue: VecDeque<Step>,
+    /// Every step that was ever queued, by its key.
+    seen: HashSet<String>,
+    /// The steps that are claimed and with the crew, by their keys.
+    running: BTreeMap<String, Step>,
+    /// Whether anything has happened since the last pull.
+    is_behind: bool,
+    /// A pull has failed, so no further step is taken up.
+    is_cut_off: bool,
+    /// Other ticks have every slot of this machine, so a claim would only be given back.
+    is_crowded: bool,
+}
+
+impl Call<'_> {
+    /// Settles the steps that a dead process on this machine has left running.
+    fn recover(&mut self) -> Result<()> {
+        let running =
+            self.chain.steps.values().filter_map(|stored| Some((stored.clone(), stored.step.owner()?)));
+        let mut still_owning = Vec::new();
+        for (stored, owner) in running.collect::<Vec<_>>() {
+            let is_dead = self.presence.knows_dead(&owner) && !self.is_supervised(&stored.step);
+            let (state, report) = verdict::of_death(&stored.step, &owner);
+            if !(is_dead && self.conclude_unrun(&stored, state, &report)?) {
+                still_owning.push(owner);
+            }
+        }
+        self.presence.forget_dead_except(&still_owning);
+        self.reload()
+    }
+
+    /// A supervisor outlives a killed `chain` and finishes its pass. What a killed supervisor left is ended.
+    fn is_supervised(&self, step: &Step) -> bool {
+        let place = self.assessor().place(step).ok();
+        let Some(site) = place.and_then(|place| Site::open(&self.machine.config, &place).ok()) else {
+            return false;
+        };
+        run::end_orphans(&site);
+        run::is_running(&self.machine.config, &site.path)
+    }
+
+    fn work(&mut self) -> Result<()> {
+        while self.machine.stop.signal().is_none() && !self.is_cut_off {
+            let has_room = self.running.len() < self.ceiling && (self.running.is_empty() || !self.is_crowded);
+            let went_on = has_room && (self.take_up_next()? || self.queue_ready_steps()?);
+            if !went_on && !self.collect() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts a new round. False if no step has become ready.
+    fn queue_ready_steps(&mut self) -> Result<bool> {
+        if mem::take(&mut self.is_behind) {
+            self.catch_up()?;
+        }
+        let (chain, seen) = (&self.chain, &mut self.seen);
+        let ready =
+            chain.select(|step| chain.is_ready(step)).into_iter().filter(|step| seen.insert(key(step)));
+        let waiting = self.queue.len();
+        self.queue.extend(ready.cloned());
+        Ok(self.queue.len() > waiting)
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        if let Err(error) = self.hub.pull() {
+            warn!("{error:#}; no further step is started");
+            self.is_cut_off = true;
+        }
+        self.reload()
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        if let Some(chain) = self.hub.chain_reusing(mem::take(&mut self.chain.steps))? {
+            self.chain = chain;
+        }
+        Ok(())
+    }
+
+    /// Takes up the first queued step that need not wait for one of ours. False if there is none.
+    fn take_up_next(&mut self) -> Result<bool> {
+        let assessor = Assessor { machine: self.machine, hub: self.hub };
+        let mut full = HashSet::new();
+        let fits = |step: &Step| {
+            let repo = step.text("repo").map(str::to_owned);
+            let fits = self.running.is_empty()
+                || (!full.contains(&repo)
+                    && assessor.outline(step).is_none_or(|job| self.crew.has_room(&job)));
+            full.extend((!fits).then_some(repo));
+            fits
+        };
+        let Some(step) = self.queue.iter().position(fits).and_then(|place| self.queue.remove(place)) else {
+            return Ok(false);
+        };
+        self.take_up(&step)?;
+        self.is_behind = true;
+        Ok(true)
+    }
+
+    fn take_up(&mut self, queued: &Step) -> Result<()> {
+        let current = self.current(&queued.id)?;
+        let Some(stored) =
+            current.filter(|now| now.step.state == State::Pending && key(&now.step) == key(queued))
+        else {
+            self.journal.passed_over(queued, Count::Declined, "another process has taken it");
+            return Ok(());
+        };
+        let step = &stored.step;
+        match self.assessor().assess(&self.chain, step) {
+            Prospect::Runs(_) if self.is_crowded => self.journal.held(step, &Reason::Busy(None).into()),
+            Prospect::Runs(job) => self.start(&stored, job)?,
+            Prospect::Ends(state, report) => drop(self.conclude_unrun(&stored, state, &report)?),
+            Prospect::Absent => {
+                self.journal.passed_over(step, Count::Skipped, "its repository is not on this machine")
+            }
+            Prospect::Uncovered => {
+                let why =
+                    format!("`dirs` and `scan` in {} do not cover it", self.machine.config.path.display());
+                warn!("{step} is skipped: {why}. Add it there if steps may run in it");
+                self.journal.passed_over(step, Count::Skipped, &why);
+            }
+            Prospect::Planner => {
+                let reason = format!("kind: {} {NOT_EXECUTED}", step.kind_name());
+                self.journal.left_pending(step, Count::Skipped, &reason);
+                self.journal.wants_planner(Deviation::of_step(step, reason), "plan");
+            }
+            Prospect::Paused(hold) => self.journal.left_pending(step, Count::Pending, &hold.to_string()),
+            Prospect::Held(hold) => self.journal.held(step, &hold),
+            Prospect::Waits { detail, escalations } => {
+                self.journal.left_pending(step, Count::Pending, &detail);
+                for (question, reason) in escalations {
+                    let deviation = Deviation::of_step(step, reason).until_settled(question);
+                    self.journal.wants_planner(deviation, "escalate_to_ai");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, stored: &Stored, job: Job) -> Result<()> {
+        let step = stored.step.claimed(&self.presence.owner, clock::now());
+        if self.machine.stop.signal().is_none() && self.win(stored, &step)? {
+            self.journal.claimed(&step);
+            self.crew.add(key(&step), job);
+            self.running.insert(key(&step), step);
+            // This starts it, before anything else can wait for the network.
+            if let Some((key, pass)) = self.crew.poll(Duration::ZERO) {
+                self.record(&key, pass);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a step for which this call runs no command. False if another process came first.
+    fn conclude_unrun(&mut self, stored: &Stored, state: State, report: &Report) -> Result<bool> {
+        let (owner, now) = (&self.presence.owner, clock::now());
+        // Claim and result are one write, so there is no moment at which a kill could strand the step.
+        let claimed = (stored.step.kind == Kind::Question && state == State::Done)
+            .then(|| stored.step.claimed(owner, now));
+        let step = claimed.as_ref().unwrap_or(&stored.step).concluded(state, report, &owner.run, now);
+        let won = self.win(stored, &step)?;
+        if won {
+            claimed.iter().for_each(|claimed| self.journal.claimed(claimed));
+            self.journal.concluded(&step, &report.detail);
+        }
+        Ok(won)
+    }
+
+    /// Replaces the step here and on the remote, or nowhere.
+    fn win(&mut self, stored: &Stored, step: &Step) -> Result<bool> {
+        let update = self.hub.replacement(step_ref(&step.id), Some(stored.version), step.fields.clone())?;
+        let Err(error) = publish(&self.hub.repo, FLEET, &[update]) else { return Ok(true) };
+        if !matches!(error, PushError::Stale(_)) {
+            warn!("{}: {error}; step {} is left as it was", self.hub.cannot("push"), step.id);
+        }
+        self.journal.passed_over(step, Count::Declined, &error.to_string());
+        // The winner has probably taken more of the queue. And a claim without an answer may have arrived.
+        self.catch_up()?;
+        self.hub.push_or_warn();
+        Ok(false)
+    }
+
+    /// Waits for the next step to end, and records its result. False if none is running.
+    fn collect(&mut self) -> bool {
+        self.crew.next().map(|(key, pass)| self.record(&key, pass)).is_some()
+    }
+
+    fn record(&mut self, key: &str, pass: Pass) {
+        let Some(step) = self.running.remove(key) else { return };
+        self.is_crowded = matches!(pass, Pass::Held(Hold { reason: Reason::Busy(None), .. }));
+        if let Pass::Held(hold) = &pass {
+            self.journal.report_hold(&step, hold);
+        }
+        let (state, report) = verdict::of_pass(&step, pass);
+        match self.finish(&step, state, &report) {
+            Ok(Some(finished)) => self.journal.concluded(&finished, &report.detail),
+            Ok(None) => {
+                warn!(
+                    "{step} ended ({}), but was replaced meanwhile, so that is not recorded",
+                    report.detail
+                );
+                self.journal.passed_over(&step, Count::Declined, "it was replaced while it ran");
+            }
+            Err(error) => warn!("{step} ended ({}), but that cannot be recorded: {error:#}", report.detail),
+        }
+        self.hub.push_or_warn();
+        self.is_behind = true;
+    }
+
+    /// `None` if the step is no longer the one that was claimed.
+    fn finish(&self, claimed: &Step, state: State, report: &Report) -> Result<Option<Step>> {
+        let (me, name) = (&self.presence.owner, step_ref(&claimed.id));
+        contend(&name, || {
+            let Some(now) = self.current(&claimed.id)?.filter(|now| is_still_ours(&now.step, claimed, me))
+            else {
+                return Ok(Some(None));
+            };
+            let step = claimed.concluded(state, report, &me.run, clock::now());
+            let update = self.hub.replacement(name.clone(), Some(now.version), step.fields.clone())?;
+            Ok(self.hub.repo.apply(&update)?.then_some(Some(step)))
+        })
+    }
+
+    fn current(&self, id: &str) -> Result<Option<Stored>> {
+        Ok(self.hub.repo.target(&step_ref(id))?.and_then(|version| self.hub.step_at(id, version)))
+    }
+
+    fn assessor(&self) -> Assessor<'_> {
+        Assessor { machine: self.machine, hub: self.hub }
+    }
+}
+
+/// Tells a step from one with its id in another chain.
+fn key(step: &Step) -> String {
+    format!("{}/{}", step.text("chain").unwrap_or_default(), step.id)
+}
+
+/// App::karr may have pushed the step's older self over our claim. Without our result it would run again.
+fn is_still_ours(now: &Step, claimed: &Step, me: &Owner) -> bool {
+    let was_undone = now.state == State::Pending && now.attempts() < claimed.attempts();
+    key(now) == key(claimed) && (was_undone || now.owner().as_ref() == Some(me))
+}

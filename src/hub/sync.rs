@@ -1,0 +1,198 @@
+//! The hub's side of the shared sync: what happens when two clones disagree, and the one way that a command
+//! writes. The remote wins a conflict, except where that would lose a question or run a step again.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tracing::warn;
+
+use super::mailbox;
+use super::step::State;
+use super::store::{self, HEADER, Hub, STEPS};
+use crate::git::sync::{Namespace, Outcome, Scope, Session, Step as Change, Versions, View};
+use crate::git::{Oid, PushError, RefUpdate, Repo};
+
+pub(super) const FLEET: Namespace = Namespace::FLEET;
+
+/// How often to try again after another clone has pushed first. Each round has a winner.
+const ROUNDS: u32 = 40;
+
+/// Fetches the hub's refs and reconciles them. Without a remote it does nothing.
+pub fn pull(repo: &Repo) -> Result<()> {
+    Session::open(repo, FLEET)?.map_or(Ok(()), |session| pull_within(repo, &session))
+}
+
+/// Publishes what this clone has changed. It pulls only if another clone changed the same refs.
+pub fn push(repo: &Repo) -> Result<()> {
+    let Some(session) = Session::open(repo, FLEET)? else { return repo.discard_tombstones(FLEET) };
+    let mut retries = 0..4;
+    loop {
+        match session.push(Scope::Changed) {
+            Err(error) if error.lost_race() && retries.next().is_some() => pull_within(repo, &session)?,
+            outcome => return Ok(outcome.map(drop)?),
+        }
+    }
+}
+
+fn pull_within(repo: &Repo, session: &Session) -> Result<()> {
+    let view = session.view(session.fetch()?)?;
+    mailbox::renumber_displaced(repo, &view)?;
+    let chain = surviving_chain(repo, &view);
+    session.reconcile(
+        &view,
+        |_| true,
+        |versions, change| {
+            let name = FLEET.local(versions.name);
+            if name.starts_with(STEPS) && keeps_local_step(repo, versions, change, chain.as_deref()) {
+                return Ok(Outcome::Become(versions.local));
+            }
+            if change == Change::Conflict && versions.local.is_some() && !mailbox::is_ask(&name) {
+                warn!("{name} was changed here and on the remote; the remote's version was taken");
+            }
+            Ok(Outcome::Become(versions.remote))
+        },
+    )
+}
+
+/// The id of the chain whose header this clone will have after the pull.
+fn surviving_chain(repo: &Repo, view: &View) -> Option<String> {
+    let header = view.versions(HEADER.strip_prefix(FLEET.prefix)?);
+    let version = if header.step() == Change::Push { header.local } else { header.remote }?;
+    store::text(&store::document(repo, version).ok()?, "id").map(str::to_owned)
+}
+
+/// How far one version of a step has come.
+#[derive(Debug)]
+struct Standing {
+    chain: String,
+    state: State,
+}
+
+fn keeps_local_step(repo: &Repo, versions: &Versions, change: Change, chain: Option<&str>) -> bool {
+    let standing = |version: Option<Oid>| {
+        let fields = store::document(repo, version?).ok()?;
+        Some(Standing { chain: store::text(&fields, "chain")?.to_owned(), state: State::of(&fields).ok()? })
+    };
+    let (Some(chain), Some(local), Some(remote)) =
+        (chain, standing(versions.local), standing(versions.remote))
+    else {
+        return false;
+    };
+    outranks(&local, &remote, change, chain)
+}
+
+/// App::karr pushes every ref that it holds, so a finished step can come back as it was before it ran. And a
+/// plan written offline meets the progress of the chain that it replaces.
+fn outranks(local: &Standing, remote: &Standing, change: Change, current_chain: &str) -> bool {
+    let rank = |state| match state {
+        State::Pending | State::Running => 0,
+        State::Failed | State::Stale => 1,
+        State::Done => 2,
+    };
+    match (local.chain == current_chain, remote.chain == current_chain) {
+        (true, true) => rank(local.state) > rank(remote.state),
+        (true, false) => change == Change::Conflict,
+        (false, _) => false,
+    }
+}
+
+/// What a command wrote, and whether the remote has it. Without a remote there is nothing to publish.
+pub struct Written<T> {
+    pub value: T,
+    pub published: bool,
+}
+
+impl Hub {
+    pub(super) fn pull(&self) -> Result<()> {
+        pull(&self.repo).with_context(|| self.cannot("pull"))
+    }
+
+    /// For a reader, to which older refs are better than none.
+    pub fn pull_or_warn(&self) {
+        if let Err(error) = self.pull() {
+            warn!("{error:#}; going on with this clone's refs");
+        }
+    }
+
+    pub(super) fn push_or_warn(&self) {
+        if let Err(error) = push(&self.repo) {
+            self.warn_unpublished(&error);
+        }
+    }
+
+    /// Pulls, lets `decide` name the changes, makes them and pushes. If another writer got there first they
+    /// are taken back and `decide` is asked again. If the remote cannot be reached they stay, with a warning.
+    pub(super) fn write<T>(
+        &self,
+        mut decide: impl FnMut() -> Result<(Vec<RefUpdate>, T)>,
+    ) -> Result<Written<T>> {
+        let session = Session::open(&self.repo, FLEET)?;
+        for round in 1..=ROUNDS {
+            let pulled = session.as_ref().map_or(Ok(()), |session| pull_within(&self.repo, session));
+            if let Err(error) = &pulled {
+                warn!("{}: {error:#}; going on with this clone's refs", self.cannot("pull"));
+            }
+            let (updates, value) = decide()?;
+            if self.apply_all(&updates)? {
+                let pushed = match &session {
+                    Some(session) => session.push(Scope::Changed).map(drop),
+                    None => self.repo.discard_tombstones(FLEET).map_err(PushError::from),
+                };
+                match pushed {
+                    Ok(()) => return Ok(Written { value, published: true }),
+                    Err(error) if error.lost_race() && pulled.is_ok() => self.take_back(&updates)?,
+                    Err(error) => {
+                        self.warn_unpublished(&error.into());
+                        return Ok(Written { value, published: false });
+                    }
+                }
+            }
+            sleep(Duration::from_millis(fastrand::u64(..=10 * u64::from(round))));
+        }
+        anyhow::bail!("other writers came first {ROUNDS} times, so nothing was written; try again")
+    }
+
+    /// Makes all of these changes locally or none.
+    fn apply_all(&self, updates: &[RefUpdate]) -> Result<bool> {
+        for (made, update) in updates.iter().enumerate() {
+            let applied = self.repo.apply(update);
+            if !matches!(applied, Ok(true)) {
+                self.take_back(&updates[..made])?;
+                return applied;
+            }
+        }
+        Ok(true)
+    }
+
+    fn take_back(&self, updates: &[RefUpdate]) -> Result<()> {
+        updates.iter().rev().try_for_each(|update| self.repo.take_back(update).map(drop))
+    }
+
+    fn warn_unpublished(&self, error: &anyhow::Error) {
+        let later = "the changes stay in this clone until the next push, such as `karr-foundation sync`";
+        self.warn_once(format!("{}: {error:#}; {later}", self.cannot("push")));
+    }
+
+    pub(super) fn cannot(&self, verb: &str) -> String {
+        format!("cannot {verb} the hub {}", self.root().display())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_never_moves_backwards_within_its_chain() {
+        use State::*;
+        let at = |chain: &str, state| Standing { chain: chain.to_owned(), state };
+        let keeps = |local, remote| outranks(&at("new", local), &at("new", remote), Change::Pull, "new");
+        assert!(
+            keeps(Done, Pending) && keeps(Done, Running) && keeps(Failed, Pending) && keeps(Done, Failed)
+        );
+        assert!(!keeps(Running, Pending) && !keeps(Running, Running) && !keeps(Failed, Done));
+        assert!(!outranks(&at("old", Done), &at("new", Pending), Change::Conflict, "new"));
+        assert!(outranks(&at("new", Pending), &at("old", Done), Change::Conflict, "new"));
+    }
+}

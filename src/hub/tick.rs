@@ -1,0 +1,100 @@
+//! What a plain tick does about the hub. It runs no step, and trouble with the hub only warns.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::chain::Header;
+use super::coordinator::{Deviation, coordinate};
+use super::mailbox::{self, Effect, Question};
+use super::store::Hub;
+use super::sync::FLEET;
+use crate::base::clock;
+use crate::base::yaml::Node;
+use crate::run::{Limits, Machine};
+
+/// Pulls the hub, gives answers to the cards that wait for them, and returns the chain header's limits.
+pub fn before_tick(machine: &Machine) -> Limits {
+    let Some(hub) = Hub::find(&machine.config) else { return Limits::default() };
+    if !machine.dry_run {
+        hub.pull_or_warn();
+        serve_mailbox(machine, &hub).unwrap_or_else(|error| warn!("{}: {error:#}", hub.cannot("read")));
+    }
+    let header = hub.header().inspect_err(|error| warn!("{}: {error:#}", hub.cannot("read")));
+    header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default()
+}
+
+/// Calls the coordination agent, once, if anything wants it. `unrouted` has each board with a workable card
+/// for which the assignment was asked in vain, with the reason.
+pub fn after_tick(machine: &Machine, unrouted: Vec<(PathBuf, String)>) {
+    // `before_tick` has warned of a hub that cannot be opened.
+    let hub = Hub::require(&machine.config).ok();
+    let mut deviations: Vec<_> =
+        unrouted.into_iter().map(|(board, why)| Deviation::of_board(board, why)).collect();
+    if let Some(hub) = &hub {
+        let questions = hub.questions().unwrap_or_default();
+        deviations.extend(questions.iter().filter_map(escalated_card));
+        if !machine.dry_run && has_unpublished_card_question(hub, &questions) {
+            hub.push_or_warn();
+        }
+    }
+    coordinate(machine, hub.as_ref(), &deviations);
+}
+
+fn serve_mailbox(machine: &Machine, hub: &Hub) -> Result<()> {
+    let (questions, now) = (hub.questions()?, clock::now());
+    questions
+        .iter()
+        .filter(|question| !question.is_settled(now))
+        .for_each(|open| open.announce(&machine.config));
+    mailbox::give_answers_to_cards(hub, &machine.config, &questions, now)
+}
+
+fn escalated_card(question: &Question) -> Option<Deviation> {
+    let (card, Effect::Escalates { reason }) = (question.card.as_ref()?, question.effect(clock::now()))
+    else {
+        return None;
+    };
+    Some(Deviation::of_card(card.repo.clone(), format!("{reason} about card {}", card.id), question.id))
+}
+
+/// An agent may have asked from a sandbox without a network, and nothing but a tick may ever run here.
+fn has_unpublished_card_question(hub: &Hub, questions: &[Question]) -> bool {
+    let about_cards: Vec<_> =
+        questions.iter().filter(|q| q.card.is_some() && q.answer.is_none()).map(|q| q.version).collect();
+    !about_cards.is_empty()
+        && hub
+            .repo
+            .unpublished(FLEET)
+            .is_ok_and(|updates| updates.iter().any(|update| about_cards.contains(&update.new)))
+}
+
+/// The header's limits. They are stored unchecked, so a bad one warns and is ignored.
+pub(super) fn limits(machine: &Machine, header: &Header) -> Limits {
+    let ignore = |key: &str, should_be: &str| {
+        warn!("chain {}: limits.{key} is ignored, as it is no {should_be}", header.id)
+    };
+    let positive = |key: &str, value: &Node| {
+        let number = value.as_str().and_then(|text| text.trim().parse().ok()).filter(|number| *number > 0u32);
+        number.or_else(|| {
+            ignore(key, "positive integer");
+            None
+        })
+    };
+    let limit = |key| header.fields.get("limits")?.get(key);
+    let per_agent = limit("per_agent").and_then(|agents| {
+        agents.as_map().or_else(|| {
+            ignore("per_agent", "mapping");
+            None
+        })
+    });
+    let defined_here =
+        per_agent.into_iter().flatten().filter(|(name, _)| machine.config.agents.contains_key(*name));
+    Limits {
+        concurrent: limit("concurrent").and_then(|value| positive("concurrent", value)),
+        per_agent: defined_here
+            .filter_map(|(name, value)| Some((name.clone(), positive(&format!("per_agent.{name}"), value)?)))
+            .collect(),
+    }
+}
