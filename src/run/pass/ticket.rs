@@ -30,6 +30,9 @@ impl Shift<'_> {
                 .transpose()
             {
                 Ok(_) => {
+                    if obstacle.is_trouble() {
+                        warn!("{obstacle}");
+                    }
                     self.event(format!("TICKET task#{card}"));
                     return Ok(lock);
                 }
