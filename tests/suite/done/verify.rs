@@ -7,13 +7,20 @@ use crate::world::*;
 #[test]
 fn a_false_done_comes_back_with_masked_evidence_that_the_next_run_sees() {
     let world = World::new();
-    let verify = r#"test -e fixed || { echo "$KARR_ROLE: off" by one at postgres://app:hunter2@db/shop; exit 1; }"#;
-    let command = format!(r#"printf %s "$PROMPT" | grep -q 'verify: off by one' && touch fixed; karr pick; {FINISH_TASK}"#);
-    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "verify": verify, "command": command}));
+    let verify =
+        r#"test -e fixed || { echo "$KARR_ROLE: off" by one at postgres://app:hunter2@db/shop; exit 1; }"#;
+    let command = format!(
+        r#"printf %s "$PROMPT" | grep -q 'verify: off by one' && touch fixed; karr pick; {FINISH_TASK}"#
+    );
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "verify": verify, "command": command}));
     let remote = world.remote_for(&board);
     world.tick();
     let card = remote.card(1);
-    assert_eq!((&card["status"], &card["claimed_by"], &card["completed"]), (&json!("todo"), &Value::Null, &Value::Null));
+    assert_eq!(
+        (&card["status"], &card["claimed_by"], &card["completed"]),
+        (&json!("todo"), &Value::Null, &Value::Null)
+    );
     assert!(!card.to_string().contains("hunter2") && board.state()["last_outcome"] == "stuck");
     world.tick();
     assert_eq!(remote.statuses(), ["done"]);
@@ -24,9 +31,16 @@ fn a_card_that_never_passes_is_blocked_in_any_mode_and_despite_commits() {
     for mode in ["ticket", "drain"] {
         let world = World::new();
         let command = format!("{COUNT} git commit -q --allow-empty -m step; karr handoff 1");
-        let board = world.board("shop", &cards(1), json!({"mode": mode, "verify": "false", "on_done": COUNT, "command": command}));
+        let board = world.board(
+            "shop",
+            &cards(1),
+            json!({"mode": mode, "verify": "false", "on_done": COUNT, "command": command}),
+        );
         (0..3).for_each(|_| drop(world.tick()));
-        assert_eq!((world.runs().len(), &board.card(1)["status"], &board.card(1)["blocked"]), (2, &json!("todo"), &json!(true)));
+        assert_eq!(
+            (world.runs().len(), &board.card(1)["status"], &board.card(1)["blocked"]),
+            (2, &json!("todo"), &json!(true))
+        );
     }
 }
 
@@ -42,7 +56,11 @@ fn archiving_and_a_persons_moves_are_no_deliveries() {
 #[test]
 fn an_agent_cannot_edit_the_check_away_for_its_own_run() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "verify": "false", "command": format!(": > .karr; {FINISH_TASK}")}));
+    let board = world.board(
+        "shop",
+        &cards(1),
+        json!({"mode": "ticket", "verify": "false", "command": format!(": > .karr; {FINISH_TASK}")}),
+    );
     world.tick();
     assert_eq!(board.statuses(), ["todo"]);
 }
@@ -54,14 +72,21 @@ fn the_check_is_owed_after_a_timeout_and_has_its_own_time() {
     let board = world.board("shop", &cards(1), settings);
     world.tick();
     let card = board.card(1);
-    assert!(card["status"] == "todo" && card["body"].as_str().unwrap().contains("(timed out). Its output ends:\n\n```\nchecking"), "{card}");
+    assert!(
+        card["status"] == "todo"
+            && card["body"].as_str().unwrap().contains("(timed out). Its output ends:\n\n```\nchecking"),
+        "{card}"
+    );
 }
 
 #[test]
 fn the_check_is_owed_after_a_signal_or_a_killed_supervisor() {
     for (role, how) in [("agent", SIGTERM), ("agent", SIGKILL), ("verify", SIGKILL)] {
         let world = World::new();
-        let die = format!(r#"[ "$KARR_ROLE" != {role} ] || [ -e "$OUT/go" ] || {{ kill -{} $PPID; sleep 600; }}"#, how as i32);
+        let die = format!(
+            r#"[ "$KARR_ROLE" != {role} ] || [ -e "$OUT/go" ] || {{ kill -{} $PPID; sleep 600; }}"#,
+            how as i32
+        );
         let settings = json!({"mode": "ticket", "max_attempts": 1, "verify": format!("{die}; false"), "command": format!("{COUNT}{FINISH_TASK}{die}")});
         let board = world.board("shop", &cards(1), settings);
         let remote = world.remote_for(&board);
@@ -70,7 +95,10 @@ fn the_check_is_owed_after_a_signal_or_a_killed_supervisor() {
         world.go();
         world.tick();
         assert_eq!((&remote.card(1)["status"], &remote.card(1)["blocked"]), (&json!("todo"), &json!(true)));
-        assert_eq!((world.runs().len(), remote.refs("refs/karr-lease"), world.processes()), (1, vec![], vec![]));
+        assert_eq!(
+            (world.runs().len(), remote.refs("refs/karr-lease"), world.processes()),
+            (1, vec![], vec![])
+        );
     }
 }
 
@@ -80,7 +108,10 @@ fn a_chain_step_is_verified_too() {
     let board = world.board("shop", &cards(1), json!({"verify": "false", "command": FINISH_TASK}));
     let hub = world.repo("hub");
     world.config(json!({"hub": hub.path}));
-    world.foundation(&["plan"]).run_with(json!([{"id": "fix", "kind": "ticket", "repo": board.path, "ticket": 1}]).to_string()).ok();
+    world
+        .foundation(&["plan"])
+        .run_with(json!([{"id": "fix", "kind": "ticket", "repo": board.path, "ticket": 1}]).to_string())
+        .ok();
     world.kf(&["chain"]);
     assert_eq!(board.statuses(), ["todo"]);
     assert_ne!(hub.document("refs/karr-foundation/chain/step/fix")["state"], "done");

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use crate::world::*;
 
-const COMMIT: &str = r#"echo "$KARR_TASK" > "card$KARR_TASK"; git add -A; git commit -qm "Card $KARR_TASK"; "#;
+const COMMIT: &str =
+    r#"echo "$KARR_TASK" > "card$KARR_TASK"; git add -A; git commit -qm "Card $KARR_TASK"; "#;
 const TELL_PLACE: &str = r#"pwd > "$OUT/place"; "#;
 
 fn settings(more: Value) -> Value {
@@ -29,10 +30,17 @@ fn worktrees(board: &Repo) -> usize {
 fn a_card_is_worked_checked_and_shipped_on_its_own_branch_and_the_checkout_is_untouched() {
     let world = World::new();
     let on_done = r#"[ "$KARR_REPO" = "$PWD" ] && echo "$KARR_BRANCH ${KARR_CLAIM##*-}" > "$OUT/shipped""#;
-    let board = board(&world, 1, json!({"command": format!("{COMMIT}{FINISH_TASK}"), "verify": "test -e card1", "on_done": on_done}));
+    let board = board(
+        &world,
+        1,
+        json!({"command": format!("{COMMIT}{FINISH_TASK}"), "verify": "test -e card1", "on_done": on_done}),
+    );
     write(&board.path.join("README"), "the owner's edit\n");
     world.tick();
-    assert_eq!((board.git(&["show", "karr/1:card1"]).as_str(), world.read("shipped").as_str()), ("1\n", "karr/1 1\n"));
+    assert_eq!(
+        (board.git(&["show", "karr/1:card1"]).as_str(), world.read("shipped").as_str()),
+        ("1\n", "karr/1 1\n")
+    );
     assert_eq!((board.git(&["status", "--porcelain"]).as_str(), worktrees(&board)), (" M README\n", 0));
 }
 
@@ -51,7 +59,8 @@ fn the_branch_is_cut_from_the_remotes_newest_default_branch() {
 fn a_card_that_comes_back_finds_its_worktree_as_it_left_it_and_setup_runs_once() {
     let world = World::new();
     let command = format!("{TELL_PLACE} echo more >> draft; {FINISH_TASK}");
-    let board = board(&world, 1, json!({"command": command, "setup": COUNT, "verify": "[ $(wc -l < draft) = 2 ]"}));
+    let board =
+        board(&world, 1, json!({"command": command, "setup": COUNT, "verify": "[ $(wc -l < draft) = 2 ]"}));
     (0..3).for_each(|_| drop(world.tick()));
     assert_eq!((board.statuses(), world.runs().len()), (vec!["done".to_owned()], 1));
     assert_eq!(std::fs::read_to_string(place(&world).join("draft")).unwrap(), "more\nmore\n");
@@ -61,7 +70,11 @@ fn a_card_that_comes_back_finds_its_worktree_as_it_left_it_and_setup_runs_once()
 #[test]
 fn commits_on_no_branch_keep_their_worktree() {
     let world = World::new();
-    board(&world, 1, json!({"command": format!("{TELL_PLACE} git checkout -q --detach; {COMMIT}{FINISH_TASK}")}));
+    board(
+        &world,
+        1,
+        json!({"command": format!("{TELL_PLACE} git checkout -q --detach; {COMMIT}{FINISH_TASK}")}),
+    );
     world.tick();
     assert!(place(&world).join("card1").exists());
 }
@@ -69,17 +82,25 @@ fn commits_on_no_branch_keep_their_worktree() {
 #[test]
 fn a_failing_on_done_blocks_the_card_and_keeps_the_worktree() {
     let world = World::new();
-    let board = board(&world, 2, json!({"command": format!("{COMMIT}{FINISH_TASK}"), "on_done": "[ $KARR_TASK = 2 ] || { echo push refused; exit 1; }"}));
+    let board = board(
+        &world,
+        2,
+        json!({"command": format!("{COMMIT}{FINISH_TASK}"), "on_done": "[ $KARR_TASK = 2 ] || { echo push refused; exit 1; }"}),
+    );
     world.tick();
     world.tick();
-    assert_eq!((&board.card(1)["block_reason"], worktrees(&board)), (&json!("on_done failed (exit=1: push refused)"), 1));
+    assert_eq!(
+        (&board.card(1)["block_reason"], worktrees(&board)),
+        (&json!("on_done failed (exit=1: push refused)"), 1)
+    );
 }
 
 #[test]
 fn cards_run_side_by_side_with_their_own_logs_and_ship_one_at_a_time() {
     let world = World::new();
     let on_done = r#"mkdir "$OUT/shipping" && sleep 0.2 && rmdir "$OUT/shipping""#;
-    let command = format!(r#"{COUNT} echo "hello from $((KARR_TASK * 11))"; {WAIT_FOR_GO}{COMMIT}{FINISH_TASK}"#);
+    let command =
+        format!(r#"{COUNT} echo "hello from $((KARR_TASK * 11))"; {WAIT_FOR_GO}{COMMIT}{FINISH_TASK}"#);
     let board = board(&world, 4, json!({"parallel": 3, "command": command, "on_done": on_done}));
     world.config(json!({"concurrent": 8}));
     let tick = world.foundation(&[]).start();
@@ -87,7 +108,10 @@ fn cards_run_side_by_side_with_their_own_logs_and_ship_one_at_a_time() {
     world.tick();
     world.go();
     assert_eq!(tick.wait().ok().stderr, "");
-    assert_eq!((board.statuses(), worktrees(&board)), (["done", "done", "done", "todo"].map(str::to_owned).into(), 0));
+    assert_eq!(
+        (board.statuses(), worktrees(&board)),
+        (["done", "done", "done", "todo"].map(str::to_owned).into(), 0)
+    );
     let log = world.kf(&["logs", "shop", "--card", "2"]).stdout;
     assert!(log.contains("hello from 22") && !log.contains("hello from 11"), "{log}");
 }
@@ -102,7 +126,10 @@ fn an_existing_branch_and_a_worktree_deleted_by_hand_are_taken_up_again() {
     world.tick();
     std::fs::remove_dir_all(place(&world)).unwrap();
     assert_eq!(world.tick().stderr, "");
-    assert_eq!((board.git(&["log", "--format=%s", "karr/1"]).as_str(), world.runs().len()), ("step\nstep\nAdd README\n", 2));
+    assert_eq!(
+        (board.git(&["log", "--format=%s", "karr/1"]).as_str(), world.runs().len()),
+        ("step\nstep\nAdd README\n", 2)
+    );
 }
 
 #[test]
@@ -124,7 +151,9 @@ fn what_keeps_a_worktree_from_being_ready_is_named_and_costs_no_run() {
     assert!(complaint_with(json!({})).contains("no commit"));
     board.commit_file("README", "");
     assert!(complaint_with(json!({"base": "mian"})).contains("base 'mian' names no commit"));
-    assert!(complaint_with(json!({"setup": "echo no npm; exit 3"})).contains("setup failed (exit=3: no npm)"));
+    assert!(
+        complaint_with(json!({"setup": "echo no npm; exit 3"})).contains("setup failed (exit=3: no npm)")
+    );
     assert!(world.runs().is_empty() && board.card(1)["blocked"] == false);
     assert_eq!(complaint_with(json!({"setup": r#"touch "$OUT/set-up""#})), "");
     assert!(world.runs().len() == 1 && world.out.join("set-up").exists());
@@ -133,7 +162,11 @@ fn what_keeps_a_worktree_from_being_ready_is_named_and_costs_no_run() {
 #[test]
 fn clean_worktrees_do_not_pile_up_whoever_finishes_their_cards() {
     let world = World::new();
-    let board = board(&world, 13, json!({"parallel": 4, "command": format!("{COMMIT} [ $KARR_TASK = 1 ] || {FINISH_TASK}")}));
+    let board = board(
+        &world,
+        13,
+        json!({"parallel": 4, "command": format!("{COMMIT} [ $KARR_TASK = 1 ] || {FINISH_TASK}")}),
+    );
     world.config(json!({"concurrent": 4}));
     world.tick();
     board.karr(&["move", "1", "done"]);

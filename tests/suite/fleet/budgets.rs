@@ -24,7 +24,14 @@ fn history_has_every_run_with_its_card_and_cost() {
     });
     assert!(history[1] == second && history[2].is_null() && seconds.is_number(), "{history}");
     assert!(world.kf(&["history"]).stdout.contains("common-error (exit)"));
-    assert!(world.foundation(&["history", "--board", "shpo"]).run().exits(1).stderr.contains("did you mean 'shop'?"));
+    assert!(
+        world
+            .foundation(&["history", "--board", "shpo"])
+            .run()
+            .exits(1)
+            .stderr
+            .contains("did you mean 'shop'?")
+    );
 }
 
 #[test]
@@ -36,7 +43,12 @@ fn a_scarce_budget_goes_round_the_boards_and_rolls() {
     let notify = json!([{"command": TELL, "on": "budget"}]);
     world.config(json!({"default_command": format!("{COUNT}{FINISH_TASK}"), "mode": "ticket", "budget": {"runs": 2}, "notify": notify}));
     world.tick();
-    assert!(world.kf(&["--force", "--verbose"]).stdout.contains("budget is spent (2 of 2 runs in 1d), and frees at"));
+    assert!(
+        world
+            .kf(&["--force", "--verbose"])
+            .stdout
+            .contains("budget is spent (2 of 2 runs in 1d), and frees at")
+    );
     assert_eq!(told(&world), ["budget"]);
     ledger(&world).execute("UPDATE runs SET started = started - 86400000", []).unwrap();
     world.tick();
@@ -71,7 +83,10 @@ fn an_agent_whose_budget_is_spent_hands_over() {
     world.config(json!({"agents": {"big": {"command": big, "budget": {"tokens": "1k"}}, "small": {"command": FINISH_NEXT}}}));
     world.tick();
     let history = world.kf(&["history", "--json"]).json();
-    assert_eq!(history.as_array().unwrap().iter().map(|run| &run["agent"]).collect::<Vec<_>>(), ["big", "big", "small"]);
+    assert_eq!(
+        history.as_array().unwrap().iter().map(|run| &run["agent"]).collect::<Vec<_>>(),
+        ["big", "big", "small"]
+    );
 }
 
 #[test]
@@ -91,7 +106,10 @@ fn a_ledger_from_a_newer_release_is_left_alone_and_a_budget_fails_closed() {
     let bytes = || std::fs::read(world.state_dir().join("foundation.db")).unwrap();
     let before = bytes();
     let warnings = world.tick().stderr;
-    assert!(warnings.contains("the budget cannot be checked") && warnings.contains("newer release"), "{warnings}");
+    assert!(
+        warnings.contains("the budget cannot be checked") && warnings.contains("newer release"),
+        "{warnings}"
+    );
     world.foundation(&["history"]).run().exits(1);
     assert!(world.runs() == ["free"] && bytes() == before);
 }
@@ -128,7 +146,10 @@ fn the_reserve_parks_the_agent_until_its_window_resets() {
     world.board("shop", &cards(2), Value::Null);
     let reset = epoch() + 7200;
     let info = json!({"status": "allowed_warning", "resetsAt": reset, "rateLimitType": "five_hour", "utilization": 0.85});
-    let events = [json!({"type": "rate_limit_event", "rate_limit_info": info}), json!({"type": "result", "is_error": false})];
+    let events = [
+        json!({"type": "rate_limit_event", "rate_limit_info": info}),
+        json!({"type": "result", "is_error": false}),
+    ];
     replaying(&world, &events, "karr pick --move done > /dev/null 2>&1;", json!({"reserve": "20%"}));
     world.tick();
     assert_eq!(world.runs().len(), 1);

@@ -54,7 +54,12 @@ fn a_remote_that_hangs_delays_no_other_board_and_a_signal_ends_the_wait() {
 fn two_machines(world: &World, cards: &[Value], command: &str) -> (Repo, [String; 2]) {
     let remote = world.remote_for(&world.board("a", cards, Value::Null));
     world.clone_of(&remote, "b");
-    let config = |name| world.machine(&format!("machine-{name}"), json!({"dirs": name, "mode": "ticket", "default_command": command}));
+    let config = |name| {
+        world.machine(
+            &format!("machine-{name}"),
+            json!({"dirs": name, "mode": "ticket", "default_command": command}),
+        )
+    };
     (remote, ["a", "b"].map(config))
 }
 

@@ -21,6 +21,7 @@ fn boards<const N: usize>(world: &World, names: [&str; N]) -> [Repo; N] {
 const TELL: &str = r#"{ cat; echo; } >> "$OUT/told""#;
 
 fn told(world: &World) -> Vec<String> {
-    let event = |line: &str| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().to_owned();
+    let event =
+        |line: &str| serde_json::from_str::<Value>(line).unwrap()["event"].as_str().unwrap().to_owned();
     world.read("told").lines().filter(|line| !line.is_empty()).map(event).collect()
 }

@@ -15,14 +15,21 @@ fn a_card_that_somebody_else_holds_is_never_charged() {
     let held = json!({"status": "in-progress", "claimed_by": "other", "claimed_at": stamp(0)});
     let board = world.board("shop", &[held, json!({})], json!({"command": FINISH_NEXT, "max_attempts": 1}));
     world.tick();
-    assert_eq!((board.statuses(), &board.card(1)["blocked"]), (vec!["in-progress".to_owned(), "done".to_owned()], &json!(false)));
+    assert_eq!(
+        (board.statuses(), &board.card(1)["blocked"]),
+        (vec!["in-progress".to_owned(), "done".to_owned()], &json!(false))
+    );
 }
 
 #[test]
 fn a_card_that_the_agent_claims_and_leaves_is_blocked_under_any_claim_name() {
     for claim in ["\"$KARR_CLAIM\"", "its-own-name"] {
         let world = World::new();
-        let board = world.board("shop", &cards(1), json!({"command": only_once(&format!("karr pick --claim {claim}"))}));
+        let board = world.board(
+            "shop",
+            &cards(1),
+            json!({"command": only_once(&format!("karr pick --claim {claim}"))}),
+        );
         let remote = world.remote_for(&board);
         world.tick();
         assert_eq!((world.runs().len(), &remote.card(1)["block_reason"]), (3, &json!(STUCK_REASON)));
@@ -37,13 +44,17 @@ fn a_claim_that_the_agent_did_not_make_costs_no_attempt() {
     world.tick();
     assert_eq!((world.runs().len(), &board.state()["last_outcome"]), (2, &json!("progress")));
     world.tick();
-    assert_eq!((world.runs().len(), &board.state()["attempts"], &board.card(1)["blocked"]), (3, &json!({}), &json!(false)));
+    assert_eq!(
+        (world.runs().len(), &board.state()["attempts"], &board.card(1)["blocked"]),
+        (3, &json!({}), &json!(false))
+    );
 }
 
 #[test]
 fn another_machine_with_the_same_email_is_not_taken_for_our_agent() {
     let world = World::new();
-    let command = format!("{}; karr pick --move done", only_once("karr --dir ../other pick --claim elsewhere"));
+    let command =
+        format!("{}; karr pick --move done", only_once("karr --dir ../other pick --claim elsewhere"));
     let board = world.board("shop", &cards(4), json!({"command": command, "max_attempts": 1}));
     world.clone_of(&world.remote_for(&board), "other");
     world.tick();
@@ -53,18 +64,22 @@ fn another_machine_with_the_same_email_is_not_taken_for_our_agent() {
 #[test]
 fn a_card_claimed_elsewhere_just_before_the_block_is_spared() {
     let world = World::new();
-    let settings = json!({"mode": "ticket", "max_attempts": 1, "command": "karr --dir ../other pick --claim other"});
+    let settings =
+        json!({"mode": "ticket", "max_attempts": 1, "command": "karr --dir ../other pick --claim other"});
     let board = world.board("shop", &cards(1), settings);
     world.clone_of(&world.remote_for(&board), "other");
     world.tick();
-    assert!(board.log().contains("AUTOBLOCK-SKIP task#1: claimed by other") && board.card(1)["blocked"] == false);
+    assert!(
+        board.log().contains("AUTOBLOCK-SKIP task#1: claimed by other") && board.card(1)["blocked"] == false
+    );
 }
 
 #[test]
 fn cards_handed_off_are_left_alone_even_when_review_is_workable() {
     let world = World::new();
     let command = r#"id=$(karr pick --status todo --json | sed -n 's/.*"id":\([0-9]*\).*/\1/p'); [ -z "$id" ] || karr handoff $id"#;
-    let board = world.board("shop", &cards(3), json!({"command": command, "skip_statuses": [], "max_attempts": 1}));
+    let board =
+        world.board("shop", &cards(3), json!({"command": command, "skip_statuses": [], "max_attempts": 1}));
     world.tick();
     assert!(board.cards().iter().all(|card| card["status"] == "review" && card["blocked"] == false));
 }
@@ -74,7 +89,10 @@ fn finishing_another_card_does_not_help_the_assigned_one() {
     let world = World::new();
     let board = world.board("shop", &cards(2), json!({"mode": "ticket", "command": "karr move 2 done"}));
     world.tick();
-    assert_eq!((&board.state()["last_outcome"], &board.state()["attempts"]), (&json!("stuck"), &json!({"1": 1})));
+    assert_eq!(
+        (&board.state()["last_outcome"], &board.state()["attempts"]),
+        (&json!("stuck"), &json!({"1": 1}))
+    );
     assert!(board.log().contains("STALL task#1 -- no report from the agent"));
 }
 
@@ -92,7 +110,8 @@ fn a_ticket_that_stalls_twice_is_blocked_also_under_an_expired_claim() {
 fn attempts_are_cleared_only_when_that_card_moves() {
     let world = World::new();
     let command = format!(r#"[ "$KARR_TASK" = 1 ] || {FINISH_TASK}"#);
-    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "max_attempts": 3, "command": command}));
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "max_attempts": 3, "command": command}));
     world.tick();
     board.put_card(2, json!({"priority": "high"}));
     world.tick();
@@ -107,7 +126,8 @@ fn attempts_are_cleared_only_when_that_card_moves() {
 fn commits_cost_no_attempt_but_no_card_gets_runs_for_ever() {
     let world = World::new();
     let command = format!("{COUNT} git commit -q --allow-empty -m step");
-    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "max_card_runs": 3, "command": command}));
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "max_card_runs": 3, "command": command}));
     (0..4).for_each(|_| drop(world.tick()));
     assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (3, &json!(true)));
     board.karr(&["edit", "1", "--unblock"]);
@@ -118,7 +138,8 @@ fn commits_cost_no_attempt_but_no_card_gets_runs_for_ever() {
 #[test]
 fn an_agent_that_only_takes_notes_is_stopped() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"command": format!("{COUNT} karr edit 1 -a thinking")}));
+    let board =
+        world.board("shop", &cards(1), json!({"command": format!("{COUNT} karr edit 1 -a thinking")}));
     world.tick();
     assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (6, &json!(true)));
 }

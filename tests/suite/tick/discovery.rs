@@ -44,11 +44,16 @@ fn a_board_reached_three_ways_gets_one_pass_and_one_block_at_its_first_place() {
     let wiki = world.board("wiki", &[], Value::Null);
     std::fs::create_dir(world.root.join("src")).unwrap();
     symlink(&shop.path, world.root.join("src/link")).unwrap();
-    world.config(json!({"dirs": [shop.path, wiki.path, format!("{}/", shop.dir())], "scan": world.root.join("src")}));
+    world.config(
+        json!({"dirs": [shop.path, wiki.path, format!("{}/", shop.dir())], "scan": world.root.join("src")}),
+    );
     world.tick();
     assert_eq!(world.runs(), ["shop 1"]);
     let overview = world.kf(&["--status"]).stdout;
-    assert_eq!(overview.lines().filter(|line| line.starts_with(char::is_alphabetic)).collect::<Vec<_>>(), ["shop", "wiki"]);
+    assert_eq!(
+        overview.lines().filter(|line| line.starts_with(char::is_alphabetic)).collect::<Vec<_>>(),
+        ["shop", "wiki"]
+    );
 }
 
 #[test]
@@ -101,5 +106,8 @@ fn without_any_agent_a_tick_shows_the_overview() {
     let world = World::new();
     world.board("shop", &cards(2), Value::Null);
     let shown = world.tick().stdout;
-    assert!(shown.starts_with("No agent will run on any board. Showing overview") && shown.contains("todo:2"), "{shown}");
+    assert!(
+        shown.starts_with("No agent will run on any board. Showing overview") && shown.contains("todo:2"),
+        "{shown}"
+    );
 }

@@ -6,7 +6,8 @@ use crate::world::*;
 /// Runs one tick of this agent on a board with one card.
 fn judged(command: &str) -> (World, Repo, Value) {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"command": command, "error_patterns": "out of widgets"}));
+    let board =
+        world.board("shop", &cards(1), json!({"command": command, "error_patterns": "out of widgets"}));
     world.tick();
     let state = board.state();
     (world, board, state)
@@ -14,7 +15,8 @@ fn judged(command: &str) -> (World, Repo, Value) {
 
 #[test]
 fn numbers_and_words_that_only_look_like_errors_start_no_cooldown() {
-    let (_world, board, state) = judged("echo 'src/cart.rs | 503 ++--\nsee line 401\nsent 429 bytes\n#8 todo explain quota settings'");
+    let (_world, board, state) =
+        judged("echo 'src/cart.rs | 503 ++--\nsee line 401\nsent 429 bytes\n#8 todo explain quota settings'");
     assert_eq!((&state["last_outcome"], board.cooling()), (&json!("idle"), 0));
 }
 
@@ -28,7 +30,10 @@ fn an_error_printed_by_a_run_that_moved_nothing_discards_it() {
     ] {
         let (_world, board, state) = judged(&format!("echo '{line}'"));
         assert_eq!((&state["last_outcome"], &state["last_error"]), (&json!("common-error"), &json!(label)));
-        assert!(board.log().contains(&format!("COMMON-ERROR {label} -- agent exited 0, run discarded")) && board.cooling() > 0);
+        assert!(
+            board.log().contains(&format!("COMMON-ERROR {label} -- agent exited 0, run discarded"))
+                && board.cooling() > 0
+        );
     }
 }
 
@@ -57,10 +62,18 @@ fn a_report_counts_only_as_the_last_line() {
 
 #[test]
 fn running_out_of_turns_is_no_error_whatever_the_exit_code() {
-    let capped = report(json!({"is_error": true, "subtype": "error_max_turns", "num_turns": 4, "duration_ms": 12300, "total_cost_usd": 0.25}));
+    let capped = report(
+        json!({"is_error": true, "subtype": "error_max_turns", "num_turns": 4, "duration_ms": 12300, "total_cost_usd": 0.25}),
+    );
     let (_world, board, state) = judged(&format!("{FINISH_NEXT}{capped} exit 1"));
-    assert_eq!((&state["last_outcome"], &state["last_exit"], board.cooling()), (&json!("progress"), &json!(1), 0));
-    assert_eq!(state["last_result"], json!({"ended": "max turns", "turns": 4, "duration": 12300, "cost_usd": 0.25, "session": null}));
+    assert_eq!(
+        (&state["last_outcome"], &state["last_exit"], board.cooling()),
+        (&json!("progress"), &json!(1), 0)
+    );
+    assert_eq!(
+        state["last_result"],
+        json!({"ended": "max turns", "turns": 4, "duration": 12300, "cost_usd": 0.25, "session": null})
+    );
     assert!(board.log().contains("RESULT max turns (4 turns, 12.3s, $0.2500)"));
 }
 
@@ -82,7 +95,8 @@ fn an_outage_never_counts_against_a_card() {
 
 #[test]
 fn the_cooldown_doubles_holds_against_force_and_is_cleared_by_a_clean_pass() {
-    let (world, board, state) = judged(&format!(r#"{COUNT} [ -e "$OUT/go" ] || {{ {} exit 7; }}"#, report(json!({}))));
+    let (world, board, state) =
+        judged(&format!(r#"{COUNT} [ -e "$OUT/go" ] || {{ {} exit 7; }}"#, report(json!({}))));
     assert!((1..=60).contains(&board.cooling()) && state["last_result"].is_object());
     assert!(world.kf(&["--force", "--verbose"]).stdout.contains("in cooldown for"));
     board.end_cooldown();
@@ -92,7 +106,10 @@ fn the_cooldown_doubles_holds_against_force_and_is_cleared_by_a_clean_pass() {
     world.go();
     world.tick();
     let state = board.state();
-    assert_eq!((&state["cooldown_level"], state.get("last_error"), state.get("last_result")), (&json!(0), None, None));
+    assert_eq!(
+        (&state["cooldown_level"], state.get("last_error"), state.get("last_result")),
+        (&json!(0), None, None)
+    );
 }
 
 #[test]

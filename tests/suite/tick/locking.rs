@@ -13,10 +13,14 @@ const TELL_SUPERVISOR: &str = r#"echo $PPID > "$OUT/supervisor"; "#;
 #[test]
 fn of_many_ticks_at_once_one_gets_the_board_and_the_rest_leave_its_lock_alone() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
+    let board =
+        world.board("shop", &cards(1), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
     world.config(json!({"concurrent": 8}));
     let mut ticks: Vec<Running> = (0..8).map(|_| world.foundation(&[]).start()).collect();
-    until(|| ticks.iter_mut().map(Running::has_ended).filter(|ended| *ended).count() == 7 && world.runs().len() == 1);
+    until(|| {
+        ticks.iter_mut().map(Running::has_ended).filter(|ended| *ended).count() == 7
+            && world.runs().len() == 1
+    });
     assert!(alive(read_json(&board.path.join(".karr.lock"))["pid"].as_u64().unwrap() as u32));
     world.go();
     assert!(ticks.into_iter().all(|tick| tick.wait().ok().stderr.is_empty()));
@@ -56,14 +60,17 @@ fn the_lock_holds_for_linked_worktrees_and_through_git_clean() {
 fn a_signal_ends_every_agent_frees_every_board_and_blames_nobody() {
     for stop in [SIGTERM, SIGINT, SIGHUP] {
         let world = World::new();
-        let boards = ["a", "b", "c"].map(|name| world.board(name, &cards(1), json!({"command": format!("{LINGER} wait")})));
+        let boards = ["a", "b", "c"]
+            .map(|name| world.board(name, &cards(1), json!({"command": format!("{LINGER} wait")})));
         world.config(json!({"concurrent": 2}));
         let tick = world.command("env").args(["--default-signal", BINARY]).start();
         until(|| world.pids().len() == 2);
         tick.signal(stop);
         tick.wait().exits(128 + stop as i32);
         assert_eq!((world.processes(), world.pids().len()), (vec![], 2));
-        assert!(boards.iter().all(|board| !board.path.join(".karr.lock").exists() && board.state().is_null()));
+        assert!(
+            boards.iter().all(|board| !board.path.join(".karr.lock").exists() && board.state().is_null())
+        );
         assert_eq!(world.kf(&["history", "--json"]).json()[0]["outcome"], "interrupted");
     }
 }
@@ -71,7 +78,8 @@ fn a_signal_ends_every_agent_frees_every_board_and_blames_nobody() {
 #[test]
 fn the_supervisor_finishes_its_pass_when_the_tick_is_killed() {
     let world = World::new();
-    let board = world.board("shop", &cards(2), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
+    let board =
+        world.board("shop", &cards(2), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
     let tick = world.foundation(&["--verbose"]).start();
     until(|| !world.runs().is_empty());
     tick.signal(SIGKILL);
@@ -80,13 +88,20 @@ fn the_supervisor_finishes_its_pass_when_the_tick_is_killed() {
     assert_eq!(world.runs().len(), 1);
     world.go();
     until(|| world.processes().is_empty());
-    assert_eq!((board.statuses(), &board.state()["last_outcome"]), (vec!["done".to_owned(); 2], &json!("progress")));
+    assert_eq!(
+        (board.statuses(), &board.state()["last_outcome"]),
+        (vec!["done".to_owned(); 2], &json!("progress"))
+    );
 }
 
 #[test]
 fn a_stopped_tick_does_not_stop_the_deadline() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"command": format!("{COUNT}{WAIT_FOR_GO} yes"), "max_runtime": 3}));
+    let board = world.board(
+        "shop",
+        &cards(1),
+        json!({"command": format!("{COUNT}{WAIT_FOR_GO} yes"), "max_runtime": 3}),
+    );
     let tick = world.foundation(&["--verbose"]).start();
     until(|| !world.runs().is_empty());
     tick.signal(SIGSTOP);

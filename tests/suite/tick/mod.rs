@@ -12,7 +12,10 @@ use crate::world::{Value, json, overlay};
 
 /// A command that prints a Claude-style report with these fields over a successful one's.
 pub fn report(fields: Value) -> String {
-    format!("echo '{}'; ", overlay(json!({"type": "result", "subtype": "success", "is_error": false}), &fields))
+    format!(
+        "echo '{}'; ",
+        overlay(json!({"type": "result", "subtype": "success", "is_error": false}), &fields)
+    )
 }
 
 /// Starts a process that would outlive the test, and records its id.

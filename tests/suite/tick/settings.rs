@@ -27,7 +27,9 @@ fn misuse_exits_2() {
     let world = World::new();
     world.foundation(&["--frobnicate"]).run().exits(2);
     world.foundation(&["--wait", "soon"]).run().exits(2);
-    assert!(world.foundation(&["--verbose", "drian"]).run().exits(2).stderr.contains("Unknown command: 'drian'"));
+    assert!(
+        world.foundation(&["--verbose", "drian"]).run().exits(2).stderr.contains("Unknown command: 'drian'")
+    );
 }
 
 #[test]
@@ -36,7 +38,11 @@ fn perls_spellings_of_flags_work() {
     world.board("shop", &cards(1), json!({"command": COUNT}));
     let shown = world.kf(&["--verbose", "--dry-run"]).stdout;
     assert!(shown.contains("shop: would run") && shown.contains("DRY-RUN"), "{shown}");
-    for flags in [&["--dry-run", "--verbose"][..], &["--dry_run", "--ver"], &["--dry", "--note=x", "--note", "y", "--verb"]] {
+    for flags in [
+        &["--dry-run", "--verbose"][..],
+        &["--dry_run", "--ver"],
+        &["--dry", "--note=x", "--note", "y", "--verb"],
+    ] {
         assert_eq!(world.kf(flags).stdout, shown);
     }
     for help in ["-h", "--usage", "--man"] {
@@ -53,7 +59,10 @@ fn a_dry_run_explains_every_board_and_touches_nothing() {
     let shown = world.kf(&["--dry-run"]).stdout;
     let lines: Vec<&str> = shown.lines().collect();
     assert!(lines[0].starts_with("shop: would run") && lines[0].ends_with("on card #1"), "{shown}");
-    assert_eq!(lines[1..], ["wiki: would run the on_drained hook", "blog: skip -- no board change and no actionable tasks"]);
+    assert_eq!(
+        lines[1..],
+        ["wiki: would run the on_drained hook", "blog: skip -- no board change and no actionable tasks"]
+    );
     assert!(world.runs().is_empty() && !world.state_dir().exists());
     for board in [shop, wiki, blog] {
         assert_eq!(board.git(&["status", "--porcelain", "--ignored"]), "?? .karr\n");
@@ -64,7 +73,9 @@ fn a_dry_run_explains_every_board_and_touches_nothing() {
 fn a_file_from_windows_with_a_typo_works_and_names_the_typo() {
     let world = World::new();
     let board = world.board("my shop", &cards(2), Value::Null);
-    let karr = format!("\u{feff}command: |\r\n  {COUNT}\r\n  {FINISH_NEXT}\r\ndrain: No\r\nmax_runtime: \"30\"\r\nmax_atempts: 3\r\n");
+    let karr = format!(
+        "\u{feff}command: |\r\n  {COUNT}\r\n  {FINISH_NEXT}\r\ndrain: No\r\nmax_runtime: \"30\"\r\nmax_atempts: 3\r\n"
+    );
     write(&board.path.join(".karr"), &karr);
     write(&world.config_file, "\u{feff}dirs: ~/../my shop\r\nconcurrent: '2'\r\n");
     assert!(world.tick().stderr.contains("unknown key 'max_atempts'; did you mean 'max_attempts'?"));
@@ -111,11 +122,22 @@ fn drain_false_beats_the_configs_ticket_mode() {
 #[test]
 fn claude_true_starts_claude_with_a_prompt_that_names_the_commands() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"claude": true, "claude_bin": r#"printf '%s\n' > "$OUT/args""#}));
+    let board = world.board(
+        "shop",
+        &cards(1),
+        json!({"claude": true, "claude_bin": r#"printf '%s\n' > "$OUT/args""#}),
+    );
     world.tick();
     let arguments = world.read("args");
-    assert!(arguments.starts_with("-p\n") && arguments.ends_with("\n--permission-mode\nbypassPermissions\n--max-turns\n30\n"));
-    assert!(arguments.contains("karr pick") && arguments.contains("karr handoff") && arguments.contains("--block"));
+    assert!(
+        arguments.starts_with("-p\n")
+            && arguments.ends_with("\n--permission-mode\nbypassPermissions\n--max-turns\n30\n")
+    );
+    assert!(
+        arguments.contains("karr pick")
+            && arguments.contains("karr handoff")
+            && arguments.contains("--block")
+    );
     assert!(board.log().contains(r#"-p "$PROMPT" --permission-mode bypassPermissions --max-turns 30"#));
 }
 
@@ -126,7 +148,10 @@ fn perls_board_state_and_log_are_carried_on() {
     board.import(include_bytes!("../../fixtures/perl-board.fi"));
     let perl_log = "[2026-01-05T09:00:00] 15608: COMMON-ERROR exit=1\n";
     write(&board.path.join(".karr.log"), perl_log);
-    write(&board.path.join(".karr.state"), r#"{"cooldown_until":"99.5","cooldown_level":"1","last_error":"exit=1","theirs":[1]}"#);
+    write(
+        &board.path.join(".karr.state"),
+        r#"{"cooldown_until":"99.5","cooldown_level":"1","last_error":"exit=1","theirs":[1]}"#,
+    );
     board.settings(json!({"command": "exit 7"}));
     world.config(json!({"dirs": board.path}));
     world.tick();

@@ -5,7 +5,8 @@ use crate::world::*;
 #[test]
 fn a_board_is_drained_with_one_run_for_each_card() {
     let world = World::new();
-    let board = world.board("shop", &cards(3), json!({"command": format!("{COUNT}{FINISH_NEXT}"), "max_runtime": 0}));
+    let board =
+        world.board("shop", &cards(3), json!({"command": format!("{COUNT}{FINISH_NEXT}"), "max_runtime": 0}));
     let done = world.tick();
     assert_eq!((board.statuses(), world.runs().len()), (vec!["done".to_owned(); 3], 3));
     assert_eq!((done.stdout + &done.stderr).as_str(), "");
@@ -26,8 +27,12 @@ fn cards_that_no_agent_could_work_start_none() {
         json!({"claimed_by": "other", "claimed_at": stamp(0)}),
     ];
     world.board("shop", &waiting, json!({"command": COUNT}));
-    world.board("custom", &[json!({"status": "released"})], json!({"command": COUNT})).put_config(json!({"statuses": ["todo", "released"]}));
-    world.board("off", &cards(1), json!({"command": COUNT})).put_config(json!({"foundation": {"enabled": 0, "reason": "moving"}}));
+    world
+        .board("custom", &[json!({"status": "released"})], json!({"command": COUNT}))
+        .put_config(json!({"statuses": ["todo", "released"]}));
+    world
+        .board("off", &cards(1), json!({"command": COUNT}))
+        .put_config(json!({"foundation": {"enabled": 0, "reason": "moving"}}));
     world.board("never", &cards(1), json!({"command": COUNT, "max_iterations": 0}));
     assert!(world.kf(&["--verbose"]).stdout.contains("/off -- board disabled: moving"));
     assert!(world.runs().is_empty());
@@ -36,7 +41,8 @@ fn cards_that_no_agent_could_work_start_none() {
 #[test]
 fn a_bare_pick_inside_a_run_takes_only_workable_cards() {
     let world = World::new();
-    let held = [json!({"status": "review"}), json!({"tags": ["triage"]}), json!({"depends_on": [1]}), json!({})];
+    let held =
+        [json!({"status": "review"}), json!({"tags": ["triage"]}), json!({"depends_on": [1]}), json!({})];
     let board = world.board("shop", &held, json!({"command": FINISH_NEXT}));
     world.tick();
     assert_eq!(board.statuses(), ["review", "todo", "todo", "done"]);
@@ -70,7 +76,11 @@ fn on_idle_decides_what_a_board_without_work_does() {
 #[test]
 fn ticket_mode_starts_nothing_without_a_card_even_when_forced() {
     let world = World::new();
-    let closed = [json!({"status": "done"}), json!({"blocked": true}), json!({"claimed_by": "other", "claimed_at": stamp(0)})];
+    let closed = [
+        json!({"status": "done"}),
+        json!({"blocked": true}),
+        json!({"claimed_by": "other", "claimed_at": stamp(0)}),
+    ];
     let board = world.board("shop", &closed, json!({"command": COUNT, "mode": "ticket"}));
     world.kf(&["--force"]);
     assert!(world.runs().is_empty() && board.log().contains("TICKET none assignable -- no agent run"));
@@ -101,7 +111,10 @@ fn the_next_run_has_the_same_claim_name_and_goes_on_with_its_card() {
     world.tick();
     let names = world.read("names");
     let (first, second) = names.trim().split_once('\n').unwrap();
-    assert!(first == second && first.strip_prefix("my-shop-").is_some_and(|suffix| suffix.len() == 3), "{names}");
+    assert!(
+        first == second && first.strip_prefix("my-shop-").is_some_and(|suffix| suffix.len() == 3),
+        "{names}"
+    );
     assert_eq!(board.statuses(), ["done"]);
 }
 
@@ -120,7 +133,12 @@ fn a_remote_card_is_pulled_worked_and_pushed_also_after_a_remote_enable() {
 #[test]
 fn a_board_whose_agent_could_not_write_is_skipped_aloud() {
     let world = World::new();
-    world.board("offline", &cards(1), json!({"command": COUNT})).git(&["remote", "add", "origin", "../gone.git"]);
+    world.board("offline", &cards(1), json!({"command": COUNT})).git(&[
+        "remote",
+        "add",
+        "origin",
+        "../gone.git",
+    ]);
     let foreign = world.board("foreign", &cards(1), json!({"command": COUNT}));
     world.remote_for(&foreign).put(&[("refs/karr/meta/board-id", "0123456789abcdef0123456789abcdef\n")]);
     let reader = world.board("reader", &cards(1), json!({"command": COUNT}));
