@@ -30,8 +30,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// The config, silently. A missing file counts as empty.
-    pub fn load_config(&self) -> Result<Config> {
+    /// The config's absolute path, and what it is to be read against.
+    pub fn config_place(&self) -> Result<(PathBuf, Surroundings)> {
         let named = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
         let inherited = named(CONFIG_VARIABLE).filter(|_| self.config.is_none());
         let base = match named(BASE_VARIABLE).filter(|_| inherited.is_some()) {
@@ -40,7 +40,14 @@ impl Invocation {
         };
         let home = env::home_dir().context("there is no home directory; set HOME")?;
         let surroundings = Surroundings { home, base, variable: |name| env::var(name).ok() };
-        Config::load(self.config.as_deref().or(inherited.as_deref()), surroundings)
+        let path = self.config.clone().or(inherited).unwrap_or_else(|| surroundings.default_config());
+        Ok((surroundings.expand(path), surroundings))
+    }
+
+    /// The config, silently. A missing file counts as empty.
+    pub fn load_config(&self) -> Result<Config> {
+        let (path, surroundings) = self.config_place()?;
+        Config::load(&path, surroundings)
     }
 
     /// The machine, with its progress on the terminal. What is wrong with the config is said first.

@@ -98,11 +98,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `path`, or the default config. A missing file counts as empty, and `found` says so.
-    pub fn load(path: Option<&Path>, surroundings: Surroundings) -> Result<Config> {
-        let path = path.map_or_else(|| surroundings.default_config(), |path| surroundings.expand(path));
-        let text = files::read(&path, MEGABYTE)?;
-        Config::parse(&path, text.as_deref(), surroundings)
+    /// A missing file counts as empty, and `found` says so.
+    pub fn load(path: &Path, surroundings: Surroundings) -> Result<Config> {
+        Config::parse(path, files::read(path, MEGABYTE)?.as_deref(), surroundings)
     }
 
     /// The config that this text would give at `path`.

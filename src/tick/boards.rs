@@ -26,7 +26,8 @@ pub fn each_board<T: Send>(
         .par_iter()
         .filter_map(|candidate| Some(visit(candidate, open(candidate).map_err(Hold::broken).transpose()?)))
         .collect();
-    if visited.is_empty() {
+    // Triage brings its own boards.
+    if visited.is_empty() && config.triage.is_none() {
         bail!(
             "no repos found -- check config {}: list a board under `dirs:`, or run `karr-foundation init` in one",
             config.path.display()

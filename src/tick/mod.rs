@@ -43,7 +43,7 @@ impl<'a> Tick<'a> {
     /// Looks at every board, after ending whatever killed runs left behind. Fails if there is no board.
     pub fn begin(machine: &'a Machine, force: bool) -> Result<Tick<'a>> {
         machine.stop.catch_signals()?;
-        let limits = Limits::default();
+        let limits = hub::before_tick(machine);
         let survey = Survey::take(machine);
         survey.warnings().iter().for_each(|warning| warn!("{warning}"));
         let boards = each_board(&machine.config, |candidate, site| {
@@ -59,19 +59,25 @@ impl<'a> Tick<'a> {
 
     /// Execution is opt-in; without any agent a tick only shows the boards.
     pub fn has_agent(&self) -> bool {
-        let for_triage = self.machine.config.triage.as_ref().is_some_and(|triage| triage.agent.is_some());
+        let for_triage = self
+            .machine
+            .config
+            .triage
+            .as_ref()
+            .is_some_and(|triage| triage.agent.is_some() || self.boards.is_empty());
         for_triage || self.boards.iter().any(|board| board.has_agent)
     }
 
     pub fn run(self) {
         let Tick { machine, force, limits, boards } = self;
+        triage::sweep_in_tick(machine);
         let unrouted = if machine.dry_run {
             rehearse(machine, boards)
         } else {
             schedule::work(machine, force, limits, boards)
         };
         if machine.stop.signal().is_none() {
-            drop(unrouted);
+            hub::after_tick(machine, unrouted);
         }
         if machine.stop.signal().is_none() && !machine.dry_run {
             notify::deliver(&machine.config);
