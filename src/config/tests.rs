@@ -80,3 +80,20 @@ fn a_bad_agent_spoils_only_itself() {
 fn events_know_their_names() {
     assert!(Event::NAMED.iter().all(|(name, event)| event.name() == *name));
 }
+
+#[test]
+fn every_key_is_in_the_settings_reference() {
+    let every_section = "agents: {a: {command: x}}\nbudget: {}\nnotify: {command: x}\ntriage: {}";
+    let mut notes = Notes::default();
+    let config = read(Path::new("/config.yml"), Some(every_section), around(), &mut notes).unwrap();
+    board::resolve("{}", &config.board_defaults, &mut notes).unwrap();
+    let reference = include_str!("../../docs/settings.md");
+    let first_cells: String =
+        reference.lines().filter_map(|row| row.strip_prefix('|')?.split('|').next()).collect();
+    let missing: Vec<_> =
+        notes.keys.iter().filter(|key| !first_cells.contains(&format!("`{key}`"))).collect();
+    assert!(
+        missing.is_empty() && notes.keys.contains("peers_command"),
+        "docs/settings.md has no row for {missing:?}"
+    );
+}

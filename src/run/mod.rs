@@ -19,4 +19,4 @@ pub use machine::{Machine, Progress};
 pub use record::{Running, end_orphans, is_running};
 pub use site::Site;
 pub use state::State;
-pub use supervision::{Crew, Limits, Message, Order, SUPERVISE, supervise};
+pub use supervision::{Crew, Limits, Message, Order, SUPERVISE, has_free_slot, supervise};

@@ -19,6 +19,11 @@ pub fn each_board<T: Send>(
     let (candidates, complaints) = config.candidates();
     complaints.iter().for_each(|complaint| warn!("{complaint}"));
     let open = |candidate: &Candidate| {
+        // A scanned bare repository is some board's remote, and no place for an agent.
+        let has = |name| candidate.path.join(name).symlink_metadata().is_ok();
+        if candidate.reach == Reach::Scanned && !has(".git") && !has(".karr") {
+            return Ok(None);
+        }
         let site = Site::open(config, candidate)?;
         anyhow::Ok((candidate.reach == Reach::Listed || site.is_board()?).then_some(site))
     };

@@ -5,6 +5,8 @@ mod world;
 
 mod classify;
 mod done;
+mod examples;
+mod faults;
 mod fleet;
 mod hub;
 mod karr;

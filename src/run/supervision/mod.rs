@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crew::Crew;
 pub use supervisor::supervise;
+pub use tenure::has_free_slot;
 
 use super::{Job, Pass, Progress};
 use crate::agent::Agent;

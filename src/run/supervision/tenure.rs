@@ -50,6 +50,11 @@ fn lock_for_perl(site: &Site, access: Access) -> Result<Lock> {
     bail!(Hold::from(Reason::Locked(None)))
 }
 
+/// Whether the machine has a slot to spare, for work that takes preparing.
+pub fn has_free_slot(config: &Config) -> bool {
+    slot(config, None, config.concurrent).is_ok()
+}
+
 /// One of the machine's slots, or of this agent's.
 pub fn slot(config: &Config, agent: Option<String>, limit: u32) -> Result<Lock> {
     let name =

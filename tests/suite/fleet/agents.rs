@@ -119,10 +119,12 @@ fn a_bad_key_is_told_once_and_so_is_the_recovery() {
     let agent =
         json!({"command": r#"[ -e "$OUT/go" ] || { echo 'Invalid API key'; exit 1; }"#, "probe_every": 0});
     world.config(json!({"agents": {"big": agent}, "default_agent": "big", "notify": [{"command": TELL}]}));
-    world.tick();
-    world.tick();
+    until(|| {
+        world.tick();
+        !world.kf(&["history", "--json"]).json()[1].is_null()
+    });
     world.go();
-    world.tick();
+    until(|| world.tick().stderr.is_empty() && world.agent_state("big")["state"] == "ok");
     assert_eq!(told(&world), ["agent-failing", "agent-recovered"]);
 }
 

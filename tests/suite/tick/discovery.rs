@@ -29,10 +29,11 @@ fn a_scanned_linked_worktree_is_a_board() {
 }
 
 #[test]
-fn a_plain_folder_inside_a_board_is_no_board() {
+fn a_plain_folder_inside_a_board_and_a_bare_remote_are_no_boards() {
     let world = World::new();
     let board = world.board("src", &cards(1), Value::Null);
     write(&board.path.join("notes/todo"), "");
+    std::fs::rename(world.remote_for(&board).path, board.path.join("remote.git")).unwrap();
     scanning(&world);
     assert!(world.foundation(&[]).run().exits(1).stderr.contains("no repos found"));
 }
