@@ -39,12 +39,10 @@ struct Stage {
 impl Stage {
     /// The model has each agent run `command`.
     fn new(command: &str, limit: Option<Limit>) -> Stage {
-        let devices = fs::read_to_string("/proc/self/net/dev").unwrap();
-        let routes = fs::read_to_string("/proc/self/net/route").unwrap();
-        assert!(
-            devices.contains("lo:") && routes.lines().count() <= 1,
-            "there is a way out; use .ci/real-cli/run"
-        );
+        let routes = |table| fs::read_to_string(format!("/proc/self/net/{table}")).unwrap_or_default();
+        let is_sealed = routes("route").lines().count() <= 1
+            && routes("ipv6_route").lines().all(|route| route.ends_with(" lo"));
+        assert!(is_sealed, "there is a route out; use .ci/real-cli/run");
 
         let (world, model) = (World::new(), Model::start(command, limit));
         let codex = format!(
@@ -101,6 +99,10 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
             ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"]
                 .map(|name| (name, "1")),
         );
+        // The CLIs keep sockets and error reports in the temporary directory.
+        let scratch = self.world.root.join("tmp");
+        fs::create_dir_all(&scratch).unwrap();
+        tick.envs(["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name, &scratch)));
         // As in GitHub Actions, where Gemini CLI would hide the claim name from its tools.
         let done = tick.env("GITHUB_SHA", "0123abc").run().ok();
         println!("{}{}", done.stdout, done.stderr);
