@@ -3,13 +3,14 @@
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing::Level;
 
-use super::console::{errln, out, outln};
+use super::console::{err, errln, out, outln};
 use super::events;
 use crate::base::text;
 use crate::run::Progress;
@@ -35,8 +36,19 @@ struct Pass {
     unfinished_line: String,
 }
 
+static STDOUT_IS_RESERVED: AtomicBool = AtomicBool::new(false);
+
 pub fn is_watched() -> bool {
-    std::io::stdout().is_terminal()
+    std::io::stdout().is_terminal() && !STDOUT_IS_RESERVED.load(Ordering::Relaxed)
+}
+
+/// Keeps stdout for a command's JSON. Everything shown here then goes to stderr.
+pub fn reserve_stdout() {
+    STDOUT_IS_RESERVED.store(true, Ordering::Relaxed);
+}
+
+fn show(text: String) {
+    if STDOUT_IS_RESERVED.load(Ordering::Relaxed) { err(text) } else { out(text) }
 }
 
 pub fn show_events(verbose: bool) {
@@ -44,7 +56,7 @@ pub fn show_events(verbose: bool) {
         Level::ERROR | Level::WARN => {
             screen().live_lines.suspend(|| errln!("karr-foundation: {}", text::printable(message)))
         }
-        _ if verbose => screen().live_lines.suspend(|| outln!("{}", text::printable(message))),
+        _ if verbose => screen().live_lines.suspend(|| show(format!("{}\n", text::printable(message)))),
         _ => {}
     });
 }
@@ -53,7 +65,7 @@ pub fn show_events(verbose: bool) {
 pub fn show_progress(progress: Progress, side_by_side: bool) {
     let Screen { live_lines, passes } = &mut *screen();
     match progress {
-        Progress::Said(line) => live_lines.suspend(|| outln!("{}", text::printable(&line))),
+        Progress::Said(line) => live_lines.suspend(|| show(format!("{}\n", text::printable(&line)))),
         Progress::Doing { pass, board, what } => {
             let pass = passes.entry(pass).or_insert_with(|| Pass::new(live_lines, text::one_line(&board)));
             pass.live_line.iter().for_each(|line| line.set_message(text::one_line(&what)));
@@ -111,7 +123,7 @@ impl Pass {
             |line: &'_ str| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default().to_owned();
         let lines: String =
             plain.lines().map(|line| format!("{whose}{}\n", text::printable(&last_state(line)))).collect();
-        live_lines.suspend(|| out(lines));
+        live_lines.suspend(|| show(lines));
     }
 }
 

@@ -19,7 +19,7 @@ use crate::run::gate::command_waits;
 use crate::run::{State, Work, Worked};
 
 /// Added to a stated reset, for a clock that is a little ahead of the provider's.
-const MARGIN: Duration = Duration::from_secs(30);
+const MARGIN: Duration = Duration::from_secs(10);
 const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 
 impl State {
