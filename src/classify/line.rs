@@ -116,3 +116,35 @@ fn error_in_event(event: &Value) -> Option<&'static Row> {
     let message = event["message"].as_str().or(event["detail"].as_str()).filter(|_| is_body)?;
     error_in(message)
 }
+
+/// On model-labelled lines. Run with `--nocapture` for the figures.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nearly_all_error_lines_get_their_class() {
+        let (mut class, mut total, mut missed) = ("", 0, Vec::new());
+        for entry in include_str!("../../tests/fixtures/lines/errors.txt").lines() {
+            if let Some(name) = entry.strip_prefix("## ") {
+                class = name;
+            } else if !entry.starts_with("# ") {
+                let line = entry.rsplit_once(" -> ").map_or(entry, |(line, _wait)| line);
+                total += 1;
+                if error_in(line).is_none_or(|row| row.class.to_string() != class) {
+                    missed.push(line);
+                }
+            }
+        }
+        println!("{} of {total} errors get their class", total - missed.len());
+        assert!(missed.len() * 50 <= total, "{missed:#?}");
+    }
+
+    #[test]
+    fn hardly_any_line_about_an_error_is_taken_for_one() {
+        let lines: Vec<&str> = include_str!("../../tests/fixtures/lines/harmless.txt").lines().collect();
+        let alarms: Vec<_> = lines.iter().filter(|line| error_in(line).is_some()).collect();
+        println!("{} of {} harmless lines raise an alarm", alarms.len(), lines.len());
+        assert!(alarms.len() * 100 <= lines.len(), "{alarms:#?}");
+    }
+}

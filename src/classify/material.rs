@@ -19,7 +19,7 @@ macro_rules! shape {
 }
 
 #[rustfmt::skip]
-static SHAPES: [Shape; 24] = [
+static SHAPES: [Shape; 25] = [
     // Diffs, comments, quotations, lists and tables.
     shape!("+Error: 429", r#"^ (?: [+\#>$;@`'"<] | -(?:[^-]|--|-\s|$) | // | /\* | diff\s--git )"#),
     shape!("2. Invalid API key", r"^ (?: \d+[.)] | \[[\sx]\] ) \s"),
@@ -52,6 +52,7 @@ static SHAPES: [Shape; 24] = [
     shape!("ERROR: test_rate_limit_error",
         r"::test | \btests?:: | \btest_\w | \b(?-i:Test[A-Z]|PASSED\b) | \.(?:test|spec)\.[jt]s
         | \s\.\.\.\s(?:ok|failed|ignored)"),
+    shape!("Build failed: 500 modules", r"\b(?:tests?|specs?|build|compilation|lint)\s(?:has\s)?failed\b"),
     // A test's duration, but not the "in 20ms" or "after 20ms" of a retry.
     shape!("Too many requests (12 ms)",
         r"(?: [(\[]\d+(?:\.\d+)?\s?m?s[)\]] | (?:[^nr]|[^i]n|[^e]r)\s\d+ms ) $"),

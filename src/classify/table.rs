@@ -103,6 +103,8 @@ static TABLE: [Row; 52] = [
             (?:[\w.-]+\s){0,3} (?:limit|allowance)
         | \b(?:hit|reached)\syour\s (?:(?-i:[A-Z\d])[\w.-]*\s){0,3}
             (?:(?:message|request|token|included)\s)? limit\b
+        | \b(?:hit|reached)\syour\s (?:[\w'.-]+\s){1,3} limit\W+resets
+        | \blimit\sresets\b .{1,30} \blimit\sreached
         | ^limit\s(?:reached|exhausted)\b (?: \W+ (?:\w+\s){0,8} )? \W* (?:resets?|your\slimit)
         | \b(?:hit|reached|exceeded)\s(?:the|your)\s(?:\w+\s)?limits?\s(?:of|for|on)\s(?:your|the|this)\s
             (?:[\w-]+\s){0,2} (?:plan|tier|subscription|trial|account|day|week|month)
@@ -149,7 +151,7 @@ static TABLE: [Row; 52] = [
         | \brequires\sbilling\sto\sbe\senabled
         | \baccount\sis\sin\sgood\sstanding
         | \baccount\sis\s(?:not\sactive|in\sarrears)
-        | \bextra\susage\sis\srequired
+        | \b(?:extra\susage|usage\scredits)\s(?:is\s|are\s)?required
         | \bto\suse\s\w+\swith\syour\s\w+\splan,\supgrade"),
     row!(Billing, "quota", Statement, "Quota exceeded: please check your plan and billing details",
         r"\bexceeded\syour\scurrent\squota | \bquota\sexceeded\b .* \bbilling | \binsufficient[\s_]quota"),
@@ -228,7 +230,8 @@ static TABLE: [Row; 52] = [
         | \boauth\sauthentication\sis\s(?:currently\s)?not\s(?:supported|allowed)
         | \b(?:need\sto|have\sto|must)\s(?:be\slogged|be\ssigned|log|sign)\s?in
         | \b(?:been|were)\s(?:logged|signed)\sout
-        | \borgani[sz]ation\shas\sdisabled
+        | \bservice\s(?:has\sbeen|is)\sdisabled\s(?:in|for)\s(?:this|your)
+        | \binvalid\sor\sexpired\stoken | \borgani[sz]ation\shas\sdisabled
         | \b(?:account|organi[sz]ation)\sdoes\snot\shave\saccess"),
     row!(Auth, "credentials", Statement, "The request carried invalid credentials",
         r"\b(?:(?:had|has|carried)\s)? (?:invalid|bad|missing|expired|revoked|no\svalid)\s (?:\w+\s)?
@@ -274,8 +277,8 @@ static TABLE: [Row; 52] = [
         | \b(?:unable\sto|failed\sto|could\snot|couldn't|cannot|can't)\s (?:connect|reach)\b
         | \b(?:response|stream)\s(?:stalled|ended\s(?:unexpectedly|prematurely)|was\sinterrupted)
         | \bmax\sretries\sexceeded\swith\surl
-        | \bno\sinternet\sconnection | \bdial\stcp\b | \btrouble\sconnecting | \bsocket\shang\sup
-        | \bno\sroute\sto\shost | \berror\ssending\srequest
+        | \bno\sinternet\sconnection | \btypo\sin\sthe\surl\sor\sport | \bdial\stcp\b
+        | \btrouble\sconnecting | \bsocket\shang\sup | \bno\sroute\sto\shost | \berror\ssending\srequest
         | \b(?:stream|server|peer|socket)\s(?:disconnected|closed\s(?:before|connection|unexpectedly))"),
     row!(Network, "fetch failed", Statement, "fetch failed", r"\bfetch\sfailed\b"),
     row!(Network, "name resolution", Statement, "curl: (6) Could not resolve host: api.example.com",
@@ -310,8 +313,9 @@ static TABLE: [Row; 52] = [
         | credits?error | \barrearage
         | \b(?:add|buy|purchase)\s(?:more\s)?(?:credits|funds)"),
     row!(RateLimit, "rate limit", Topic, "openai.RateLimitError: slow down",
-        r"rate[\s_-]?limit(?:s|ed|ing\srequests|error|exception|exceeded)?\b
-        | throttl(?:ed|ing) | toomanyrequests | resourceexhausted"),
+        r"\brate\slimit(?:s|ing)?\b
+        | rate[\s_-]?limit(?:ed|error|exception|exceeded)
+        | [\s\x22(]rate_limit(?:$|[\x22)]) | throttl(?:ed|ing) | toomanyrequests | resourceexhausted"),
     row!(UsageLimit, "quota", Topic, "QuotaError: nothing left",
         r"quota(?:exceeded)?(?:error|exception) | \bquota\slimit"),
     row!(Auth, "authentication", Topic, "ProviderAuthError: anthropic",
@@ -323,7 +327,7 @@ static TABLE: [Row; 52] = [
         | \baccess\sdenied\sby\spolicy | \binvalid\s(?:token|jwt)
         | \btoken[\s_](?:has\s|is\s)?(?:expired|revoked|invalidated)\b"),
     row!(Overloaded, "overloaded", Topic, "OverloadedError: not now",
-        r"overloaded|\bcapacity\s(?:issues|limit)|\bhigh\s(?:demand|load|traffic)\b"),
+        r"overloaded|\bserver\soverload|\bcapacity\s(?:issues|limit)|\bhigh\s(?:demand|load|traffic)\b"),
     row!(Network, "connection", Topic, "httpx.ConnectError: all attempts failed",
         r"connect(?:ion)?_?(?:error|refused|reset|failed)
         | networkerror | \bund_err_ | remoteprotocolerror | \bpremature\sclose | \bbroken\spipe\b.*\bhttp

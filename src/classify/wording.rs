@@ -83,7 +83,7 @@ static PREDICATE: Pattern = Pattern::new(
 static COMMENTARY: Pattern = Pattern::new(
     r#"^ \w*["'*] | ^\s[-=]>
      | \b(?: i | i'm | i've | i'll | let\sme | (?:is|are|it|we|they)\snow | now\s\w+s | should | tests?
-           | spec | fixed | handled | covered | instead\sof | works | correctly | recovered | succeeded
+           | spec | fixed | handled | covered | instead\sof | says | works | correctly | recovered | succeeded
            | which\s(?:is|was|explains|means) | so\s(?:the|we|it) )\b"#,
 );
 

@@ -1,42 +1,15 @@
-//! Single lines, written and labelled by a model: errors in `errors.txt`, and in `harmless.txt` the kinds
-//! of line that only look like one. Run with `--nocapture` for the figures.
+//! Single lines: their labels, and the resets that the labelled errors state.
 
 use super::{classify, wait};
 use crate::world::World;
 
 #[test]
-fn nearly_all_error_lines_get_their_class_and_all_of_those_their_reset() {
+fn labelled_errors_give_the_wait_that_they_state() {
     let world = World::new();
-    let (mut class, mut total, mut missed) = ("", 0, Vec::new());
-    for entry in include_str!("errors.txt").lines().filter(|entry| !entry.starts_with("# ")) {
-        if let Some(name) =
-            entry.strip_prefix('[').and_then(|name| name.strip_suffix(']')).filter(|name| !name.contains(' '))
-        {
-            class = name;
-            continue;
-        }
-        let (line, seconds) =
-            entry.rsplit_once(" -> ").map_or((entry, None), |(line, seconds)| (line, seconds.parse().ok()));
-        let answer = classify(&world, &[], line);
-        total += 1;
-        if answer["class"] != class {
-            missed.push(line);
-        } else if seconds.is_some() {
-            assert_eq!(wait(&answer), seconds, "{line}");
-        }
+    let entries = include_str!("../../fixtures/lines/errors.txt").lines();
+    for (line, seconds) in entries.filter_map(|entry| entry.rsplit_once(" -> ")) {
+        assert_eq!(wait(&classify(&world, &[], line)), Some(seconds.parse().unwrap()), "{line}");
     }
-    println!("{} of {total} errors get their class", total - missed.len());
-    assert!(missed.len() * 50 <= total, "{missed:#?}");
-}
-
-#[test]
-fn hardly_any_line_about_an_error_is_taken_for_one() {
-    let world = World::new();
-    let lines: Vec<&str> = include_str!("harmless.txt").lines().collect();
-    let alarms: Vec<_> =
-        lines.iter().filter(|line| !classify(&world, &[], line)["class"].is_null()).collect();
-    println!("{} of {} harmless lines raise an alarm", alarms.len(), lines.len());
-    assert!(alarms.len() * 100 <= lines.len(), "{alarms:#?}");
 }
 
 #[test]
