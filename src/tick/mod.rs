@@ -119,7 +119,7 @@ impl Sighting {
             Ok(site) => site,
             Err(hold) => return unseen(hold, false),
         };
-        let look = match Look::at(survey.machine, site) {
+        let look = match Look::at_and_remember(survey.machine, site) {
             Ok(look) => look,
             // The remote may have the repair for a broken board config.
             Err(error) => return unseen(Hold::broken(error), site.has_remote() && site.snapshot().is_err()),

@@ -4,6 +4,7 @@ pub mod budget;
 mod claimant;
 mod decide;
 mod hold;
+mod outline;
 pub mod pause;
 mod route;
 pub mod trust;
@@ -50,10 +51,20 @@ pub struct Look {
 }
 
 impl Look {
+    /// For deciding and counting. Finished and backlog cards may have only their id and status.
     pub fn at(machine: &Machine, site: &Site) -> Result<Look> {
+        Look::with(machine, site, || outline::read(site, false))
+    }
+
+    /// [`Look::at`] for a tick, which leaves a note that makes the next look quicker.
+    pub fn at_and_remember(machine: &Machine, site: &Site) -> Result<Look> {
+        Look::with(machine, site, || outline::read(site, !machine.dry_run))
+    }
+
+    fn with(machine: &Machine, site: &Site, board: impl FnOnce() -> Result<Snapshot>) -> Result<Look> {
         let karr = KarrFile::read(&site.path)?;
         let (settings, mut warnings) = karr.settings(&machine.config)?;
-        let board = site.snapshot()?;
+        let board = board()?;
         warnings.extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", site.path.display())));
         Ok(Look {
             is_board: site.is_board()?,
@@ -69,7 +80,7 @@ impl Look {
         })
     }
 
-    /// Reads again what a run can change. The settings stay, so an agent cannot edit away its own checks.
+    /// Reads again what a run can change, and every card whole. The settings stay, so an agent cannot edit away its own checks.
     pub(super) fn refresh(&mut self, site: &Site) -> Result<()> {
         (self.board, self.state, self.read_only) = (site.snapshot()?, State::read(site)?, read_only(site));
         Ok(())

@@ -63,6 +63,20 @@ fn an_idle_agent_rests_until_a_card_changes_or_it_is_forced() {
 }
 
 #[test]
+fn a_finished_card_that_is_reopened_or_whose_column_is_no_longer_final_is_seen_at_once() {
+    let world = World::new();
+    let board =
+        world.board("shop", &vec![json!({"status": "done"}); 6], json!({"command": COUNT, "mode": "ticket"}));
+    world.tick();
+    assert!(board.path.join(".git/karr-foundation/dormant-cards").exists());
+    board.put_card(3, json!({}));
+    world.tick();
+    board.put_config(json!({"statuses": ["todo", "done", "released"]}));
+    world.tick();
+    assert_eq!(world.runs(), ["shop 3", "shop 1"]);
+}
+
+#[test]
 fn on_idle_decides_what_a_board_without_work_does() {
     let world = World::new();
     for on_idle in ["skip", "on-change", "always-run"] {
