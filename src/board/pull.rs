@@ -9,7 +9,8 @@ use anyhow::{Result, bail};
 use super::activity::Entry;
 use super::legacy::Encoding;
 use super::merge::{Merged, merge_cards, merge_configs, merge_lines};
-use super::names::{BOARD, BOARD_ID, CONFIG, Kind, NEXT_ID, within_board};
+use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, within_board};
+use super::repair::mend_segment;
 use super::write::highest_id;
 use super::{Action, Board, Card, CardId, parse_time};
 use crate::base::files;
@@ -207,10 +208,12 @@ impl Resolver<'_> {
             (Kind::NextId, _) => {
                 Ok(if board.number_at(Some(remote)) >= board.number_at(Some(local)) { take } else { keep })
             }
-            (Kind::Log, (Ok(ours), Ok(theirs))) => match merge_lines(&ours, &theirs) {
-                Some(merged) => self.adopt(versions, Ok(Merged { value: merged, lost: Vec::new() })),
-                None => Ok(take),
-            },
+            (Kind::Log, (Ok(ours), Ok(theirs))) => {
+                match merge_lines(&self.as_the_remote_encodes(ours), &theirs) {
+                    Some(merged) => self.adopt(versions, Ok(Merged { value: merged, lost: Vec::new() })),
+                    None => Ok(take),
+                }
+            }
             (Kind::Card(id), _) => self.resolve_card(versions, step, id, [local, remote]),
             (Kind::Config, _) => self.resolve_config(versions, step, [local, remote]),
             _ if step == Step::Conflict => self.give_way(versions, "was changed here and on the remote"),
@@ -320,6 +323,16 @@ impl Resolver<'_> {
         self.board.park(versions.name, remote)?;
         tracing::warn!("on the remote, {error:#}. That version is parked and replaced; see `karr conflicts`");
         Ok(Outcome::Become(versions.local))
+    }
+
+    /// After a repair on the remote, the old spelling of a line must not pass for another line.
+    fn as_the_remote_encodes(&self, segment: String) -> String {
+        let is_repaired = self.view.remote().contains_key(within_board(ENCODING));
+        if is_repaired && self.encoding == Encoding::MaybeDouble {
+            mend_segment(&segment, self.encoding)
+        } else {
+            segment
+        }
     }
 
     fn deletions(&self) -> &BTreeSet<CardId> {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::activity::Entry;
 use super::legacy::Encoding;
@@ -17,7 +17,7 @@ use crate::git::sync::{Step, Versions, View};
 use crate::git::{Oid, contend};
 
 /// Old ids and new.
-type Moves = BTreeMap<CardId, CardId>;
+pub(super) type Moves = BTreeMap<CardId, CardId>;
 
 impl Board {
     /// Moves every local card whose id the remote has given to another. True if there was one.
@@ -32,21 +32,9 @@ impl Board {
         let remote_counter = self.number_at(view.versions(within_board(NEXT_ID)).remote);
         let floor =
             remote_counter.max(highest_id(&view.local).max(highest_id(view.remote())).saturating_add(1));
-        let unpublished = view.all().filter(|versions| versions.base.is_none() && versions.remote.is_none());
-        let mut copies: Vec<Card> = unpublished
-            .filter_map(|versions| {
-                self.card_at(Kind::of(versions.name).card()?, versions.local?, encoding).ok()?
-            })
-            .collect();
         let mut moves = Moves::new();
-        for (_, card) in &collisions {
-            // A sync that was killed may have made the copy already.
-            let made =
-                copies.iter().position(|copy| copy.id > card.id && without_ids(copy) == without_ids(card));
-            moves.insert(
-                card.id,
-                made.map_or_else(|| self.allocate_id(floor), |at| Ok(copies.swap_remove(at).id))?,
-            );
+        for (versions, card) in &collisions {
+            moves.insert(card.id, self.new_id_for(versions, view, floor)?);
         }
         for versions in
             view.all().filter(|versions| versions.local != versions.base && versions.local != versions.remote)
@@ -61,10 +49,34 @@ impl Board {
         }
         for (versions, card) in &collisions {
             self.move_aside(versions, card.id, &moves, encoding)?;
+            self.repo.set(&plan_ref(versions), None)?;
             let (old, new) = (card.id, moves[&card.id]);
             tracing::warn!("another clone created a card {old} first, so {:?} is now card {new}", card.title);
         }
+        self.renumbered.borrow_mut().extend(moves);
         Ok(true)
+    }
+
+    /// Fails if this process has just given the id to another card, which is then not the one that was meant.
+    pub fn ensure_not_renumbered(&self, id: CardId) -> Result<()> {
+        match self.renumbered.borrow().get(&id) {
+            Some(new) => bail!(
+                "Task {id} has just become task {new}, and {id} is now another clone's card\nkarr show {id},{new}"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Recorded first, so that a sync that is killed goes on with the same id instead of making a second copy.
+    fn new_id_for(&self, versions: &Versions, view: &View, floor: CardId) -> Result<CardId> {
+        let plan = plan_ref(versions);
+        if let planned @ 1.. = self.number_at(self.repo.target(&plan)?)
+            && !view.remote().contains_key(within_board(&card_ref(planned)))
+        {
+            return Ok(planned);
+        }
+        let id = self.allocate_id(floor)?;
+        self.repo.set(&plan, Some(self.repo.store(&id.to_string())?)).map(|()| id)
     }
 
     /// The local card, if the remote has a different one under its id.
@@ -98,6 +110,8 @@ impl Board {
             let version = self.repo.target(&old)?;
             if let Some(mut card) =
                 version.map(|version| self.card_at(id, version, encoding)).transpose()?.flatten()
+                // A copy that a killed sync made may have been edited since.
+                && (version != versions.local || self.repo.target(&new)?.is_none())
             {
                 redirect(&mut card, &Card::default(), moves);
                 self.repo.set(&new, Some(self.store_card(&Card { id: moves[&id], ..card })?))?;
@@ -148,6 +162,9 @@ fn redirect(card: &mut Card, published: &Card, moves: &Moves) -> bool {
     moved.count() > 0
 }
 
-fn without_ids(card: &Card) -> Card {
-    Card { id: 0, depends_on: Vec::new(), parent: None, ..card.clone() }
+fn plan_ref(versions: &Versions) -> String {
+    format!(
+        "refs/karr-local/renumbering/{}",
+        versions.local.map(|version| version.to_string()).unwrap_or_default()
+    )
 }

@@ -81,14 +81,17 @@ fn mend(kind: Kind, text: &str, encoding: Encoding) -> Result<Mended> {
             Mended { text: config.to_text()?, encoded_twice, started_early: false }
         }
         Kind::Log => {
-            let lines: Vec<String> = text
-                .lines()
-                .map(|line| mend_entry(line, encoding).unwrap_or_else(|| line.to_owned()))
-                .collect();
-            Mended { encoded_twice: !text.lines().eq(&lines), text: lines.join("\n"), started_early: false }
+            let mended = mend_segment(text, encoding);
+            Mended { encoded_twice: !text.lines().eq(mended.lines()), text: mended, started_early: false }
         }
         _ => Mended::default(),
     })
+}
+
+/// An activity segment with its text encoded once.
+pub(super) fn mend_segment(text: &str, encoding: Encoding) -> String {
+    let lines = text.lines().map(|line| mend_entry(line, encoding).unwrap_or_else(|| line.to_owned()));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// `None` if the line is sound, or is no entry.

@@ -9,6 +9,7 @@ use md5::{Digest, Md5};
 use super::legacy::Encoding;
 use super::links::NEEDS;
 use super::names::{BOARD, CONFIG, ENCODING, Kind, card_ref};
+use super::renumber::Moves;
 use super::write::Write;
 use super::{BoardConfig, Card, CardId};
 use crate::git::{Oid, Refs, Repo};
@@ -17,6 +18,8 @@ pub struct Board {
     pub(super) repo: Repo,
     /// What the running transaction has written, in case it must be taken back.
     pub(super) writes: RefCell<Option<Vec<Write>>>,
+    /// The cards that a pull by this process has given new ids.
+    pub(super) renumbered: RefCell<Moves>,
 }
 
 /// The whole board at one moment.
@@ -33,7 +36,7 @@ pub struct Snapshot {
 
 impl Board {
     pub fn new(repo: Repo) -> Board {
-        Board { repo, writes: RefCell::default() }
+        Board { repo, writes: RefCell::default(), renumbered: RefCell::default() }
     }
 
     pub fn repo(&self) -> &Repo {

@@ -99,6 +99,10 @@ impl Output {
         self.status.is_some_and(|status| status.success())
     }
 
+    pub fn met_a_lock(&self) -> bool {
+        !self.succeeded() && self.stderr.contains(".lock': File exists")
+    }
+
     /// What went wrong, in one line.
     pub fn complaint(&self) -> String {
         let lines =
@@ -128,6 +132,11 @@ impl Call {
 
     pub fn input(self, input: String) -> Call {
         Call { input: Some(input), ..self }
+    }
+
+    pub fn variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Call {
+        self.command.env(name, value);
+        self
     }
 
     /// For a question that nobody asked for: it may neither prompt nor take longer than `limit`.

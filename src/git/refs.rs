@@ -197,8 +197,18 @@ impl Repo {
         program::Call::new(self.root(), arguments).input(orders).succeed().map(drop)
     }
 
-    /// Removes every abandoned lock below a directory of refs, for writers such as `git fetch` that give up on them.
-    pub(super) fn remove_abandoned_locks(&self, directory: &Path) -> Result<bool> {
+    /// For the git program, which gives up on a lock however old it is. True if there was one to remove.
+    pub(super) fn remove_abandoned_karr_locks(&self) -> Result<bool> {
+        let areas = fs::read_dir(self.common_dir().join("refs"))?.flatten();
+        let is_ours = |area: &fs::DirEntry| {
+            area.file_name().to_str().is_some_and(|name| name == "karr" || name.starts_with("karr-"))
+        };
+        areas
+            .filter(is_ours)
+            .try_fold(false, |removed, area| Ok(self.remove_abandoned_locks(&area.path())? || removed))
+    }
+
+    fn remove_abandoned_locks(&self, directory: &Path) -> Result<bool> {
         let mut removed = false;
         for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
             let path = entry.path();

@@ -107,12 +107,20 @@ impl Repo {
 
     /// Whether git tracks `path`, relative to the root, or anything below it.
     pub fn tracks(&self, path: &Path) -> Result<bool> {
+        Ok(!self.tracked_files(path)?.is_empty())
+    }
+
+    /// The files that git tracks at or below `path`, joined to the root.
+    pub fn tracked_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
         if self.raw.is_bare() {
-            return Ok(false);
+            return Ok(Vec::new());
         }
         let arguments =
-            ["--literal-pathspecs".as_ref(), "ls-files".as_ref(), "--".as_ref(), path.as_os_str()];
-        Ok(!super::run(&self.root, arguments)?.is_empty())
+            ["--literal-pathspecs", "ls-files", "-z", "--"].map(Path::new).into_iter().chain([path]);
+        Ok(super::run(&self.root, arguments)?
+            .split_terminator('\0')
+            .map(|file| self.root.join(file))
+            .collect())
     }
 }
 

@@ -1,11 +1,15 @@
 //! Fetching and pushing, and telling apart the ways a push can fail.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::program::{Call, Output, without_userinfo};
 use super::{REMOTE, RefUpdate, Repo};
+
+/// Names the clone whose fetch or push is in progress, for the hooks that git runs meanwhile.
+const TRANSPORT_VARIABLE: &str = "KARR_TRANSPORT_OF";
 
 /// Why a push did not happen. Each holds the reason, without credentials.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -77,11 +81,7 @@ impl Repo {
             refspec,
         ];
         let mut output = self.converse(Call::new(self.root(), arguments))?;
-        let destination = refspec.split_once(':').and_then(|(_, to)| to.rsplit_once('/'));
-        if let Some((directory, _)) = destination.filter(|(directory, _)| directory.starts_with("refs/karr"))
-            && !output.succeeded()
-            && self.remove_abandoned_locks(&self.common_dir().join(directory))?
-        {
+        if output.met_a_lock() && self.remove_abandoned_karr_locks()? {
             output = self.converse(Call::new(self.root(), arguments))?;
         }
         if !output.succeeded() {
@@ -135,8 +135,8 @@ impl Repo {
             return Ok(());
         }
         // A remote on this machine is served by our own child, whose maintenance would detach and run on.
-        let is_local = self.push_url().is_some_and(|url| url.starts_with("file://") || !url.contains(':'));
-        if is_local && self.setting(&format!("remote.{REMOTE}.receivepack")).is_none() {
+        let local_path = self.local_push_path();
+        if local_path.is_some() && self.setting(&format!("remote.{REMOTE}.receivepack")).is_none() {
             options.push("--receive-pack=git -c receive.autogc=false receive-pack".to_owned());
         }
         let not_a_mirror = format!("remote.{REMOTE}.mirror=false");
@@ -157,15 +157,37 @@ impl Repo {
                 fixed.into_iter().chain(options).chain([REMOTE]).chain(refspecs),
             ))
         };
-        let mut output = send("--atomic")?;
+        let mut atomic = "--atomic";
+        let mut output = send(atomic)?;
         if output.stderr.contains("does not support --atomic") {
-            output = send("--no-atomic")?;
+            atomic = "--no-atomic";
+            output = send(atomic)?;
+        }
+        if output.met_a_lock()
+            && let Some(Ok(Some(remote))) = local_path.map(Repo::open)
+            && remote.remove_abandoned_karr_locks()?
+        {
+            output = send(atomic)?;
         }
         if output.succeeded() { Ok(()) } else { Err(classify(&output)) }
     }
 
+    /// The remote's directory, if pushes go to this machine.
+    fn local_push_path(&self) -> Option<PathBuf> {
+        let url = self.push_url()?;
+        url.strip_prefix("file://")
+            .or((!url.contains(':')).then_some(&url))
+            .map(|path| self.root().join(path))
+    }
+
+    /// Whether this process was started by a git hook during this very clone's fetch or push.
+    pub fn is_inside_own_transport(&self) -> bool {
+        std::env::var_os(TRANSPORT_VARIABLE).is_some_and(|clone| clone == self.common_dir())
+    }
+
     /// Runs a call that talks to the remote.
     fn converse(&self, call: Call) -> Result<Output> {
+        let call = call.variable(TRANSPORT_VARIABLE, self.common_dir());
         let mut output = call.batch_ssh_if_unattended(self.setting("core.sshCommand")).output()?;
         if !output.succeeded() {
             // Git also prints `token@host` on its own, where it no longer looks like a URL.
@@ -264,8 +286,8 @@ fn classify(output: &Output) -> PushError {
     match refusal {
         Some(refusal) if reason.contains("stale info") => PushError::Stale(refusal),
         Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
-        Some(refusal) if cause.is_none() => PushError::Stale(refusal),
-        Some(refusal) if says(reason, &BUSY) => PushError::Contended(refusal),
+        Some(_) if cause.is_none() => PushError::Stale(complaint),
+        Some(_) if says(reason, &BUSY) => PushError::Contended(complaint),
         // The connection broke before the remote gave its verdict.
         Some(_) if reason.contains("remote failure") => PushError::Unreachable(complaint),
         Some(refusal) => PushError::Rejected(format!("{refusal}; {complaint}")),

@@ -88,6 +88,7 @@ pub fn change(
     action: Action,
     mut edit: impl FnMut(&mut Card, &BoardConfig, Time) -> Result<bool>,
 ) -> Result<Changed> {
+    context.board.ensure_not_renumbered(id)?;
     let mut seen = None;
     let stored = context.board.amend(id, &context::actor(caller.logged_as), action, |card, config| {
         let (now, old_status) = (clock::now(), card.status.clone());

@@ -91,6 +91,7 @@ impl Fields {
 
 /// A usage error, unless each of these cards exists.
 pub fn check_dependencies(board: &Board, ids: &[CardId]) -> Result<()> {
+    ids.iter().try_for_each(|&id| board.ensure_not_renumbered(id))?;
     // A card that cannot be read exists all the same.
     match ids.iter().find(|&&id| matches!(board.card(id), Ok(None))) {
         Some(id) => bail!(Usage(format!("dependency task {id} does not exist on this board"))),

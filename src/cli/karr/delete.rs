@@ -55,6 +55,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 }
 
 fn decide(id: CardId, args: &Args, board: &Snapshot, context: &Context) -> Result<Decision> {
+    context.board.ensure_not_renumbered(id)?;
     let unreadable = || board.versions.contains_key(&id).then(|| Card::unreadable(id));
     let card = board.cards.get(&id).cloned().or_else(unreadable).ok_or_else(|| not_found(id))?;
     check_claim(&card, &board.config, args.claim.as_deref(), clock::now())?;

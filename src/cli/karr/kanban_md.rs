@@ -43,17 +43,12 @@ pub fn materialize(args: &MaterializeArgs, context: &Context) -> Result<()> {
     let mut outdated = card_files(&directory)?;
     outdated.retain(|path| !wanted.contains_key(path) && is_outdated(path, &board, next_id));
     if !args.force {
-        let index = repo.raw().index()?;
-        let is_tracked =
-            |path: &&PathBuf| path.strip_prefix(root).is_ok_and(|path| index.get_path(path, 0).is_some());
+        let tracked = [repo.tracked_files(&directory)?, repo.tracked_files(Path::new(CONFIG_FILE))?].concat();
+        let at_stake = tracked.iter().find(|path| wanted.contains_key(*path) || outdated.contains(path));
         let config = files::read(&root.join(CONFIG_FILE), MEGABYTE)?;
         let is_foreign =
             config.is_some_and(|text| !ConfigFile::parse(&text).is_ok_and(|file| file.describes_a_board()));
-        let obstacle = wanted
-            .keys()
-            .chain(&outdated)
-            .find(is_tracked)
-            .map(|path| format!("git tracks {}", path.display()));
+        let obstacle = at_stake.map(|path| format!("git tracks {}", path.display()));
         if let Some(obstacle) =
             obstacle.or_else(|| is_foreign.then(|| format!("{CONFIG_FILE} is not a board's config")))
         {

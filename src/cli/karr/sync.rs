@@ -6,7 +6,7 @@ use super::context::Context;
 use crate::base::text::one_line;
 use crate::board::{PullOptions, ReadOnlyMode, SyncOptions};
 use crate::cli::console::outln;
-use crate::git::sync::{self, Namespace};
+use crate::hub;
 
 /// Pull and push the board, then the hub's refs
 #[derive(clap::Args)]
@@ -31,6 +31,10 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let (board, repo) = (&context.board, context.board.repo());
+    // A pre-push hook that syncs the board also runs when the board itself is pushed.
+    if repo.is_inside_own_transport() {
+        return Ok(());
+    }
     let (pulls, pushes) = (args.pull || !args.push, args.push || !args.pull);
     let identity = repo.identity();
     let [name, email] =
@@ -42,12 +46,12 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let pull = pulls.then_some(PullOptions { prune: args.prune, accept_foreign: args.accept_foreign_board });
     board.sync_with(SyncOptions { pull, push: pushes, force: args.force, patient: true })?;
     if pulls {
-        sync::pull(repo, Namespace::FLEET)?;
+        hub::pull(repo)?;
     }
     match board.read_only_mode() {
         _ if !pushes => {}
         Some(ReadOnlyMode::On) => tracing::info!("Nothing was pushed: this clone is read-only."),
-        _ => sync::push(repo, Namespace::FLEET)?,
+        _ => hub::push(repo)?,
     }
     outln!("Done.");
     Ok(())

@@ -41,6 +41,9 @@ impl<'a> Session<'a> {
         if !repo.has_remote() {
             return Ok(None);
         }
+        if repo.is_inside_own_transport() {
+            bail!("a git hook cannot sync the clone whose own sync started it; pass --local-only there");
+        }
         let path = repo.private_dir().join(format!("{}-sync.lock", namespace.label));
         files::make_dir(&repo.private_dir())?;
         let start = Instant::now();

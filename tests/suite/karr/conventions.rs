@@ -89,7 +89,7 @@ fn a_repository_that_cannot_be_opened_says_why() {
 fn a_linked_worktree_shares_the_board() {
     let (world, shop) = shop(&cards(1));
     shop.commit_file("README", "");
-    shop.git(&["worktree", "add", "-q", "../My Branch!"]);
+    shop.git(&["worktree", "add", "-q", "--detach", "../My Branch!"]);
     let worktree = Repo::at(&world.root, "My Branch!");
     worktree.does("move 1 done");
     assert_eq!(shop.statuses(), ["done"]);

@@ -97,5 +97,5 @@ fn a_payload_travels_in_its_own_ref_but_never_in_a_protected_one() {
     {
         a.refuses(2, &format!("set-refs {name} text"));
     }
-    a.does("set-refs karrousel text");
+    a.does("set-refs karrousel/x text");
 }

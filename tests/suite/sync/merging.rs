@@ -157,3 +157,33 @@ fn sync_carries_the_hubs_refs_and_needs_no_identity() {
     assert_eq!(pair.b.refs("refs/karr/log"), ["refs/karr/log/user/unknown"]);
     assert_eq!(pair.b.does("sync").stdout, "User: unknown <unknown>\nDone.\n");
 }
+
+#[test]
+fn a_command_does_not_act_on_the_card_that_has_just_taken_its_id() {
+    let pair = Pair::with(&[]);
+    pair.a.does("create 'From a'");
+    pair.b.does("create 'From b' --local-only");
+    assert_says(&pair.b.refuses(1, "delete 1 --yes").stderr, "has just become task 2");
+    assert_eq!(column(&pair.remote.answers("list"), "title"), json!(["From a", "From b"]));
+}
+
+#[test]
+fn two_equal_cards_stay_two_when_one_is_renumbered() {
+    let pair = Pair::with(&[]);
+    pair.a.does("create 'From a'");
+    (1..=2).for_each(|id| pair.b.put_card(id, json!({"title": "Twin"})));
+    pair.settle();
+    assert_eq!(column(&pair.a.answers("list"), "title"), json!(["From a", "Twin", "Twin"]));
+}
+
+#[test]
+fn a_repair_in_one_clone_is_not_undone_by_another() {
+    let (world, a) = crate::karr::shop(&[json!({"title": "GrÃ¼n"})]);
+    a.put(&[
+        ("refs/karr/meta/encoding", "1"),
+        ("refs/karr/log/jo", r#"{"action":"pick","agent":"JÃ¼rgen","task_id":1}"#),
+    ]);
+    let b = world.clone_of(&world.remote_for(&a), "b");
+    a.does("repair --yes");
+    assert_eq!((b.does("sync").stderr, b.board_refs()), (String::new(), a.board_refs()));
+}

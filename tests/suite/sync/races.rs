@@ -14,6 +14,10 @@ fn at_once<'a>(lines: impl Iterator<Item = (&'a Repo, String)>) -> Vec<Done> {
     started.into_iter().map(|running| running.wait().ok()).collect()
 }
 
+fn is_git(pid: u32) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name.starts_with("git"))
+}
+
 fn distinct(cards: &Value, key: &str) -> usize {
     column(cards, key).as_array().unwrap().iter().filter_map(Value::as_str).collect::<BTreeSet<_>>().len()
 }
@@ -127,6 +131,9 @@ fn an_abandoned_lock_is_removed_and_a_fresh_one_is_waited_for() {
         write(&lock(name), "");
         age(&lock(name));
     }
+    let on_the_remote = pair.remote.path.join("refs/karr/tasks/1/data.lock");
+    write(&on_the_remote, "");
+    age(&on_the_remote);
     pair.b.does("edit 1 -a two");
     write(&lock("karr"), "");
     let mut writer = pair.b.karr_line("edit 1 -a three").start();
@@ -157,13 +164,10 @@ fn a_sync_that_is_killed_at_any_moment_loses_and_doubles_nothing() {
         }
         sync.wait();
         whole = if round == 0 { start.elapsed() } else { whole };
-        let locks = pair.b.command("find").args([".git/refs", "-name", "*.lock"]).run().stdout;
-        until(|| locks.is_empty() || pair.world.processes().is_empty());
-        locks
-            .lines()
-            .map(|lock| pair.b.path.join(lock))
-            .filter(|lock| lock.exists())
-            .for_each(|lock| age(&lock));
+        until(|| pair.world.processes().iter().all(|&pid| !is_git(pid)));
+        let locks =
+            pair.world.command("find").args(["b/.git/refs", "shop.git/refs", "-name", "*.lock"]).run().stdout;
+        locks.lines().for_each(|lock| age(&pair.world.root.join(lock)));
         pair.settle();
     }
     let cards = pair.remote.answers("list");

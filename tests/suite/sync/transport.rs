@@ -122,3 +122,11 @@ fn a_new_board_reaches_an_empty_remote_with_its_first_write() {
     assert_eq!(repo.does("create First").stderr, "");
     assert_eq!(remote.board_refs(), repo.board_refs());
 }
+
+#[test]
+fn a_pre_push_hook_that_syncs_the_board_does_not_wait_for_itself() {
+    let pair = Pair::with(&cards(1));
+    script(&pair.b.path.join(".git/hooks/pre-push"), &format!("{BINARY} karr sync"));
+    pair.b.does("move 1 done");
+    assert_eq!(pair.remote.statuses(), ["done"]);
+}
