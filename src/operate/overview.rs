@@ -12,8 +12,9 @@ use crate::agent::health::{Outage, Parked, Record};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
 use crate::board::{Card, CardId};
+use crate::classify::Class;
 use crate::config::{Candidate, board_name};
-//HUB use crate::hub::{self, Question};
+use crate::hub::{self, Question};
 use crate::run::pause::Pause;
 use crate::run::worktree::{self, Worktree};
 use crate::run::{Hold, Look, Machine, Plan, Route, Site, Survey, Work};
@@ -29,7 +30,7 @@ pub struct Overview {
     pub boards: Vec<BoardSummary>,
     /// By name.
     pub agents: Vec<AgentSummary>,
-    //HUB pub questions: Vec<Question>,
+    pub questions: Vec<Question>,
 }
 
 pub struct BoardSummary {
@@ -59,6 +60,8 @@ pub struct Contents {
     pub running: bool,
     /// Its end, and the error that began it.
     pub cooldown: Option<(Time, String)>,
+    /// The class of the error that ended the last pass.
+    pub last_error: Option<Class>,
     pub last_run: Option<Time>,
     pub staffing: Staffing,
     pub warnings: Vec<String>,
@@ -68,7 +71,9 @@ pub struct CardNote {
     pub id: CardId,
     pub title: String,
     pub status: String,
-    pub is_finished: bool,
+    /// The branch that its worktree left.
+    pub branch: Option<String>,
+    pub is_triage: bool,
     pub claimed_by: Option<String>,
     pub block_reason: Option<String>,
 }
@@ -78,6 +83,8 @@ pub struct KeptWorktree {
     pub worktree: Worktree,
     /// Whether it holds changes or commits that its branch lacks.
     pub has_own_work: bool,
+    /// Whether an agent will come back to it.
+    pub is_workable: bool,
 }
 
 /// Who would work a board.
@@ -117,7 +124,13 @@ impl Overview {
             last_outage: survey.health.get(name).and_then(Record::last_outage).cloned(),
         };
         let agents = machine.config.agents.keys().map(agent).collect();
-        Ok(Overview { now, pause: survey.pause, boards, agents })
+        Ok(Overview {
+            now,
+            pause: survey.pause,
+            boards,
+            agents,
+            questions: hub::open_questions(&machine.config),
+        })
     }
 }
 
@@ -141,7 +154,8 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
         id: card.id,
         title: excerpt(&card.title),
         status: card.status.clone(),
-        is_finished: config.is_terminal(&card.status),
+        branch: branch_of(survey.machine, site, card.id),
+        is_triage: card.has_tag("triage"),
         claimed_by: card.live_claim(config, now).map(str::to_owned),
         block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
     };
@@ -159,23 +173,35 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
         for_review: cards().filter(awaits_review).map(note).collect(),
         final_status: config.final_status().to_owned(),
-        worktrees: kept_worktrees(survey.machine, site, &look),
+        worktrees: kept_worktrees(survey.machine, site, &look, now),
         disabled: config.disabled().map(str::to_owned),
         running: look.is_running(),
         cooldown: look.state.cooling_until(now).map(|until| (until, error())),
+        last_error: look.state.last_error_class,
         last_run: look.state.last_run_at(),
         staffing: staffing(survey, site, &look, now),
         warnings: look.warnings,
     }
 }
 
-fn kept_worktrees(machine: &Machine, site: &Site, look: &Look) -> Vec<KeptWorktree> {
+fn branch_of(machine: &Machine, site: &Site, card: CardId) -> Option<String> {
+    let branch = Worktree::of(&machine.config, site, card).branch;
+    site.repo()?.target(&format!("refs/heads/{branch}")).ok()?.map(|_| branch)
+}
+
+fn kept_worktrees(machine: &Machine, site: &Site, look: &Look, now: Time) -> Vec<KeptWorktree> {
+    let is_workable =
+        |id| look.board.cards.get(&id).is_some_and(|card| look.claimant.can_work(card, &look.board, now));
     let is_in_use = |card| look.passes.running.iter().any(|pass| pass.card == Some(card));
     worktree::list(&machine.config, site)
         .into_iter()
         .filter(|worktree| !is_in_use(worktree.card))
-        // One that git cannot read may hold anything.
-        .map(|worktree| KeptWorktree { has_own_work: worktree.has_own_work().unwrap_or(true), worktree })
+        .map(|worktree| KeptWorktree {
+            // One that git cannot read may hold anything.
+            has_own_work: worktree.has_own_work().unwrap_or(true),
+            is_workable: is_workable(worktree.card),
+            worktree,
+        })
         .collect()
 }
 

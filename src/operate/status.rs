@@ -5,6 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Overview;
 use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Staffing};
+use super::wording::{block, or_no_reason};
 use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
 use crate::board::CardId;
@@ -14,18 +15,14 @@ use crate::run::pause::Pause;
 pub fn text(overview: &Overview, verbose: bool) -> String {
     let Overview { now, pause, boards, agents, .. } = overview;
     let width = agents.iter().map(|agent| one_line(&agent.name).width()).max().unwrap_or(0);
-    //HUB let question = |question: &crate::hub::Question| [format!("#{}  {}", question.id, question.text), format!("    {}", question.terms(*now))];
+    let question = |question: &crate::hub::Question| {
+        [format!("#{}  {}", question.id, question.text), format!("    {}", question.terms(*now))]
+    };
     let mut blocks = vec![block("Paused", pause_lines(pause))];
     blocks.extend(boards.iter().map(|board| block(&board.name, board_lines(board, *now))));
     blocks.push(block("Agents", agents.iter().flat_map(|agent| agent_lines(agent, width, verbose))));
-    //HUB blocks.push(block("Open questions", overview.questions.iter().flat_map(question)));
+    blocks.push(block("Open questions", overview.questions.iter().flat_map(question)));
     blocks.concat()
-}
-
-/// A heading with its lines indented below it; nothing if there are none.
-pub(super) fn block(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
-    let lines: String = lines.into_iter().map(|line| format!("  {}\n", one_line(&line))).collect();
-    if lines.is_empty() { lines } else { format!("{}\n{lines}\n", one_line(heading)) }
 }
 
 fn pause_lines(pause: &Pause) -> Vec<String> {
@@ -34,10 +31,6 @@ fn pause_lines(pause: &Pause) -> Vec<String> {
     };
     let everything = pause.everything.iter().map(|reason| line("everything", reason, ""));
     everything.chain(pause.triage.iter().map(|reason| line("triage", reason, " --triage"))).collect()
-}
-
-pub(super) fn or_no_reason(reason: &str) -> &str {
-    if reason.is_empty() { "no reason given" } else { reason }
 }
 
 fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
@@ -65,7 +58,7 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
     }
     detail("in-progress", &ids(contents.in_progress.iter().copied()));
     detail("blocked", &ids(contents.blocked.iter().map(|card| card.id)));
-    for KeptWorktree { worktree, has_own_work } in &contents.worktrees {
+    for KeptWorktree { worktree, has_own_work, .. } in &contents.worktrees {
         let state = if *has_own_work { " (uncommitted work)" } else { "" };
         detail(
             "worktree",
@@ -152,7 +145,7 @@ pub fn json(overview: &Overview) -> Value {
         "triage_paused": pause.reason(true).is_some(),
         "boards": boards.iter().map(|board| board_json(board, *now)).collect::<Value>(),
         "agents": agents.iter().map(agent_json).collect::<Value>(),
-        "questions": [],//HUB
+        "questions": overview.questions.iter().map(|question| question.to_json(*now)).collect::<Value>(),
     })
 }
 
@@ -164,7 +157,7 @@ fn board_json(board: &BoardSummary, now: Time) -> Value {
             json!({"action": "skip", "reason": hold.explain(now), "until": hold.until.map(clock::utc_stamp)})
         }
     };
-    let worktree = |KeptWorktree { worktree, has_own_work }: &KeptWorktree| {
+    let worktree = |KeptWorktree { worktree, has_own_work, .. }: &KeptWorktree| {
         let path = worktree.dir.to_string_lossy();
         json!({"card": worktree.card, "branch": worktree.branch, "path": path, "uncommitted": has_own_work})
     };

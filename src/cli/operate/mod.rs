@@ -1,6 +1,15 @@
 //! The commands for setting up and looking in. They are flattened into the top level.
 
+mod completions;
+mod digest;
+mod doctor;
+mod init;
+mod logs;
+mod man;
+mod metrics;
 mod status;
+mod sync;
+mod timer;
 
 use std::process::ExitCode;
 
@@ -12,12 +21,30 @@ pub use status::print_status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Init(init::Args),
+    Doctor(doctor::Args),
+    Timer(timer::Args),
     Status(status::Args),
+    Digest(digest::Args),
+    Logs(logs::Args),
+    Sync(sync::Args),
+    Metrics(metrics::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
     match command {
+        Command::Init(args) => init::run(invocation, args)?,
+        Command::Doctor(args) => return Ok(doctor::run(invocation, args)),
+        Command::Timer(args) => timer::run(invocation, args)?,
         Command::Status(args) => status::run(invocation, args)?,
+        Command::Digest(args) => digest::run(invocation, args)?,
+        Command::Logs(args) => logs::run(invocation, args)?,
+        Command::Sync(_) => sync::run(invocation)?,
+        Command::Metrics(_) => metrics::run(invocation)?,
+        Command::Completions(args) => completions::run(args),
+        Command::Man(_) => man::run()?,
     }
     Ok(ExitCode::SUCCESS)
 }

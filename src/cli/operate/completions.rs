@@ -1,0 +1,31 @@
+//! `completions`: a shell's completion script, made from the flags' own definitions.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::cli::Cli;
+use crate::cli::console::out;
+
+/// Print a completion script for a shell
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  karr-foundation completions bash > ~/.local/share/bash-completion/completions/karr-foundation
+  karr-foundation completions fish > ~/.config/fish/completions/karr-foundation.fish")]
+pub struct Args {
+    /// The shell to complete for
+    shell: Shell,
+}
+
+pub fn run(args: Args) {
+    // The generators would offer hidden flags and commands too.
+    let whole = Cli::command();
+    let mut public = clap::Command::new("karr-foundation")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(whole.get_arguments().filter(|flag| !flag.is_hide_set()).cloned())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
+    // They also panic if a write fails, as it does on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut public, "karr-foundation", &mut script);
+    out(script);
+}

@@ -1,0 +1,122 @@
+//! The digest as one HTML page. It has no script and loads nothing, and its own policy forbids both.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::needs::Need;
+use super::{Digest, charts, dollars, length, local, rounded};
+use crate::base::text::one_line;
+use crate::ledger::runs::Delivery;
+use crate::operate::overview::excerpt;
+use crate::operate::wording::counted;
+
+/// How many of a list are shown before the rest is folded away. Needs are counted for each kind.
+const OPEN_NEEDS: usize = 3;
+const OPEN_ROWS: usize = 8;
+
+/// `host` names the machine that it is about.
+pub fn html(digest: &Digest, host: &str) -> String {
+    let (headline, period) = (digest.headline(), digest.period_in_words());
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { (headline) " · karr-foundation" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header {
+                    p.origin { "karr-foundation on " (one_line(host)) " · " (local(digest.now, "%A %-d %B %Y, %H:%M")) }
+                    h1 { (headline) }
+                    p { "In " (period) ", on " (counted(digest.boards, "board")) ":" }
+                    (figures(digest))
+                }
+                main {
+                    @if !digest.needs.is_empty() {
+                        (section("Needs you", needs(&digest.needs)))
+                    }
+                    (section("Delivered", html! {
+                        @if digest.delivered.is_empty() { p.empty { "No card was delivered in " (period) "." } }
+                        (folded(&digest.delivered, OPEN_ROWS, "more", delivery))
+                    }))
+                    (section("Runs", charts::timeline(digest)))
+                    @if !digest.waiting.is_empty() {
+                        (section("Waiting", folded(&digest.waiting, OPEN_ROWS, "more", |(board, why)| html! {
+                            li.row.wait { span.place { (one_line(board)) } span.detail { (one_line(why)) } }
+                        })))
+                    }
+                    (section("Cost per day", charts::cost_per_day(digest)))
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn section(heading: &str, content: Markup) -> Markup {
+    html! { section { h2 { (heading) } div.panel { (content) } } }
+}
+
+/// The first `open` items, and the rest behind a line that says how many there are.
+pub(super) fn folded<T>(items: &[T], open: usize, more: &str, item: impl Fn(&T) -> Markup) -> Markup {
+    // A fold that hides one item saves nothing.
+    let (shown, rest) = items.split_at(if items.len() > open + 1 { open } else { items.len() });
+    let list = |items: &[T]| html! { @if !items.is_empty() { ul { @for each in items { (item(each)) } } } };
+    html! {
+        (list(shown))
+        @if !rest.is_empty() { details { summary { (rest.len()) " " (more) } (list(rest)) } }
+    }
+}
+
+fn figures(digest: &Digest) -> Markup {
+    let total = &digest.total;
+    let figure = |value: String, label: String| html! { li { b { (value) } " " span { (label) } } };
+    let failed = if total.failures > 0 { format!(", {} failed", total.failures) } else { String::new() };
+    let tokens = format!("{} tokens", rounded(total.tokens));
+    html! {
+        ul.figures {
+            (figure(digest.delivered.len().to_string(), "delivered".to_owned()))
+            (figure(total.runs.to_string(), format!("{}{failed}", if total.runs == 1 { "run" } else { "runs" })))
+            (figure(length(total.seconds), "of agent time".to_owned()))
+            @match total.cost {
+                Some(cost) => (figure(dollars(cost), tokens)),
+                None if total.tokens > 0 => (figure(rounded(total.tokens), "tokens".to_owned())),
+                None => (figure("–".to_owned(), "no cost reported".to_owned())),
+            }
+        }
+    }
+}
+
+fn needs(needs: &[Need]) -> Markup {
+    let item = |need: &Need| {
+        html! {
+            li.row.need {
+                span class={ "kind " (need.kind.label()) } { (need.kind.label()) }
+                div {
+                    p { span.place { (need.place) } " " strong { (need.title) } }
+                    @if let Some(detail) = &need.detail { p.detail { (detail) } }
+                    code.command { (need.command) }
+                }
+            }
+        }
+    };
+    html! {
+        @for group in needs.chunk_by(|a, b| a.kind == b.kind) {
+            (folded(group, OPEN_NEEDS, &format!("more marked {}", group[0].kind.label()), item))
+        }
+    }
+}
+
+fn delivery(delivery: &Delivery) -> Markup {
+    let Delivery { at, board, card, title, status, branch, .. } = delivery;
+    html! {
+        li.row.delivery {
+            time datetime=(at.to_rfc3339()) title=(local(*at, "%-d %B %Y")) { (local(*at, "%a %H:%M")) }
+            p { span.place { (one_line(board)) " #" (card) } " " (excerpt(title)) }
+            span.detail { (one_line(status)) @if let Some(branch) = branch { " on " code { (one_line(branch)) } } }
+        }
+    }
+}

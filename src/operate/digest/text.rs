@@ -1,0 +1,41 @@
+//! The digest for a terminal or a mail.
+
+use super::needs::Need;
+use super::{Digest, local};
+use crate::ledger::runs::Delivery;
+use crate::operate::overview::excerpt;
+use crate::operate::wording::{block, counted};
+
+pub fn text(digest: &Digest) -> String {
+    let Digest { needs, delivered, lanes, total, waiting, .. } = digest;
+    let period = digest.period_in_words();
+    let runs = lanes.iter().map(|lane| format!("{}: {}", lane.board, lane.total.in_words()));
+    let unpriced = (total.cost.is_some() && total.unpriced > 0)
+        .then(|| format!("{} reported no cost.", counted(total.unpriced, "run")));
+    let or_else = |block: String, nothing: String| if block.is_empty() { nothing + "\n\n" } else { block };
+    let blocks = [
+        or_else(block(&digest.headline(), needs.iter().flat_map(need_lines)), digest.headline()),
+        or_else(
+            block(&format!("Delivered in {period}"), delivered.iter().map(delivery_line)),
+            format!("Nothing was delivered in {period}"),
+        ),
+        or_else(
+            block(&format!("In all: {}", total.in_words()), runs.chain(unpriced)),
+            "No agent ran".to_owned(),
+        ),
+        block("Waiting", waiting.iter().map(|(board, why)| format!("{board}: {why}"))),
+    ];
+    blocks.concat().trim_end().to_owned()
+}
+
+fn need_lines(need: &Need) -> impl Iterator<Item = String> {
+    let below = need.detail.iter().cloned().chain([format!("$ {}", need.command)]);
+    let first = format!("{:10}{}: {}", need.kind.label(), need.place, need.title);
+    [first].into_iter().chain(below.map(|line| format!("{:10}{line}", "")))
+}
+
+fn delivery_line(delivery: &Delivery) -> String {
+    let Delivery { at, board, card, title, status, branch, .. } = delivery;
+    let branch = branch.as_ref().map(|branch| format!(", on {branch}")).unwrap_or_default();
+    format!("{}  {board} #{card}: {} ({status}{branch})", local(*at, "%a %H:%M"), excerpt(title))
+}

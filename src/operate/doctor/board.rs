@@ -1,0 +1,119 @@
+//! The checks of one board, and of a repository's way to its remote.
+
+use super::programs::Programs;
+use super::{Level, Notes};
+use crate::config::{Config, Workspace};
+use crate::git::{self, REMOTE, Repo};
+use crate::operate::wording::{karr_command, own_command, shell_path};
+use crate::run::{Hold, Look, Route, Site, Survey};
+
+pub fn check(
+    notes: &mut Notes,
+    survey: &Survey,
+    programs: &Programs,
+    site: Result<Site, Hold>,
+) -> Option<String> {
+    let config = &survey.machine.config;
+    let seen = site.and_then(|site| Ok((Look::at(survey.machine, &site).map_err(Hold::broken)?, site)));
+    let (look, site) =
+        seen.inspect_err(|hold| notes.relay(Level::Fault, &hold.to_string(), "correct it")).ok()?;
+    let init = own_command(config, &format!("init {}", shell_path(config, &site.path)));
+    if let Some(why) = &look.distrust {
+        notes.relay(Level::Fault, why, "trust it");
+        return None;
+    }
+    if !look.is_board {
+        notes.add(Level::Warning, "it has no board and no .karr", init);
+        return None;
+    }
+    look.warnings.iter().for_each(|warning| notes.relay(Level::Warning, warning, "correct or remove it"));
+    if look.board.config.disabled().is_some() {
+        return Some("disabled, so nothing runs there".to_owned());
+    }
+    let agents = match survey.route(&site, &look.settings).0 {
+        Route::Agents(agents) => agents,
+        Route::Wait => Vec::new(),
+        Route::Nobody if survey.machine.roster.coordinator().is_some() => Vec::new(),
+        Route::Nobody => {
+            notes.add(Level::Warning, "no agent works it", format!("{init} --agent claude-code"));
+            return None;
+        }
+        Route::Broken(problem) => {
+            notes.relay(Level::Fault, &problem, "correct the agent's definition");
+            Vec::new()
+        }
+    };
+    agents.iter().for_each(|agent| programs.check_agent(notes, agent, &site.path));
+    let settings = &look.settings;
+    let in_worktree = settings.workspace == Workspace::Worktree;
+    let hooks = [
+        ("setup", &settings.setup),
+        ("verify", &settings.verify),
+        ("on_done", &settings.on_done),
+        ("on_drained", &settings.on_drained),
+    ];
+    for (key, hook) in hooks.into_iter().filter_map(|(key, hook)| Some((key, hook.as_ref()?))) {
+        // A script in the repository may be the work of `setup`, or of the agent.
+        let level = if hook.starts_with("./") { Level::Warning } else { Level::Fault };
+        programs.check(notes, level, &format!("`{key}`"), hook, &site.path);
+    }
+    let unbounded = agents.iter().find(|agent| agent.kind.streams() && agent.definition.budget.is_none());
+    if unbounded.is_some() && config.budget.is_none() && settings.budget.is_none() {
+        let remedy = format!("add `budget: {{runs: 50}}` to {}", config.path.display());
+        notes.add(Level::Warning, "no budget limits what its agent spends", remedy);
+    }
+    if let Some(repo) = site.repo() {
+        identity(notes, repo);
+        if in_worktree && settings.base.is_none() && !repo.has_remote() && repo.raw().head().is_err() {
+            notes.add(Level::Fault, "a worktree needs a commit to branch from", "make a first commit");
+        }
+        match &look.read_only {
+            Some(why) => notes.relay(Level::Fault, why, &karr_command(config, &site.path, "readonly")),
+            None => remote(notes, config, repo, Some(programs)),
+        }
+    }
+    Some(if site.has_remote() { format!("ready, and can push to {REMOTE}") } else { "ready".to_owned() })
+}
+
+fn identity(notes: &mut Notes, repo: &Repo) {
+    let identity = repo.identity();
+    for (key, value, example) in [("name", identity.name, "NAME"), ("email", identity.email, "ADDRESS")] {
+        if value.is_none() {
+            let remedy = format!("git config --global user.{key} {example}");
+            notes.add(Level::Fault, format!("git has no user.{key}, which an agent's commits need"), remedy);
+        }
+    }
+}
+
+pub fn remote(notes: &mut Notes, config: &Config, repo: &Repo, programs: Option<&Programs>) {
+    if !repo.has_remote() {
+        return;
+    }
+    let dir = shell_path(config, repo.root());
+    if let Err(error) = repo.remote_has("HEAD") {
+        let remedy = format!(
+            "make `git -C {dir} fetch` work without a prompt: check the URL, the key or the credential helper"
+        );
+        return notes.add(Level::Fault, format!("{error:#}"), remedy);
+    }
+    if let Err(error) = repo.probe_push() {
+        let remedy = format!("get write access, or check `git -C {dir} remote -v`");
+        return notes.add(Level::Fault, format!("cannot push to {REMOTE}: {}", error.reason()), remedy);
+    }
+    if programs.is_some_and(|programs| programs.timer_lacks("SSH_AUTH_SOCK")) && needs_ssh_agent(repo) {
+        let remedy = "give the remote a key without a passphrase, in ~/.ssh/config";
+        notes.add(
+            Level::Warning,
+            format!("{REMOTE} answers only through your ssh agent, which a timer lacks"),
+            remedy,
+        );
+    }
+}
+
+fn needs_ssh_agent(repo: &Repo) -> bool {
+    let is_ssh = |url: String| url.starts_with("ssh://") || (url.contains(':') && !url.contains("://"));
+    let ssh = repo.setting("core.sshCommand").unwrap_or_else(|| "ssh".to_owned());
+    let without_agent = format!("core.sshCommand=SSH_AUTH_SOCK= {ssh} -o BatchMode=yes");
+    repo.push_url().is_some_and(is_ssh)
+        && git::run(repo.root(), ["-c", &without_agent, "ls-remote", REMOTE, "HEAD"]).is_err()
+}

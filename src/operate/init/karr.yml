@@ -1,0 +1,21 @@
+# How this machine works this board. Git ignores this file.
+
+# Who does the work: an agent from the config, or any shell `command:` that reads $PROMPT.
+{agent}
+
+# One card for each run.
+mode: ticket
+
+{workspace}
+
+# Runs once in a new worktree.
+# setup: npm ci
+
+# A card that the agent calls finished comes back unless this passes.
+# verify: npm test
+
+# Runs once a card has passed.
+# on_done: git push origin "$KARR_BRANCH"
+
+# max_runtime: 30m
+# hours: 22:00-07:00

@@ -1,0 +1,188 @@
+//! Making a repository a working board: its cards' refs, its `.karr`, and its place in the config. Whatever is
+//! there already is kept, so a second call changes nothing and an interrupted one can be repeated.
+
+mod config_file;
+mod splice;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use tracing::warn;
+
+use super::wording::{counted, karr_command, own_command, shell_path};
+use crate::agent::Kind;
+use crate::base::files;
+use crate::board::{Board, BoardConfig};
+use crate::config::{Candidate, Config, KarrFile, Reach, Surroundings};
+use crate::git::{self, REMOTE, Repo};
+use crate::run::{Look, Machine, Route, Site, Survey, trust};
+use config_file::ConfigFile;
+
+/// What a `.karr` without an agent says in its place.
+const NO_AGENT: &str = "# agent: claude-code";
+
+pub struct Request<'a> {
+    pub dir: &'a Path,
+    pub agent: Option<Kind>,
+    pub config: &'a Path,
+    pub surroundings: Surroundings,
+    pub dry_run: bool,
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// Each part, and what became of it.
+    pub parts: Vec<(&'static str, String)>,
+    /// Commands, and what each is for.
+    pub next: Vec<(String, &'static str)>,
+}
+
+pub fn init(request: Request) -> Result<Report> {
+    let Request { dir, agent, dry_run, .. } = request;
+    let root = repository_root(dir)?;
+    let mut file = ConfigFile::open(request.config, request.surroundings, dry_run)?;
+    // Judged as if merely scanned: a place under `dirs` would trust whatever its `.karr` says.
+    let site = Site::open(&file.config, &Candidate { path: root.clone(), reach: Reach::Scanned })?;
+    let board = site.board.as_ref().context("the repository has gone; try again")?;
+    let karr = KarrFile::read(&root)?;
+    let is_covered = file.config.covering(&root).is_some();
+    let objection = match &karr.text {
+        _ if file.config.candidate(&root).reach == Reach::Listed => None,
+        Some(_) => trust::objection(&file.config, &site, &karr)?,
+        None if board.repo().tracks(Path::new(".karr"))? => {
+            bail!("git tracks a .karr that is missing here; restore it and read it, or `git rm .karr`")
+        }
+        None => None,
+    };
+
+    // The config is edited in memory first, so that a file which cannot be extended stops everything.
+    let is_new = file.is_new;
+    let agent = agent.map(|kind| file.agent_of(kind)).transpose()?;
+    if !is_covered && objection.is_none() {
+        file.add_board(&root)?;
+    }
+    let mut report = Report::default();
+    report.parts.push(("board", make_board(&site, board, dry_run)?));
+    let config = file.config.clone();
+    let (text, news) = match objection {
+        None => karr_text(&karr, board.repo(), agent.as_deref(), &config)?,
+        Some(_) => (None, "kept, and not trusted".to_owned()),
+    };
+    report.parts.push((".karr", news));
+    report.parts.push(("config", format!("{}: {}", shell_path(&config, &config.path), file.news())));
+    if !dry_run {
+        site.exclude_own_files()?;
+        if is_new {
+            make_hub(&config)?;
+        }
+        file.save()?;
+        text.map(|text| files::replace(&karr.path, text)).transpose()?;
+    }
+    match objection {
+        Some(why) => warn!("{} will not run: {why}, and `init` again", root.display()),
+        None if !dry_run => report.next = next_steps(&Machine::new(config), &site)?,
+        None => {}
+    }
+    Ok(report)
+}
+
+fn repository_root(dir: &Path) -> Result<std::path::PathBuf> {
+    let shown = dir.display();
+    ensure!(dir.is_dir(), "{shown} is no directory; give the directory of a git repository");
+    let repo = Repo::discover(dir)?;
+    let repo =
+        repo.with_context(|| format!("{shown} is not in a git repository; run `git init` there first"))?;
+    ensure!(
+        !repo.raw().is_bare(),
+        "{shown} is a bare repository, where no agent can work; use a clone of it"
+    );
+    Ok(repo.root().to_owned())
+}
+
+fn make_board(site: &Site, board: &Board, dry_run: bool) -> Result<String> {
+    let cards = || anyhow::Ok(counted(board.snapshot()?.cards.len(), "card"));
+    let name = site.name();
+    if board.exists()? {
+        return Ok(format!("{name}: kept, with {}", cards()?));
+    }
+    if dry_run {
+        return Ok(format!("{name}: created, unless {REMOTE} has one"));
+    }
+    // A second board beside the remote's could never be merged with it.
+    let is_shared = board.remote_has_board().map_err(|error| {
+        anyhow::anyhow!("{error:#}; it may have a board already, so try again once `git fetch` works there")
+    })?;
+    if is_shared {
+        board.pull()?;
+    }
+    if board.exists()? {
+        return Ok(format!("{name}: fetched from {REMOTE}, with {}", cards()?));
+    }
+    let config = BoardConfig::default()
+        .with("board.name", Some(name.as_str().into()))?
+        .with("defaults.status", Some("todo".into()))?;
+    board.init(&config)?;
+    Ok(format!("{name}: created"))
+}
+
+/// The text to write to `.karr`, if any, and what to say about it.
+fn karr_text(
+    karr: &KarrFile,
+    repo: &Repo,
+    agent: Option<&str>,
+    config: &Config,
+) -> Result<(Option<String>, String)> {
+    let agent_line = agent.map(|name| format!("agent: {}", config_file::scalar(name)));
+    let Some(old) = &karr.text else {
+        let has_commit = repo.raw().head().is_ok();
+        let (workspace, place) = if has_commit {
+            (
+                "# Each card gets a worktree on the branch karr/ID, so your checkout is never touched.\n",
+                "a worktree of its own",
+            )
+        } else {
+            (
+                "# Once there is a commit, this gives each card a worktree and leaves your checkout alone.\n# ",
+                "your checkout",
+            )
+        };
+        let text = include_str!("karr.yml")
+            .replace("{workspace}", &format!("{workspace}workspace: worktree"))
+            .replace("{agent}", agent_line.as_deref().unwrap_or(NO_AGENT));
+        let worker = agent.map_or("no agent yet".to_owned(), |name| format!("agent '{name}'"));
+        return Ok((Some(text), format!("written: {worker}, one card at a time, in {place}")));
+    };
+    let (settings, _) = karr.settings(config)?;
+    let is_open =
+        settings.command.is_none() && settings.agents.is_empty() && old.lines().any(|line| line == NO_AGENT);
+    Ok(match agent.zip(agent_line) {
+        Some((name, line)) if is_open => {
+            (Some(old.replacen(NO_AGENT, &line, 1)), format!("agent '{name}' enabled"))
+        }
+        Some((name, line)) if !settings.agents.iter().any(|known| known == name) => {
+            (None, format!("kept; to use the agent, write `{line}` there, and no `command`"))
+        }
+        _ => (None, "kept".to_owned()),
+    })
+}
+
+fn make_hub(config: &Config) -> Result<()> {
+    let Some(hub) = config.hub.as_ref().filter(|hub| !hub.join(".git").exists()) else { return Ok(()) };
+    files::make_dir(hub)?;
+    git::run(hub, ["init", "--quiet", "--template="]).map(drop)
+}
+
+fn next_steps(machine: &Machine, site: &Site) -> Result<Vec<(String, &'static str)>> {
+    let (config, look) = (&machine.config, Look::at(machine, site)?);
+    let lacks_agent = matches!(Survey::take(machine).route(site, &look.settings).0, Route::Nobody);
+    let scheduler = if Path::new("/run/systemd/system").exists() { "systemd" } else { "cron" };
+    let choose = format!("init {} --agent claude-code", shell_path(config, &site.path));
+    let steps = [
+        lacks_agent.then(|| (own_command(config, &choose), "enable an agent (or codex, or gemini)")),
+        Some((karr_command(config, &site.path, "create 'What to do'"), "add a card")),
+        Some((own_command(config, ""), "work it now, while you watch")),
+        Some((own_command(config, &format!("timer {scheduler} --install")), "keep working unattended")),
+        Some((own_command(config, "doctor"), "check that nothing stands in the way")),
+    ];
+    Ok(steps.into_iter().flatten().collect())
+}

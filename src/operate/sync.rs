@@ -1,0 +1,48 @@
+//! Syncing every board at once, without starting anything.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::config::{Candidate, Config, Reach};
+use crate::run::{Hold, Site};
+use crate::tick::each_board;
+
+/// A sync mostly waits for its remote, so more run at once than there are cores.
+const SIDE_BY_SIDE: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Synced {
+    NoRemote,
+    /// The remote had nothing new.
+    Unchanged,
+    Changed,
+}
+
+/// What came of each board. With `dry_run` no remote is asked, and those that have one count as unchanged.
+pub fn boards(config: &Config, dry_run: bool) -> Result<Vec<(PathBuf, Result<Synced>)>> {
+    each_remote(config, |candidate, site| {
+        (candidate.path.clone(), site.map_err(Into::into).and_then(|site| board(&site, dry_run)))
+    })
+}
+
+/// [`each_board`], for visits that use the network.
+pub(super) fn each_remote<T: Send>(
+    config: &Config,
+    visit: impl Fn(&Candidate, Result<Site, Hold>) -> T + Sync + Send,
+) -> Result<Vec<T>> {
+    rayon::ThreadPoolBuilder::new().num_threads(SIDE_BY_SIDE).build()?.install(|| each_board(config, visit))
+}
+
+fn board(site: &Site, dry_run: bool) -> Result<Synced> {
+    let Some(board) = site.board.as_ref().filter(|_| site.has_remote()) else { return Ok(Synced::NoRemote) };
+    let before = board.fingerprint()?;
+    if !dry_run {
+        // This leaves the mark by which a stranger's cards stay untrusted.
+        if site.reach == Reach::Scanned {
+            board.fetch_if_fresh_clone()?;
+        }
+        board.sync()?;
+    }
+    Ok(if board.fingerprint()? == before { Synced::Unchanged } else { Synced::Changed })
+}
