@@ -15,7 +15,7 @@ use crate::run::{Crew, Hold, Job, Limits, Machine, Pass, Site, Survey, Work};
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
 /// How long a board with work waits for the pulls of those ahead of it in line.
-const COURTESY: Duration = Duration::from_millis(1500);
+const COURTESY: Duration = Duration::from_millis(750);
 const BEAT: Duration = Duration::from_millis(20);
 
 /// A board with its place in line.

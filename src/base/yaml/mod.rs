@@ -163,8 +163,9 @@ mod tests {
     }
 
     #[test]
-    fn a_syntax_error_names_its_line_and_a_tab() {
+    fn a_syntax_error_names_its_line_and_a_hidden_cause() {
         let error = parse("a:\n\t- b\n").unwrap_err().to_string();
         assert!(error.contains("line 2") && error.contains("tab"), "{error}");
+        assert!(parse("a: 1\nb:\u{a0}2\nc: 3\n").unwrap_err().to_string().contains("no-break space"));
     }
 }

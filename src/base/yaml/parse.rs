@@ -142,16 +142,21 @@ fn explain(error: &libyaml_safer::Error, text: &str) -> anyhow::Error {
     let Some(mark) = error.problem_mark() else {
         return anyhow!("{}; remove the invisible character", error.problem());
     };
-    let line = text.lines().nth(mark.line as usize).unwrap_or_default();
+    // A mapping's start says nothing about an error far down in it; an unclosed quote's or bracket's does.
     let opened = error
         .context_mark()
         .filter(|start| start.line < mark.line && !error.problem().contains("expected key"));
     let since =
         opened.map(|start| format!(" (in what starts on line {})", start.line + 1)).unwrap_or_default();
-    let advice = if line.contains('\t') {
+    let suspects =
+        [Some(mark), opened].into_iter().flatten().filter_map(|mark| text.lines().nth(mark.line as usize));
+    let suspects: Vec<&str> = suspects.collect();
+    let advice = if suspects.iter().any(|line| line.contains('\t')) {
         "YAML takes no tab there, so use spaces"
-    } else if line.contains('\u{a0}') {
-        "the line has a no-break space, so retype its spaces"
+    } else if suspects.iter().any(|line| line.contains('\u{a0}')) {
+        "that line has a no-break space, so retype its spaces"
+    } else if suspects.iter().any(|line| line.starts_with("```")) {
+        "remove the Markdown fence around the text"
     } else {
         "check the indentation, and put text that holds `: ` or starts with a symbol in quotes"
     };
