@@ -1,6 +1,8 @@
 //! The one agent run: claiming it, and what its end means for the issue. The lease is a row in the ledger, so
 //! it still stands when the sweep that took it is killed and the agent works on.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tracing::warn;
 
@@ -8,9 +10,10 @@ use super::outcome::decide;
 use super::{Issue, State, announce, board_dir, card, update};
 use crate::base::clock;
 use crate::board::CardId;
-use crate::classify::Blame;
-use crate::config::{Config, TriageSettings};
+use crate::classify::{Blame, Class};
+use crate::config::Config;
 use crate::ledger::Ledger;
+use crate::ledger::runs::{self, Scope};
 use crate::ledger::triage::{Lease, Store};
 use crate::process::Ending;
 use crate::run::{self, Look, Machine, Site, Worked};
@@ -33,7 +36,7 @@ impl From<&Worked> for End {
     fn from(worked: &Worked) -> End {
         match (&worked.fault, worked.ending) {
             _ if worked.sent_back => End::SentBack,
-            (Some(fault), _) if matches!(fault.class.blame(), Blame::Provider | Blame::Agent) => {
+            (Some(fault), _) if excuses(fault.class) => {
                 End::Excused(format!("its agent could not work ({})", fault.label))
             }
             (_, Ending::Interrupted(_)) => End::Excused("its run was interrupted".to_owned()),
@@ -48,6 +51,22 @@ impl From<&Worked> for End {
             )),
         }
     }
+}
+
+impl End {
+    /// `None` for a run that was never judged.
+    fn from_history(run: &runs::End) -> Option<End> {
+        let exit = run.exit.filter(|_| run.outcome != runs::INTERRUPTED)?;
+        let class = run.class.as_deref().and_then(|name| serde_json::from_value(name.into()).ok());
+        Some(match class.filter(|class| excuses(*class)) {
+            Some(class) => End::Excused(format!("its agent could not work ({class})")),
+            None => End::Over(format!("the agent ended (exit {exit}) without an outcome")),
+        })
+    }
+}
+
+fn excuses(class: Class) -> bool {
+    matches!(class.blame(), Blame::Provider | Blame::Agent)
 }
 
 /// Notes the issue's card and, if the issue is still queued, gives it the lease and one of this hour's runs.
@@ -125,23 +144,36 @@ fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
 }
 
 /// For a lease whose sweep is dead: how its run has ended, or `None` while that is too early to say.
-pub fn abandoned(machine: &Machine, settings: &TriageSettings, lease: &Lease, issue: &Issue) -> Option<End> {
-    let config = &machine.config;
+pub fn abandoned(
+    machine: &Machine,
+    ledger: &Ledger,
+    lease: &Lease,
+    stale_after: Duration,
+) -> Result<Option<End>> {
+    let (config, issue) =
+        (&machine.config, Store(ledger.connection()).get(&lease.fingerprint)?.unwrap_or_default());
     let site =
         board_dir(config, &issue.owner).and_then(|dir| Site::open(config, &config.candidate(dir))).ok();
-    let passes = site
+    let look = site.as_ref().and_then(|site| Look::at(machine, site).ok());
+    let passes = look.map(|look| look.passes).unwrap_or_default();
+    if passes.running.iter().any(|pass| pass.card == issue.card) {
+        return Ok(None);
+    }
+    // A supervisor outlives its sweep, and then leaves its verdict in the ledger.
+    let runs = site
         .as_ref()
-        .and_then(|site| Look::at(machine, site).ok())
-        .map(|look| look.passes)
-        .unwrap_or_default();
-    let is_supervised = passes.running.iter().any(|pass| pass.card == issue.card);
+        .map(|site| runs::since(ledger.connection(), Scope::Board(&site.real_path()), lease.since));
+    let run = runs.transpose()?.into_iter().flatten().find(|run| run.card == issue.card);
+    if let Some(end) = run.filter(|_| !passes.owed).and_then(|run| End::from_history(&run.end)) {
+        return Ok(Some(end));
+    }
     let is_unfinished = issue.state == State::Running || passes.owed;
-    if is_supervised || (is_unfinished && clock::between(lease.since, clock::now()) < settings.stale_after) {
-        return None;
+    if is_unfinished && clock::between(lease.since, clock::now()) < stale_after {
+        return Ok(None);
     }
     if let Some(site) = site.filter(|_| !machine.dry_run) {
         run::end_orphans(&site);
     }
-    let limit = clock::span(settings.stale_after);
-    Some(End::Over(format!("its run died, and no outcome came within stale_after ({limit})")))
+    let limit = clock::span(stale_after);
+    Ok(Some(End::Over(format!("its run died, and no outcome came within stale_after ({limit})"))))
 }

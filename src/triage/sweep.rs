@@ -84,16 +84,16 @@ pub fn sweep_in_tick(machine: &Machine) {
 
 pub fn sweep(machine: &Machine, tell: &mut dyn FnMut(Step)) -> Result<()> {
     let (config, settings) = (&machine.config, settings(&machine.config)?);
-    let (path, mut lock) = (config.state_dir.join("triage.lock"), None);
-    let last = match (Pause::read(config).reason(true), Ledger::open_existing(&config.state_dir)?) {
+    let ledger = Ledger::open_existing(&config.state_dir)?;
+    let path = config.state_dir.join("triage.lock");
+    let last = match (Pause::read(config).reason(true), &ledger) {
         (Some(why), _) => Some(Step::Halted(Hold::from(Reason::Paused(why.to_owned())).to_string())),
         (None, None) => Some(Step::NothingQueued),
         (None, Some(ledger)) => {
-            if !machine.dry_run {
-                lock = Lock::attempt(&path, Access::Exclusive)?;
-            }
-            if lock.is_some() || (machine.dry_run && !lock::is_held(&path)) {
-                Sweep { machine, config, settings, ledger: &ledger, tell }.run()?
+            let lock = if machine.dry_run { None } else { Lock::attempt(&path, Access::Exclusive)? };
+            let is_ours = lock.is_some() || (machine.dry_run && !lock::is_held(&path));
+            if is_ours {
+                Sweep { machine, config, settings, ledger, tell }.run()?
             } else {
                 Some(Step::Halted("another sweep holds the lease".to_owned()))
             }
@@ -127,7 +127,10 @@ impl Sweep<'_> {
 
     /// Returns the step that ended it, if one did.
     fn run(&mut self) -> Result<Option<Step>> {
-        if let Some(why) = self.tidy()?.map_or_else(|| self.limit(), |why| Ok(Some(why)))? {
+        if let Some(why) = self.tidy()? {
+            return Ok(Some(Step::Halted(why)));
+        }
+        if let Some(why) = self.limit()? {
             return Ok(Some(Step::Halted(why)));
         }
         let mut queue = self.store().in_state(State::Queued)?;
@@ -175,8 +178,8 @@ impl Sweep<'_> {
     /// Finishes what earlier sweeps left. Returns why the lease is not free, if it is not.
     fn tidy(&mut self) -> Result<Option<String>> {
         if let Some(lease) = self.store().lease()? {
-            let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
-            let Some(end) = lease::abandoned(self.machine, self.settings, &lease, &issue) else {
+            let Some(end) = lease::abandoned(self.machine, self.ledger, &lease, self.settings.stale_after)?
+            else {
                 let (since, limit) =
                     (clock::local_stamp(lease.since), clock::span(self.settings.stale_after));
                 return Ok(Some(format!(
@@ -185,7 +188,7 @@ impl Sweep<'_> {
                 )));
             };
             (self.tell)(if self.machine.dry_run {
-                Step::WouldClose { fingerprint: lease.fingerprint, why: "its run is dead".to_owned() }
+                Step::WouldClose { fingerprint: lease.fingerprint, why: "its run is over".to_owned() }
             } else {
                 Step::Changed(lease::release(self.config, self.ledger, &lease, &end)?.into())
             });

@@ -152,6 +152,19 @@ fn the_lease_outlives_a_killed_sweep_for_as_long_as_its_agent_works() {
 }
 
 #[test]
+fn an_outage_is_not_held_against_the_issue_of_a_killed_sweep() {
+    let desk = Desk::new(&waiting_agent("echo 'API Error: 429 rate_limit_error'; exit 1"), json!({}));
+    desk.report_faults(1);
+    let sweep = desk.sweep_until_started();
+    sweep.signal(SIGKILL);
+    sweep.wait();
+    desk.go();
+    until(|| !desk.pids().into_iter().any(alive));
+    desk.sweep();
+    assert!(desk.states() == ["queued"] && desk.triage_status()["lease"].is_null());
+}
+
+#[test]
 fn a_run_whose_supervisor_died_fails_once_stale_and_frees_the_lease() {
     let desk = Desk::new(&waiting_agent(""), json!({}));
     let platform = desk.add_platform(&recording("fixed"), json!({}));
