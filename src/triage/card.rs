@@ -47,6 +47,11 @@ pub fn find<'a>(board: &'a Snapshot, issue: &Issue) -> Option<&'a Card> {
         .or(noted.filter(|card| card.has_tag(TAG)))
 }
 
+pub fn is_finished(config: &Config, issue: &Issue) -> Result<bool> {
+    let board = board_of(config, &issue.owner)?.snapshot()?;
+    Ok(find(&board, issue).is_some_and(|card| board.config.is_terminal(&card.status)))
+}
+
 /// Makes the card show the issue's state, in this clone only.
 pub fn show_state(board: &Board, issue: &Issue) -> Result<()> {
     let Some(id) = find(&board.snapshot()?, issue).map(|card| card.id) else { return Ok(()) };

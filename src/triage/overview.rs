@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Issue, State};
+use super::{Issue, State, card};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
@@ -71,14 +71,16 @@ impl Overview {
 }
 
 /// The issues that wait for a person: recommendations, failures and fixes that did not hold. One leaves the
-/// list when somebody records another outcome for it.
+/// list when somebody records another outcome for it or, unless it has recurred, finishes its card.
 pub fn needing_a_person(config: &Config) -> Result<Vec<Summary>> {
     let Some(ledger) = Ledger::open_existing(&config.state_dir)? else { return Ok(Vec::new()) };
-    let mut waiting = Vec::new();
-    for state in [State::Recurred, State::Failed, State::Recommendation] {
-        waiting.extend(Store(ledger.connection()).in_state(state)?.iter().map(Summary::from));
+    let store = Store(ledger.connection());
+    let mut waiting = store.in_state(State::Recurred)?;
+    for state in [State::Failed, State::Recommendation] {
+        let is_open = |issue: &Issue| !card::is_finished(config, issue).unwrap_or(false);
+        waiting.extend(store.in_state(state)?.into_iter().filter(is_open));
     }
-    Ok(waiting)
+    Ok(waiting.iter().map(Summary::from).collect())
 }
 
 /// Why this hour looks like an outage rather than like bugs, if it does.

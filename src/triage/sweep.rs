@@ -274,6 +274,10 @@ impl Sweep<'_> {
         if self.machine.dry_run {
             return Ok(Try::Ran(Step::WouldRun { issue: issue.clone().into(), plan }));
         }
+        // The supervisor would find this out too, but only after the card and the message.
+        if !run::has_free_slot(self.config) {
+            return Ok(Try::Held(Reason::Busy(None).into()));
+        }
         let peers = Peers::gather(self.config, issue, all, &self.machine.stop);
         if peers.is_taken() {
             return Ok(waits("peers_command says that somebody else is on it"));

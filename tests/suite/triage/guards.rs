@@ -354,6 +354,22 @@ fn a_board_that_cannot_run_keeps_its_issue_queued_and_the_next_is_tried() {
 }
 
 #[test]
+fn while_other_ticks_fill_the_slots_an_issue_gets_neither_card_nor_message() {
+    let desk = Desk::new(&recording("fixed"), json!({}));
+    for name in ["one", "two"] {
+        desk.board(name, &[json!({})], json!({"command": waiting_agent(""), "mode": "ticket"}));
+    }
+    desk.configure(json!({}), json!([{"command": r#"cat >> "$OUT/told""#}]));
+    let tick = desk.foundation(&[]).start();
+    until(|| desk.pids().len() == 4);
+    desk.report_faults(1);
+    desk.sweep();
+    assert!(desk.states() == ["queued"] && desk.shop.cards().is_empty() && desk.told().is_empty());
+    desk.go();
+    tick.wait().ok();
+}
+
+#[test]
 fn a_dry_run_tells_the_decision_and_changes_nothing() {
     let desk = Desk::new(&recording("fixed"), json!({"peers_command": COUNT}));
     desk.report_faults(1);

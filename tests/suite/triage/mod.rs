@@ -48,7 +48,9 @@ impl Desk {
     }
 
     pub fn configure(&self, triage: Value, channels: Value) {
-        self.config(json!({"triage": overlay(json!({"owners": {"shop": self.shop.path}}), &triage), "notify": channels}));
+        let triage = overlay(json!({"owners": {"shop": self.shop.path}}), &triage);
+        // With a single slot, the slot would do the lease's work and hide its absence.
+        self.config(json!({"triage": triage, "notify": channels, "concurrent": 2}));
     }
 
     pub fn report(&self, message: &str) {
