@@ -5,7 +5,7 @@ mod outcomes;
 mod reports;
 mod wrap;
 
-use crate::world::{COUNT, Done, Repo, Run, Value, World, epoch, json, overlay, until};
+use crate::world::{BINARY, COUNT, Done, Repo, Run, Value, World, epoch, json, overlay, until};
 
 /// Five different failures.
 const FAULTS: [&str; 5] =
@@ -106,4 +106,12 @@ impl Desk {
     fn turn_the_hour(&self) {
         self.ledger().execute("UPDATE triage_hours SET hour = hour - 1", []).unwrap();
     }
+}
+
+#[test]
+fn the_storm_example_ends_with_one_card_and_one_run() {
+    until(|| epoch() % 3600 < 3600 - 50);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/ex/storm.sh");
+    let shown = World::new().command(script).env("KARR_FOUNDATION", BINARY).run().ok().stdout;
+    assert!(shown.contains("recommendation  20000  #1") && shown.ends_with("Agent runs: 1\n"), "{shown}");
 }
