@@ -22,7 +22,7 @@ pub use chain::{Summary, execute, rehearse};
 pub use coordinator::coordinate;
 pub use mailbox::{Answer, CardAtHand, Policy, Question};
 pub use plan::Plan;
-pub use step::{State, Step};
+pub use step::{Kind, State, Step};
 pub use store::Hub;
 pub use sync::{Written, pull, push};
 pub use tick::{after_tick, before_tick};

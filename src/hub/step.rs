@@ -19,7 +19,7 @@ use crate::board::CardId;
 const LONGEST_ID: usize = 200;
 
 /// The keys that hold one scalar.
-const SCALAR_KEYS: [&str; 18] = [
+const SCALAR_KEYS: [&str; 19] = [
     "id",
     "kind",
     "repo",
@@ -38,6 +38,7 @@ const SCALAR_KEYS: [&str; 18] = [
     "pid",
     "pid_space",
     "run",
+    "card_was",
 ];
 const OTHER_KEYS: [&str; 3] = ["needs", "note", "result"];
 
@@ -243,7 +244,8 @@ impl Step {
         }
     }
 
-    pub(super) fn claimed(&self, owner: &Owner, now: Time) -> Step {
+    /// `card_was` is the status of a ticket step's card.
+    pub(super) fn claimed(&self, owner: &Owner, card_was: Option<&str>, now: Time) -> Step {
         self.moved_to(
             State::Running,
             mapping([
@@ -253,6 +255,7 @@ impl Step {
                 ("pid", Some(Node::number(owner.pid))),
                 ("pid_space", Some(owner.pid_space.as_str().into())),
                 ("run", Some(owner.run.as_str().into())),
+                ("card_was", card_was.map(Node::from)),
             ]),
         )
     }
@@ -283,7 +286,7 @@ impl Step {
         let dropped: &[&str] = match state {
             State::Running => &[],
             State::Pending => &["pid", "pid_space", "run", "host", "started"],
-            _ => &["pid", "pid_space", "run"],
+            _ => &["pid", "pid_space", "run", "card_was"],
         };
         let mut fields = self.fields.clone();
         fields.retain(|key, _| !dropped.contains(&key.as_str()));
@@ -349,7 +352,7 @@ mod tests {
     #[test]
     fn a_requeued_step_keeps_its_attempts_and_strange_keys_but_no_owner() {
         let owner = Owner { host: "h".into(), pid: 7, pid_space: "boot".into(), run: "r".into() };
-        let running = step("{id: 4, kind: plan, colour: red}").claimed(&owner, clock::now());
+        let running = step("{id: 4, kind: plan, colour: red}").claimed(&owner, None, clock::now());
         assert_eq!(running.owner(), Some(owner));
         let requeued = running.concluded(State::Pending, &Report::saying("later"), "r", clock::now());
         let keys: Vec<&String> = requeued.fields.keys().collect();

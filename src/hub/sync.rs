@@ -1,7 +1,8 @@
 //! The hub's side of the shared sync: what happens when two clones disagree, and the one way that a command
 //! writes. The remote wins a conflict, except where that would lose a question or run a step again.
 
-use std::thread::sleep;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, sleep};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,12 +12,13 @@ use super::mailbox;
 use super::step::State;
 use super::store::{self, HEADER, Hub, STEPS};
 use crate::git::sync::{Namespace, Outcome, Scope, Session, Step as Change, Versions, View};
-use crate::git::{Oid, PushError, RefUpdate, Repo};
+use crate::git::{self, Oid, PushError, RefUpdate, Repo};
 
 pub(super) const FLEET: Namespace = Namespace::FLEET;
 
 /// How often to try again after another clone has pushed first. Each round has a winner.
 const ROUNDS: u32 = 40;
+const HURRIED_PUSH: Duration = Duration::from_secs(3);
 
 /// Fetches the hub's refs and reconciles them. Without a remote it does nothing.
 pub fn pull(repo: &Repo) -> Result<()> {
@@ -119,6 +121,18 @@ impl Hub {
         if let Err(error) = push(&self.repo) {
             self.warn_unpublished(&error);
         }
+    }
+
+    /// For a process that has been told to stop, and must not wait for a remote that hangs.
+    pub(super) fn push_in_a_hurry(&self) {
+        let (pushing, ended) = mpsc::channel::<()>();
+        thread::spawn(move || {
+            while ended.recv_timeout(HURRIED_PUSH) == Err(RecvTimeoutError::Timeout) {
+                git::interrupt();
+            }
+        });
+        self.push_or_warn();
+        drop(pushing);
     }
 
     /// Pulls, lets `decide` name the changes, makes them and pushes. If another writer got there first they

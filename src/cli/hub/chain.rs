@@ -6,10 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::plan::outline;
+use crate::base::clock;
 use crate::base::text::one_line;
-use crate::cli::Invocation;
 use crate::cli::console::outln;
-use crate::hub::{self, Chain, Hub, State, Step, Summary};
+use crate::cli::{Invocation, display};
+use crate::hub::{self, Chain, Hub, Kind, Question, State, Step, Summary};
 use crate::notify;
 use crate::run::Machine;
 
@@ -29,7 +30,10 @@ pub struct Args {
 }
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
-    let mut machine = invocation.machine()?;
+    if args.json {
+        display::reserve_stdout();
+    }
+    let machine = invocation.machine()?;
     let hub = Hub::require(&machine.config)?;
     if args.show || machine.dry_run {
         if !machine.dry_run {
@@ -37,14 +41,10 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
         }
         match hub.chain()? {
             None => no_chain(&hub, args.json),
-            Some(chain) if args.show => show(&chain, args.json),
+            Some(chain) if args.show => show(&chain, &hub.open_questions()?, args.json),
             Some(chain) => rehearse(&machine, &hub, &chain, args.json),
         }
         return Ok(ExitCode::SUCCESS);
-    }
-    if args.json {
-        // Nothing but the JSON may reach standard output.
-        (machine.observer, machine.shows_output) = (std::sync::Arc::new(drop), false);
     }
     machine.stop.catch_signals()?;
     let outcome = hub::execute(&machine, &hub).map(|summary| match summary {
@@ -110,7 +110,7 @@ fn rehearse(machine: &Machine, hub: &Hub, chain: &Chain, as_json: bool) {
     ready.iter().for_each(|(step, verdict)| outln!("  {}", one_line(&format!("{step}: {verdict}"))));
 }
 
-fn show(chain: &Chain, as_json: bool) {
+fn show(chain: &Chain, open: &[Question], as_json: bool) {
     if as_json {
         return outln!("{}", chain.to_json());
     }
@@ -120,18 +120,23 @@ fn show(chain: &Chain, as_json: bool) {
     outln!("{}", one_line(&format!("chain {}: {done} of {} step(s) done{note}", header.id, steps.len())));
     let width = steps.iter().map(|step| step.id.len()).max().unwrap_or(0);
     for step in steps {
-        let why = explain(chain, step).map(|why| format!(" -- {}", one_line(&why))).unwrap_or_default();
+        let why = explain(chain, step, open).map(|why| format!(" -- {}", one_line(&why))).unwrap_or_default();
         outln!("  {:width$}  {:7}  {}{why}", step.id, step.state.name(), outline(step));
     }
 }
 
-fn explain(chain: &Chain, step: &Step) -> Option<String> {
+fn explain(chain: &Chain, step: &Step, open: &[Question]) -> Option<String> {
+    let holds_it =
+        |question: &&Question| step.kind == Kind::Question && question.step.as_ref() == Some(&step.id);
+    let questions: Vec<String> =
+        open.iter().filter(holds_it).map(|question| question.standing(clock::now())).collect();
     let or_unknown = |key| step.text(key).unwrap_or("?");
     match (step.state, step.detail()) {
         (State::Running, _) => Some(format!("on {} since {}", or_unknown("host"), or_unknown("started"))),
         (State::Pending, _) if !chain.is_ready(step) => {
             Some(format!("waits for {}", Vec::from_iter(chain.unmet_needs(step)).join(", ")))
         }
+        (State::Pending, _) if !questions.is_empty() => Some(questions.join("; ")),
         (State::Pending, None) => Some("ready".to_owned()),
         (State::Pending, Some(last)) => {
             Some(format!("ready again after {} attempt(s): {last}", step.attempts()))

@@ -1,7 +1,6 @@
 //! What is to become of a ready step. A real call and a dry run both ask here.
 
 use std::fmt;
-use std::path::Path;
 
 use anyhow::Result;
 
@@ -36,7 +35,10 @@ pub(super) enum Prospect {
     },
     /// It comes to this state without a command being run.
     Ends(State, Report),
-    Runs(Job),
+    Runs {
+        job: Job,
+        card_status: Option<String>,
+    },
 }
 
 pub(super) struct Assessor<'a> {
@@ -113,7 +115,7 @@ impl Assessor<'_> {
         let work = work(step, self.answers_for(chain, step, now)?);
         let look = Look::at(self.machine, &site)?;
         let next = survey.next(&site, &look, &work);
-        Ok(run_prospect(&site.path, &look, card.as_ref(), work, next))
+        Ok(run_prospect(step, card.as_ref(), &look, Job { board: site.path, work }, next))
     }
 
     /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
@@ -205,13 +207,18 @@ fn work(step: &Step, answer: String) -> Work {
 
 /// `card` is a ticket step's, and `next` is what the gate says to the work.
 fn run_prospect(
-    board: &Path,
-    look: &Look,
+    step: &Step,
     card: Option<&Card>,
-    work: Work,
+    look: &Look,
+    job: Job,
     next: Result<Plan, Hold>,
 ) -> Prospect {
     let ends = |state, detail| Prospect::Ends(state, Report::saying(detail));
+    // An attempt that was cut short may have handed its card off all the same.
+    let is_delivered = |card: &Card| {
+        look.board.config.is_terminal(&card.status)
+            || (card.status == "review" && step.text("card_was").is_some_and(|was| was != card.status))
+    };
     match (card, next) {
         // Until a pass on the card and its checks are over, the card's state is not its last word.
         (Some(card), _)
@@ -219,15 +226,16 @@ fn run_prospect(
         {
             Prospect::Held(Reason::Locked(None).into())
         }
-        (Some(card), _) if !look.passes.owed && look.board.config.is_terminal(&card.status) => {
-            ends(State::Done, format!("card #{} is already {}, so nothing was run", card.id, card.status))
-        }
+        (Some(card), _) if !look.passes.owed && is_delivered(card) => ends(
+            State::Done,
+            format!("card #{} has already reached {}, so nothing was run", card.id, card.status),
+        ),
         (Some(card), _) if card.blocked => {
             let reason = card.block_reason.as_deref().unwrap_or("no reason given");
             ends(State::Failed, format!("card #{} is blocked ({reason}), so nothing was run", card.id))
         }
         (_, Err(hold)) => Prospect::Held(hold),
-        (_, Ok(_)) => Prospect::Runs(Job { board: board.to_owned(), work }),
+        (_, Ok(_)) => Prospect::Runs { job, card_status: card.map(|card| card.status.clone()) },
     }
 }
 
@@ -246,7 +254,7 @@ impl fmt::Display for Prospect {
             }
             Prospect::Waits { detail, .. } => write!(f, "would wait and want the planner: {detail}"),
             Prospect::Ends(state, report) => write!(f, "would be {}: {}", state.name(), report.detail),
-            Prospect::Runs(_) => f.write_str("would run"),
+            Prospect::Runs { .. } => f.write_str("would run"),
         }
     }
 }

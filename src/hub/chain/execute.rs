@@ -54,7 +54,11 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
     // Whatever went wrong, the steps that run must get their results.
     while call.collect() {}
     let summary = call.journal.end(&call.chain.header.id);
-    hub.push_or_warn();
+    if machine.stop.signal().is_some() {
+        hub.push_in_a_hurry();
+    } else {
+        hub.push_or_warn();
+    }
     worked.map(|()| Some(summary))
 }
 
@@ -132,7 +136,9 @@ impl Call<'_> {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        if let Err(error) = self.hub.pull() {
+        if self.machine.stop.signal().is_none()
+            && let Err(error) = self.hub.pull()
+        {
             warn!("{error:#}; no further step is started");
             self.is_cut_off = true;
         }
@@ -176,8 +182,8 @@ impl Call<'_> {
         };
         let step = &stored.step;
         match self.assessor().assess(&self.chain, step) {
-            Prospect::Runs(_) if self.is_crowded => self.journal.held(step, &Reason::Busy(None).into()),
-            Prospect::Runs(job) => self.start(&stored, job)?,
+            Prospect::Runs { .. } if self.is_crowded => self.journal.held(step, &Reason::Busy(None).into()),
+            Prospect::Runs { job, card_status } => self.start(&stored, job, card_status.as_deref())?,
             Prospect::Ends(state, report) => drop(self.conclude_unrun(&stored, state, &report)?),
             Prospect::Absent => {
                 self.journal.passed_over(step, Count::Skipped, "its repository is not on this machine")
@@ -206,8 +212,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn start(&mut self, stored: &Stored, job: Job) -> Result<()> {
-        let step = stored.step.claimed(&self.presence.owner, clock::now());
+    fn start(&mut self, stored: &Stored, job: Job, card_status: Option<&str>) -> Result<()> {
+        let step = stored.step.claimed(&self.presence.owner, card_status, clock::now());
         if self.machine.stop.signal().is_none() && self.win(stored, &step)? {
             self.journal.claimed(&step);
             self.crew.add(key(&step), job);
@@ -225,7 +231,7 @@ impl Call<'_> {
         let (owner, now) = (&self.presence.owner, clock::now());
         // Claim and result are one write, so there is no moment at which a kill could strand the step.
         let claimed = (stored.step.kind == Kind::Question && state == State::Done)
-            .then(|| stored.step.claimed(owner, now));
+            .then(|| stored.step.claimed(owner, None, now));
         let step = claimed.as_ref().unwrap_or(&stored.step).concluded(state, report, &owner.run, now);
         let won = self.win(stored, &step)?;
         if won {
@@ -245,7 +251,7 @@ impl Call<'_> {
         self.journal.passed_over(step, Count::Declined, &error.to_string());
         // The winner has probably taken more of the queue. And a claim without an answer may have arrived.
         self.catch_up()?;
-        self.hub.push_or_warn();
+        self.push();
         Ok(false)
     }
 
@@ -272,8 +278,15 @@ impl Call<'_> {
             }
             Err(error) => warn!("{step} ended ({}), but that cannot be recorded: {error:#}", report.detail),
         }
-        self.hub.push_or_warn();
+        self.push();
         self.is_behind = true;
+    }
+
+    /// After a signal, only the last push uses the network.
+    fn push(&self) {
+        if self.machine.stop.signal().is_none() {
+            self.hub.push_or_warn();
+        }
     }
 
     /// `None` if the step is no longer the one that was claimed.

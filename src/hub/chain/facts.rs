@@ -43,8 +43,7 @@ fn is_actionable(card: &Card) -> bool {
 }
 
 fn first_unsettled_link(card: &Card, config: &Config) -> Option<&'static str> {
-    let known = config.candidates().0.into_iter().map(|candidate| candidate.path).collect();
-    let directory = Directory { named: Vec::new(), known };
+    let directory = Directory::of(config);
     let states: Vec<State> =
         card.links(links::NEEDS).iter().map(|link| directory.follow(link).state).collect();
     if states.iter().any(|state| matches!(state, State::UnknownBoard | State::NoBoard)) {

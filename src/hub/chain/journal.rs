@@ -136,7 +136,7 @@ impl<'a> Journal<'a> {
             State::Failed => {
                 self.notify_failure(step, detail);
                 let policy = step.text("on_stall").unwrap_or("plan");
-                self.wants_planner(Deviation::of_step(step, format!("on_stall: {policy}")), policy);
+                self.wants_planner(Deviation::of_failure(step, policy), policy);
             }
             State::Stale => self.wants_planner(Deviation::of_step(step, detail.to_owned()), "plan"),
             _ => {}

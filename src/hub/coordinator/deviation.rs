@@ -12,6 +12,7 @@ use crate::hub::mailbox::QuestionId;
 use crate::hub::step::Step;
 
 pub(super) const MOST_CALLS: u32 = 3;
+const FAILURE: &str = "on_stall: ";
 
 /// Something that the written plan and assignment do not provide for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,10 @@ impl Deviation {
         Deviation { subject: Subject::Step { chain, id: step.id.clone() }, reason, question: None }
     }
 
+    pub(in crate::hub) fn of_failure(step: &Step, policy: &str) -> Deviation {
+        Deviation::of_step(step, format!("{FAILURE}{policy}"))
+    }
+
     pub(in crate::hub) fn of_board(board: PathBuf, reason: String) -> Deviation {
         Deviation { subject: Subject::Board(board), reason, question: None }
     }
@@ -54,6 +59,10 @@ impl Deviation {
 
     pub fn step(&self) -> Option<&str> {
         if let Subject::Step { id, .. } = &self.subject { Some(id) } else { None }
+    }
+
+    pub(super) fn is_failure(&self) -> bool {
+        self.reason.starts_with(FAILURE)
     }
 
     pub(super) fn is_routing(&self) -> bool {

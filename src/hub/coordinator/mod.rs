@@ -18,8 +18,9 @@ use crate::base::{files, text};
 use crate::classify::Blame;
 use crate::config::{Assignment, Config, Event, KarrFile, board_name};
 use crate::notify::{self, Notice};
-use crate::run::{Crew, Job, Machine, Pass, Work, preview};
+use crate::run::{Crew, Hold, Job, Machine, Pass, Reason, Work, preview};
 
+const SCHEDULE: &str = "deviations.json";
 /// The prompt is one environment variable. Deviations past this many bytes wait for the next tick.
 const MOST_BYTES_A_CALL: usize = 48 << 10;
 /// After so many days, a board that was never routed gets its calls afresh.
@@ -40,8 +41,7 @@ pub fn coordinate(machine: &Machine, hub: Option<&Hub>, seen: &[Deviation]) {
         Some(agent) => consider(machine, hub, agent, seen).unwrap_or_else(|error| warn!("{error:#}")),
         // Without a coordinator nobody expects an assignment, and a failed step has a notification of its own.
         None => {
-            let for_a_person =
-                seen.iter().filter(|it| !it.is_routing() && !it.reason.starts_with("on_stall: "));
+            let for_a_person = seen.iter().filter(|it| !it.is_routing() && !it.is_failure());
             for_a_person.for_each(|deviation| notify_once(machine, deviation, "A person has to plan"));
         }
     }
@@ -53,7 +53,11 @@ fn consider(machine: &Machine, hub: Option<&Hub>, agent: &Agent, seen: &[Deviati
         return Ok(());
     }
     // Held until the call is recorded, so that overlapping ticks do not both find a deviation due.
-    let turn = if machine.dry_run { None } else { Some(lock(config, "coordinator.lock")?) };
+    let take_turn = || {
+        files::make_dir(&config.state_dir)?;
+        Lock::attempt(&config.state_dir.join("coordinator.lock"), Access::Exclusive)
+    };
+    let turn = (!machine.dry_run).then(take_turn).transpose()?;
     let is_over = over_test(config, hub)?;
     let (over, given_up, mut due) = update(machine, |schedule| {
         let now = clock::now();
@@ -101,8 +105,11 @@ fn call<'a>(machine: &Machine, hub: Option<&'a Hub>, agent: &Agent, due: &[Devia
         board: hub.root().to_owned(),
         work: Work::Coordinator { agent: name, prompt, wanted: wanted.clone() },
     };
-    if let Err(hold) = preview(machine, &job) {
-        return put_off(&hold);
+    match preview(machine, &job) {
+        // Whoever paused the machine wants no mail about it every minute.
+        Err(Hold { reason: Reason::Paused(_), .. }) => return None,
+        Err(hold) => return put_off(&hold),
+        Ok(_) => {}
     }
     if machine.dry_run {
         say(format!("would call {who} for {count} deviation(s): {wanted}"));
@@ -151,8 +158,6 @@ fn over_test(config: &Config, hub: Option<&Hub>) -> Result<impl Fn(&Entry) -> bo
     })
 }
 
-const SCHEDULE: &str = "deviations.json";
-
 /// Changes the stored schedule; in a dry run, a copy of it.
 fn update<T>(machine: &Machine, change: impl FnOnce(&mut Schedule) -> T) -> Result<T> {
     let (dir, path) = (&machine.config.state_dir, machine.config.state_dir.join(SCHEDULE));
@@ -163,17 +168,15 @@ fn update<T>(machine: &Machine, change: impl FnOnce(&mut Schedule) -> T) -> Resu
         stored.with_context(|| format!("{} is damaged; remove it", path.display()))?.unwrap_or_default();
     let mut schedule = before.clone();
     let result = change(&mut schedule);
-    match () {
-        () if machine.dry_run || schedule == before => {}
-        () if schedule == Schedule::default() => files::remove(&path)?,
-        () => files::replace(&path, serde_json::to_vec(&schedule)?)?,
+    if machine.dry_run || schedule == before {
+        return Ok(result);
+    }
+    if schedule == Schedule::default() {
+        files::remove(&path)?;
+    } else {
+        files::replace(&path, serde_json::to_vec(&schedule)?)?;
     }
     Ok(result)
-}
-
-fn lock(config: &Config, name: &str) -> Result<Option<Lock>> {
-    files::make_dir(&config.state_dir)?;
-    Lock::attempt(&config.state_dir.join(name), Access::Exclusive)
 }
 
 /// A reason can quote a card or a peer's step, at any length.

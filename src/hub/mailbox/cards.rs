@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
+
 use tracing::{info, warn};
 
-use super::question::{Effect, Question, WaitingCard};
-use crate::base::clock::{self, Time};
+use super::question::{Effect, Question, QuestionId, WaitingCard};
+use crate::base::clock::{self, DAY, Time};
 use crate::base::{files, text};
 use crate::board::{Action, Actor, Board, Card, CardId};
 use crate::config::{Config, board_name};
@@ -18,6 +18,7 @@ use crate::git::Repo;
 use crate::hub::store::Hub;
 
 const BLOCK_REASON: &str = "waiting for the answer to question #";
+const LATE_BLOCK_DAYS: u32 = 3;
 
 /// A card that exists, and that a question is about to block.
 pub struct CardAtHand {
@@ -65,29 +66,46 @@ impl CardAtHand {
 
 /// Appends each settled question to its card, and lifts the block once the card waits for no other.
 pub fn give_answers_to_cards(hub: &Hub, config: &Config, questions: &[Question], now: Time) -> Result<()> {
-    // Only saves opening the boards again at every tick.
+    // Saves opening the boards at every tick, and lets a person delete a note for good.
     let path = hub.repo.private_dir().join("answers-given");
     let remembered = String::from_utf8_lossy(&files::read_own(&path)?.unwrap_or_default()).into_owned();
     let given_before: BTreeSet<String> = remembered.lines().map(str::to_owned).collect();
     let mut given = BTreeSet::new();
     for question in questions {
         let (Some(card), Some(note)) = (&question.card, note(question, now)) else { continue };
-        let key = hex::encode(Sha256::digest(&note));
-        let waits = |other: &Question| other.card.as_ref() == Some(card) && !other.is_settled(now);
-        let give = || give(config, card, &note, !questions.iter().any(waits));
+        let key = text::digest(&note);
+        let is_given = given_before.contains(&key);
+        // The block travels with the board and the answer with the hub, so the block may come second.
+        let settled = question.answer.as_ref().map_or(question.deadline, |answer| answer.answered);
+        let is_recent = settled.is_some_and(|settled| clock::between(settled, now) < DAY * LATE_BLOCK_DAYS);
+        let is_free = |on_board: &Card| is_free(on_board, card, questions, now);
         let complain = |error: anyhow::Error| {
             warn!("the answer to question #{} has not reached card {} yet: {error:#}", question.id, card.id);
             false
         };
-        if given_before.contains(&key) || give().unwrap_or_else(complain) {
-            given.insert(key);
-        }
+        let is_served = (!is_given || is_recent)
+            && give(config, card, (!is_given).then_some(&note), is_free).unwrap_or_else(complain);
+        given.extend((is_given || is_served).then_some(key));
     }
     if given != given_before {
         files::make_dir(&hub.repo.private_dir())?;
         files::replace(&path, Vec::from_iter(given).join("\n"))?;
     }
     Ok(())
+}
+
+/// Whether the card's block is a question's and has served its purpose. A block for any other reason is
+/// somebody's decision, and one for a question that has not arrived here yet is still needed.
+fn is_free(card: &Card, address: &WaitingCard, questions: &[Question], now: Time) -> bool {
+    let is_about_it = |other: &WaitingCard| {
+        other.id == address.id
+            && other.board_id == address.board_id
+            && (other.board_id.is_some() || other.repo == address.repo)
+    };
+    let holds_it =
+        |question: &Question| question.card.as_ref().is_some_and(is_about_it) && !question.is_settled(now);
+    awaited(card).is_some_and(|id| questions.iter().any(|question| question.id == id))
+        && !questions.iter().any(holds_it)
 }
 
 /// What a settled question adds to its card.
@@ -106,20 +124,27 @@ fn note(question: &Question, now: Time) -> Option<String> {
 }
 
 /// False if this machine does not have the board.
-fn give(config: &Config, address: &WaitingCard, note: &str, is_last: bool) -> Result<bool> {
+fn give(
+    config: &Config,
+    address: &WaitingCard,
+    note: Option<&String>,
+    is_free: impl Fn(&Card) -> bool,
+) -> Result<bool> {
     let Some(board) = locate(config, address) else { return Ok(false) };
+    if note.is_none() && !board.card(address.id)?.is_some_and(|card| is_free(&card)) {
+        return Ok(true);
+    }
     board.pull()?;
     let actor = Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None };
     let changed = board.amend(address.id, &actor, Action::Edit, |card, _| {
-        if card.body.contains(note) {
-            return Ok(false);
+        let before = card.clone();
+        if let Some(note) = note.filter(|note| !card.body.contains(*note)) {
+            card.append_note(note);
         }
-        card.append_note(note);
-        // A block for any other reason is somebody's decision.
-        if is_last && is_waiting(card) {
+        if is_free(card) {
             card.unblock();
         }
-        Ok(true)
+        Ok(*card != before)
     })?;
     if changed.is_some() {
         info!("card {} in {} has its answer", address.id, board.repo().root().display());
@@ -136,21 +161,23 @@ fn locate(config: &Config, address: &WaitingCard) -> Option<Board> {
         (board.exists().ok()? && (address.board_id.is_none() || board_id(&board) == address.board_id))
             .then_some(board)
     };
-    let is_waiting_on =
-        |board: &Board| board.card(address.id).ok().flatten().is_some_and(|card| is_waiting(&card));
-    let at_same_path =
-        open(&address.repo).filter(|board| config.covering(&address.repo).is_some() || is_waiting_on(board));
-    at_same_path.or_else(|| {
+    let at_same_path = || config.covering(&address.repo).and_then(|covered| open(&covered.path));
+    let at_another_path = || {
         address.board_id.as_ref()?;
         let mut paths: Vec<PathBuf> =
             config.candidates().0.into_iter().map(|candidate| candidate.path).collect();
         paths.sort_by_cached_key(|path| board_name(path) != board_name(&address.repo));
         paths.iter().find_map(|path| open(path))
-    })
+    };
+    let has_waiting_card =
+        |board: &Board| board.card(address.id).ok().flatten().is_some_and(|card| awaited(&card).is_some());
+    at_same_path().or_else(at_another_path).or_else(|| open(&address.repo).filter(has_waiting_card))
 }
 
-fn is_waiting(card: &Card) -> bool {
-    card.blocked && card.block_reason.as_ref().is_some_and(|reason| reason.starts_with(BLOCK_REASON))
+/// The question that the card is blocked for.
+fn awaited(card: &Card) -> Option<QuestionId> {
+    let reason = card.block_reason.as_ref().filter(|_| card.blocked)?;
+    reason.strip_prefix(BLOCK_REASON)?.split_once(':')?.0.parse().ok()
 }
 
 fn board_id(board: &Board) -> Option<String> {

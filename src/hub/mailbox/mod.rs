@@ -194,7 +194,7 @@ pub(super) fn renumber_displaced(repo: &Repo, view: &View) -> Result<()> {
     for (id, versions) in
         questions().filter(|(_, v)| v.name.ends_with("/ask") && v.step() == Change::Conflict)
     {
-        let (Some(ours), Some(_)) = (versions.local, versions.remote) else { continue };
+        let Some(ours) = versions.local else { continue };
         let under = |id: QuestionId, version| {
             let mut fields = store::document(repo, version)?;
             fields.insert("id".to_owned(), Node::number(id));
@@ -215,7 +215,9 @@ pub(super) fn renumber_displaced(repo: &Repo, view: &View) -> Result<()> {
             repo.swap(&answer_ref(highest), None, Some(&under(highest, unpublished)?))?;
             repo.point(&answer_name, answer.local, answer.remote)?;
         }
-        warn!("another clone asked a question #{id} first; the one that was asked here is now #{highest}");
+        warn!(
+            "another clone has used the id #{id} meanwhile; the question that was asked here is now #{highest}"
+        );
     }
     Ok(())
 }

@@ -177,7 +177,7 @@ impl Question {
     }
 
     /// `question #3 answered 'eu' by WHO`, or how it stands without an answer.
-    pub(in crate::hub) fn standing(&self, now: Time) -> String {
+    pub fn standing(&self, now: Time) -> String {
         let standing = match (&self.answer, self.effect(now)) {
             (Some(Answer { text, answered_by: Some(who), .. }), _) => format!("answered '{text}' by {who}"),
             (Some(Answer { text, .. }), _) => format!("answered '{text}'"),

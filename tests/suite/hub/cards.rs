@@ -102,6 +102,21 @@ fn an_answer_does_not_lift_somebody_elses_block() {
 }
 
 #[test]
+fn a_block_that_arrives_after_its_answer_is_lifted_and_one_for_an_unknown_question_is_not() {
+    let world = World::new();
+    let shop = quiet_board(&world);
+    hub(&world, json!({}));
+    ask_about(&world, &shop, "Where?");
+    world.kf(&["answer", "1", "Lisbon"]);
+    world.tick();
+    for (id, blocked) in [(1, false), (2, true)] {
+        shop.karr(&["edit", "1", "--block", &format!("waiting for the answer to question #{id}: Where?")]);
+        world.tick();
+        assert_eq!(shop.card(1)["blocked"], blocked);
+    }
+}
+
+#[test]
 fn an_overdue_default_frees_the_card() {
     let world = World::new();
     let (shop, hub) = (quiet_board(&world), hub(&world, json!({})));

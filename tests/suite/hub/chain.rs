@@ -92,6 +92,20 @@ fn an_agent_that_fails_requeues_its_step_and_a_cooldown_costs_no_attempt() {
 }
 
 #[test]
+fn a_card_that_was_handed_off_before_its_agent_failed_gets_no_second_run() {
+    let world = World::new();
+    let settings =
+        json!({"command": format!(r#"{COUNT}karr handoff "$KARR_TASK"; exit 7"#), "cooldown_base": 0});
+    let shop = world.board("shop", &[json!({}), json!({"status": "review"})], settings);
+    let hub = hub(&world, json!({}));
+    plan(&world, json!([ticket("fix", &shop, 1), ticket("look", &shop, 2)]));
+    world.kf(&["chain"]);
+    world.kf(&["chain"]);
+    assert_eq!(states(&hub, &["fix", "look"]), ["done", "pending"]);
+    assert_eq!(world.runs(), ["shop 1", "shop 2", "shop 2"]);
+}
+
+#[test]
 fn a_ticket_step_fails_if_its_card_does_not_move_or_is_sent_back() {
     let world = World::new();
     let idle = world.board("idle", &cards(1), json!({"command": "true"}));

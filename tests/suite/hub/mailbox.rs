@@ -112,6 +112,7 @@ fn an_open_question_holds_its_branch_alone_and_the_answer_frees_it_in_one_call()
     assert_has(&world.kf(&["chain"]).stdout, "step go (question): left pending -- question #1 open");
     assert_eq!(states(&hub, &["go", "ship", "aside"]), ["pending", "pending", "done"]);
     assert!(step(&hub, "go")["attempts"].is_null());
+    assert_has(&world.kf(&["chain", "--show"]).stdout, "pending  question -- question #1 open (block)\n");
     assert!(logged(&hub).iter().all(|entry| entry["event"] != "planner"));
 
     let answer = "eu $(touch oops) `x` 'a' \"b\"\nline two";

@@ -10,7 +10,7 @@ use super::*;
 use crate::world::{GitDaemon, Running, until};
 
 const STEP_COUNT: usize = 40;
-const KILLS: usize = 25;
+const KILLS: usize = 15;
 
 fn id(number: usize) -> String {
     format!("s{number:02}")

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use super::*;
-use crate::world::{COUNT, FINISH_TASK, Running, WAIT_FOR_GO, alive, cards, signal, until, yaml};
+use crate::world::{COUNT, FINISH_TASK, GitDaemon, Running, WAIT_FOR_GO, alive, cards, signal, until, yaml};
 
 /// Records its supervisor's id and its own, then waits.
 fn waiting() -> String {
@@ -34,6 +34,23 @@ fn a_signal_ends_the_commands_fails_the_shell_step_and_requeues_the_ticket() {
     chain.wait().exits(143);
     assert!(world.processes().is_empty());
     assert_eq!(states(&hub, &["deploy", "fix"]), ["failed", "pending"]);
+}
+
+#[test]
+fn a_signalled_chain_does_not_wait_for_a_remote_that_hangs_and_loses_no_result() {
+    let world = World::new();
+    let (shop, daemon) = (world.board("shop", &[], Value::Null), GitDaemon::start(&world));
+    let (remote, [here]) = fleet(&world, json!({}));
+    here.connect(&daemon.url(&remote));
+    here.plan(json!([shell("a", &shop, &waiting())]));
+    let chain = here.command(&["chain"]).env("KARR_TRANSPORT_TIMEOUT", "3600").start();
+    until(|| !world.pids().is_empty());
+    daemon.set_delay(std::time::Duration::from_secs(3600));
+    chain.signal(Signal::SIGINT);
+    chain.wait().exits(130);
+    here.connect(remote.dir());
+    here.kf(&["chain"]);
+    assert_has(step(&remote, "a")["result"]["detail"].as_str().unwrap(), "interrupted by a signal");
 }
 
 #[test]
