@@ -1,1 +1,92 @@
-//! The fault campaign.
+//! The fault campaign: rounds of random faults against a working fleet, each followed by a check of every
+//! promise. It needs `unshare` to be allowed a user and a mount namespace, so it runs only when asked:
+//!
+//!     FAULTS=1000 FAULT_SEED=1 cargo test --test suite faults::campaign -- --ignored --nocapture
+//!
+//! Round N has the seed `FAULT_SEED` + N. A seed gives the dice, but not the moments at which processes get the
+//! processor, so each failure that a campaign has found has a test of its own beside it.
+
+mod disk;
+mod fleet;
+mod promises;
+mod storm;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fleet::Fleet;
+use promises::Audit;
+use storm::Storm;
+
+use crate::world::Run;
+
+const FAULTS_PER_ROUND: usize = 40;
+/// How long the fleet may go without getting further. It outlasts a board's first rest.
+const PATIENCE: Duration = Duration::from_secs(75);
+
+#[test]
+#[ignore = "needs a mount namespace, and minutes"]
+fn campaign() {
+    disk::with_own_mounts(|| {
+        let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
+        let (total, first_seed) = (setting("FAULTS", 80) as usize, setting("FAULT_SEED", 1u64));
+        let (began, mut counts, mut failed) = (Instant::now(), BTreeMap::new(), Vec::new());
+        for (seed, done) in (first_seed..).zip((0..total).step_by(FAULTS_PER_ROUND)) {
+            let fleet = Fleet::new();
+            for fault in Storm::rage(&fleet, seed, FAULTS_PER_ROUND.min(total - done)) {
+                *counts.entry(fault).or_insert(0) += 1;
+            }
+            let audit = calm(&fleet);
+            let (runs, broken) = (audit.lines("started").len(), audit.broken_promises());
+            println!("seed {seed}: {runs} agent runs, {} promises broken", broken.len());
+            if !broken.is_empty() {
+                println!("  {}\n  {}", broken.join("\n  "), keep(&fleet, seed));
+                failed.push(seed);
+            }
+        }
+        println!("{total} faults in {} s: {counts:?}", began.elapsed().as_secs());
+        assert!(failed.is_empty(), "promises were broken with the seeds {failed:?}");
+    });
+}
+
+/// Only the timer works now, and a person who answers questions, until all is done or nothing changes any more.
+fn calm(fleet: &Fleet) -> Audit<'_> {
+    fleet.note("calm");
+    let mut seen = BTreeMap::new();
+    loop {
+        for machine in &fleet.machines {
+            fleet.start_tick(machine);
+            fleet.start_chain(machine);
+        }
+        fleet.answer_questions(&fleet.machines[0]);
+        wait_for(4 * PATIENCE, || fleet.machines.iter().all(|machine| machine.load() == 0));
+        let open = Audit::of(fleet).unfinished();
+        if open.is_empty() || seen.entry(open).or_insert_with(Instant::now).elapsed() > PATIENCE {
+            wait_for(PATIENCE, || fleet.machines.iter().all(|machine| fleet.processes(machine).is_empty()));
+            let audit = Audit::of(fleet);
+            // A supervisor whose tick was killed may have had more to say.
+            if seen.entry(audit.unfinished()).or_insert_with(Instant::now).elapsed() > PATIENCE
+                || audit.unfinished().is_empty()
+            {
+                return audit;
+            }
+        }
+        sleep(Duration::from_millis(300));
+    }
+}
+
+/// Gives up quietly: the audit says what is amiss.
+fn wait_for(patience: Duration, condition: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !condition() && began.elapsed() < patience {
+        sleep(Duration::from_millis(50));
+    }
+}
+
+fn keep(fleet: &Fleet, seed: u64) -> String {
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("faults-{seed}-{}", std::process::id()));
+    fleet.world.command("cp").arg("-a").arg(&fleet.world.root).arg(&copy).run();
+    format!("{} is a copy of that fleet; its story is in out/evidence", copy.display())
+}

@@ -1,0 +1,211 @@
+//! What must hold after a round, judged by the actors' evidence, plain git and SQLite. Each check returns the
+//! cases in which its promise was broken.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rusqlite::Connection;
+
+use super::fleet::{BOARDS, DEAR_RUNS, Fleet, Machine, STEPS};
+use crate::world::{Run, Value};
+
+pub struct Audit<'a> {
+    fleet: &'a Fleet,
+    evidence: String,
+    /// As the remotes have them.
+    cards: Vec<(&'static str, Value)>,
+    steps: BTreeMap<String, Value>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn of(fleet: &'a Fleet) -> Audit<'a> {
+        let cards = |board| fleet.remote(board).cards().into_iter().map(move |card| (board, card));
+        let hub = fleet.remote("hub");
+        let step = |name: String| (name[STEPS.len()..].to_owned(), hub.document(&name));
+        Audit {
+            fleet,
+            cards: BOARDS.into_iter().flat_map(cards).collect(),
+            steps: hub.refs(STEPS).into_iter().map(step).collect(),
+            evidence: fleet.world.read("evidence"),
+        }
+    }
+
+    pub fn broken_promises(&self) -> Vec<String> {
+        let promises = [
+            ("two commands in one place", self.lines("crowded").iter().map(|at| at.join(" ")).collect()),
+            ("process left", self.on_machines(Self::processes)),
+            ("lost", self.lost_writes()),
+            ("run twice", self.repeated_work()),
+            ("budget", self.on_machines(Self::overspending)),
+            ("delivered unverified", self.unverified()),
+            ("damaged", self.damage()),
+            ("unfinished", self.unfinished()),
+        ];
+        let name = |(promise, cases): (&'static str, Vec<String>)| {
+            cases.into_iter().map(move |case| format!("{promise}: {case}"))
+        };
+        promises.into_iter().flat_map(name).collect()
+    }
+
+    /// The work that further ticks and chains still have to do, or to clear away.
+    pub fn unfinished(&self) -> Vec<String> {
+        let mut open = self.on_machines(Self::loose_ends);
+        for (board, card) in &self.cards {
+            // A check that was killed has failed, and so has a triage run. Both rightly wait for a person.
+            let reason = text(&card["block_reason"]);
+            let is_handed_over = reason.starts_with("on_done failed") || reason.starts_with("triage: ");
+            let is_done = card["status"] == "done" && card["blocked"] == false;
+            if !is_done && !is_handed_over && card["title"] != "remarks" {
+                open.push(format!("card {} of {board} is {} {reason}", card["id"], card["status"]));
+            }
+        }
+        for (id, step) in &self.steps {
+            let mut needs = step["needs"].as_array().into_iter().flatten();
+            let is_ready = needs.all(|need| self.steps[text(need)]["state"] == "done");
+            if step["state"] == "running" || (step["state"] == "pending" && is_ready) {
+                open.push(format!("step {id} is {}", step["state"]));
+            }
+        }
+        for board in BOARDS {
+            let leases = self.fleet.remote(board).refs("refs/karr-lease");
+            open.extend(leases.iter().map(|lease| format!("{board} has {lease}")));
+        }
+        open
+    }
+
+    fn loose_ends(&self, machine: &Machine) -> Vec<String> {
+        let mut open = Vec::new();
+        for name in BOARDS.into_iter().chain(["hub"]) {
+            let (clone, shared) = (self.fleet.clone_on(machine, name), ["for-each-ref", "refs/karr", STEPS]);
+            if clone.git(&shared) != self.fleet.remote(name).git(&shared) {
+                open.push(format!("{name} differs from its remote"));
+            }
+            let records = clone.path.join(".git/karr-foundation/runs").read_dir().into_iter().flatten();
+            open.extend(records.map(|record| format!("{name} has {:?}", record.unwrap().file_name())));
+        }
+        let queries = [
+            "SELECT 'run ' || id || ' is running' FROM runs WHERE outcome = 'running'",
+            "SELECT 'an issue is ' || state FROM triage_issues WHERE state IN ('queued', 'running')",
+        ];
+        open.extend(queries.iter().flat_map(|query| ledger(machine, query)));
+        open
+    }
+
+    fn processes(&self, machine: &Machine) -> Vec<String> {
+        self.fleet.processes(machine).iter().map(|(pid, arguments)| format!("{pid} {arguments:?}")).collect()
+    }
+
+    fn lost_writes(&self) -> Vec<String> {
+        let mut lost = self.on_machines(|audit, machine| {
+            let sent = audit.lines("reported").iter().filter(|line| line[0] == machine.name).count();
+            let kept = number(machine, "SELECT total(issue ->> 'count') FROM triage_issues");
+            Vec::from_iter((kept < sent).then(|| format!("only {kept} of {sent} reports are counted")))
+        });
+        for line in self.lines("wrote") {
+            let on_board = self.cards.iter().filter(|(board, _)| *board == line[0]);
+            let copies: usize = on_board.map(|(_, card)| card.to_string().matches(line[1]).count()).sum();
+            lost.extend((copies != 1).then(|| format!("{} has {} {copies} times", line[0], line[1])));
+        }
+        for board in BOARDS {
+            let is_there = |id: &u64| self.cards.iter().any(|(on, card)| *on == board && card["id"] == id.to_string());
+            lost.extend((1..=5).filter(|id| !is_there(id)).map(|id| format!("card {id} of {board}")));
+        }
+        for line in self.lines("committed") {
+            let [board, card, name, commit] = line[..] else { panic!("{line:?}") };
+            let machine = self.fleet.machines.iter().find(|machine| machine.name == name).unwrap();
+            let mut git = self.fleet.clone_on(machine, board).command("git");
+            if git.args(["merge-base", "--is-ancestor", commit, &format!("karr/{card}")]).run().code != 0 {
+                lost.push(format!("commit {commit} of card {card} on {name}"));
+            }
+        }
+        let answers = self.fleet.questions_with("answer");
+        let unanswered = self.lines("answered").into_iter().filter(|line| !answers.contains(&line[0].into()));
+        lost.extend(unanswered.map(|line| format!("the answer to question {}", line[0])));
+        lost
+    }
+
+    fn repeated_work(&self) -> Vec<String> {
+        let mut repeated = Vec::new();
+        for (id, step) in self.steps.iter().filter(|(_, step)| step["kind"] == "shell") {
+            let [starts, ends] =
+                ["step", "stepped"].map(|kind| self.lines(kind).iter().filter(|line| line[0] == id).count());
+            if starts > 1 || (step["state"] == "done" && ends != 1) {
+                repeated.push(format!("step {id} is {} after {starts} starts and {ends} ends", step["state"]));
+            }
+        }
+        let mut accepted = BTreeSet::new();
+        for line in self.evidence.lines().map(|line| Vec::from_iter(line.split(' '))) {
+            match line[..] {
+                ["accepted", board, card] => _ = accepted.insert((board, card)),
+                ["checking", board, card] => _ = accepted.remove(&(board, card)),
+                ["started", board, card, _] if accepted.contains(&(board, card)) => {
+                    repeated.push(format!("card {card} of {board} got an agent after its delivery"));
+                }
+                _ => {}
+            }
+        }
+        let triaged = self.cards.iter().filter_map(|(_, card)| text(&card["body"]).split_once("Fingerprint: "));
+        let mut seen = BTreeSet::new();
+        let twice = triaged.filter_map(|(_, rest)| rest.lines().next()).filter(|issue| !seen.insert(*issue));
+        repeated.extend(twice.map(|issue| format!("the issue {issue} has two cards")));
+        repeated
+    }
+
+    fn overspending(&self, machine: &Machine) -> Vec<String> {
+        let starts = Vec::from_iter(self.lines("started").into_iter().filter(|line| line[2] == machine.name));
+        let dear = starts.iter().filter(|line| line[0] == "dear").count();
+        let counted = number(machine, "SELECT count(*) FROM runs");
+        let cases = [
+            (dear > DEAR_RUNS).then(|| format!("{dear} runs of {DEAR_RUNS}")),
+            (starts.len() > counted).then(|| format!("only {counted} of {} runs are counted", starts.len())),
+        ];
+        cases.into_iter().flatten().collect()
+    }
+
+    fn unverified(&self) -> Vec<String> {
+        let passed = self.lines("passed");
+        let done = self.cards.iter().filter(|(_, card)| card["status"] == "done");
+        let unchecked = done.filter(|(board, card)| !passed.contains(&vec![*board, text(&card["id"])]));
+        unchecked.map(|(board, card)| format!("card {} of {board}", card["id"])).collect()
+    }
+
+    fn damage(&self) -> Vec<String> {
+        let mut damage = self.on_machines(|_, machine| ledger(machine, "PRAGMA integrity_check"));
+        damage.retain(|verdict| !verdict.ends_with(": ok"));
+        for name in BOARDS.into_iter().chain(["hub"]) {
+            let clones = self.fleet.machines.iter().map(|machine| self.fleet.clone_on(machine, name));
+            for repo in clones.chain([self.fleet.remote(name)]) {
+                let fsck = repo.command("git").args(["fsck", "--strict", "--no-dangling"]).run();
+                damage.extend((fsck.code != 0).then(|| format!("{}: {}{}", repo.dir(), fsck.stdout, fsck.stderr)));
+            }
+        }
+        damage
+    }
+
+    /// The other words of each line of evidence that starts with this one.
+    pub fn lines(&self, kind: &str) -> Vec<Vec<&str>> {
+        let rest = self.evidence.lines().filter_map(|line| line.strip_prefix(kind)?.strip_prefix(' '));
+        rest.map(|rest| rest.split(' ').collect()).collect()
+    }
+
+    fn on_machines(&self, check: impl Fn(&Self, &Machine) -> Vec<String>) -> Vec<String> {
+        let cases = |machine: &'a Machine| {
+            check(self, machine).into_iter().map(|case| format!("{}: {case}", machine.name))
+        };
+        self.fleet.machines.iter().flat_map(cases).collect()
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The first column of each row.
+fn ledger(machine: &Machine, query: &str) -> Vec<String> {
+    let db = Connection::open(machine.dir.join("state/foundation.db")).unwrap();
+    let rows = db.prepare(query).and_then(|mut rows| rows.query_map([], |row| row.get(0))?.collect());
+    rows.unwrap_or_else(|error| vec![format!("the ledger cannot be read: {error}")])
+}
+
+fn number(machine: &Machine, query: &str) -> usize {
+    ledger(machine, &format!("SELECT format('%d', ({query}))"))[0].parse().unwrap_or(0)
+}

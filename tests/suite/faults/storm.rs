@@ -1,0 +1,195 @@
+//! The faults, and the ordinary use that goes on among them.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
+
+use super::fleet::{BOARDS, Fleet, Machine};
+use crate::world::{BINARY, signal};
+
+/// How many ticks, chains and people are at work on one machine at most.
+const OVERLAP: usize = 4;
+const FAILURES: [&str; 3] = ["connection refused", "permission denied", "no such table"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Kill(Victim),
+    /// TERM to a tick or a chain.
+    Terminate,
+    /// Every process of a machine at once.
+    Crash,
+    FullDisk,
+    DroppedRemote,
+    TornFile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Victim {
+    Tick,
+    Chain,
+    Supervisor,
+    /// An agent, a check, a step or a person's shell.
+    Actor,
+    /// `karr`, or a command such as `ask`.
+    Tool,
+    Git,
+}
+
+const FAULTS: [Fault; 13] = {
+    use {Fault::*, Victim::*};
+    [
+        Kill(Tick),
+        Kill(Chain),
+        Kill(Supervisor),
+        Kill(Supervisor),
+        Kill(Actor),
+        Kill(Tool),
+        Kill(Git),
+        Kill(Git),
+        Terminate,
+        Crash,
+        FullDisk,
+        DroppedRemote,
+        TornFile,
+    ]
+};
+
+impl Victim {
+    fn of(arguments: &[String]) -> Option<Victim> {
+        match (arguments.first()?.as_str(), arguments.get(1)?.as_str()) {
+            (BINARY, "--verbose") => Some(Victim::Tick),
+            (BINARY, "chain") => Some(Victim::Chain),
+            (_, "supervise") => Some(Victim::Supervisor),
+            ("sh", _) => Some(Victim::Actor),
+            ("karr" | "karr-foundation", _) => Some(Victim::Tool),
+            (program, _) => Path::new(program).ends_with("git").then_some(Victim::Git),
+        }
+    }
+}
+
+pub struct Storm<'a> {
+    fleet: &'a Fleet,
+    dice: Rng,
+    /// When each machine's disk and network work again.
+    repairs: Vec<(Instant, Fault, &'a Machine)>,
+}
+
+impl<'a> Storm<'a> {
+    /// Goes on until `count` faults have struck something, and then repairs every disk and network.
+    pub fn rage(fleet: &'a Fleet, seed: u64, count: usize) -> Vec<Fault> {
+        let mut storm = Storm { fleet, dice: Rng::with_seed(seed), repairs: Vec::new() };
+        let mut struck = Vec::new();
+        while struck.len() < count {
+            storm.use_the_fleet();
+            sleep(Duration::from_millis(storm.dice.u64(..800)));
+            storm.repair(Instant::now());
+            let (fault, machine) = (storm.dice.choice(FAULTS).unwrap(), storm.any_machine());
+            if let Some(target) = storm.strike(fault, machine) {
+                fleet.note(&format!("fault {fault:?} {} {target}", machine.name));
+                struck.push(fault);
+            }
+        }
+        storm.repair(Instant::now() + Duration::from_secs(60));
+        struck
+    }
+
+    fn any_machine(&mut self) -> &'a Machine {
+        self.dice.choice(&self.fleet.machines).unwrap()
+    }
+
+    fn use_the_fleet(&mut self) {
+        let (fleet, machine) = (self.fleet, self.any_machine());
+        let (board, text) = (self.dice.choice(BOARDS).unwrap(), format!("{:08x}.", self.dice.u32(..)));
+        let (choice, failure) = (self.dice.u8(..16), self.dice.choice(FAILURES).unwrap());
+        match choice {
+            _ if machine.load() >= OVERLAP => {}
+            0 => fleet.start_person(machine, &["create", board, &format!("plain-{text}")]),
+            1 => fleet.start_person(machine, &["create", board, &format!("hasty-{text}")]),
+            2 | 3 => fleet.start_person(machine, &["remark", board, &format!("remark-{text}")]),
+            4 => fleet.start_person(machine, &["report", "ticket", failure]),
+            5 => fleet.answer_questions(machine),
+            6..=8 => fleet.start_chain(machine),
+            _ => fleet.start_tick(machine),
+        }
+    }
+
+    /// What it struck, if there was anything to strike.
+    fn strike(&mut self, fault: Fault, machine: &'a Machine) -> Option<String> {
+        match fault {
+            Fault::Kill(victim) => self.signal_one(machine, &[victim], SIGKILL),
+            Fault::Terminate => self.signal_one(machine, &[Victim::Tick, Victim::Chain], SIGTERM),
+            Fault::Crash => {
+                let kill_all = || {
+                    let processes = self.fleet.processes(machine);
+                    processes.iter().for_each(|(pid, _)| signal(*pid, SIGKILL));
+                    Some(processes.len()).filter(|killed| *killed > 0)
+                };
+                std::iter::from_fn(kill_all).max().map(|killed| format!("{killed} processes"))
+            }
+            Fault::FullDisk => {
+                machine.disk.fill(self.dice.u64(..12).saturating_sub(4));
+                Some(self.schedule_repair(fault, machine))
+            }
+            Fault::DroppedRemote => {
+                machine.network.set_down(true);
+                Some(self.schedule_repair(fault, machine))
+            }
+            Fault::TornFile => {
+                let path = self.dice.choice(state_files(&machine.dir))?;
+                let file = File::options().write(true).open(&path).ok()?;
+                file.set_len(self.dice.u64(..file.metadata().ok()?.len().max(1))).ok()?;
+                Some(path.display().to_string())
+            }
+        }
+    }
+
+    /// Waits a moment for a victim, as many live for milliseconds only.
+    fn signal_one(&mut self, machine: &Machine, wanted: &[Victim], how: Signal) -> Option<String> {
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_millis(400) {
+            let mut victims = self.fleet.processes(machine);
+            victims.retain(|(_, arguments)| Victim::of(arguments).is_some_and(|kind| wanted.contains(&kind)));
+            if let Some((pid, arguments)) = self.dice.choice(victims) {
+                signal(pid, how);
+                return Some(format!("{pid} {}", arguments.join(" ")));
+            }
+            sleep(Duration::from_millis(10));
+        }
+        None
+    }
+
+    fn schedule_repair(&mut self, fault: Fault, machine: &'a Machine) -> String {
+        let duration = Duration::from_millis(self.dice.u64(100..3000));
+        self.repairs.push((Instant::now() + duration, fault, machine));
+        format!("for {duration:?}")
+    }
+
+    fn repair(&mut self, now: Instant) {
+        for (_, fault, machine) in self.repairs.extract_if(.., |(due, ..)| *due <= now) {
+            if fault == Fault::FullDisk { machine.disk.free() } else { machine.network.set_down(false) }
+            self.fleet.note(&format!("repaired {fault:?} {}", machine.name));
+        }
+    }
+}
+
+/// The plain files in which the program remembers things. Git's and SQLite's own files are theirs to keep whole.
+fn state_files(dir: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let name = path.file_name().unwrap().to_string_lossy();
+        let is_ours = name.starts_with(".karr.")
+            || name.ends_with(".state")
+            || dir.to_string_lossy().contains("/.git/karr-foundation");
+        if path.is_dir() && !["objects", "refs", "worktrees"].contains(&&*name) {
+            files.extend(state_files(&path));
+        } else if is_ours && path.metadata().is_ok_and(|file| file.len() > 0) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    files
+}
