@@ -40,6 +40,9 @@ pub trait Observer {
         false
     }
 
+    /// Called a few times a second while the command runs.
+    fn beat(&mut self) {}
+
     /// The command has started, or its processes have changed.
     fn family_changed(&mut self, _leader: u32, _family: &Family) {}
 }
@@ -125,6 +128,7 @@ fn wait(
             if last_told.as_ref() != Some(family) {
                 observer.family_changed(child.id(), last_told.insert(family.clone()));
             }
+            observer.beat();
             next_census = Instant::now() + CENSUS;
             // Without a process table, silence cannot be told from a busy build.
             match timers.expired(now) {

@@ -3,6 +3,7 @@
 
 mod gate;
 mod job;
+mod lease;
 mod log;
 mod machine;
 mod pass;

@@ -1,19 +1,21 @@
 //! What a pass writes down so that another can clean up if its supervisor is killed: its processes, its
-//! ledger row, its lease, and the checks that it still owes.
+//! ledger row, and the checks that it still owes.
 //!
 //! A pass has `ID.journal`, `ID.json` and `ID.family` in the board's private `runs` directory. Its supervisor
-//! holds a lock on the journal, so a record whose journal is free belongs to a dead pass.
+//! holds a lock on the journal, so a record whose journal is free belongs to a dead pass. Each note is
+//! on the disk before the thing that it tells of begins.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use super::Site;
-use super::pass::{Debt, Lease, Placement};
-use crate::base::clock::Time;
+use super::pass::{Debt, Placement};
+use crate::base::clock::{SECOND, Time};
 use crate::base::files;
 use crate::base::lock::{self, Access, Lock};
 use crate::board::{CardId, journal};
@@ -39,20 +41,40 @@ pub struct Running {
 pub struct Notes {
     pub running: Running,
     pub placement: Placement,
-    /// The state directory and the row of the agent run in progress.
-    pub ledger_run: Option<(PathBuf, i64)>,
-    pub lease: Option<Lease>,
+    /// The agent run that the ledger may still have as running.
+    pub ledger_run: Option<LedgerRun>,
     pub debt: Option<Debt>,
 }
 
-impl Notes {
-    fn owes(&self) -> bool {
-        self.debt.is_some() || self.lease.is_some()
-    }
+/// Names a row by its start, which unlike its id is known before the row is written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LedgerRun {
+    pub state_dir: PathBuf,
+    pub started: Time,
+}
 
+impl Notes {
     /// Linked worktrees share their records, and each settles its own.
     fn is_owed_by(&self, site: &Site) -> bool {
-        self.owes() && self.running.board == site.real_path()
+        self.debt.is_some() && self.running.board == site.real_path()
+    }
+
+    /// Closes the row of a run whose end was not recorded.
+    fn close_row(&mut self) -> Result<()> {
+        let Some(LedgerRun { state_dir, started }) = &self.ledger_run else { return Ok(()) };
+        if let Some(ledger) = Ledger::open_existing(state_dir)? {
+            let (db, board) = (ledger.connection(), runs::Scope::Board(&self.running.board));
+            let end = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..runs::End::default() };
+            for run in runs::since(db, board, *started - SECOND)? {
+                if (run.started.timestamp_millis(), run.card)
+                    == (started.timestamp_millis(), self.running.card)
+                {
+                    runs::finish(db, run.id, None, &end)?;
+                }
+            }
+        }
+        self.ledger_run = None;
+        Ok(())
     }
 }
 
@@ -61,7 +83,7 @@ pub struct Record {
     pub id: String,
     pub journal: PathBuf,
     pub notes: Notes,
-    _lock: Lock,
+    lock: Lock,
 }
 
 impl Record {
@@ -69,16 +91,27 @@ impl Record {
         let id = format!("{:016x}", fastrand::u64(..));
         let journal = journal::path(&site.private, &id);
         files::make_dir(&runs_dir(site))?;
-        let record = Record { _lock: Lock::wait(&journal)?, id, journal, notes };
+        let record = Record { lock: Lock::wait(&journal)?, id, journal, notes };
         record.save()?;
         Ok(record)
     }
 
-    /// Takes over a dead pass's record.
+    /// Takes over the record if its pass is dead.
     fn adopt(journal: PathBuf) -> Result<Option<Record>> {
-        let Some(lock) = Lock::attempt(&journal, Access::Exclusive)? else { return Ok(None) };
-        let id = journal.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Some(Record { id, notes: load(&journal, "json").unwrap_or_default(), journal, _lock: lock }))
+        // A refusal alone proves nothing, as somebody else's look holds the lock for a moment.
+        while !lock::is_held(&journal) {
+            let Some(lock) = Lock::attempt(&journal, Access::Exclusive)? else {
+                std::thread::sleep(SECOND / 1000);
+                continue;
+            };
+            let id = journal.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let notes = load(&journal, "json").unwrap_or_else(|error| {
+                warn!("{error:#}; if that run delivered a card, check the card yourself");
+                None
+            });
+            return Ok(Some(Record { id, notes: notes.unwrap_or_default(), journal, lock }));
+        }
+        Ok(None)
     }
 
     pub fn save(&self) -> Result<()> {
@@ -102,15 +135,27 @@ impl Record {
             .map(|json| files::replace(&self.journal.with_extension("family"), json));
     }
 
-    /// Removes the record, unless it holds something for the next pass to settle.
+    /// Shows that the pass is still alive, so that it can be told later how long it lasted.
+    pub fn beat(&self) {
+        let _ = self.lock.file().set_modified(SystemTime::now());
+    }
+
+    pub fn last_beat(&self) -> Option<Time> {
+        Some(self.lock.file().metadata().ok()?.modified().ok()?.into())
+    }
+
+    /// Removes the record, unless it holds something for a later tick to settle.
     pub fn close(self) {
-        if self.notes.owes() {
+        if self.notes.debt.is_some() || self.notes.ledger_run.is_some() {
             return self.save_if_possible();
         }
-        for extension in ["family", "json", "journal"] {
-            if let Err(error) = files::remove(&self.journal.with_extension(extension)) {
-                warn!("{error:#}");
-            }
+        // With the drafts that a kill has left, and the journal last, as that is what leads to the others.
+        let is_part = |path: &PathBuf| {
+            *path != self.journal && path.file_prefix().is_some_and(|prefix| *prefix == *self.id)
+        };
+        let parts = entries(self.journal.parent().unwrap_or(&self.journal)).filter(is_part);
+        if let Err(error) = parts.chain([self.journal.clone()]).try_for_each(|part| files::remove(&part)) {
+            warn!("{error:#}");
         }
     }
 }
@@ -126,7 +171,8 @@ pub struct Passes {
 pub fn passes(site: &Site) -> Passes {
     let mut passes = Passes::default();
     for journal in journals(site) {
-        let Some(notes) = load::<Notes>(&journal, "json") else { continue };
+        // A pass whose notes are damaged may be anywhere.
+        let Some(notes) = load(&journal, "json").unwrap_or(Some(Notes::default())) else { continue };
         if lock::is_held(&journal) {
             passes.running.push(notes.running);
         } else {
@@ -150,36 +196,42 @@ pub fn adopt_owing(site: &Site) -> Option<Record> {
     owing
 }
 
-/// Whether any pass, dead or alive, has yet to check this card.
-pub fn is_owed(site: &Site, card: CardId) -> bool {
-    let mut notes = journals(site).into_iter().filter_map(|journal| load::<Notes>(&journal, "json"));
-    notes.any(|notes| notes.running.card == Some(card) && notes.debt.is_some())
+/// Whether another pass has this card: a live one, or a dead one whose agent or checks may be left.
+pub fn is_with_another(site: &Site, card: CardId, ours: &Record) -> bool {
+    let others = journals(site).into_iter().filter(|journal| *journal != ours.journal);
+    others
+        .filter_map(|journal| load::<Notes>(&journal, "json").ok()?)
+        .any(|notes| notes.running.card == Some(card) && notes.debt.is_some())
+}
+
+/// Whether the pass with this id is neither over nor settled.
+pub fn exists(site: &Site, id: &str) -> bool {
+    journal::path(&site.private, id).exists()
+}
+
+pub fn any_exists(site: &Site) -> bool {
+    !journals(site).is_empty()
 }
 
 fn adopt_dead(site: &Site) -> Vec<Record> {
     let adopt = |journal| Record::adopt(journal).inspect_err(|error| warn!("{error:#}")).ok().flatten();
-    let mut records: Vec<Record> =
-        journals(site).into_iter().filter(|j| !lock::is_held(j)).filter_map(adopt).collect();
+    let mut records: Vec<Record> = journals(site).into_iter().filter_map(adopt).collect();
     for record in &mut records {
         info!(
             "ending what is left of the run of process {} in {}",
             record.notes.running.pid,
             site.path.display()
         );
-        let survivors = load(&record.journal, "family").unwrap_or_else(|| record.family()).end();
+        let family = load(&record.journal, "family").ok().flatten();
+        let survivors = family.unwrap_or_else(|| record.family()).end();
         if !survivors.is_empty() {
             warn!(
                 "the processes {survivors:?} of a killed run in {} cannot be ended; end them as their owner",
                 site.path.display()
             );
         }
-        if let Some((state_dir, id)) = record.notes.ledger_run.take() {
-            let end = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..runs::End::default() };
-            if let Err(error) =
-                Ledger::open(&state_dir).and_then(|ledger| runs::finish(ledger.connection(), id, None, &end))
-            {
-                warn!("{error:#}");
-            }
+        if let Err(error) = record.notes.close_row() {
+            warn!("{error:#}");
         }
     }
     records
@@ -202,10 +254,16 @@ fn runs_dir(site: &Site) -> PathBuf {
 }
 
 fn journals(site: &Site) -> Vec<PathBuf> {
-    let paths = runs_dir(site).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "journal")).collect()
+    let is_journal = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "journal");
+    entries(&runs_dir(site)).filter(is_journal).collect()
 }
 
-fn load<T: DeserializeOwned>(journal: &Path, extension: &str) -> Option<T> {
-    serde_json::from_slice(&files::read_own(&journal.with_extension(extension)).ok()??).ok()
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn load<T: DeserializeOwned>(journal: &Path, extension: &str) -> Result<Option<T>> {
+    let path = journal.with_extension(extension);
+    let parsed = files::read_own(&path)?.map(|bytes| serde_json::from_slice(&bytes));
+    parsed.transpose().with_context(|| format!("{} is damaged", path.display()))
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
-use super::{Hold, Reason};
+use super::{Hold, Reason, lease, record};
 use crate::base::{files, text};
 use crate::board::{self, Board, Snapshot};
 use crate::config::{Candidate, Config, Reach, board_name};
@@ -81,7 +81,7 @@ impl Site {
         self.board.as_ref().map_or_else(|| Ok(outside_git()), Board::snapshot)
     }
 
-    /// Takes the remote's changes, and makes up for a push that failed after an earlier pass.
+    /// Takes the remote's changes, and makes up for a push that failed or was killed.
     pub fn pull(&self) -> Result<(), Hold> {
         let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return Ok(()) };
         info!("sync --pull {}", self.path.display());
@@ -92,24 +92,36 @@ impl Site {
         Ok(())
     }
 
-    /// Pushes what a pass left unpublished. What cannot be pushed now stays owed to the next tick.
-    pub(super) fn publish(&self) {
+    /// Pushes what is unpublished, and then frees the leases of the passes that are over. What cannot be done now
+    /// stays owed to the next tick.
+    pub fn publish(&self) {
         let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return };
+        let is_quiet =
+            || anyhow::Ok(!record::any_exists(self) && !lease::any_held(board)? && !board.has_unpublished()?);
         let publish = || {
-            if board.has_unpublished()? {
-                self.owe_push();
-                board.sync()?;
+            let pushed = if board.has_unpublished()? { board.sync() } else { Ok(()) };
+            lease::free_finished(self, board).and(pushed)?;
+            if is_quiet()? {
+                files::remove(&self.push_owed())?;
             }
-            files::remove(&self.push_owed())
+            anyhow::Ok(())
         };
         if let Err(error) = publish() {
             warn!("push error in {}: {error:#}; the next tick tries again", self.path.display());
         }
+        // Also for a pass that has begun since the look above.
+        if !is_quiet().unwrap_or(false) {
+            self.owe_push();
+        }
     }
 
-    pub(super) fn owe_push(&self) {
-        // On a full disk the push is merely left to the next writer.
-        let _ = self.has_remote().then(|| File::create(self.push_owed()));
+    /// Has every tick call [`Site::publish`] until nothing is left. Call it before the write, so that no kill can
+    /// come between the two.
+    pub fn owe_push(&self) {
+        // Without room even for an empty file, the push is left to the next writer.
+        if self.has_remote() && files::make_dir(&self.private).is_ok() {
+            let _ = files::open_own(&self.push_owed(), File::options().append(true).create(true));
+        }
     }
 
     fn push_owed(&self) -> PathBuf {

@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -49,28 +49,23 @@ impl Worktree {
 
     /// Whether it has changes or commits that only it holds.
     pub fn has_own_work(&self) -> Result<bool> {
-        let status = git::run(
-            &self.dir,
-            [
-                "--no-optional-locks",
-                "status",
-                "--porcelain",
-                "--untracked-files=normal",
-                "--ignore-submodules=none",
-            ],
-        )?;
-        Ok(!status.is_empty()
+        Ok(!self.changes()?.is_empty()
             || !git::run(&self.dir, ["rev-list", "-1", "HEAD", "--not", "--branches"])?.is_empty())
+    }
+
+    fn changes(&self) -> Result<String> {
+        let status = ["--no-optional-locks", "status", "--porcelain"];
+        git::run(
+            &self.dir,
+            status.into_iter().chain(["--untracked-files=normal", "--ignore-submodules=none"]),
+        )
     }
 
     /// Makes sure that it exists, on its branch.
     pub(super) fn check_out(&self, site: &Site, base: Option<&str>) -> Result<()> {
         let repo = site.repo().context("this is no git repository; remove `workspace: worktree`")?;
         let _turn = turn(site)?;
-        // No command has run in a worktree that git was killed while writing or deleting.
-        if self.marker(Unfinished::Checkout).exists() && self.dir.exists() {
-            fs::remove_dir_all(&self.dir).with_context(|| format!("cannot remove {}", self.dir.display()))?;
-        }
+        self.remove_debris(repo)?;
         if self.dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return match Repo::open(&self.dir) {
                 Ok(Some(found)) if found.common_dir() == repo.common_dir() => Ok(()),
@@ -80,20 +75,19 @@ impl Worktree {
                 ),
             };
         }
-        self.forget_if_deleted(repo)?;
+        self.forget(repo)?;
+        self.ensure_branch_is_free(repo)?;
         let has_branch = repo.target(&format!("refs/heads/{}", self.branch))?.is_some();
         let start = if has_branch { None } else { Some(starting_point(repo, base)?) };
-        self.dir.parent().map(files::make_dir).transpose()?;
-        for stage in [Unfinished::Setup, Unfinished::Checkout] {
-            File::create(self.marker(stage))
-                .with_context(|| format!("cannot write beside {}", self.dir.display()))?;
-        }
+        self.mark(Unfinished::Setup)?;
+        self.mark(Unfinished::Checkout)?;
         let (dir, branch) = (self.dir.as_os_str(), OsStr::new(&self.branch));
         let arguments = match &start {
             Some(commit) => vec!["--no-track".as_ref(), "-b".as_ref(), branch, dir, commit.as_ref()],
             None => vec![dir, branch],
         };
-        git::run(repo.root(), ["worktree", "add", "--quiet"].map(OsStr::new).into_iter().chain(arguments))?;
+        let arguments = ["worktree", "add", "--quiet"].map(OsStr::new).into_iter().chain(arguments);
+        git::run(repo.root(), arguments).or_else(|error| self.remove_debris(repo).and(Err(error)))?;
         files::remove(&self.marker(Unfinished::Checkout))
     }
 
@@ -108,41 +102,87 @@ impl Worktree {
     pub(super) fn remove_if_clean(&self, site: &Site) -> Result<()> {
         let Some(repo) = site.repo() else { return Ok(()) };
         let _turn = turn(site)?;
+        self.remove_debris(repo)?;
         if !self.dir.exists() || self.has_own_work()? {
             return Ok(());
         }
+        self.mark(Unfinished::Removal)?;
         // Without `--force` git checks for itself, and also spares a locked worktree and one with submodules.
-        git::run(repo.root(), [OsStr::new("worktree"), "remove".as_ref(), self.dir.as_ref()])?;
-        self.mark_ready()
+        let removed = git::run(repo.root(), [OsStr::new("worktree"), "remove".as_ref(), self.dir.as_ref()]);
+        self.remove_debris(repo).and(removed.map(drop))
     }
 
-    /// Clears git's memory of this worktree if its directory is gone. `git worktree prune` would also forget the
-    /// owner's worktrees on a disk that is not mounted.
-    fn forget_if_deleted(&self, repo: &Repo) -> Result<()> {
-        let listing = git::run(repo.root(), ["worktree", "list", "--porcelain"])?;
-        let real = self
-            .dir
-            .parent()
-            .and_then(|home| home.canonicalize().ok())
-            .map(|home| home.join(self.card.to_string()));
-        for entry in listing.split("\n\n") {
-            let place = entry.lines().find_map(|line| line.strip_prefix("worktree ")).unwrap_or_default();
-            let has_branch =
-                entry.lines().any(|line| line.strip_prefix("branch refs/heads/") == Some(&self.branch));
-            if self.dir == PathBuf::from(place) || real == Some(place.into()) {
-                let _ = fs::remove_dir(&self.dir);
-                git::run(repo.root(), ["worktree", "remove", "--force", "--force", place])?;
-            } else if has_branch {
-                bail!(BranchInUse { branch: self.branch.clone(), place: place.to_owned() });
+    pub(super) fn clear_debris(&self, site: &Site) -> Result<()> {
+        let Some(repo) = site.repo() else { return Ok(()) };
+        let _turn = turn(site)?;
+        self.remove_debris(repo)
+    }
+
+    /// Removes a worktree that git was killed while writing or deleting. No command has run in it since, and
+    /// half of git's own record of it can make every fetch in the repository fail.
+    fn remove_debris(&self, repo: &Repo) -> Result<()> {
+        let is_half_written = self.marker(Unfinished::Checkout).exists();
+        if is_half_written {
+            files::remove(&repo.common_dir().join(format!("refs/heads/{}.lock", self.branch)))?;
+        }
+        if is_half_written || (self.marker(Unfinished::Removal).exists() && self.is_half_deleted()?) {
+            if self.dir.exists() {
+                fs::remove_dir_all(&self.dir)
+                    .with_context(|| format!("cannot remove {}", self.dir.display()))?;
+            }
+            self.forget(repo)?;
+            self.mark_ready()?;
+        }
+        files::remove(&self.marker(Unfinished::Checkout))?;
+        files::remove(&self.marker(Unfinished::Removal))
+    }
+
+    /// Whether files are missing and nothing else has changed. Otherwise git refused to remove it, or never began.
+    fn is_half_deleted(&self) -> Result<bool> {
+        if !self.dir.join(".git").exists() {
+            return Ok(true);
+        }
+        let changes = self.changes()?;
+        Ok(!changes.is_empty() && changes.lines().all(|change| change.starts_with(" D")))
+    }
+
+    /// Clears git's record of this worktree, whose directory is gone or empty. `git worktree remove` cannot read a
+    /// half-written one, and `prune` would also forget the owner's worktrees on a disk that is not mounted.
+    fn forget(&self, repo: &Repo) -> Result<()> {
+        let place = |dir: &Path| Some(dir.parent()?.canonicalize().ok()?.join(dir.file_name()?));
+        // Git knows it by its real path, which cannot be told while its parent is missing.
+        self.dir.parent().map(files::make_dir).transpose()?;
+        for record in repo.common_dir().join("worktrees").read_dir().into_iter().flatten().flatten() {
+            let link = fs::read_to_string(record.path().join("gitdir")).unwrap_or_default();
+            let known = record.path().join(link.trim_end()).parent().and_then(place);
+            if known.is_some() && known == place(&self.dir) {
+                fs::remove_dir_all(record.path())
+                    .with_context(|| format!("cannot remove {}", record.path().display()))?;
             }
         }
         Ok(())
+    }
+
+    fn ensure_branch_is_free(&self, repo: &Repo) -> Result<()> {
+        let listing = git::run(repo.root(), ["worktree", "list", "--porcelain"])?;
+        let has_branch = |line: &str| line.strip_prefix("branch refs/heads/") == Some(&self.branch);
+        let Some(entry) = listing.split("\n\n").find(|entry| entry.lines().any(has_branch)) else {
+            return Ok(());
+        };
+        let place = entry.lines().find_map(|line| line.strip_prefix("worktree ")).unwrap_or_default();
+        bail!(BranchInUse { branch: self.branch.clone(), place: place.to_owned() })
+    }
+
+    fn mark(&self, stage: Unfinished) -> Result<()> {
+        let created = File::create(self.marker(stage));
+        created.map(drop).with_context(|| format!("cannot write beside {}", self.dir.display()))
     }
 
     fn marker(&self, stage: Unfinished) -> PathBuf {
         self.dir.with_extension(match stage {
             Unfinished::Checkout => "checkout-unfinished",
             Unfinished::Setup => "setup-unfinished",
+            Unfinished::Removal => "removal-unfinished",
         })
     }
 }
@@ -152,6 +192,7 @@ impl Worktree {
 enum Unfinished {
     Checkout,
     Setup,
+    Removal,
 }
 
 /// Git's bookkeeping of worktrees is not safe against two changes at once.

@@ -18,7 +18,7 @@ use crate::config::Event;
 use crate::git::{Oid, Repo};
 use crate::ledger::runs;
 use crate::process::Ending;
-use crate::run::{Outcome, Worked};
+use crate::run::{Look, Outcome, Worked};
 
 /// What one run came to.
 pub struct Judged {
@@ -48,7 +48,7 @@ impl Shift<'_> {
         let (before, tips_before) = (self.look.board.clone(), self.branch_tips());
         self.record.notes.debt = Some(Debt::before_run(&before, memory.journal_lines));
         let started = self.recorded_run(Role::Agent, agent, prompt::for_run(self), runtime);
-        let ran = started.inspect_err(|_| self.record.notes.debt = None)?;
+        let ran = started.inspect_err(|_| self.record.notes.debt = Some(Debt::paid()))?;
         let AgentRan { ending, elapsed, ref transcript } = ran;
 
         self.look.refresh(self.site)?;
@@ -66,8 +66,7 @@ impl Shift<'_> {
         // Before anything slow, so that other boards hear of a limit at once and its cost counts.
         self.judge_agent(agent, &verdict, ending, elapsed);
         let provisional = if has_moved { Outcome::Progress } else { Outcome::Idle };
-        let only_card = touched.first().copied().filter(|_| touched.len() == 1);
-        let row = self.finish_row(agent, &verdict, &ran, provisional, only_card);
+        let row = self.finish_row(agent, &verdict, &ran, provisional, self.only_card(&touched));
 
         let committed = !self.branch_tips().is_subset(&tips_before);
         let settled = self.settle_deliveries()?;
@@ -115,6 +114,17 @@ impl Shift<'_> {
             ..Worked::new(if verdict.fault.is_some() { Outcome::CommonError } else { outcome }, ending)
         };
         Ok(Judged { worked, verdict, elapsed, was_cut_short })
+    }
+
+    /// The card that a run was about, if it touched just one, or touched none and holds just one.
+    fn only_card(&self, touched: &BTreeSet<CardId>) -> Option<CardId> {
+        let Look { board, claimant, .. } = &self.look;
+        let mut cards = touched.clone();
+        if cards.is_empty() {
+            let workable = claimant.workable(board, clock::now()).into_iter();
+            cards.extend(workable.filter(|id| claimant.holds(&board.cards[id])));
+        }
+        cards.pop_first().filter(|_| cards.is_empty())
     }
 
     /// The cards that the last run touched. The names that it claimed under become ours for this pass.

@@ -299,6 +299,10 @@ impl Observer for Tee<'_> {
         })
     }
 
+    fn beat(&mut self) {
+        self.record.beat();
+    }
+
     fn family_changed(&mut self, leader: u32, family: &Family) {
         self.leader = leader;
         self.record.save_family(family);

@@ -7,19 +7,23 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
+use super::Shift;
 use super::command::{Ran, Role};
-use super::{Shift, tally};
+use super::tally::{self, Blame};
+use crate::base::clock::Time;
 use crate::base::lock::Lock;
 use crate::base::{clock, text};
-use crate::board::{ARCHIVED, Action, BoardConfig, Card, CardId, Snapshot, journal};
+use crate::board::{ARCHIVED, Action, BoardConfig, Card, CardId, Snapshot, journal, parse_time};
+use crate::classify::Class;
 use crate::config::Event;
 use crate::ledger::runs;
+use crate::run::{Look, lease};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Debt {
     /// An agent is running: how each card stood, and how long the journal was, when it started.
-    Running { before: BTreeMap<CardId, Standing>, journal_lines: usize },
-    /// Its deliveries that are not yet settled.
+    Running { before: BTreeMap<CardId, Standing>, journal_lines: usize, started: Time },
+    /// Its deliveries that are not yet settled. With none left, a kill still leaves the pass to be tidied up.
     Deliveries(Vec<Delivery>),
 }
 
@@ -52,7 +56,19 @@ impl Debt {
             let Card { status, claimed_by, claimed_at, completed, .. } = card.clone();
             (card.id, Standing { status, claimed_by, claimed_at, completed })
         };
-        Debt::Running { before: board.cards.values().map(standing).collect(), journal_lines }
+        Debt::Running {
+            before: board.cards.values().map(standing).collect(),
+            journal_lines,
+            started: clock::now(),
+        }
+    }
+
+    pub fn paid() -> Debt {
+        Debt::Deliveries(Vec::new())
+    }
+
+    pub fn is_paid(&self) -> bool {
+        matches!(self, Debt::Deliveries(open) if open.is_empty())
     }
 }
 
@@ -81,14 +97,20 @@ fn deliveries(
 impl Shift<'_> {
     /// Pays the record's debt, and leaves `look` up to date.
     pub(super) fn settle_deliveries(&mut self) -> Result<Settled> {
-        if let Some(Debt::Running { before, journal_lines }) = &self.record.notes.debt {
-            let touched: BTreeSet<CardId> = journal::read(&self.record.journal)
-                .iter()
-                .skip(*journal_lines)
-                .map(|entry| entry.task_id)
-                .collect();
-            // A card that a person or another machine finished meanwhile is not this run's to check.
-            let is_ours = |card: &Card| touched.contains(&card.id) || self.card() == Some(card.id);
+        if let Some(Debt::Running { before, journal_lines, started }) = &self.record.notes.debt {
+            let entries = journal::read(&self.record.journal);
+            let lease_end = *started + lease::duration(&self.look.settings);
+            // A card that a person or another machine finished meanwhile is not this run's to check. After a
+            // crash that may even be the assigned one, once its lease has run out.
+            let is_ours = |card: &Card| {
+                let delivers = |entry: &journal::Entry| {
+                    let status = entry.detail.as_deref().unwrap_or_default();
+                    entry.task_id == card.id && is_delivered(status, &self.look.board.config)
+                };
+                let is_late = parse_time(&card.updated).is_some_and(|updated| updated > lease_end);
+                entries.iter().skip(*journal_lines).any(delivers)
+                    || (self.card() == Some(card.id) && !is_late)
+            };
             self.record.notes.debt = Some(Debt::Deliveries(deliveries(before, &self.look.board, is_ours)));
         }
         let mut settled = Settled::default();
@@ -101,7 +123,6 @@ impl Shift<'_> {
                 open.splice(..1, next);
             }
         }
-        self.record.notes.debt = None;
         self.record.save_if_possible();
         if !settled.delivered.is_empty() || !settled.sent_back.is_empty() {
             self.look.refresh(self.site)?;
@@ -111,20 +132,48 @@ impl Shift<'_> {
 
     /// Settles what a dead pass owed.
     pub fn settle(&mut self) -> Result<()> {
+        let is_paid = self.record.notes.debt.as_ref().is_none_or(Debt::is_paid);
         // Its checks cannot run in a worktree that has been deleted since.
-        if let Some(card) =
-            self.card().filter(|_| self.placement().branch.is_some() && !self.placement().dir.exists())
-        {
+        let is_homeless = !is_paid && self.placement().branch.is_some() && !self.placement().dir.exists();
+        let killed_run = self.killed_run();
+        if let Some(card) = self.card().filter(|_| is_homeless) {
             self.enter_worktree(card)?;
         }
         let sent_back = self.settle_deliveries()?.sent_back;
+        let (Look { board, claimant, settings, .. }, none) = (&self.look, BTreeSet::new());
         let blocks = self.remember(|state| {
-            let charge = |id: &CardId| Some((*id, tally::charge_attempt(state, *id, &self.look.settings)?));
-            sent_back.iter().filter_map(charge).collect()
+            let charge = |id: &CardId| Some((*id, tally::charge_attempt(state, *id, settings)?));
+            let mut blocks: Vec<_> = sent_back.iter().filter_map(charge).collect();
+            if let Some(touched) = &killed_run {
+                let run = tally::Run {
+                    before: board,
+                    after: board,
+                    claimant,
+                    assigned: self.card(),
+                    touched,
+                    engaged: touched,
+                    handed_off: &none,
+                    sent_back: &sent_back,
+                    committed: false,
+                    blame: Blame::Card,
+                    now: clock::now(),
+                };
+                blocks.extend(tally::charge(state, &run, settings));
+            }
+            blocks
         });
         self.auto_block(blocks)?;
         self.tidy_worktrees();
         Ok(())
+    }
+
+    /// The cards that the dead pass's agent touched, if its run counts against them. It counts like any
+    /// unexplained exit, or a card that takes the machine's memory each time would get runs for ever.
+    fn killed_run(&self) -> Option<BTreeSet<CardId>> {
+        let Some(Debt::Running { journal_lines, started, .. }) = self.record.notes.debt else { return None };
+        let lasted = clock::between(started, self.record.last_beat()?);
+        let entries = journal::read(&self.record.journal).into_iter().skip(journal_lines);
+        (Blame::of(Class::Exit, lasted) == Blame::Card).then(|| entries.map(|entry| entry.task_id).collect())
     }
 
     /// Takes a delivery one step on. Returns it if it has another.

@@ -15,6 +15,7 @@ use crate::ledger::{Ledger, runs};
 use crate::process::Ending;
 use crate::run::Outcome;
 use crate::run::gate::budget::Budgets;
+use crate::run::record::LedgerRun;
 
 impl Shift<'_> {
     /// Reserves a run in the budgets and runs it. [`Shift::finish_row`] completes its row.
@@ -26,15 +27,23 @@ impl Shift<'_> {
         runtime: Option<Duration>,
     ) -> Result<AgentRan> {
         let config = &self.machine.config;
-        let row =
-            Budgets::of(config, self.site, &self.look.settings, agent).reserve(self.card(), clock::now())?;
-        self.record.notes.ledger_run = row.map(|id| (config.state_dir.clone(), id));
-        let ran = self.record.save().and_then(|()| self.run_agent(role, agent, prompt, runtime));
-        if let Some(id) = row.filter(|_| ran.is_err()) {
-            self.record.notes.ledger_run = None;
-            self.in_ledger(|db| runs::cancel(db, id));
+        let started = clock::now();
+        self.record.notes.ledger_run = Some(LedgerRun { state_dir: config.state_dir.clone(), started });
+        let budgets = Budgets::of(config, self.site, &self.look.settings, agent);
+        let reserved = self.record.save().and_then(|()| Ok(budgets.reserve(self.card(), started)?));
+        self.row = reserved.inspect_err(|_| self.record.notes.ledger_run = None)?;
+        let ran = self.run_agent(role, agent, prompt, runtime);
+        if ran.is_err() {
+            self.close_row(runs::cancel);
         }
         ran
+    }
+
+    /// If the ledger cannot be written now, the record keeps the row for a later tick to close.
+    fn close_row(&mut self, close: impl FnOnce(&rusqlite::Connection, i64) -> Result<()>) {
+        if self.row.is_none_or(|id| self.in_ledger(|db| close(db, id))) {
+            self.record.notes.ledger_run = None;
+        }
     }
 
     pub(super) fn finish_row(
@@ -46,7 +55,6 @@ impl Shift<'_> {
         card: Option<CardId>,
     ) -> Option<i64> {
         let AgentRan { ending, elapsed, .. } = *ran;
-        let (_, id) = self.record.notes.ledger_run.take()?;
         let outcome = match (ending, &verdict.fault) {
             (Ending::Interrupted(_), _) => runs::INTERRUPTED.to_owned(),
             (_, Some(_)) => Outcome::CommonError.to_string(),
@@ -64,15 +72,16 @@ impl Shift<'_> {
             tokens: verdict.usage.tokens,
             cost_usd: verdict.usage.cost_usd,
         };
-        self.in_ledger(|db| runs::finish(db, id, card, &end));
-        Some(id)
+        self.close_row(|db, id| runs::finish(db, id, card, &end));
+        self.row
     }
 
-    pub(super) fn in_ledger(&self, write: impl FnOnce(&rusqlite::Connection) -> Result<()>) {
-        if let Err(error) =
-            Ledger::open(&self.machine.config.state_dir).and_then(|ledger| write(ledger.connection()))
-        {
-            warn!("the history of {} has a gap: {error:#}", self.site.path.display());
-        }
+    /// Whether it was written.
+    pub(super) fn in_ledger(&self, write: impl FnOnce(&rusqlite::Connection) -> Result<()>) -> bool {
+        let written =
+            Ledger::open(&self.machine.config.state_dir).and_then(|ledger| write(ledger.connection()));
+        written
+            .inspect_err(|error| warn!("the history of {} has a gap: {error:#}", self.site.path.display()))
+            .is_ok()
     }
 }

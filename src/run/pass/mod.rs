@@ -8,7 +8,6 @@ mod chores;
 mod command;
 mod delivery;
 mod history;
-mod lease;
 mod prompt;
 mod tally;
 mod ticket;
@@ -20,11 +19,10 @@ use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 pub use delivery::Debt;
-pub use lease::Lease;
 
 use super::log::{self, Log};
 use super::record::{Notes, Record, Running};
-use super::{Look, Machine, Progress, Site, State, Work};
+use super::{Look, Machine, Progress, Site, State, Work, lease};
 use crate::base::{clock, files};
 use crate::board::{Action, Actor, BoardConfig, Card, CardId};
 use crate::config::Event;
@@ -48,6 +46,8 @@ pub struct Shift<'a> {
     log: Log,
     /// Takes the output instead of `log` while a card is worked in its worktree.
     card_log: Option<Log>,
+    /// The latest agent run's row in the ledger.
+    row: Option<i64>,
 }
 
 impl<'a> Shift<'a> {
@@ -73,7 +73,8 @@ impl<'a> Shift<'a> {
         };
         let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
         let record = Record::begin(site, Notes { running, placement, ..Notes::default() })?;
-        Ok(Shift { machine, site, work, look, record, log, card_log: None })
+        site.owe_push();
+        Ok(Shift { machine, site, work, look, record, log, card_log: None, row: None })
     }
 
     /// Carries on where a dead pass stopped.
@@ -87,7 +88,7 @@ impl<'a> Shift<'a> {
         let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
         let dead = std::mem::replace(&mut record.notes.running.pid, std::process::id());
         record.save_if_possible();
-        let mut shift = Shift { machine, site, work, look, record, log, card_log: None };
+        let mut shift = Shift { machine, site, work, look, record, log, card_log: None, row: None };
         shift.open_card_log()?;
         shift.event(format!("RECOVER settling what process {dead} left unfinished"));
         Ok(shift)
@@ -96,16 +97,16 @@ impl<'a> Shift<'a> {
     /// Does `work`, and then whatever must follow it.
     pub fn complete<T>(mut self, work: impl FnOnce(&mut Shift) -> Result<T>) -> Result<T> {
         let result = work(&mut self);
-        // After a signal there is no time to wait for a push.
-        if self.machine.stop.signal().is_some() {
-            self.site.owe_push()
-        } else {
-            self.site.publish()
-        }
-        if self.record.notes.debt.is_none() {
-            self.release_lease();
-        }
+        self.record.notes.debt.take_if(|debt| debt.is_paid());
         self.record.close();
+        if self.machine.stop.signal().is_none() {
+            self.site.publish();
+        } else if let Some(board) = &self.site.board
+            // After a signal there is no time to wait for a sync.
+            && let Err(error) = lease::free_finished(self.site, board)
+        {
+            warn!("{error:#}; the next tick tries again");
+        }
         result
     }
 

@@ -2,16 +2,16 @@
 //! worktree. Nothing in this file costs an agent run.
 
 use anyhow::{Result, bail};
-use tracing::warn;
+use tracing::{info, warn};
 
-use super::Shift;
 use super::command::Role;
+use super::{Debt, Shift};
 use crate::base::clock;
 use crate::base::lock::{Access, Lock};
 use crate::board::CardId;
 use crate::config::Workspace;
 use crate::run::worktree::{self, BranchInUse, Worktree};
-use crate::run::{Hold, Reason, Work, gate};
+use crate::run::{Hold, Reason, Work, gate, lease, record};
 
 impl Shift<'_> {
     /// Assigns the first of the cards that can be had. It is this pass's for as long as the lock is held.
@@ -22,7 +22,8 @@ impl Shift<'_> {
             if !self.secure(card)? {
                 continue;
             }
-            self.record.notes.running.card = Some(card);
+            // From here on a kill leaves something to tidy.
+            (self.record.notes.running.card, self.record.notes.debt) = (Some(card), Some(Debt::paid()));
             self.record.notes.placement.claim = self.look.claimant.name_for(Some(card));
             self.record.save()?;
             match (self.look.settings.workspace == Workspace::Worktree)
@@ -43,7 +44,7 @@ impl Shift<'_> {
                     obstacle =
                         Reason::Unprepared(format!("card #{card} in {}: {error}", self.site.path.display()))
                             .into();
-                    self.release_lease();
+                    self.release_lease(card)?;
                 }
                 Err(error) if error.is::<super::Interrupted>() => return Err(error),
                 Err(error) => {
@@ -57,7 +58,9 @@ impl Shift<'_> {
     /// Wins the lease, and makes sure that whoever had the card before has not finished or claimed it.
     fn secure(&mut self, card: CardId) -> Result<bool> {
         if let Some(repo) = self.site.repo().filter(|repo| repo.has_remote()) {
-            if !self.win_lease(repo, card)? {
+            let claim = self.look.claimant.name_for(Some(card));
+            if !lease::win(repo, card, claim, &self.record.id, &self.look.settings)? {
+                info!("card #{card} in {} is leased to another machine", self.site.path.display());
                 return Ok(false);
             }
             self.site.pull()?;
@@ -67,10 +70,14 @@ impl Shift<'_> {
         if matches!(self.work, Work::Ticket { .. }) {
             gate::ticket(&self.look, card, now)?;
         } else if !board.cards.get(&card).is_some_and(|card| self.look.claimant.can_work(card, board, now)) {
-            self.release_lease();
+            self.release_lease(card)?;
             return Ok(false);
         }
         Ok(true)
+    }
+
+    fn release_lease(&self, card: CardId) -> Result<()> {
+        self.site.repo().map_or(Ok(()), |repo| lease::free(repo, card, &self.record.id))
     }
 
     /// Makes the card's worktree, or finds it as it was left, and moves the pass there.
@@ -106,14 +113,13 @@ impl Shift<'_> {
             let tidy = || {
                 let is_own = self.card() == Some(worktree.card);
                 let lock = if is_own { None } else { card_lock(self, worktree.card)? };
-                let is_owed = crate::run::record::is_owed(self.site, worktree.card);
-                if is_own || (lock.is_some() && !is_owed) {
-                    worktree.remove_if_clean(self.site)
-                } else {
-                    Ok(())
+                match is_own || lock.is_some() {
+                    true if is_finished => worktree.remove_if_clean(self.site),
+                    true => worktree.clear_debris(self.site),
+                    false => Ok(()),
                 }
             };
-            if let Some(Err(error)) = is_finished.then(tidy) {
+            if let Err(error) = tidy() {
                 warn!("the worktree {} stays: {error:#}", worktree.dir.display());
             }
         }
@@ -122,5 +128,6 @@ impl Shift<'_> {
 
 fn card_lock(shift: &Shift, card: CardId) -> Result<Option<Lock>> {
     let lock = Lock::attempt(&shift.site.private.join(format!("card-{card}.lock")), Access::Exclusive)?;
-    Ok(lock.map(Lock::transient))
+    // The lock went with a killed supervisor, but its agent and its checks did not.
+    Ok(lock.map(Lock::transient).filter(|_| !record::is_with_another(shift.site, card, &shift.record)))
 }

@@ -7,7 +7,7 @@ use super::tenure::{self, Tenure};
 use crate::base::lock::Lock;
 use crate::process::{self, Ending};
 use crate::run::pass::{Interrupted, Shift};
-use crate::run::record::{self, Record};
+use crate::run::record::{self, Passes, Record};
 use crate::run::{Hold, Job, Look, Machine, Outcome, Pass, Plan, Reason, Site, Survey, Work, Worked};
 
 /// Far more than the dead passes, agents and hook of one job come to.
@@ -151,16 +151,17 @@ impl Supervisor<'_> {
     /// Ends what dead passes left running, and brings `look` into line with the lock that is now ours. Returns
     /// a record that has something to settle.
     fn clear_the_dead(&self, look: &mut Look, shared: bool) -> Result<Option<Record>> {
+        // With the lock in our hands, such a record is of a pass that is dying, or that another tick is clearing.
+        let is_in_the_way = |passes: &Passes| passes.running.iter().any(|pass| !shared || !pass.shared);
+        if is_in_the_way(&record::passes(self.site)) {
+            bail!(Hold::from(Reason::Locked(None)));
+        }
         let dead = record::adopt_owing(self.site);
         (look.passes, look.is_locked) = (record::passes(self.site), false);
         look.passes
             .running
             .retain(|pass| dead.as_ref().is_none_or(|dead| dead.notes.running.pid != pass.pid));
-        // With the lock in our hands, such a record can only be one that another tick is still clearing.
-        if look.passes.running.iter().any(|pass| !shared || !pass.shared) {
-            bail!(Hold::from(Reason::Locked(None)));
-        }
-        if look.passes.owed && dead.is_none() {
+        if is_in_the_way(&look.passes) || (look.passes.owed && dead.is_none()) {
             bail!(Hold::from(Reason::Locked(None)));
         }
         look.passes.owed = dead.is_some();

@@ -73,7 +73,8 @@ impl Fleet {
     fn start(&self, machine: &Machine, program: &str, args: &[&str]) {
         let log = self.world.out.join(format!("{}.log", machine.name));
         let log = || File::options().append(true).create(true).open(&log).unwrap();
-        let child = self.command(machine, program, args).stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
+        let child =
+            self.command(machine, program, args).stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
         machine.started.borrow_mut().push(child.unwrap());
     }
 
@@ -137,7 +138,9 @@ impl Machine {
             let role = |role: &str| actor(&format!("{role} {board}"));
             agents[board] = json!({"command": role("agent")});
             let mode = match board {
-                "worktree" => json!({"mode": "ticket", "workspace": board, "parallel": 2, "setup": role("setup")}),
+                "worktree" => {
+                    json!({"mode": "ticket", "workspace": board, "parallel": 2, "setup": role("setup")})
+                }
                 _ => json!({"mode": board}),
             };
             let checks = json!({"agent": board, "verify": role("verify"), "on_done": role("on-done")});
@@ -173,9 +176,7 @@ fn actor(arguments: &str) -> String {
 
 /// A repository is named by a relative path, so either machine may run any step.
 fn plan() -> Value {
-    let shell = |id: &str, repo: &str, needs: &[&str]| {
-        json!({"id": id, "kind": "shell", "repo": repo, "command": actor(&format!("step {id}")), "needs": needs})
-    };
+    let shell = |id: &str, repo: &str, needs: &[&str]| json!({"id": id, "kind": "shell", "repo": repo, "command": actor(&format!("step {id}")), "needs": needs});
     json!([
         shell("a1", "hub", &[]),
         shell("a2", "drain", &["a1"]),

@@ -8,6 +8,7 @@
 
 mod disk;
 mod fleet;
+mod gaps;
 mod promises;
 mod storm;
 

@@ -106,7 +106,8 @@ impl<'a> Audit<'a> {
             lost.extend((copies != 1).then(|| format!("{} has {} {copies} times", line[0], line[1])));
         }
         for board in BOARDS {
-            let is_there = |id: &u64| self.cards.iter().any(|(on, card)| *on == board && card["id"] == id.to_string());
+            let is_there =
+                |id: &u64| self.cards.iter().any(|(on, card)| *on == board && card["id"] == id.to_string());
             lost.extend((1..=5).filter(|id| !is_there(id)).map(|id| format!("card {id} of {board}")));
         }
         for line in self.lines("committed") {
@@ -129,7 +130,8 @@ impl<'a> Audit<'a> {
             let [starts, ends] =
                 ["step", "stepped"].map(|kind| self.lines(kind).iter().filter(|line| line[0] == id).count());
             if starts > 1 || (step["state"] == "done" && ends != 1) {
-                repeated.push(format!("step {id} is {} after {starts} starts and {ends} ends", step["state"]));
+                repeated
+                    .push(format!("step {id} is {} after {starts} starts and {ends} ends", step["state"]));
             }
         }
         let mut accepted = BTreeSet::new();
@@ -143,7 +145,8 @@ impl<'a> Audit<'a> {
                 _ => {}
             }
         }
-        let triaged = self.cards.iter().filter_map(|(_, card)| text(&card["body"]).split_once("Fingerprint: "));
+        let triaged =
+            self.cards.iter().filter_map(|(_, card)| text(&card["body"]).split_once("Fingerprint: "));
         let mut seen = BTreeSet::new();
         let twice = triaged.filter_map(|(_, rest)| rest.lines().next()).filter(|issue| !seen.insert(*issue));
         repeated.extend(twice.map(|issue| format!("the issue {issue} has two cards")));
@@ -175,7 +178,9 @@ impl<'a> Audit<'a> {
             let clones = self.fleet.machines.iter().map(|machine| self.fleet.clone_on(machine, name));
             for repo in clones.chain([self.fleet.remote(name)]) {
                 let fsck = repo.command("git").args(["fsck", "--strict", "--no-dangling"]).run();
-                damage.extend((fsck.code != 0).then(|| format!("{}: {}{}", repo.dir(), fsck.stdout, fsck.stderr)));
+                damage.extend(
+                    (fsck.code != 0).then(|| format!("{}: {}{}", repo.dir(), fsck.stdout, fsck.stderr)),
+                );
             }
         }
         damage

@@ -170,23 +170,29 @@ impl<'a> Storm<'a> {
 
     fn repair(&mut self, now: Instant) {
         for (_, fault, machine) in self.repairs.extract_if(.., |(due, ..)| *due <= now) {
-            if fault == Fault::FullDisk { machine.disk.free() } else { machine.network.set_down(false) }
+            if fault == Fault::FullDisk {
+                machine.disk.free()
+            } else {
+                machine.network.set_down(false)
+            }
             self.fleet.note(&format!("repaired {fault:?} {}", machine.name));
         }
     }
 }
 
-/// The plain files in which the program remembers things. Git's and SQLite's own files are theirs to keep whole.
+/// The plain files in which the program remembers things. Git's and SQLite's own files are theirs to keep whole,
+/// and no crash tears a run's notes and journal, which are flushed before anything depends on them.
 fn state_files(dir: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let name = path.file_name().unwrap().to_string_lossy();
+        let is_flushed = name.ends_with(".json") || name.ends_with(".journal");
         let is_ours = name.starts_with(".karr.")
             || name.ends_with(".state")
             || dir.to_string_lossy().contains("/.git/karr-foundation");
         if path.is_dir() && !["objects", "refs", "worktrees"].contains(&&*name) {
             files.extend(state_files(&path));
-        } else if is_ours && path.metadata().is_ok_and(|file| file.len() > 0) {
+        } else if is_ours && !is_flushed && path.metadata().is_ok_and(|file| file.len() > 0) {
             files.push(path);
         }
     }

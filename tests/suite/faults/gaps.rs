@@ -1,0 +1,216 @@
+//! One fault at one chosen moment: between two writes, where a random one would rarely fall.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::world::*;
+
+/// Kills the supervisor, from one of its commands or its git.
+const DIE: &str = "kill -KILL $PPID; sleep 600";
+
+/// `karr-foundation` with a git that first runs `script` if its arguments match the shell pattern. `git` in the
+/// script is the real one.
+pub fn with_git_trap(world: &World, args: &[&str], pattern: &str, script: &str) -> Command {
+    let (dir, path) = (world.root.join("trap"), std::env::var("PATH").unwrap());
+    let text =
+        format!("#!/bin/sh\nPATH='{path}'\ncase \"$*\" in {pattern}) {script};; esac\nexec git \"$@\"\n");
+    write(&dir.join("git"), &text);
+    fs::set_permissions(dir.join("git"), Permissions::from_mode(0o755)).unwrap();
+    let mut command = world.foundation(args);
+    command.env("PATH", format!("{}:{path}", dir.display()));
+    command
+}
+
+fn tick_with_trap(world: &World, pattern: &str, script: &str) {
+    with_git_trap(world, &[], pattern, script).run().ok();
+}
+
+/// The notes of the board's only run.
+fn notes(board: &Repo) -> PathBuf {
+    let files =
+        board.path.join(".git/karr-foundation/runs").read_dir().unwrap().map(|file| file.unwrap().path());
+    files.into_iter().find(|file| file.extension().unwrap() == "json").unwrap()
+}
+
+/// Makes the board's killed run one that began this long before its death.
+fn backdate(board: &Repo, seconds: i64) {
+    let mut record = read_json(&notes(board));
+    record["debt"]["Running"]["started"] = stamp(seconds).into();
+    write(&notes(board), &record.to_string());
+}
+
+fn worktree_board(world: &World, count: usize, more: Value) -> Repo {
+    let settings =
+        json!({"mode": "ticket", "workspace": "worktree", "command": format!("{COUNT}{FINISH_TASK}")});
+    let board = world.board("shop", &cards(count), overlay(settings, &more));
+    board.commit_file("README", "hello\n");
+    board
+}
+
+#[test]
+fn a_lease_that_an_outage_kept_from_being_freed_is_freed_by_the_next_tick() {
+    let world = World::new();
+    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "command": FINISH_TASK}));
+    let remote = world.remote_for(&board);
+    tick_with_trap(&world, "*' :refs/karr-lease/1'", "exit 128");
+    assert_eq!(remote.refs("refs/karr-lease").len(), 1);
+    world.tick();
+    assert_eq!((remote.refs("refs/karr-lease"), board.refs("refs/karr-local/lease-held")), (vec![], vec![]));
+}
+
+#[test]
+fn no_other_machine_gets_a_card_whose_delivery_is_not_published_yet() {
+    let world = World::new();
+    let settings = json!({"mode": "ticket", "command": format!("{COUNT}{FINISH_TASK}true")});
+    let board = world.board("shop", &cards(1), settings.clone());
+    let remote = world.remote_for(&board);
+    let copy = world.clone_of(&remote, "copy");
+    copy.settings(settings);
+    tick_with_trap(&world, "*push*refs/karr/*", "exit 128");
+    world.kf(&["--config", &world.machine("other", json!({"dirs": [copy.path]}))]);
+    world.tick();
+    assert_eq!((world.runs(), remote.statuses()), (vec!["shop 1".to_owned()], vec!["done".to_owned()]));
+    assert!(remote.refs("refs/karr-lease").is_empty());
+}
+
+#[test]
+fn a_refused_card_does_not_stay_delivered_on_the_remote_after_a_kill() {
+    let world = World::new();
+    let verify = r#"touch "$OUT/refused"; false"#;
+    let board =
+        world.board("shop", &cards(1), json!({"command": FINISH_NEXT, "verify": verify, "max_attempts": 1}));
+    let remote = world.remote_for(&board);
+    tick_with_trap(&world, "*fetch*", &format!(r#"[ ! -e "$OUT/refused" ] || {{ {DIE}; }}"#));
+    assert_eq!(remote.statuses(), ["done"]);
+    write(&board.path.join(".karr"), "command: 'true'\n");
+    world.tick();
+    assert_eq!(remote.statuses(), ["todo"]);
+}
+
+#[test]
+fn a_card_that_another_machine_finished_after_a_crash_is_not_sent_back() {
+    let world = World::new();
+    let command = format!("karr pick --move in-progress; {DIE}");
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "verify": "false", "command": command}));
+    world.tick();
+    backdate(&board, 86_400);
+    board.put_card(1, json!({"status": "done", "updated": stamp(0)}));
+    world.tick();
+    assert_eq!(board.statuses(), ["done"]);
+}
+
+#[test]
+fn a_run_that_takes_its_supervisor_with_it_counts_against_its_card_after_a_minute() {
+    let world = World::new();
+    let settings = json!({"mode": "ticket", "max_card_runs": 2, "command": format!("{COUNT}{DIE}")});
+    let board = world.board("shop", &cards(1), settings);
+    for lasted in [0, 0, 90, 90] {
+        world.tick();
+        backdate(&board, lasted);
+    }
+    world.tick();
+    assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (4, &json!(true)));
+}
+
+#[test]
+fn a_run_whose_end_could_not_be_recorded_does_not_stay_running_in_the_history() {
+    let world = World::new();
+    let board =
+        world.board("shop", &cards(1), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    let ledger = rusqlite::Connection::open(world.state_dir().join("foundation.db")).unwrap();
+    ledger
+        .execute_batch("CREATE TRIGGER full BEFORE UPDATE ON runs BEGIN SELECT raise(FAIL, 'full'); END")
+        .unwrap();
+    world.go();
+    tick.wait().ok();
+    ledger.execute_batch("DROP TRIGGER full").unwrap();
+    world.tick();
+    assert_eq!(world.kf(&["history", "--json"]).json()[0]["outcome"], "interrupted");
+    assert_eq!(board.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_history_names_the_card_that_a_stuck_drain_held() {
+    let world = World::new();
+    world.board("shop", &cards(1), json!({"command": r#"[ -e "$OUT/go" ] || karr pick; touch "$OUT/go""#}));
+    world.tick();
+    assert_eq!(world.kf(&["history", "--json"]).json()[1]["card"], 1);
+}
+
+#[test]
+fn a_killed_runs_processes_are_ended_even_if_its_notes_are_torn() {
+    let world = World::new();
+    let command = format!(r#"echo $PPID $$ >> "$OUT/pids"; {WAIT_FOR_GO}"#);
+    let board = world.board("shop", &cards(1), json!({"command": command}));
+    kill_tick_and_supervisor(&world, world.foundation(&[]).start());
+    write(&notes(&board), "{\"runn");
+    write(&notes(&board).with_extension("family"), "");
+    write(&notes(&board).with_extension("json.draft.tmp"), "");
+    board.settings(json!({"command": FINISH_NEXT}));
+    assert!(world.tick().stderr.contains("check the card yourself"));
+    assert_eq!((world.processes(), board.statuses()), (vec![], vec!["done".to_owned()]));
+    assert_eq!(board.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);
+}
+
+/// Waits for an agent to note its supervisor's id and its own, and leaves it an orphan.
+fn kill_tick_and_supervisor(world: &World, tick: Running) {
+    until(|| world.pids().len() == 2);
+    tick.signal(nix::sys::signal::SIGKILL);
+    tick.wait();
+    signal(world.pids()[0], nix::sys::signal::SIGKILL);
+    until(|| !alive(world.pids()[0]));
+}
+
+#[test]
+fn a_slow_tick_does_not_join_an_orphan_in_its_worktree() {
+    let world = World::new();
+    let command = format!(r#"{COUNT}[ -e "$OUT/go" ] || {{ echo $PPID $$ >> "$OUT/pids"; sleep 600; }}"#);
+    let board = worktree_board(&world, 2, json!({"parallel": 3, "command": command}));
+    let elsewhere = json!({"host": "far", "claim": "far-1", "run": "1", "expires": stamp(-3600)});
+    world.remote_for(&board).put(&[("refs/karr-lease/1", elsewhere.to_string())]);
+    // This one has one slot. It has chosen its cards, and is asking for the first.
+    let hold = format!(r#"touch "$OUT/asking"; {WAIT_FOR_GO}true"#);
+    let slow = with_git_trap(&world, &[], "*push*karr-lease/1", &hold).start();
+    until(|| world.out.join("asking").exists());
+    let other = world.machine("other", json!({}));
+    kill_tick_and_supervisor(&world, world.foundation(&["--config", &other]).start());
+    write(&board.path.join(".karr"), "broken: [");
+    world.go();
+    slow.wait().ok();
+    assert_eq!(world.runs().len(), 1);
+}
+
+#[test]
+fn a_worktree_that_git_was_killed_while_writing_is_made_again() {
+    let half_write = r#"git "$@"; : > .git/worktrees/1/commondir; echo initializing > .git/worktrees/1/locked
+        touch .git/refs/heads/karr/1.lock"#;
+    for end in [DIE, "kill -KILL $$"] {
+        let world = World::new();
+        let board = worktree_board(&world, 1, json!({}));
+        let remote = world.remote_for(&board);
+        tick_with_trap(&world, "*'worktree add'*", &format!("{half_write}; {end}"));
+        world.tick();
+        assert_eq!((remote.statuses(), world.runs().len()), (vec!["done".to_owned()], 1));
+        board.git(&["fsck"]);
+    }
+}
+
+#[test]
+fn a_worktree_that_git_was_killed_while_deleting_goes_but_a_locked_one_stays() {
+    let find = r#"for dir; do :; done; echo "$dir" > "$OUT/dir""#;
+    let cases =
+        [(r#"rm "$dir/README""#, false), (r#"rm "$dir/.git""#, false), (r#"git worktree lock "$dir""#, true)];
+    for (begin, stays) in cases {
+        let world = World::new();
+        let board = worktree_board(&world, 1, json!({}));
+        tick_with_trap(&world, "*'worktree remove'*", &format!("{find}; {begin}; {DIE}"));
+        world.tick();
+        assert_eq!(PathBuf::from(world.read("dir").trim()).exists(), stays, "{begin}");
+        assert_eq!(board.git(&["worktree", "list"]).lines().count(), 1 + usize::from(stays));
+    }
+}
