@@ -27,6 +27,9 @@ mod git;
 
 mod base;
 
+#[cfg(test)]
+mod fuzz;
+
 /// Runs the program with this process's arguments and environment, and returns its exit code.
 pub fn main() -> std::process::ExitCode {
     cli::main()

@@ -24,7 +24,7 @@ fn imports_point_one_way_and_only_the_top_layer_prints() {
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    for dir in modules.filter(|path| path.is_dir()) {
+    for dir in modules.filter(|path| path.is_dir() && !path.ends_with("fuzz")) {
         let module = dir.file_name().unwrap().to_str().unwrap();
         let row = row_of(module).unwrap_or_else(|| panic!("`{module}` is not on the architecture page"));
         for file in

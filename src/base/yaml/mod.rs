@@ -150,6 +150,16 @@ mod tests {
     }
 
     #[test]
+    fn a_missing_last_newline_changes_nothing() {
+        assert_eq!(parse("command: |\n  make").unwrap(), parse("command: |\n  make\n").unwrap());
+    }
+
+    #[test]
+    fn a_tag_before_a_comma_is_an_error_that_names_the_remedy() {
+        assert!(parse("a: [!urgent, b]").unwrap_err().to_string().contains("in quotes"));
+    }
+
+    #[test]
     fn the_layout_is_perls() {
         let text = "---\ncreated: 2026-02-03T08:15:00Z\nid: 9\ntags:\n- a\n- '007'\ntitle: 'Export: Größe'\n";
         assert_eq!(emit(&parse(text).unwrap()).unwrap(), text);

@@ -1,6 +1,9 @@
 //! Builds the tree from libyaml's events, counting as it goes, since cards and plans come from other people.
 
 use std::collections::HashMap;
+use std::io::{Chain, Read};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use anyhow::{Result, anyhow, bail};
 use libyaml_safer::{EventData, Parser, ScalarStyle};
@@ -25,7 +28,9 @@ pub fn parse_within(text: &str, limit: usize) -> Result<Node> {
     }
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let mut parser = Parser::new();
-    parser.set_input(text.as_bytes());
+    // The parser panics on a block of text that ends the input without a line break.
+    let last_break: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
+    parser.set_input(text.as_bytes().chain(last_break));
     let mut builder =
         Builder { parser, text, limit, line: 1, size: Size::default(), anchors: HashMap::new() };
     let mut document = Node::null();
@@ -51,7 +56,7 @@ struct Size {
 }
 
 struct Builder<'a> {
-    parser: Parser<&'a [u8]>,
+    parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     text: &'a str,
     limit: usize,
     line: u64,
@@ -61,7 +66,10 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn next(&mut self) -> Result<EventData> {
-        let event = self.parser.parse().map_err(|error| explain(&error, self.text))?;
+        let Some(event) = surviving_panics(|| self.parser.parse()) else {
+            bail!("line {}: a `!` tag cannot be read; put text that starts with ! in quotes", self.line);
+        };
+        let event = event.map_err(|error| explain(&error, self.text))?;
         self.line = event.start_mark.line + 1;
         Ok(event.data)
     }
@@ -135,6 +143,20 @@ impl Builder<'_> {
             map.insert(key, self.node(event, depth + 1)?);
         }
     }
+}
+
+/// The parser panics on a tag before a comma, as in `[!a, b]`, where it should return an error.
+fn surviving_panics<T>(parse: impl FnOnce() -> T) -> Option<T> {
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !panic.location().is_some_and(|place| place.file().contains("libyaml-safer")) {
+                report(panic);
+            }
+        }));
+    });
+    panic::catch_unwind(AssertUnwindSafe(parse)).ok()
 }
 
 /// libyaml's complaint with its place, and the likely cause where it is one that an editor hides.
