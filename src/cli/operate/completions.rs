@@ -27,5 +27,6 @@ pub fn run(args: Args) {
     // They also panic if a write fails, as it does on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, "karr-foundation", &mut script);
-    out(script);
+    // For bash the generator spells a name with a hyphen in two ways, and then no command's flags are offered.
+    out(String::from_utf8_lossy(&script).replace("karr__subcmd__foundation", "karr__foundation"));
 }

@@ -3,6 +3,7 @@
 
 use chrono::{Local, NaiveTime, TimeDelta, Timelike};
 use maud::{Markup, html};
+use unicode_width::UnicodeWidthStr;
 
 use super::page::folded;
 use super::{Digest, Lane, Spending, Upshot, dollars, length, local, rounded};
@@ -12,6 +13,8 @@ use crate::ledger::runs::Run;
 use crate::operate::wording::counted;
 
 const OPEN_LANES: usize = 12;
+/// In characters. A longer name of a board wraps.
+const WIDEST_NAME: usize = 26;
 /// More labels than this would collide on a phone.
 const MOST_LABELS: usize = 7;
 
@@ -58,7 +61,12 @@ impl Axis {
 
 pub fn timeline(digest: &Digest) -> Markup {
     let Some(first) = digest.lanes.iter().map(|lane| lane.runs[0].started).min() else {
-        return html! { p.empty { "No agent ran in " (digest.period_in_words()) ". " code { "karr-foundation status" } " says what each board waits for." } };
+        return html! {
+            p.empty {
+                "No agent ran in " (digest.period_in_words()) ". "
+                code { "karr-foundation status" } " says what each board waits for."
+            }
+        };
     };
     // A period far longer than the history would squeeze all of it into one corner.
     let axis = Axis { start: (digest.now - digest.period).max(first - 7 * DAY), end: digest.now };
@@ -77,11 +85,14 @@ pub fn timeline(digest: &Digest) -> Markup {
     };
     let occurs =
         |upshot| digest.lanes.iter().flat_map(|lane| &lane.runs).any(|run| Upshot::of(run) == upshot);
+    let longest_name = digest.lanes.iter().map(|lane| lane.board.width()).max().unwrap_or(0);
     html! {
-        div.lane.axis aria-hidden="true" {
-            div.track { @for (at, label) in &ticks { span style=(format!("left:{at:.2}%")) { (label) } } }
+        div style=(format!("--names:{}ch", longest_name.min(WIDEST_NAME) + 1)) {
+            div.lane.axis aria-hidden="true" {
+                div.track { @for (at, label) in &ticks { span style=(format!("left:{at:.2}%")) { (label) } } }
+            }
+            (folded(&digest.lanes, OPEN_LANES, "more boards", lane))
         }
-        (folded(&digest.lanes, OPEN_LANES, "more boards", lane))
         p.legend {
             @for (upshot, class, words) in LEGEND { @if occurs(upshot) { span { i class=(class) {} (words) } } }
         }

@@ -29,7 +29,7 @@ pub fn html(digest: &Digest, host: &str) -> String {
             }
             body {
                 header {
-                    p.origin { "karr-foundation on " (one_line(host)) " · " (local(digest.now, "%A %-d %B %Y, %H:%M")) }
+                    p.origin { "karr-foundation on " (one_line(host)) " · " (local(digest.now, "%a %-d %b %Y, %H:%M")) }
                     h1 { (headline) }
                     p { "In " (period) ", on " (counted(digest.boards, "board")) ":" }
                     (figures(digest))

@@ -1,0 +1,106 @@
+//! The morning read.
+
+use super::week::{HOUR, History};
+use super::*;
+
+#[test]
+fn each_command_settles_the_need_that_it_stands_under() {
+    let w = World::new();
+    let claimed =
+        json!({"status": "review", "title": "Export", "claimed_by": "some one", "claimed_at": stamp(0)});
+    let cards = [json!({"blocked": true, "block_reason": "needs a key"}), claimed, json!({})];
+    let shop = w.board("home/my shop", &cards, json!({"command": "true"}));
+    w.repo("src/clone").commit_file(".karr", "command: 'true'\n");
+    let config = w.machine("other", json!({"hub": w.repo("hub").path, "scan": w.root.join("src")}));
+    let kf = |args: &[&str]| {
+        w.foundation(args).args(["--config", &config]).current_dir(&shop.path).run().ok().stdout
+    };
+    kf(&["ask", "Which region?", "--card", "3"]);
+    kf(&["pause"]);
+    let digest = kf(&["digest"]);
+    let needs: Vec<&str> =
+        digest.lines().filter_map(|line| line.strip_prefix("  ")?.split(':').next()).collect();
+    let expected = [
+        "stopped   this machine",
+        "stopped   clone",
+        "question  my shop #3",
+        "blocked   my shop #1",
+        "review    my shop #2",
+    ];
+    assert_eq!(needs.into_iter().filter(|line| !line.starts_with(' ')).collect::<Vec<_>>(), expected);
+    has(&digest, &["5 things need you", "needs a key"]);
+    for command in digest.lines().filter_map(|line| line.trim().strip_prefix("$ ")) {
+        paste(&w, command);
+    }
+    kf(&[]);
+    has(&kf(&["digest"]), &["Nothing needs you"]);
+}
+
+#[test]
+fn a_login_needs_a_person_and_a_rate_limit_only_time() {
+    let w = World::new();
+    w.board("shop", &cards(1), json!({"agent": "expired"}));
+    w.board("wiki", &cards(1), json!({"agent": "limited"}));
+    w.board("blog", &cards(1), json!({"command": "no-such-agent"}));
+    let failing = |message: &str| json!({"command": format!("echo '{message}'; exit 1")});
+    w.config(json!({"agents": {"expired": failing("Invalid API key"), "limited": failing("API Error: 429 rate limit exceeded")}}));
+    w.tick();
+    let digest = w.kf(&["digest"]).stdout;
+    let needs = [
+        "2 things need you",
+        "logged in again",
+        "wake --agent expired",
+        "blog: The agent's command cannot start",
+    ];
+    has(&digest, &needs);
+    has(digest.split_once("Waiting").unwrap().1, &["wiki: agent 'limited' failing"]);
+}
+
+#[test]
+fn a_delivery_is_listed_with_its_branch() {
+    let w = World::new();
+    let settings =
+        json!({"command": r#"karr handoff "$KARR_TASK""#, "mode": "ticket", "workspace": "worktree"});
+    w.board("shop", &[json!({"title": "Export"})], settings).commit_file("README", "");
+    w.tick();
+    has(
+        &w.kf(&["digest"]).stdout,
+        &["On branch karr/1", "shop #1: Export (review, on karr/1)", "In all: 1 run, "],
+    );
+}
+
+#[test]
+fn only_the_period_counts_and_runs_without_a_price_are_owned_up_to() {
+    let w = World::new();
+    let shop = w.board("shop", &[], Value::Null);
+    let history = History::begin(&w);
+    history.run(&shop, HOUR, 600, "progress", Some(1.25));
+    history.run(&shop, 2 * HOUR, 3600, "timeout", None);
+    history.run(&shop, 30 * HOUR, 60, "progress", Some(4.0));
+    history.run(&shop, 300 * HOUR, 60, "progress", Some(90.0));
+    history.delivery(&shop, 30 * HOUR, 1, "Older", "done");
+    let day = [
+        "In all: 2 runs, 1 failed, 1h10m, 112k tokens, $1.25\n",
+        "1 run reported no cost",
+        "Nothing was delivered",
+    ];
+    has(&w.kf(&["digest"]).stdout, &day);
+    has(&w.kf(&["digest", "--since", "2d"]).stdout, &["Delivered in the last 2 days", "Older", "$5.25"]);
+    has(&w.kf(&["digest", "--html", "-"]).stdout, &["<b>$1.25</b>", "$5.25 in 7 days"]);
+    has(&w.kf(&["digest", "--html", "-", "--since", "36500d"]).stdout, &["$95.25 in 1"]);
+    has(&w.kf(&["digest", "--html", "-", "--since", "0"]).stdout, &["No agent ran"]);
+}
+
+#[test]
+fn text_stays_text_and_the_page_is_private() {
+    let w = World::new();
+    let title = "<img src=x onerror=alert(1)>\"\x1b[2J";
+    let cards = [json!({"title": title}), json!({"title": title, "blocked": true, "block_reason": title})];
+    w.board(title, &cards, json!({"command": FINISH_NEXT}));
+    w.tick();
+    assert!(!w.kf(&["digest"]).stdout.contains('\x1b'));
+    w.kf(&["digest", "--html", "out/page.html"]);
+    let page = w.read("page.html");
+    assert!(page.contains("&lt;img src=x") && !page.contains("<img") && !page.contains('\x1b'));
+    assert_eq!(w.out.join("page.html").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

@@ -1,0 +1,96 @@
+//! A made-up history, written straight into the ledger.
+
+use rusqlite::{Connection, params};
+
+use super::*;
+
+pub const HOUR: i64 = 3600;
+
+pub struct History(Connection);
+
+impl History {
+    /// Call it before the config is final: it has the program create the ledger.
+    pub fn begin(w: &World) -> History {
+        w.config(json!({"triage": {"owners": {"ledger": w.root}}}));
+        w.kf(&["triage", "report", "--owner", "ledger", "--surface", "test", "create the ledger"]);
+        let db = Connection::open(w.state_dir().join("foundation.db")).unwrap();
+        db.execute_batch("DELETE FROM triage_issues; PRAGMA synchronous = OFF").unwrap();
+        w.config(json!({}));
+        History(db)
+    }
+
+    /// `end` is an outcome, or the class of an error.
+    pub fn run(&self, board: &Repo, ago: i64, seconds: i64, end: &str, cost: Option<f64>) {
+        let is_outcome = ["progress", "idle", "stuck", "running"].contains(&end);
+        let (outcome, class) = if is_outcome { (end, None) } else { ("common-error", Some(end)) };
+        let (started, tokens) = ((epoch() - ago) * 1000, cost.map(|cost| (cost * 90_000.0) as i64));
+        let row = params![board.name(), board.dir(), started, seconds, outcome, class, tokens, cost];
+        let insert =
+            "INSERT INTO runs (board, path, agent, started, seconds, outcome, class, tokens, cost_usd)
+                      VALUES (?, ?, 'claude-code', ?, ?, ?, ?, ?, ?)";
+        self.0.execute(insert, row).unwrap();
+    }
+
+    pub fn delivery(&self, board: &Repo, ago: i64, card: i64, title: &str, status: &str) {
+        let row = params![
+            (epoch() - ago) * 1000,
+            board.name(),
+            board.dir(),
+            card,
+            title,
+            status,
+            format!("karr/{card}")
+        ];
+        self.0.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", row).unwrap();
+    }
+}
+
+/// This many boards that have been worked at night for a week.
+pub fn week(w: &World, boards: usize) {
+    const NAMES: [&str; 4] = ["shop", "billing", "docs", "mobile-app"];
+    const TITLES: [&str; 4] = [
+        "Export orders as CSV",
+        "Retry webhooks that time out",
+        "Explain the refund window",
+        "Keep the basket after a restart",
+    ];
+    let (history, mut rng) = (History::begin(w), fastrand::Rng::with_seed(8));
+    for n in 0..boards {
+        let name = if n < 4 {
+            NAMES[n].to_owned()
+        } else {
+            format!("{}-service-with-a-long-name-{n}", NAMES[n % 4])
+        };
+        let card = match n % 4 {
+            0 => json!({"title": TITLES[0], "status": "review"}),
+            1 => {
+                json!({"title": "Move invoices to the new tax API", "blocked": true, "block_reason": "The sandbox key has expired"})
+            }
+            _ => json!({"status": "done"}),
+        };
+        let board = w.board(&format!("home/src/{name}"), &[card], json!({"command": "true"}));
+        if n % 4 == 0 {
+            board.commit_file("README", "");
+            board.git(&["branch", "karr/1"]);
+        }
+        for night in 0..7 {
+            let mut ago = night * 24 * HOUR + rng.i64(8 * HOUR..11 * HOUR);
+            for _ in 0..rng.usize(2..12 - 2 * (n % 4)) {
+                let seconds = rng.i64(300..1800);
+                let (end, cost) = match rng.u8(..16) {
+                    0 => ("usage-limit", 0.0),
+                    1 => ("timeout", 1.4),
+                    2 | 3 => ("stuck", 0.2),
+                    _ => ("progress", seconds as f64 / 1600.0),
+                };
+                history.run(&board, ago, seconds, end, Some(cost));
+                ago -= seconds + rng.i64(200..1500);
+            }
+            let (card, status) =
+                if night == 0 && n % 4 == 0 { (1, "review") } else { (rng.i64(2..60), "done") };
+            history.delivery(&board, ago, card, TITLES[(n + night as usize) % 4], status);
+        }
+    }
+    w.config(json!({"hub": w.repo("hub").path}));
+    w.kf(&["ask", "Drop support for iOS 15?", "--options", "yes,no", "--context", "It is 2% of sessions."]);
+}
