@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::agent::health::{Outage, Parked, Record};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
-use crate::board::{Card, CardId};
+use crate::board::{Card, CardId, parse_time};
 use crate::classify::Class;
 use crate::config::{Candidate, board_name};
 use crate::hub::{self, Question};
@@ -49,6 +49,8 @@ pub struct Contents {
     /// Cards by status.
     pub counts: BTreeMap<String, usize>,
     pub workable: usize,
+    /// The earliest time at which one of those last changed.
+    pub workable_since: Option<Time>,
     pub in_progress: Vec<CardId>,
     pub blocked: Vec<CardNote>,
     /// The cards in a column that waits for a person.
@@ -164,11 +166,13 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
             && !config.is_terminal(&card.status)
             && look.settings.skip_statuses.contains(&card.status)
     };
+    let workable = || cards().filter(|card| look.claimant.can_work(card, &look.board, now));
     let error = || look.state.last_error.clone().unwrap_or_default();
     Contents {
         is_known: true,
         counts,
-        workable: cards().filter(|card| look.claimant.can_work(card, &look.board, now)).count(),
+        workable: workable().count(),
+        workable_since: workable().filter_map(|card| parse_time(&card.updated)).min(),
         in_progress: cards().filter(|card| card.status == "in-progress").map(|card| card.id).collect(),
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
         for_review: cards().filter(awaits_review).map(note).collect(),

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::config::{Candidate, Config, Reach};
+use crate::git::Repo;
+use crate::hub::Hub;
 use crate::run::{Hold, Site};
 use crate::tick::each_board;
 
@@ -14,16 +16,27 @@ const SIDE_BY_SIDE: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Synced {
     NoRemote,
-    /// The remote had nothing new.
-    Unchanged,
+    Exchanged,
+    /// The same, and it changed a board here.
     Changed,
 }
 
-/// What came of each board. With `dry_run` no remote is asked, and those that have one count as unchanged.
+/// What came of each board. With `dry_run` no remote is asked, and nothing changes.
 pub fn boards(config: &Config, dry_run: bool) -> Result<Vec<(PathBuf, Result<Synced>)>> {
     each_remote(config, |candidate, site| {
         (candidate.path.clone(), site.map_err(Into::into).and_then(|site| board(&site, dry_run)))
     })
+}
+
+/// What came of the hub, which the config must name.
+pub fn hub(config: &Config, dry_run: bool) -> Result<Synced> {
+    if !Repo::open(Hub::require(config)?.root())?.is_some_and(|repo| repo.has_remote()) {
+        return Ok(Synced::NoRemote);
+    }
+    if !dry_run {
+        crate::hub::sync(config)?;
+    }
+    Ok(Synced::Exchanged)
 }
 
 /// [`each_board`], for visits that use the network.
@@ -44,5 +57,5 @@ fn board(site: &Site, dry_run: bool) -> Result<Synced> {
         }
         board.sync()?;
     }
-    Ok(if board.fingerprint()? == before { Synced::Unchanged } else { Synced::Changed })
+    Ok(if board.fingerprint()? == before { Synced::Exchanged } else { Synced::Changed })
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use crate::base::{clock, files};
 use crate::cli::Invocation;
@@ -42,7 +42,9 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         Ok(found) if !found.is_file() => {
             std::fs::write(&file, page).with_context(|| format!("cannot write {}", file.display()))?;
         }
-        _ => files::replace(&file, page)?,
+        _ => {
+            files::replace(&file, page).map_err(|error| anyhow!("{error:#}; choose another place for it"))?
+        }
     }
     Ok(())
 }

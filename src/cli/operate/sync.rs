@@ -7,7 +7,6 @@ use crate::base::text::one_line;
 use crate::cli::Invocation;
 use crate::cli::console::outln;
 use crate::config::board_name;
-use crate::hub;
 use crate::operate::sync::{self, Synced};
 
 /// Pull and push every board and the hub, and start nothing
@@ -20,25 +19,23 @@ pub struct Args {}
 pub fn run(invocation: &Invocation) -> Result<()> {
     let (config, dry_run) = (invocation.machine()?.config, invocation.dry_run);
     let has_only_hub = config.hub.is_some() && config.dirs.is_empty() && config.scan.is_empty();
-    let hub = (config.hub.is_some()).then(|| if dry_run { Ok(()) } else { hub::sync(&config) });
+    let hub = config.hub.is_some().then(|| ("the hub".to_owned(), sync::hub(&config, dry_run)));
+    let boards = if has_only_hub { Vec::new() } else { sync::boards(&config, dry_run)? };
     let mut failures = 0;
-    let mut report = |name: &str, result: Result<&str>| match result {
-        Ok(news) => outln!("{}: {news}", one_line(name)),
-        Err(error) => {
-            warn!("sync error in {name}: {error:#}");
-            failures += 1;
-        }
-    };
-    let synced = if dry_run { "would be synced" } else { "synced" };
-    for (path, result) in if has_only_hub { Vec::new() } else { sync::boards(&config, dry_run)? } {
-        let news = |outcome| match outcome {
-            Synced::NoRemote => "no remote",
-            Synced::Unchanged => synced,
-            Synced::Changed => "synced, with news",
+    for (name, result) in boards.into_iter().map(|(path, result)| (board_name(&path), result)).chain(hub) {
+        let news = match result {
+            Ok(Synced::NoRemote) => "no remote",
+            Ok(_) if dry_run => "would be synced",
+            Ok(Synced::Exchanged) => "synced",
+            Ok(Synced::Changed) => "synced, with news",
+            Err(error) => {
+                warn!("sync error in {name}: {error:#}");
+                failures += 1;
+                continue;
+            }
         };
-        report(&board_name(&path), result.map(news));
+        outln!("{}: {news}", one_line(&name));
     }
-    hub.into_iter().for_each(|result| report("the hub", result.map(|()| synced)));
     ensure!(failures == 0, "{failures} could not be synced; `karr-foundation doctor` checks each remote");
     Ok(())
 }

@@ -47,6 +47,9 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         let (path, surroundings) = invocation.config_place()?;
         return remove(&Config::parse(&path, None, surroundings)?, args.scheduler, dry_run);
     }
+    if invocation.command.is_some() {
+        bail!(Usage("a timer takes no --command; put it into the config as `default_command`".to_owned()));
+    }
     let config = invocation.load_config()?;
     let (call, every) = (Call::new(&config)?, clock::span(args.every));
     let is_new = match args.scheduler {

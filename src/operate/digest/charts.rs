@@ -106,7 +106,7 @@ fn mark(run: &Run, axis: Axis) -> Markup {
     let left = axis.percent(run.started);
     let width = (seconds / (axis.end - axis.start).as_seconds_f64() * 100.0).clamp(0.0, 100.0 - left);
     let facts = [
-        Some(local(run.started, "%a %H:%M")),
+        Some(local(run.started, "%-d %b %H:%M")),
         run.card.map(|id| format!("#{id}")),
         run.agent.as_deref().map(one_line),
         Some(end.class.clone().unwrap_or_else(|| end.outcome.clone())),

@@ -224,6 +224,11 @@ fn length(seconds: f64) -> String {
     }
 }
 
+/// `Tue 03:10`, or the date if the weekday would be ambiguous.
+fn when(time: Time, now: Time) -> String {
+    local(time, if time > now - 6 * DAY { "%a %H:%M" } else { "%-d %b" })
+}
+
 fn local(time: Time, format: &str) -> String {
     time.with_timezone(&Local).format(format).to_string()
 }

@@ -1,9 +1,11 @@
 //! Everything that waits for a person, however long it has waited, each with the command that settles it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
-use super::{class_of, local};
-use crate::base::clock::DAY;
+use super::{class_of, local, when};
+use crate::base::clock::{DAY, HOUR};
 use crate::base::text::{one_line, quote};
 use crate::board::ARCHIVED;
 use crate::classify::Class;
@@ -14,8 +16,11 @@ use crate::ledger::runs::{self, Scope};
 use crate::operate::Overview;
 use crate::operate::overview::{BoardSummary, CardNote, Staffing, excerpt};
 use crate::operate::wording::{counted, karr_command, or_no_reason, own_command, shell_path};
-use crate::run::Reason;
+use crate::run::{Plan, Reason};
 use crate::{notify, triage};
+
+/// Work that is ready for longer than this is not just waiting for the next tick.
+const NEGLECT: Duration = HOUR.saturating_mul(3);
 
 /// In order of urgency: first what stops whole boards.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,7 +121,7 @@ fn of_machine(config: &Config, overview: &Overview) -> Result<Vec<Need>> {
         // `agents.state` has no room for the class; the run that failed has it.
         let runs = runs::since(ledger.connection(), Scope::Agent(&agent.name), failing.since - DAY)?;
         if let Some(advice) = runs.iter().rev().find_map(class_of).and_then(advice) {
-            let detail = format!("{}, since {}", failing.error, local(failing.since, "%a %H:%M"));
+            let detail = format!("{}, since {}", failing.error, when(failing.since, overview.now));
             stopped(
                 &format!("agent {}", agent.name),
                 advice,
@@ -124,6 +129,19 @@ fn of_machine(config: &Config, overview: &Overview) -> Result<Vec<Need>> {
                 &format!("wake --agent {}", quote(&agent.name)),
             );
         }
+    }
+    // An unreachable remote, a failing `setup` and a dead timer all look like this from here.
+    let is_neglected = |board: &&BoardSummary| {
+        let ready_since =
+            board.contents.workable_since.map(|since| since.max(board.contents.last_run.unwrap_or(since)));
+        matches!(board.next, Ok(Plan::Agent { .. }))
+            && ready_since.is_some_and(|since| since < overview.now - NEGLECT)
+    };
+    let neglected: Vec<&str> =
+        overview.boards.iter().filter(is_neglected).map(|board| board.name.as_str()).collect();
+    if !neglected.is_empty() && !overview.boards.iter().any(|board| board.contents.running) {
+        let detail = format!("On {}", excerpt(&neglected.join(", ")));
+        stopped("this machine", "Work has been ready for hours, and no agent has started", &detail, "doctor");
     }
     for backlog in notify::backlog(config)? {
         let title = format!("{} cannot be sent", counted(backlog.waiting, "notification"));

@@ -3,7 +3,8 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::needs::Need;
-use super::{Digest, charts, dollars, length, local, rounded};
+use super::{Digest, charts, dollars, length, local, rounded, when};
+use crate::base::clock::Time;
 use crate::base::text::one_line;
 use crate::ledger::runs::Delivery;
 use crate::operate::overview::excerpt;
@@ -40,7 +41,7 @@ pub fn html(digest: &Digest, host: &str) -> String {
                     }
                     (section("Delivered", html! {
                         @if digest.delivered.is_empty() { p.empty { "No card was delivered in " (period) "." } }
-                        (folded(&digest.delivered, OPEN_ROWS, "more", delivery))
+                        (folded(&digest.delivered, OPEN_ROWS, "more", |each| delivery(each, digest.now)))
                     }))
                     (section("Runs", charts::timeline(digest)))
                     @if !digest.waiting.is_empty() {
@@ -110,11 +111,11 @@ fn needs(needs: &[Need]) -> Markup {
     }
 }
 
-fn delivery(delivery: &Delivery) -> Markup {
+fn delivery(delivery: &Delivery, now: Time) -> Markup {
     let Delivery { at, board, card, title, status, branch, .. } = delivery;
     html! {
         li.row.delivery {
-            time datetime=(at.to_rfc3339()) title=(local(*at, "%-d %B %Y")) { (local(*at, "%a %H:%M")) }
+            time datetime=(at.to_rfc3339()) title=(local(*at, "%-d %B %Y, %H:%M")) { (when(*at, now)) }
             p { span.place { (one_line(board)) " #" (card) } " " (excerpt(title)) }
             span.detail { (one_line(status)) @if let Some(branch) = branch { " on " code { (one_line(branch)) } } }
         }

@@ -1,7 +1,8 @@
 //! The digest for a terminal or a mail.
 
 use super::needs::Need;
-use super::{Digest, local};
+use super::{Digest, when};
+use crate::base::clock::Time;
 use crate::ledger::runs::Delivery;
 use crate::operate::overview::excerpt;
 use crate::operate::wording::{block, counted};
@@ -16,7 +17,10 @@ pub fn text(digest: &Digest) -> String {
     let blocks = [
         or_else(block(&digest.headline(), needs.iter().flat_map(need_lines)), digest.headline()),
         or_else(
-            block(&format!("Delivered in {period}"), delivered.iter().map(delivery_line)),
+            block(
+                &format!("Delivered in {period}"),
+                delivered.iter().map(|each| delivery_line(each, digest.now)),
+            ),
             format!("Nothing was delivered in {period}"),
         ),
         or_else(
@@ -34,8 +38,8 @@ fn need_lines(need: &Need) -> impl Iterator<Item = String> {
     [first].into_iter().chain(below.map(|line| format!("{:10}{line}", "")))
 }
 
-fn delivery_line(delivery: &Delivery) -> String {
+fn delivery_line(delivery: &Delivery, now: Time) -> String {
     let Delivery { at, board, card, title, status, branch, .. } = delivery;
     let branch = branch.as_ref().map(|branch| format!(", on {branch}")).unwrap_or_default();
-    format!("{}  {board} #{card}: {} ({status}{branch})", local(*at, "%a %H:%M"), excerpt(title))
+    format!("{:11}{board} #{card}: {} ({status}{branch})", when(*at, now), excerpt(title))
 }

@@ -118,12 +118,16 @@ pub(super) fn installed(config: &Config) -> Option<Installed> {
 
 /// The binary, if these words call a tick on this config. A line written by hand counts too.
 fn tick_of<'a>(config: &Config, words: &'a [String]) -> Option<&'a str> {
-    let at = words.iter().rposition(|word| word.rsplit('/').next() == Some("karr-foundation"))?;
-    let is_ours = match &words[at + 1..] {
-        [flag, path, ..] if flag == "--config" => config.surroundings.expand(path) == config.path,
-        [next, ..] => config.is_default() && !next.starts_with(char::is_alphabetic),
-        [] => config.is_default(),
+    let is_binary = |word: &str| !word.contains('=') && word.rsplit('/').next() == Some("karr-foundation");
+    let at = (1..words.len()).find(|&at| is_binary(&words[at]) && words[at - 1] != "cd")?;
+    let (is_same_config, rest) = match &words[at + 1..] {
+        [flag, path, rest @ ..] if flag == "--config" => {
+            (config.surroundings.expand(path) == config.path, rest)
+        }
+        rest => (config.is_default(), rest),
     };
+    let is_ours =
+        is_same_config && !rest.first().is_some_and(|command| command.starts_with(char::is_alphabetic));
     is_ours.then_some(&words[at])
 }
 

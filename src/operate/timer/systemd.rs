@@ -80,7 +80,7 @@ pub fn install(config: &Config, units: &[Unit], dry_run: bool) -> Result<bool> {
             .map_err(|error| {
                 anyhow::anyhow!(
                     "the units are written, but the timer is not started: {error:#}. Try again in a login \
-                     session, or use `karr-foundation timer cron --install`"
+                     session, or take them away with --remove and use `karr-foundation timer cron --install`"
                 )
             })?;
     }

@@ -57,6 +57,15 @@ fn a_login_needs_a_person_and_a_rate_limit_only_time() {
 }
 
 #[test]
+fn a_silent_night_with_work_ready_is_not_called_fine() {
+    let w = World::new();
+    let board = w.board("shop", &[json!({"updated": stamp(60)})], json!({"command": "true"}));
+    has(&w.kf(&["digest"]).stdout, &["Nothing needs you"]);
+    board.put_card(1, json!({"updated": stamp(8 * HOUR)}));
+    has(&w.kf(&["digest"]).stdout, &["no agent has started", "On shop", "$ karr-foundation doctor"]);
+}
+
+#[test]
 fn a_delivery_is_listed_with_its_branch() {
     let w = World::new();
     let settings =

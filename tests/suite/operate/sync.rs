@@ -27,7 +27,7 @@ fn every_board_and_the_hub_are_exchanged_though_one_remote_is_gone() {
 fn a_machine_may_have_only_the_hub() {
     let w = World::new();
     w.config(json!({"hub": w.repo("hub").path}));
-    assert_eq!(w.kf(&["sync"]).stdout, "the hub: synced\n");
+    assert_eq!(w.kf(&["sync"]).stdout, "the hub: no remote\n");
 }
 
 #[test]
