@@ -56,7 +56,8 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         Scheduler::Cron => {
             let Some(schedule) = cron::schedule(args.every) else {
                 bail!(Usage(format!(
-                    "cron cannot repeat every {every}; choose minutes that divide an hour or hours that divide a day, such as 5m or 2h"
+                    "cron cannot repeat every {every}; choose minutes that divide an hour \
+                     or hours that divide a day, such as 5m or 2h"
                 )));
             };
             let line = cron::line(&call, &schedule)?;

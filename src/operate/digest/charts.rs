@@ -79,7 +79,10 @@ pub fn timeline(digest: &Digest) -> Markup {
                     @for (at, _) in &ticks { s style=(format!("left:{at:.2}%")) {} }
                     @for run in &lane.runs { (mark(run, axis)) }
                 }
-                span.sum { (counted(lane.total.runs, "run")) @if let Some(cost) = lane.total.cost { " · " (dollars(cost)) } }
+                span.sum {
+                    (counted(lane.total.runs, "run"))
+                    @if let Some(cost) = lane.total.cost { " · " (dollars(cost)) }
+                }
             }
         }
     };

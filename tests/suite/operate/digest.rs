@@ -43,7 +43,8 @@ fn a_login_needs_a_person_and_a_rate_limit_only_time() {
     w.board("wiki", &cards(1), json!({"agent": "limited"}));
     w.board("blog", &cards(1), json!({"command": "no-such-agent"}));
     let failing = |message: &str| json!({"command": format!("echo '{message}'; exit 1")});
-    w.config(json!({"agents": {"expired": failing("Invalid API key"), "limited": failing("API Error: 429 rate limit exceeded")}}));
+    let (expired, limited) = (failing("Invalid API key"), failing("API Error: 429 rate limit exceeded"));
+    w.config(json!({"agents": {"expired": expired, "limited": limited}}));
     w.tick();
     let digest = w.kf(&["digest"]).stdout;
     let needs = [

@@ -4,7 +4,8 @@ use super::*;
 
 /// Two boards of one awkward name, after a run on each.
 fn metrics(w: &World) -> String {
-    let report = json!({"type": "result", "subtype": "success", "total_cost_usd": 0.25, "usage": {"input_tokens": 7, "output_tokens": 3}});
+    let usage = json!({"input_tokens": 7, "output_tokens": 3});
+    let report = json!({"type": "result", "subtype": "success", "total_cost_usd": 0.25, "usage": usage});
     for dir in ["a/sh\"o\\p\n", "b/sh\"o\\p\n"] {
         w.board(dir, &[json!({}), json!({"blocked": true})], json!({"agent": "big"}));
     }

@@ -64,7 +64,11 @@ pub fn week(w: &World, boards: usize) {
         let card = match n % 4 {
             0 => json!({"title": TITLES[0], "status": "review"}),
             1 => {
-                json!({"title": "Move invoices to the new tax API", "blocked": true, "block_reason": "The sandbox key has expired"})
+                json!({
+                    "title": "Move invoices to the new tax API",
+                    "blocked": true,
+                    "block_reason": "The sandbox key has expired",
+                })
             }
             _ => json!({"status": "done"}),
         };
