@@ -2,7 +2,6 @@
 //! tag keeps the ordinary drain away from it.
 
 use anyhow::{Context, Result, ensure};
-use tracing::warn;
 
 use super::{Issue, State, board_dir, update};
 use crate::base::{clock, text};
@@ -11,6 +10,7 @@ use crate::config::Config;
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::ledger::triage::Store;
+use crate::run::Site;
 
 const TAG: &str = "triage";
 /// Starts the reason of each block that is ours to lift.
@@ -22,6 +22,10 @@ pub fn board_of(config: &Config, owner: &str) -> Result<Board> {
     let board = Board::new(Repo::open(dir)?.with_context(no_board)?);
     ensure!(board.exists()?, no_board());
     Ok(board)
+}
+
+pub fn site_of(config: &Config, owner: &str) -> Result<Site> {
+    Site::open(config, &config.candidate(board_dir(config, owner)?))
 }
 
 /// The issue's card, created unless the board has an open one: from an earlier try, or from a sweep that was
@@ -65,9 +69,11 @@ pub fn show_state(board: &Board, issue: &Issue) -> Result<()> {
 }
 
 /// [`show_state`], published, if it is owed. After an error it stays owed, and the next sweep tries again.
+/// A push that fails is made up for by the board's next pull.
 pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
-    let board = board_of(config, &issue.owner)?;
+    let (board, site) = (board_of(config, &issue.owner)?, site_of(config, &issue.owner)?);
     if issue.unsettled {
+        site.owe_push();
         show_state(&board, issue)?;
         ledger.write(|transaction| {
             update(&Store(transaction), &issue.fingerprint, |stored| {
@@ -77,11 +83,7 @@ pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
             })
         })?;
     }
-    if board.has_unpublished()?
-        && let Err(error) = board.sync()
-    {
-        warn!("triage: the card of {} is not pushed yet: {error:#}", issue.fingerprint);
-    }
+    site.publish();
     Ok(())
 }
 

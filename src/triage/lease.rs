@@ -7,7 +7,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::outcome::decide;
-use super::{Issue, State, announce, board_dir, card, update};
+use super::{Issue, State, announce, card, update};
 use crate::base::clock;
 use crate::board::CardId;
 use crate::classify::{Blame, Class};
@@ -16,7 +16,7 @@ use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Scope};
 use crate::ledger::triage::{Lease, Store};
 use crate::process::Ending;
-use crate::run::{self, Look, Machine, Site, Worked};
+use crate::run::{self, Look, Machine, Worked};
 
 /// How a run ended, as far as its issue is concerned. An outcome that was recorded stands in every case but
 /// `SentBack`.
@@ -152,8 +152,7 @@ pub fn abandoned(
 ) -> Result<Option<End>> {
     let (config, issue) =
         (&machine.config, Store(ledger.connection()).get(&lease.fingerprint)?.unwrap_or_default());
-    let site =
-        board_dir(config, &issue.owner).and_then(|dir| Site::open(config, &config.candidate(dir))).ok();
+    let site = card::site_of(config, &issue.owner).ok();
     let look = site.as_ref().and_then(|site| Look::at(machine, site).ok());
     let passes = look.map(|look| look.passes).unwrap_or_default();
     if passes.running.iter().any(|pass| pass.card == issue.card) {

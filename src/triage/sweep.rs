@@ -23,7 +23,7 @@ use crate::ledger::Ledger;
 use crate::ledger::triage::{Lease, Store};
 use crate::notify;
 use crate::run::pause::Pause;
-use crate::run::{self, Crew, Hold, Job, Machine, Pass, Plan, Reason, Site, Source, Work};
+use crate::run::{self, Crew, Hold, Job, Machine, Pass, Plan, Reason, Source, Work};
 
 /// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
 const TRIES_PER_OWNER: u32 = 20;
@@ -259,7 +259,7 @@ impl Sweep<'_> {
         let is_worth_a_pull =
             || run::preview(self.machine, &job(None, None)).err().is_none_or(|hold| hold.is_worth_a_pull());
         if pull && !self.machine.dry_run && board.repo().has_remote() && is_worth_a_pull() {
-            Site::open(self.config, &self.config.candidate(dir))?.pull()?;
+            card::site_of(self.config, &issue.owner)?.pull()?;
         }
         let snapshot = board.snapshot()?;
         let known = card::find(&snapshot, issue).filter(|_| issue.card.is_some() && !issue.unsettled);

@@ -153,6 +153,21 @@ fn a_persons_outcome_settles_the_card_at_once() {
 }
 
 #[test]
+fn an_outcome_that_could_not_be_pushed_is_pushed_by_a_later_tick() {
+    let desk = Desk::new("true", json!({}));
+    let remote = desk.remote_for(&desk.shop);
+    desk.report("disk full");
+    desk.sweep();
+    desk.shop.git(&["remote", "set-url", "origin", &format!("{}.gone", remote.dir())]);
+    assert!(
+        desk.kf(&["triage", "record-outcome", &desk.fingerprint(0), "ignored"]).stderr.contains("push error")
+    );
+    desk.shop.git(&["remote", "set-url", "origin", remote.dir()]);
+    desk.tick();
+    assert_eq!(remote.statuses(), ["done"]);
+}
+
+#[test]
 fn the_named_agent_gets_the_evidence_as_fenced_data() {
     let desk = Desk::new("false", json!({}));
     desk.shop.commit_file("app.txt", "v1");
