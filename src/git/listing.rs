@@ -20,8 +20,8 @@ pub(super) const PARALLEL_FROM: usize = 400;
 
 const HEX_LENGTH: usize = 40;
 
-/// Every direct ref whose full name starts with `prefix`. Needs no open repository.
-pub fn list_refs(common_dir: &Path, prefix: &str) -> Result<Refs> {
+/// Every direct ref whose full name starts with `prefix`.
+pub(super) fn list_refs(common_dir: &Path, prefix: &str) -> Result<Refs> {
     let directory = &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)];
     // Loose refs first: `git pack-refs` writes the packed file before it removes them, so none is missed.
     let loose = loose_refs(common_dir, directory, prefix)

@@ -12,8 +12,8 @@ pub mod sync;
 mod transport;
 
 pub use git2::Oid;
-pub use listing::{Refs, list_refs};
+pub use listing::Refs;
 pub use program::{interrupt, run, without_userinfo};
-pub use refs::{RefUpdate, Stored, contend};
-pub use repo::{Identity, REMOTE, Repo};
+pub use refs::{RefUpdate, contend};
+pub use repo::{REMOTE, Repo};
 pub use transport::PushError;

@@ -1,5 +1,7 @@
 //! Opening a repository, and what its git configuration says.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -110,17 +112,18 @@ impl Repo {
         Ok(!self.tracked_files(path)?.is_empty())
     }
 
-    /// The files that git tracks at or below `path`, joined to the root.
+    /// The files that git tracks at or below `path`, which may be relative to the root. They are absolute.
     pub fn tracked_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
-        if self.raw.is_bare() {
-            return Ok(Vec::new());
-        }
-        let arguments =
-            ["--literal-pathspecs", "ls-files", "-z", "--"].map(Path::new).into_iter().chain([path]);
-        Ok(super::run(&self.root, arguments)?
-            .split_terminator('\0')
-            .map(|file| self.root.join(file))
-            .collect())
+        let files: Vec<PathBuf> = match self.raw.index() {
+            _ if self.raw.is_bare() => Vec::new(),
+            Ok(index) => index.iter().map(|entry| OsString::from_vec(entry.path).into()).collect(),
+            // libgit2 reads neither a split nor a sparse index.
+            Err(_) => {
+                super::run(&self.root, ["ls-files", "-z"])?.split_terminator('\0').map(Into::into).collect()
+            }
+        };
+        let path = path.strip_prefix(&self.root).unwrap_or(path);
+        Ok(files.iter().filter(|file| file.starts_with(path)).map(|file| self.root.join(file)).collect())
     }
 }
 

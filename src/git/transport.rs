@@ -103,17 +103,26 @@ impl Repo {
 
     /// Makes all of these changes on the remote or none, each only if the ref there holds what it expects.
     pub fn push_leased(&self, updates: &[RefUpdate]) -> Result<(), PushError> {
-        let leases = updates
-            .iter()
-            .map(|update| format!("--force-with-lease={}:{}", update.name, hex(update.expected)));
-        let refspecs = updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name));
-        self.push(leases.collect(), refspecs.collect())
+        self.push_with(updates, None, false)
     }
 
     /// Makes these changes on the remote, whatever it holds.
     pub fn push_forced(&self, updates: &[RefUpdate]) -> Result<(), PushError> {
+        self.push_with(updates, None, true)
+    }
+
+    /// Unless `forced`, the refs of the `wildcard` refspec are only created: no commit of ours descends from another.
+    pub(super) fn push_with(
+        &self,
+        updates: &[RefUpdate],
+        wildcard: Option<String>,
+        forced: bool,
+    ) -> Result<(), PushError> {
+        let lease =
+            |update: &RefUpdate| format!("--force-with-lease={}:{}", update.name, hex(update.expected));
+        let options = if forced { vec!["--force".to_owned()] } else { updates.iter().map(lease).collect() };
         let refspecs = updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name));
-        self.push(vec!["--force".to_owned()], refspecs.collect())
+        self.push(options, refspecs.chain(wildcard).collect())
     }
 
     /// Asks whether the remote would take a push, and changes nothing.
@@ -284,7 +293,9 @@ fn classify(output: &Output) -> PushError {
     let denied =
         says(&stderr, &NO_ACCESS) && !says(&stderr, &["rate limit", "rate-limit", "too many requests"]);
     match refusal {
-        Some(refusal) if reason.contains("stale info") => PushError::Stale(refusal),
+        Some(refusal) if says(reason, &["stale info", "fetch first", "non-fast-forward"]) => {
+            PushError::Stale(refusal)
+        }
         Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
         Some(_) if cause.is_none() => PushError::Stale(complaint),
         Some(_) if says(reason, &BUSY) => PushError::Contended(complaint),

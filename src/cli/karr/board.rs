@@ -127,7 +127,10 @@ impl<'a> View<'a> {
         ];
         let notes: Vec<String> =
             notes.into_iter().flatten().map(|(tone, text)| tone.paint(&text, self.flags)).collect();
-        let mut cells = vec![format!("- {}", card.id), fit(&card.title, 40, self.flags)];
+        let mut cells = vec![
+            format!("- {}", card.id),
+            fit(&card.title, if notes.is_empty() { 10 } else { 40 }, self.flags),
+        ];
         cells.extend(
             (!notes.is_empty()).then(|| notes.join(&format!(" {} ", Tone::Faint.paint("|", self.flags)))),
         );

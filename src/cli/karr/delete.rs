@@ -59,7 +59,8 @@ fn decide(id: CardId, args: &Args, board: &Snapshot, context: &Context) -> Resul
     let unreadable = || board.versions.contains_key(&id).then(|| Card::unreadable(id));
     let card = board.cards.get(&id).cloned().or_else(unreadable).ok_or_else(|| not_found(id))?;
     check_claim(&card, &board.config, args.claim.as_deref(), clock::now())?;
-    if !context.flags.quiet && !(context.flags.json && args.yes) {
+    // JSON carries the warnings too, but only after the answer.
+    if !context.flags.quiet && (!context.flags.json || !args.yes) {
         let warnings = [dependents(&card, board), links(&card)].concat();
         warnings.iter().for_each(|warning| errln!("Warning: {}", one_line(warning)));
     }

@@ -56,7 +56,10 @@ impl Tone {
 pub fn align(rows: &[Vec<String>], separator: &str) -> Vec<String> {
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
+        widths
+            .iter_mut()
+            .zip(&row[..row.len().saturating_sub(1)])
+            .for_each(|(width, cell)| *width = measure_text_width(cell).max(*width));
     }
     let line = |row: &Vec<String>| {
         let cells: Vec<_> = row

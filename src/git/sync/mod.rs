@@ -61,43 +61,6 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Fetches and reconciles. Where both sides changed a ref the remote wins, with a warning.
-pub fn pull(repo: &Repo, namespace: Namespace) -> Result<()> {
-    let Some(session) = Session::open(repo, namespace)? else { return Ok(()) };
-    let view = session.view(session.fetch()?)?;
-    session.reconcile(
-        &view,
-        |_| true,
-        |versions, step| {
-            if step == Step::Conflict {
-                let name = namespace.local(versions.name);
-                tracing::warn!("{name} was changed here and on the remote; the remote's version was taken");
-            }
-            Ok(Outcome::Become(versions.remote))
-        },
-    )
-}
-
-/// Sends every ref that this clone changed or deleted, each with a lease. On failure the changes stay local.
-pub fn push(repo: &Repo, namespace: Namespace) -> Result<(), PushError> {
-    match Session::open(repo, namespace)? {
-        Some(session) => session.push(Scope::Changed).map(drop),
-        None => Ok(repo.discard_tombstones(namespace)?),
-    }
-}
-
-/// Pulls and pushes, again if another clone pushed in between.
-pub fn exchange(repo: &Repo, namespace: Namespace) -> Result<()> {
-    let mut retries = 0..4;
-    loop {
-        pull(repo, namespace)?;
-        match push(repo, namespace) {
-            Err(error) if error.lost_race() && retries.next().is_some() => {}
-            outcome => return Ok(outcome?),
-        }
-    }
-}
-
 /// Makes exactly these changes, here and on the remote, or takes them back. Of several processes or
 /// clones that try to replace the same value one succeeds, and the others get an error that
 /// [`PushError::lost_race`].

@@ -1,12 +1,18 @@
 //! The push: only what this clone changed, each ref with a lease on the value it last saw. Never prunes.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::{Namespace, Session};
 use crate::git::{PushError, RefUpdate, Refs, Repo};
 
-/// Refs per `git push`, which takes them as arguments. Only a larger change is not atomic.
-const BATCH: usize = 2000;
+/// Refs named in one `git push`, which compares each with every ref on both sides. Only a larger change
+/// is not atomic.
+const BATCH: usize = 1000;
+
+/// From this many on, new refs are sent by one wildcard, which spares git those comparisons.
+const WILDCARD_FROM: usize = 50;
 
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
@@ -63,39 +69,65 @@ impl Session<'_> {
     /// Returns how many refs were sent. With none to send, the network is not used.
     pub fn push(&self, scope: Scope) -> Result<usize, PushError> {
         let Outgoing { updates, tombstones } = self.repo.outgoing(self.namespace, scope)?;
-        for batch in updates.chunks(BATCH) {
-            self.push_batch(batch, matches!(scope, Scope::Forced))?;
+        let (count, forced) = (updates.len(), matches!(scope, Scope::Forced));
+        let needs_no_lease =
+            |update: &RefUpdate| update.new.is_some() && (forced || update.expected.is_none());
+        let is_bulk = updates.iter().filter(|update| needs_no_lease(update)).count() >= WILDCARD_FROM;
+        let (bulk, named): (Vec<_>, Vec<_>) =
+            updates.into_iter().partition(|update| is_bulk && needs_no_lease(update));
+        let (first, rest) = named.split_at(named.len().min(BATCH));
+        if count > 0 {
+            self.push_batch(first, &bulk, forced)?;
         }
-        if matches!(scope, Scope::Forced) {
+        rest.chunks(BATCH).try_for_each(|batch| self.push_batch(batch, &[], forced))?;
+        if forced {
             self.set_in_flight(&Vec::new())?;
         }
         self.repo.discard(&tombstones)?;
-        Ok(updates.len())
+        Ok(count)
     }
 
-    fn push_batch(&self, batch: &[RefUpdate], forced: bool) -> Result<(), PushError> {
+    fn push_batch(&self, named: &[RefUpdate], bulk: &[RefUpdate], forced: bool) -> Result<(), PushError> {
+        let batch = || named.iter().chain(bulk);
         let within = |update: &RefUpdate| update.name[self.namespace.prefix.len()..].to_owned();
         let mut earlier = self.in_flight()?;
-        let sending = batch.iter().filter_map(|update| Some((within(update), update.new?)));
+        let sending = batch().filter_map(|update| Some((within(update), update.new?)));
         self.set_in_flight(&earlier.iter().cloned().chain(sending).collect())?;
-        let outcome = if forced { self.repo.push_forced(batch) } else { self.repo.push_leased(batch) };
+        let outcome = self.send(named, bulk, forced);
         match &outcome {
             Err(error) if error.is_unanswered() => return outcome,
             Err(_) => {}
             Ok(()) => {
                 let mut gone = Refs::new();
-                for update in batch {
+                for update in batch() {
                     let name = within(update);
                     match (update.new, update.expected) {
                         (None, Some(old)) => drop(gone.insert(self.namespace.mirrored(&name), old)),
                         (new, _) => self.repo.set(&self.namespace.mirrored(&name), new)?,
                     }
-                    earlier.retain(|(sent, _)| *sent != name);
                 }
+                let published: BTreeSet<String> = batch().map(within).collect();
+                earlier.retain(|(name, _)| !published.contains(name));
                 self.repo.discard(&gone)?;
             }
         }
         self.set_in_flight(&earlier)?;
+        outcome
+    }
+
+    /// The wildcard matches copies of the `bulk` refs, since local writers may move the originals meanwhile.
+    fn send(&self, named: &[RefUpdate], bulk: &[RefUpdate], forced: bool) -> Result<(), PushError> {
+        if bulk.is_empty() {
+            return self.repo.push_with(named, None, forced);
+        }
+        let (prefix, copies) =
+            (self.namespace.prefix, format!("refs/karr-local/outgoing/{}/", self.namespace.label));
+        let clear = || self.repo.discard(&self.repo.list(&copies)?);
+        clear()?;
+        bulk.iter()
+            .try_for_each(|update| self.repo.set(&update.name.replacen(prefix, &copies, 1), update.new))?;
+        let outcome = self.repo.push_with(named, Some(format!("{copies}*:{prefix}*")), forced);
+        clear()?;
         outcome
     }
 }

@@ -105,6 +105,8 @@ fn materialize_removes_its_own_old_files_and_nobody_elses() {
     shop.does("materialize --force");
     shop.git(&["add", "tasks"]);
     assert_says(&shop.refuses(1, "materialize").stderr, "git tracks");
+    shop.git(&["update-index", "--split-index"]);
+    assert_says(&shop.refuses(1, "materialize").stderr, "git tracks");
 }
 
 #[test]

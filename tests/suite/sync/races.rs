@@ -175,3 +175,17 @@ fn a_sync_that_is_killed_at_any_moment_loses_and_doubles_nothing() {
     assert_eq!((distinct(&cards, "title"), cards.as_array().unwrap().len()), (expected, expected));
     assert_eq!(cards[0]["body"].as_str().unwrap().matches("note-").count(), expected - 1);
 }
+
+#[test]
+fn many_new_cards_at_once_overwrite_nothing_either() {
+    let pair = Pair::with(&[]);
+    let card = |id| (format!("refs/karr/tasks/{id}/data"), format!("---\nid: {id}\ntitle: Bulk {id}\n---\n"));
+    pair.b.put(&(1..=60).map(card).collect::<Vec<_>>());
+    pair.overtake("create Theirs");
+    assert_says(&pair.b.does("sync").stderr, "is now card 61");
+    assert_eq!(
+        (pair.remote.card(1)["title"].clone(), distinct(&pair.remote.answers("list"), "title")),
+        (json!("Theirs"), 61)
+    );
+    assert_eq!(pair.b.refs("refs/karr-local/outgoing"), [""; 0]);
+}
