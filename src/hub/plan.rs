@@ -205,7 +205,14 @@ fn doubts(step: &Step) -> Vec<String> {
         let facts = Fact::ALL.map(|(_, name, _)| name).join(", ");
         format!("its precheck can never hold, because `{}` is none of {facts}", precheck.name)
     });
-    step.unknown_keys().chain(unknown_fact).map(|doubt| format!("step '{}': {doubt}", step.id)).collect()
+    let no_card = step.text("ticket").filter(|_| step.card().is_none());
+    let no_card =
+        no_card.map(|ticket| format!("the ticket {ticket:?} is no card number, so it will not be found"));
+    step.unknown_keys()
+        .chain(unknown_fact)
+        .chain(no_card)
+        .map(|doubt| format!("step '{}': {doubt}", step.id))
+        .collect()
 }
 
 fn some_of(ids: &[&str]) -> String {

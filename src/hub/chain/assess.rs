@@ -18,11 +18,16 @@ use crate::run::{Hold, Job, Look, Machine, Plan, Reason, Site, Source, Survey, W
 pub(super) const NOT_EXECUTED: &str = "is not executed here";
 const ANSWER_IN_PROMPT: usize = 8000;
 
-pub(super) enum Prospect {
-    /// Its repository is not on this machine. Another machine may have it.
+/// Why a step is not for this machine.
+pub(super) enum Elsewhere {
+    /// Its repository is not here.
     Absent,
-    /// Its repository is here, but not one in which the hub may start anything.
+    /// Its repository is here, but is not one in which the hub may start anything.
     Uncovered,
+}
+
+pub(super) enum Prospect {
+    Skipped(Elsewhere),
     /// Only a planner can go on from here.
     Planner,
     Paused(Hold),
@@ -60,15 +65,15 @@ impl Assessor<'_> {
     }
 
     /// The step's directory, if a step may run there: push access to the hub is no shell on every machine.
-    pub fn place(&self, step: &Step) -> Result<Candidate, Prospect> {
+    pub fn place(&self, step: &Step) -> Result<Candidate, Elsewhere> {
         let config = &self.machine.config;
         let path = config.surroundings.expand(step.text("repo").unwrap_or_default());
-        let real = path.canonicalize().ok().filter(|real| real.is_dir()).ok_or(Prospect::Absent)?;
+        let real = path.canonicalize().ok().filter(|real| real.is_dir()).ok_or(Elsewhere::Absent)?;
         let is_hub = self.hub.root().canonicalize().is_ok_and(|hub| hub == real);
         config
             .covering(&path)
             .or(is_hub.then_some(Candidate { path, reach: Reach::Listed }))
-            .ok_or(Prospect::Uncovered)
+            .ok_or(Elsewhere::Uncovered)
     }
 
     /// Enough of the step's job to tell whether there is room for it. `None` if it would start nothing here.
@@ -86,11 +91,10 @@ impl Assessor<'_> {
         let reads_board = step.text("repo").is_some() && fact.is_some_and(|fact| fact != Fact::QuestionState);
         let place = match (step.kind != Kind::Question || reads_board).then(|| self.place(step)).transpose() {
             Ok(place) => place,
-            Err(elsewhere) => return Ok(elsewhere),
+            Err(elsewhere) => return Ok(Prospect::Skipped(elsewhere)),
         };
-        let survey = Survey::take(self.machine);
-        if let Some(why) = survey.pause.reason(false) {
-            return Ok(Prospect::Paused(Reason::Paused(why.to_owned()).into()));
+        if let Some(why) = self.machine.paused() {
+            return Ok(Prospect::Paused(Reason::Paused(why).into()));
         }
         let site = place.map(|place| self.open(&place, step)).transpose()?;
         let board = site.as_ref().and_then(|site| site.board.as_ref());
@@ -114,7 +118,7 @@ impl Assessor<'_> {
         }
         let work = work(step, self.answers_for(chain, step, now)?);
         let look = Look::at(self.machine, &site)?;
-        let next = survey.next(&site, &look, &work);
+        let next = Survey::take(self.machine).next(&site, &look, &work);
         Ok(run_prospect(step, card.as_ref(), &look, Job { board: site.path, work }, next))
     }
 
@@ -243,8 +247,10 @@ fn run_prospect(
 impl fmt::Display for Prospect {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Prospect::Absent => f.write_str("would be skipped: its repository is not on this machine"),
-            Prospect::Uncovered => {
+            Prospect::Skipped(Elsewhere::Absent) => {
+                f.write_str("would be skipped: its repository is not on this machine")
+            }
+            Prospect::Skipped(Elsewhere::Uncovered) => {
                 f.write_str("would be skipped: `dirs` and `scan` do not cover its repository")
             }
             Prospect::Planner => write!(f, "would want the planner, as this kind {NOT_EXECUTED}"),

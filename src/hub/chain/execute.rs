@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::warn;
 
-use super::assess::{Assessor, NOT_EXECUTED, Prospect};
+use super::assess::{Assessor, Elsewhere, NOT_EXECUTED, Prospect};
 use super::journal::{Count, Journal, Summary};
 use super::owner::Presence;
 use super::verdict;
@@ -24,7 +24,7 @@ use crate::hub::step::{Kind, Owner, Report, State, Step};
 use crate::hub::store::Hub;
 use crate::hub::sync::FLEET;
 use crate::hub::tick::limits;
-use crate::run::{self, Crew, Hold, Job, Machine, Pass, Reason, Site};
+use crate::run::{self, Crew, Job, Machine, Pass, Reason, Site};
 
 /// Works the chain. `None` if the hub has none.
 pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
@@ -48,7 +48,6 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
         running: BTreeMap::new(),
         is_behind: false,
         is_cut_off: false,
-        is_crowded: false,
     };
     let worked = call.recover().and_then(|()| call.work());
     // Whatever went wrong, the steps that run must get their results.
@@ -80,8 +79,6 @@ struct Call<'a> {
     is_behind: bool,
     /// A pull has failed, so no further step is taken up.
     is_cut_off: bool,
-    /// Other ticks have every slot of this machine, so a claim would only be given back.
-    is_crowded: bool,
 }
 
 impl Call<'_> {
@@ -113,7 +110,8 @@ impl Call<'_> {
 
     fn work(&mut self) -> Result<()> {
         while self.machine.stop.signal().is_none() && !self.is_cut_off {
-            let has_room = self.running.len() < self.ceiling && (self.running.is_empty() || !self.is_crowded);
+            let has_room = self.running.len() < self.ceiling
+                && (self.running.is_empty() || run::has_free_slot(&self.machine.config));
             let went_on = has_room && (self.take_up_next()? || self.queue_ready_steps()?);
             if !went_on && !self.collect() {
                 break;
@@ -182,13 +180,16 @@ impl Call<'_> {
         };
         let step = &stored.step;
         match self.assessor().assess(&self.chain, step) {
-            Prospect::Runs { .. } if self.is_crowded => self.journal.held(step, &Reason::Busy(None).into()),
+            // Other ticks have every slot, so a claim would only be given back.
+            Prospect::Runs { .. } if !run::has_free_slot(&self.machine.config) => {
+                self.journal.held(step, &Reason::Busy(None).into())
+            }
             Prospect::Runs { job, card_status } => self.start(&stored, job, card_status.as_deref())?,
             Prospect::Ends(state, report) => drop(self.conclude_unrun(&stored, state, &report)?),
-            Prospect::Absent => {
+            Prospect::Skipped(Elsewhere::Absent) => {
                 self.journal.passed_over(step, Count::Skipped, "its repository is not on this machine")
             }
-            Prospect::Uncovered => {
+            Prospect::Skipped(Elsewhere::Uncovered) => {
                 let why =
                     format!("`dirs` and `scan` in {} do not cover it", self.machine.config.path.display());
                 warn!("{step} is skipped: {why}. Add it there if steps may run in it");
@@ -262,7 +263,7 @@ impl Call<'_> {
 
     fn record(&mut self, key: &str, pass: Pass) {
         let Some(step) = self.running.remove(key) else { return };
-        self.is_crowded = matches!(pass, Pass::Held(Hold { reason: Reason::Busy(None), .. }));
+
         if let Pass::Held(hold) = &pass {
             self.journal.report_hold(&step, hold);
         }

@@ -195,6 +195,24 @@ fn steps_in_different_repositories_run_side_by_side_and_are_claimed_only_as_they
 }
 
 #[test]
+fn a_step_is_not_claimed_while_a_tick_has_every_slot() {
+    let world = World::new();
+    world.board(
+        "busy",
+        &cards(1),
+        json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_TASK}"), "mode": "ticket"}),
+    );
+    let hub = hub(&world, json!({}));
+    plan(&world, json!([mark("a", &hub)]));
+    let tick = world.foundation(&[]).start();
+    until(|| !world.runs().is_empty());
+    assert_has(&world.kf(&["chain"]).stdout, "requeued -- every slot");
+    assert!(step(&hub, "a")["attempts"].is_null());
+    world.go();
+    tick.wait().ok();
+}
+
+#[test]
 fn two_calls_at_once_in_one_clone_run_a_step_once() {
     let world = World::new();
     let (shop, hub) = (shop(&world), hub(&world, json!({"concurrent": 4})));

@@ -145,6 +145,14 @@ fn an_unknown_key_warns_and_survives_the_run() {
 }
 
 #[test]
+fn a_ticket_that_is_no_card_number_warns() {
+    let world = World::new();
+    hub(&world, json!({}));
+    let warned = plan(&world, json!([{"id": "a", "kind": "ticket", "repo": "/x", "ticket": "12.0"}])).stderr;
+    assert_has(&warned, "step 'a': the ticket \"12.0\" is no card number");
+}
+
+#[test]
 fn a_plan_reads_the_same_however_it_was_saved() {
     let world = World::new();
     hub(&world, json!({}));
