@@ -74,7 +74,7 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let run = variable("KARR_RUN");
     if let Some(card) = card {
         let role = variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned());
-        card.block(&asked.value, &Actor { role, claim: variable("KARR_CLAIM"), run: run.clone() })?;
+        card.block(&config, &asked.value, &Actor { role, claim: variable("KARR_CLAIM"), run: run.clone() })?;
     }
     // A run may have no network, and the tick that started it sends what it has queued.
     if run.is_none() {

@@ -16,6 +16,7 @@ use crate::board::{Action, Actor, Board, Card, CardId};
 use crate::config::{Config, board_name};
 use crate::git::Repo;
 use crate::hub::store::Hub;
+use crate::run::Site;
 
 const BLOCK_REASON: &str = "waiting for the answer to question #";
 const LATE_BLOCK_DAYS: u32 = 3;
@@ -50,7 +51,7 @@ impl CardAtHand {
     }
 
     /// The block is written first and published after, because an agent's sandbox may have no network.
-    pub fn block(&self, question: &Question, actor: &Actor) -> Result<()> {
+    pub fn block(&self, config: &Config, question: &Question, actor: &Actor) -> Result<()> {
         let reason =
             format!("{BLOCK_REASON}{}: {}", question.id, text::head(&text::one_line(&question.text), 200));
         let block = |card: &mut Card, _: &_| {
@@ -59,8 +60,7 @@ impl CardAtHand {
         };
         let failed = || format!("question #{} was asked, but card {} is not blocked", question.id, self.id);
         self.board.amend(self.id, actor, Action::Edit, block).with_context(failed)?.with_context(failed)?;
-        publish(&self.board);
-        Ok(())
+        publish(config, &self.board)
     }
 }
 
@@ -148,7 +148,7 @@ fn give(
     })?;
     if changed.is_some() {
         info!("card {} in {} has its answer", address.id, board.repo().root().display());
-        publish(&board);
+        publish(config, &board)?;
     }
     Ok(true)
 }
@@ -184,11 +184,7 @@ fn board_id(board: &Board) -> Option<String> {
     Some(board.repo().read("refs/karr/meta/board-id").ok()??.text.trim().to_owned())
 }
 
-fn publish(board: &Board) {
-    if let Err(error) = board.sync() {
-        warn!(
-            "cannot sync {}: {error:#}; the card's change stays in that clone",
-            board.repo().root().display()
-        );
-    }
+/// A push that fails now is made up for by a later tick.
+fn publish(config: &Config, board: &Board) -> Result<()> {
+    Site::open(config, &config.candidate(board.repo().root())).map(|site| site.publish())
 }

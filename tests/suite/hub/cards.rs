@@ -162,14 +162,17 @@ fn a_question_cannot_write_to_a_board_that_never_asked_it() {
 }
 
 #[test]
-fn the_tick_publishes_a_question_that_was_asked_without_a_network() {
+fn the_tick_publishes_a_question_and_a_block_that_were_made_without_a_network() {
     let world = World::new();
     let shop = quiet_board(&world);
+    let shop_remote = world.remote_for(&shop);
+    shop.git(&["remote", "set-url", "origin", "/nowhere/shop.git"]);
     let (remote, [here]) = fleet(&world, json!({}));
     here.disconnect();
     here.command(&["ask", "Where?", "--card", "1"]).current_dir(&shop.path).run().ok();
     assert_eq!(shop.card(1)["blocked"], true);
     here.connect(remote.dir());
+    shop.git(&["remote", "set-url", "origin", shop_remote.dir()]);
     here.kf(&[]);
-    assert_eq!(remote.refs(QUESTIONS).len(), 1);
+    assert_eq!((remote.refs(QUESTIONS).len(), &shop_remote.card(1)["blocked"]), (1, &json!(true)));
 }
