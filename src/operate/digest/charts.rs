@@ -17,6 +17,7 @@ const OPEN_LANES: usize = 12;
 const WIDEST_NAME: usize = 26;
 /// More labels than this would collide on a phone.
 const MOST_LABELS: usize = 7;
+const MOST_DATES: usize = 5;
 
 /// Each upshot's class in the style sheet, and its words in the legend.
 const LEGEND: [(Upshot, &str, &str); 5] = [
@@ -44,8 +45,8 @@ impl Axis {
     fn ticks(self) -> Vec<(f64, String)> {
         let minutes = (self.end - self.start).num_minutes().max(1);
         let least = (minutes as u64).div_ceil(MOST_LABELS as u64);
-        let step = [1, 5, 15, 30, 60, 120, 240, 360, 720].into_iter().find(|step| *step >= least);
-        let step = step.unwrap_or(least.next_multiple_of(1440));
+        let step = [1, 5, 15, 30, 60, 120, 240, 360, 720, 1440].into_iter().find(|step| *step >= least);
+        let step = step.unwrap_or((minutes as u64 / MOST_DATES as u64).next_multiple_of(1440));
         let midnight = self.start.with_timezone(&Local).date_naive().and_time(NaiveTime::MIN);
         let times = (0..).map(|n| midnight + TimeDelta::minutes(n * step as i64));
         let times = times.filter_map(|time| time.and_local_timezone(Local).earliest());
@@ -135,11 +136,11 @@ pub fn cost_per_day(digest: &Digest) -> Markup {
         _ => dollars(amount),
     };
     // A week that began at this hour touches eight days.
-    let step = days.len().div_ceil(MOST_LABELS + 1);
+    let step = if days.len() <= 8 { 1 } else { days.len().div_ceil(MOST_DATES) };
     let first_of_period = (digest.now - digest.period).with_timezone(&Local).date_naive();
     let unpriced: usize = days.values().map(|day| day.unpriced).sum();
     html! {
-        ol.days {
+        ol.days.week[step == 1] {
             @for (age, (date, day)) in (0..days.len()).rev().zip(days) {
                 li.earlier[*date < first_of_period] title={ (date.format("%a %-d %b: ")) (day.in_words()) } {
                     div.bar style=(format!("height:{:.1}%", amount(day).max(0.0) / highest * 100.0)) {

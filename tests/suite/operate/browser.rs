@@ -1,6 +1,6 @@
 //! The digest's page in a real browser. The pages and their pictures stay in `target/tmp/digest`, to be looked at.
 
-use super::week::week;
+use super::week::{HOUR, week};
 use super::*;
 
 fn chromium(w: &World, args: &[&str]) -> Done {
@@ -45,6 +45,11 @@ fn a_week_is_readable_over_any_period() {
     for since in ["12h", "24h", "7d", "90d"] {
         assert_eq!(inspect(&w, since, &page(&w, since)), "4 views", "{since}");
     }
+    // In this zone it is now 03:00, so the week's first night lies on an eighth day.
+    let zone = format!("ZONE{:+}", epoch() / HOUR % 24 - 3);
+    let at_dawn = w.foundation(&["digest", "--since", "7d", "--html", "-"]).env("TZ", zone).run().ok().stdout;
+    has(&at_dawn, &[" in 8 days"]);
+    assert_eq!(inspect(&w, "dawn", &at_dawn), "4 views");
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl History {
     }
 }
 
-/// This many boards that have been worked at night for a week.
+/// This many boards that have been worked at night for a week, and once long before.
 pub fn week(w: &World, boards: usize) {
     const NAMES: [&str; 4] = ["shop", "billing", "docs", "mobile-app"];
     const TITLES: [&str; 4] = [
@@ -77,6 +77,7 @@ pub fn week(w: &World, boards: usize) {
             board.commit_file("README", "");
             board.git(&["branch", "karr/1"]);
         }
+        history.run(&board, 40 * 24 * HOUR, 600, "progress", Some(0.5));
         for night in 0..7 {
             let mut ago = night * 24 * HOUR + rng.i64(8 * HOUR..11 * HOUR);
             for _ in 0..rng.usize(2..12 - 2 * (n % 4)) {
