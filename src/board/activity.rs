@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::legacy::Encoding;
 use super::names::LOGS;
-use super::{Board, Card, CardId, journal};
+use super::{Board, Card, CardId};
 use crate::base::clock;
 use crate::git::{RefUpdate, contend};
 
@@ -113,7 +113,6 @@ impl Board {
     /// The card is written already, so a failure here is only a warning.
     pub(super) fn log(&self, actor: &Actor, action: Action, card: &Card) {
         let entry = self.entry(actor, action, card);
-        journal::append(&self.repo, actor, &entry);
         if let Err(error) = self.append_entry(&actor.role, &entry) {
             tracing::warn!("card {} was changed, but the activity log was not: {error:#}", card.id);
         }

@@ -8,8 +8,7 @@ use anyhow::Result;
 use super::names::{TASKS, id_between};
 use super::times::has_expired;
 use super::{
-    Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, WorkRules, change_status, journal, pick_order,
-    workable,
+    Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, WorkRules, change_status, pick_order, workable,
 };
 use crate::base::clock::{self, Time};
 use crate::git::{Oid, contend};
@@ -108,7 +107,7 @@ impl Board {
         let own = request.work_rules().map(|rules| request.candidates(board, Some(rules.claim)));
         for card in own.unwrap_or_default() {
             if request.move_to.is_none_or(|target| target == card.status) {
-                journal::append(&self.repo, actor, &self.entry(actor, Action::Pick, card));
+                self.announce(actor, Action::Pick, card)?;
                 return Ok(Some(card.clone()));
             }
             if let Some(card) = claim(card.id, Some(request.claim))? {

@@ -41,6 +41,7 @@ impl Board {
         let floor = highest_id(&self.repo.list(TASKS)?).saturating_add(1);
         contend("the next card id", || {
             card.id = self.allocate_id(floor)?;
+            self.announce(actor, Action::Create, &card)?;
             Ok(self.swap(&card_ref(card.id), None, Some(self.store_card(&card)?))?.then_some(()))
         })?;
         self.log(actor, Action::Create, &card);
@@ -65,6 +66,7 @@ impl Board {
             }
             card.updated = clock::utc_stamp(clock::now());
             card.body.truncate(card.body.trim_end_matches('\n').len());
+            self.announce(actor, action, &card)?;
             Ok(self.swap(&name, Some(version), Some(self.store_card(&card)?))?.then_some(Some(card)))
         })?;
         Ok(written.inspect(|card| self.log(actor, action, card)))
@@ -83,6 +85,7 @@ impl Board {
             let card = self.card_at(id, version, encoding).unwrap_or_else(|_| Some(Card::unreadable(id)));
             let Some(card) = card else { return Ok(Some(None)) };
             check(&card)?;
+            self.announce(actor, Action::Delete, &card)?;
             Ok(self.swap(&name, Some(version), None)?.then_some(Some(card)))
         })?;
         Ok(deleted.inspect(|card| self.log(actor, Action::Delete, card)))

@@ -4,6 +4,7 @@
 //! configuration and credential helpers apply.
 
 mod listing;
+mod locks;
 mod objects;
 mod program;
 mod refs;

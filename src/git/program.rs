@@ -100,7 +100,7 @@ impl Output {
     }
 
     pub fn met_a_lock(&self) -> bool {
-        !self.succeeded() && self.stderr.contains(".lock': File exists")
+        !self.succeeded() && self.stderr.contains(": File exists")
     }
 
     /// What went wrong, in one line.

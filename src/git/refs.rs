@@ -1,19 +1,15 @@
 //! Reading and changing refs. Every change names the value it replaces and happens under git's own
 //! `<ref>.lock`, so losing a race is an ordinary result and a killed writer leaves the old value or the new.
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use git2::{ErrorCode, Oid};
 
 use super::listing::{Refs, list_refs, packed_refs};
 use super::{Repo, program};
-
-/// A writer holds a ref's lock for an instant. One this old belongs to a writer that was killed.
-const LOCK_ABANDONED_AFTER: Duration = Duration::from_secs(10);
 
 /// How long to keep trying against other writers: long enough to see an abandoned lock removed.
 const PATIENCE: Duration = Duration::from_secs(22);
@@ -128,14 +124,13 @@ impl Repo {
         if expected == new {
             return Ok(self.target(name)? == expected);
         }
-        let path = self.common_dir().join(name);
         let mut vanished = 0..3;
         contend(name, || match self.try_point(name, expected, new) {
             Ok(swapped) => Ok(Some(swapped)),
             Err(error) => match error.downcast_ref().map(git2::Error::code) {
                 // libgit2 also reports a directory that cannot be written as a lock.
                 Some(ErrorCode::Locked) if !error.to_string().contains("Permission denied") => {
-                    self.remove_if_abandoned(&path.with_added_extension("lock")).map(|_| None)
+                    self.remove_abandoned_lock_of(name).map(|_| None)
                 }
                 // A deletion nearby may have removed the empty directory that the lock goes into.
                 _ if vanished.next().is_some() => Ok(None),
@@ -194,51 +189,12 @@ impl Repo {
     fn delete_with_git(&self, refs: &Refs) -> Result<()> {
         let orders: String = refs.iter().map(|(name, oid)| format!("delete {name} {oid}\n")).collect();
         let arguments = ["-c", "core.packedRefsTimeout=5000", "update-ref", "--no-deref", "--stdin"];
-        program::Call::new(self.root(), arguments).input(orders).succeed().map(drop)
-    }
-
-    /// For the git program, which gives up on a lock however old it is. True if there was one to remove.
-    pub(super) fn remove_abandoned_karr_locks(&self) -> Result<bool> {
-        let areas = fs::read_dir(self.common_dir().join("refs"))?.flatten();
-        let is_ours = |area: &fs::DirEntry| {
-            area.file_name().to_str().is_some_and(|name| name == "karr" || name.starts_with("karr-"))
-        };
-        areas
-            .filter(is_ours)
-            .try_fold(false, |removed, area| Ok(self.remove_abandoned_locks(&area.path())? || removed))
-    }
-
-    fn remove_abandoned_locks(&self, directory: &Path) -> Result<bool> {
-        let mut removed = false;
-        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-            let path = entry.path();
-            if entry.file_type()?.is_dir() {
-                removed |= self.remove_abandoned_locks(&path)?;
-            } else if path.extension().is_some_and(|extension| extension == "lock") {
-                removed |= self.remove_if_abandoned(&path)?;
-            }
+        let call = || program::Call::new(self.root(), arguments).input(orders.clone());
+        let mut output = call().output()?;
+        if output.met_a_lock() && self.remove_abandoned_locks()? {
+            output = call().output()?;
         }
-        Ok(removed)
-    }
-
-    fn remove_if_abandoned(&self, lock: &Path) -> Result<bool> {
-        let abandoned = || {
-            let modified = fs::symlink_metadata(lock).and_then(|metadata| metadata.modified());
-            modified.is_ok_and(|time| {
-                time.elapsed().unwrap_or_else(|ahead| ahead.duration()) >= LOCK_ABANDONED_AFTER
-            })
-        };
-        if !abandoned() {
-            return Ok(false);
-        }
-        // One remover at a time, or the second would remove the fresh lock that the first then took.
-        let turn = File::open(self.common_dir().join("refs"))?;
-        turn.lock()?;
-        if abandoned() {
-            fs::remove_file(lock)
-                .with_context(|| format!("cannot remove the stale lock {}", lock.display()))?;
-            tracing::warn!("removed {}, which a killed process left behind", lock.display());
-        }
-        Ok(true)
+        ensure!(output.succeeded(), "git failed: {}", output.complaint());
+        Ok(())
     }
 }

@@ -81,7 +81,10 @@ impl Repo {
             refspec,
         ];
         let mut output = self.converse(Call::new(self.root(), arguments))?;
-        if output.met_a_lock() && self.remove_abandoned_karr_locks()? {
+        let destination = refspec.rsplit(':').next().unwrap_or(refspec);
+        if output.met_a_lock()
+            && (self.remove_abandoned_locks()? | self.remove_abandoned_lock_of(destination)?)
+        {
             output = self.converse(Call::new(self.root(), arguments))?;
         }
         if !output.succeeded() {
@@ -174,7 +177,7 @@ impl Repo {
         }
         if output.met_a_lock()
             && let Some(Ok(Some(remote))) = local_path.map(Repo::open)
-            && remote.remove_abandoned_karr_locks()?
+            && remote.remove_abandoned_locks()?
         {
             output = send(atomic)?;
         }

@@ -135,6 +135,6 @@ fn inside_a_run_pick_takes_only_workable_cards_and_then_resumes_its_own() {
     assert_eq!(pick("--move done")["status"], "done");
     assert_eq!(pick(""), json!({"picked": null}));
     assert_eq!(pick("--status review")["id"], 1);
-    assert_eq!(fs::read_to_string(journal).unwrap().lines().count(), 4);
+    assert_eq!(fs::read_to_string(journal).unwrap().matches("task_id").count(), 4);
     assert_eq!(shop.blob("refs/karr/log/agent/test%40example.org").lines().count(), 3);
 }

@@ -49,8 +49,8 @@ fn script(path: &Path, text: &str) {
     std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 
-/// Makes a file look a minute old.
+/// Makes a file look an hour old.
 fn age(path: &Path) {
-    let a_minute_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(60);
-    std::fs::File::open(path).unwrap().set_modified(a_minute_ago).unwrap();
+    let an_hour_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(3600);
+    std::fs::File::open(path).unwrap().set_modified(an_hour_ago).unwrap();
 }

@@ -189,3 +189,15 @@ fn many_new_cards_at_once_overwrite_nothing_either() {
     );
     assert_eq!(pair.b.refs("refs/karr-local/outgoing"), [""; 0]);
 }
+
+#[test]
+fn an_abandoned_lock_on_the_packed_refs_does_not_stop_deletions_for_ever() {
+    let pair = Pair::with(&cards(2));
+    pair.b.does("sync");
+    pair.a.does("delete 1 --yes");
+    let lock = pair.b.path.join(".git/packed-refs.lock");
+    write(&lock, "");
+    age(&lock);
+    pair.settle();
+    assert_eq!(pair.b.cards().len(), 1);
+}
