@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::disk::{Disk, with_own_mounts};
 use crate::world::*;
 
 /// Kills the supervisor, from one of its commands or its git.
@@ -12,7 +13,7 @@ const DIE: &str = "kill -KILL $PPID; sleep 600";
 
 /// `karr-foundation` with a git that first runs `script` if its arguments match the shell pattern. `git` in the
 /// script is the real one.
-pub fn with_git_trap(world: &World, args: &[&str], pattern: &str, script: &str) -> Command {
+fn with_git_trap(world: &World, args: &[&str], pattern: &str, script: &str) -> Command {
     let (dir, path) = (world.root.join("trap"), std::env::var("PATH").unwrap());
     let text =
         format!("#!/bin/sh\nPATH='{path}'\ncase \"$*\" in {pattern}) {script};; esac\nexec git \"$@\"\n");
@@ -213,4 +214,39 @@ fn a_worktree_that_git_was_killed_while_deleting_goes_but_a_locked_one_stays() {
         assert_eq!(PathBuf::from(world.read("dir").trim()).exists(), stays, "{begin}");
         assert_eq!(board.git(&["worktree", "list"]).lines().count(), 1 + usize::from(stays));
     }
+}
+
+#[test]
+fn a_notifier_that_hangs_does_not_outlive_a_killed_tick() {
+    let world = World::new();
+    world.board("shop", &cards(1), json!({"command": FINISH_NEXT}));
+    world.config(json!({"notify": [{"command": r#"sleep 600 & echo $! >> "$OUT/pids"; wait"#}]}));
+    let tick = world.foundation(&[]).start();
+    // The tick, the notifier with its child, and what minds them.
+    until(|| world.pids().len() == 1 && world.processes().len() == 4);
+    tick.signal(nix::sys::signal::SIGKILL);
+    tick.wait();
+    until(|| world.processes().is_empty());
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_full_disk_ends_no_agent_and_only_puts_off_the_refusal_of_its_card() {
+    with_own_mounts(|| {
+        let world = World::new();
+        let disk = Disk::mount(&world.root.join("disk"));
+        let command = format!("{FINISH_TASK}{COUNT}{WAIT_FOR_GO}seq 100000; {COUNT}");
+        let settings = json!({"mode": "ticket", "command": command, "verify": "false", "max_attempts": 1});
+        let board = world.board("disk/shop", &cards(1), settings);
+        world.config(json!({"state_dir": world.root.join("disk/state")}));
+        let tick = world.foundation(&[]).start();
+        until(|| world.runs().len() == 1);
+        disk.fill(0);
+        world.go();
+        assert!(tick.wait().ok().stderr.contains("No space left"));
+        assert_eq!((world.runs().len(), board.statuses()), (2, vec!["done".to_owned()]));
+        disk.free();
+        world.tick();
+        assert_eq!((world.runs().len(), board.statuses()), (2, vec!["todo".to_owned()]));
+    });
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::Connection;
 
 use super::fleet::{BOARDS, DEAR_RUNS, Fleet, Machine, STEPS};
-use crate::world::{Run, Value};
+use crate::world::{Repo, Run, Value};
 
 pub struct Audit<'a> {
     fleet: &'a Fleet,
@@ -75,8 +75,13 @@ impl<'a> Audit<'a> {
     fn loose_ends(&self, machine: &Machine) -> Vec<String> {
         let mut open = Vec::new();
         for name in BOARDS.into_iter().chain(["hub"]) {
-            let (clone, shared) = (self.fleet.clone_on(machine, name), ["for-each-ref", "refs/karr", STEPS]);
-            if clone.git(&shared) != self.fleet.remote(name).git(&shared) {
+            let clone = self.fleet.clone_on(machine, name);
+            // A person's remark that was not acknowledged is that person's to publish.
+            let shared = |repo: &Repo| {
+                let refs = repo.git(&["for-each-ref", "refs/karr/tasks", STEPS]);
+                Vec::from_iter(refs.lines().filter(|line| !line.ends_with("tasks/1/data")).map(str::to_owned))
+            };
+            if shared(&clone) != shared(&self.fleet.remote(name)) {
                 open.push(format!("{name} differs from its remote"));
             }
             let records = clone.path.join(".git/karr-foundation/runs").read_dir().into_iter().flatten();

@@ -39,9 +39,10 @@ pub enum Victim {
     Git,
 }
 
-const FAULTS: [Fault; 13] = {
+const FAULTS: [Fault; 14] = {
     use {Fault::*, Victim::*};
     [
+        Kill(Tick),
         Kill(Tick),
         Kill(Chain),
         Kill(Supervisor),
