@@ -128,10 +128,7 @@ impl Repo {
         contend(name, || match self.try_point(name, expected, new) {
             Ok(swapped) => Ok(Some(swapped)),
             Err(error) => match error.downcast_ref().map(git2::Error::code) {
-                // libgit2 also reports a directory that cannot be written as a lock.
-                Some(ErrorCode::Locked) if !error.to_string().contains("Permission denied") => {
-                    self.remove_abandoned_lock_of(name).map(|_| None)
-                }
+                Some(ErrorCode::Locked) => self.remove_abandoned_lock_of(name).map(|_| None),
                 // A deletion nearby may have removed the empty directory that the lock goes into.
                 _ if vanished.next().is_some() => Ok(None),
                 _ => Err(error),
