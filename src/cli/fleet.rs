@@ -106,6 +106,8 @@ fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<(
             woke.ok()?.then(|| site.name())
         };
         woken.extend(each_board(config, |_, site| wake(site.ok()?))?.into_iter().flatten());
+        let commands = health::wake(&run::command_waits(config), None, now)?;
+        woken.extend(commands.first().map(|_| "a command".to_owned()));
     }
     if board.is_none() {
         agent.map(|name| machine.roster.get(name)).transpose()?;

@@ -170,6 +170,11 @@ impl BoardSettings {
         if karr.node("parallel").is_some() && self.parallel > 1 && self.workspace != Workspace::Worktree {
             karr.warn("parallel", "two agents never share a checkout; add `workspace: worktree`");
         }
+        for key in ["base", "setup"] {
+            if karr.node(key).is_some() && self.workspace != Workspace::Worktree {
+                karr.warn(key, "it applies to a card's worktree only; add `workspace: worktree`");
+            }
+        }
         Ok(())
     }
 

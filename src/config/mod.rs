@@ -15,7 +15,6 @@ mod tests;
 mod triage;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
@@ -24,7 +23,7 @@ pub use assignment::{Assignment, Preference};
 pub use board::{BoardSettings, KarrFile, Mode, OnIdle, Workspace};
 pub use budget::Budget;
 pub use discovery::{Candidate, Reach, board_name};
-pub use hours::Hours;
+
 pub use notify::{Channel, Destination, Event, Webhook};
 use section::{Notes, Section};
 pub use triage::TriageSettings;
@@ -82,7 +81,7 @@ pub struct Config {
     pub dirs: Vec<PathBuf>,
     pub scan: Vec<PathBuf>,
     pub concurrent: u32,
-    pub probe_every: Duration,
+
     pub agents: AgentDefinitions,
     pub default_command: Option<String>,
     /// A fallback list; empty if there is no default agent.
@@ -155,7 +154,6 @@ fn read(path: &Path, text: Option<&str>, around: Surroundings, notes: &mut Notes
             dirs: file.get("dirs", |node| around.paths(node))?.unwrap_or_default(),
             scan: file.get("scan", |node| around.paths(node))?.unwrap_or_default(),
             concurrent: file.get("concurrent", section::positive)?.unwrap_or(1),
-            probe_every,
             agents: agents::read(file, probe_every)?,
             default_command: file.get("default_command", section::optional_string)?.flatten(),
             default_agents: file.get("default_agent", section::names)?.unwrap_or_default(),

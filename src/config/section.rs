@@ -183,7 +183,11 @@ pub fn amount(node: &Node) -> Result<u64> {
     number.with_context(|| format!("{} is not an amount; write one like 500000, 500k or 10M", shown(node)))
 }
 
+/// `off` is zero.
 pub fn seconds(node: &Node) -> Result<Duration> {
+    if node.as_str().is_some_and(|word| word.eq_ignore_ascii_case("off")) {
+        return Ok(Duration::ZERO);
+    }
     clock::parse_duration(&string(node)?, clock::SECOND)
 }
 

@@ -26,6 +26,9 @@ pub struct Family {
     /// The command itself, if this process started it.
     #[serde(skip)]
     leader: Option<i32>,
+    /// Our children from before it started, such as a connection that git's ssh keeps open.
+    #[serde(skip)]
+    bystanders: BTreeSet<(i32, u64)>,
 }
 
 impl Family {
@@ -36,11 +39,17 @@ impl Family {
             boot: system::boot_id(),
             seen: BTreeSet::new(),
             leader: None,
+            bystanders: BTreeSet::new(),
         }
     }
 
     pub(super) fn mark(&self) -> (&str, &str) {
         self.mark.split_once('=').unwrap_or_default()
+    }
+
+    pub(super) fn note_bystanders(&mut self) {
+        let children = system::processes().into_iter().filter(|process| process.parent == getpid().as_raw());
+        self.bystanders = children.map(|child| (child.pid, child.started)).collect();
     }
 
     pub(super) fn led_by(mut self, leader: u32) -> Family {
@@ -55,7 +64,7 @@ impl Family {
         let same_boot = self.boot == system::boot_id();
         let is_root = |process: &Process| {
             if adopting {
-                return process.parent == me;
+                return process.parent == me && !self.bystanders.contains(&(process.pid, process.started));
             }
             Some(process.session) == self.leader
                 || (same_boot && self.seen.contains(&(process.pid, process.started)))

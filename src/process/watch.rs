@@ -63,13 +63,14 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
 /// Fails only if the command could not be started.
 pub fn watch(
     mut command: Command,
-    family: Family,
+    mut family: Family,
     limits: Limits,
     stop: &Stop,
     observer: &mut dyn Observer,
 ) -> Result<Ending> {
     let (reader, writer) = io::pipe().context("cannot make a pipe")?;
     system::widen_pipe(&reader);
+    family.note_bystanders();
     let (variable, value) = family.mark();
     command.env(variable, value).stdout(writer.try_clone()?).stderr(writer);
     let mut child = in_own_session(&mut command).spawn().context("cannot start /bin/sh")?;

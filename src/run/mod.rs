@@ -13,11 +13,11 @@ mod state;
 mod supervision;
 pub mod worktree;
 
-pub use gate::{Hold, Look, Plan, Reason, Route, Survey, budget, pause, preview, trust, wake};
+pub use gate::{Hold, Look, Plan, Reason, Route, Survey, command_waits, pause, preview, trust, wake};
 pub use job::{Job, Outcome, Pass, Source, Work, Worked};
 pub use log::{board_log, card_log, rotated};
 pub use machine::{Machine, Progress};
-pub use record::{Running, end_orphans, is_running};
+pub use record::{end_orphans, is_running};
 pub use site::Site;
 pub use state::State;
 pub use supervision::{Crew, Limits, Message, Order, SUPERVISE, has_free_slot, supervise};

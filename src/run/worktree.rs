@@ -23,7 +23,9 @@ pub struct Worktree {
 
 /// Concerns one card only, so the board's other cards can go on.
 #[derive(Debug, thiserror::Error)]
-#[error("its branch {branch} is checked out in {place}; switch to another branch there")]
+#[error(
+    "its branch {branch} is checked out in {place}; switch to another branch there, or run `git worktree prune` if that is gone"
+)]
 pub struct BranchInUse {
     branch: String,
     place: String,
@@ -51,6 +53,11 @@ impl Worktree {
     pub fn has_own_work(&self) -> Result<bool> {
         Ok(!self.changes()?.is_empty()
             || !git::run(&self.dir, ["rev-list", "-1", "HEAD", "--not", "--branches"])?.is_empty())
+    }
+
+    pub(super) fn current_branch(&self) -> Option<String> {
+        let name = git::run(&self.dir, ["branch", "--show-current"]).ok()?;
+        Some(name.trim().to_owned()).filter(|name| !name.is_empty())
     }
 
     fn changes(&self) -> Result<String> {
@@ -123,7 +130,8 @@ impl Worktree {
     fn remove_debris(&self, repo: &Repo) -> Result<()> {
         let is_half_written = self.marker(Unfinished::Checkout).exists();
         if is_half_written {
-            files::remove(&repo.common_dir().join(format!("refs/heads/{}.lock", self.branch)))?;
+            // If it cannot be removed, git's own complaint says more than ours.
+            let _ = fs::remove_file(repo.common_dir().join(format!("refs/heads/{}.lock", self.branch)));
         }
         if is_half_written || (self.marker(Unfinished::Removal).exists() && self.is_half_deleted()?) {
             if self.dir.exists() {

@@ -143,7 +143,9 @@ fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result
         return Err(Reason::NoIterations.into());
     }
     if settings.mode == Mode::Ticket {
-        workable.retain(|id| !look.passes.running.iter().any(|pass| pass.card == Some(*id)));
+        // A dependency that a pass still has may yet be sent back by `verify`.
+        let is_in_hand = |id: &CardId| look.passes.running.iter().any(|pass| pass.card == Some(*id));
+        workable.retain(|id| !is_in_hand(id) && !look.board.cards[id].depends_on.iter().any(is_in_hand));
         workable.sort_by_key(|id| Some(*id) != first);
         return if workable.is_empty() { Err(Reason::CardsTaken.into()) } else { Ok(Some(workable)) };
     }

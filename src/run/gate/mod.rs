@@ -66,6 +66,17 @@ impl Look {
         let (settings, mut warnings) = karr.settings(&machine.config)?;
         let board = board()?;
         warnings.extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", site.path.display())));
+        // What the config lists need not exist on every board, but a near miss is a slip wherever it stands.
+        let is_no_column = |status: &&String| {
+            let is_near =
+                || text::nearest(status, board.config.statuses.iter().map(String::as_str)).is_some();
+            let is_shared = machine.config.board_defaults.skip_statuses.contains(status);
+            *status != "review" && board.config.position(status).is_none() && (!is_shared || is_near())
+        };
+        warnings.extend(settings.skip_statuses.iter().filter(is_no_column).map(|status| {
+            let (path, columns) = (site.path.display(), board.config.statuses.join(", "));
+            format!("{path}: skip_statuses: this board has no status '{status}'; choose from {columns}")
+        }));
         Ok(Look {
             is_board: site.is_board()?,
             claimant: Claimant::new(site.claim_name(), &settings),

@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::base::clock;
 use crate::board::CardId;
 use crate::config::{Mode, OnIdle};
-use crate::run::gate::cards_digest;
+use crate::run::gate::{self, cards_digest};
 use crate::run::{Hold, Outcome, Reason, Survey, Worked};
 
 pub struct AgentPass {
@@ -23,6 +23,12 @@ pub struct AgentPass {
 impl Shift<'_> {
     pub fn agent_pass(&mut self, agent: &Agent, tickets: &[CardId]) -> Result<AgentPass> {
         let _ticket = if tickets.is_empty() { None } else { Some(self.take_ticket(tickets)?) };
+        if let Some(card) = self.card().filter(|_| self.placement().branch.is_some()) {
+            // Making the worktree can take minutes.
+            self.look.refresh(self.site)?;
+            gate::ticket(&self.look, card, clock::now())?;
+            Survey::take(self.machine).may_go_on(self.site, &self.look, self.work, agent)?;
+        }
         let (began, cards_before) = (Instant::now(), cards_digest(&self.look.board));
         let settings = self.look.settings.clone();
         let drains = tickets.is_empty() && settings.mode == Mode::Drain;

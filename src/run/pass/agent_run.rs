@@ -12,7 +12,7 @@ use super::tally::{self, Blame, Run};
 use super::{Interrupted, Shift, prompt};
 use crate::agent::Agent;
 use crate::base::clock;
-use crate::board::{Action, CardId, journal};
+use crate::board::{Action, CardId, Snapshot, journal};
 use crate::classify::{Class, Verdict};
 use crate::config::Event;
 use crate::git::{Oid, Repo};
@@ -53,7 +53,7 @@ impl Shift<'_> {
 
         self.look.refresh(self.site)?;
         let touched = self.read_journal(memory);
-        let has_moved = self.look.board.cards != before.cards;
+        let has_moved = self.has_moved_a_card(&before, &touched);
         let mut verdict =
             transcript.judge(ending, has_moved, &self.look.settings.error_patterns, clock::now());
         let was_cut_short =
@@ -74,8 +74,10 @@ impl Shift<'_> {
             bail!(Interrupted);
         }
         let blame = match &verdict.fault {
+            // However quickly it failed, a run that delivered did get as far as the card.
+            Some(fault) if fault.class == Class::Exit && !settled.sent_back.is_empty() => Blame::Card,
             Some(fault) => Blame::of(fault.class, elapsed),
-            None if was_cut_short => Blame::Nobody,
+            None if was_cut_short || (!has_moved && self.has_lost_remote()) => Blame::Nobody,
             None => Blame::Judged,
         };
         memory.handed_off.extend(&settled.delivered);
@@ -114,6 +116,20 @@ impl Shift<'_> {
             ..Worked::new(if verdict.fault.is_some() { Outcome::CommonError } else { outcome }, ending)
         };
         Ok(Judged { worked, verdict, elapsed, was_cut_short })
+    }
+
+    /// Whether the run itself changed a card. What others changed meanwhile excuses no error of its own.
+    fn has_moved_a_card(&self, before: &Snapshot, touched: &BTreeSet<CardId>) -> bool {
+        let Look { board, claimant, .. } = &self.look;
+        let held = board.cards.values().filter(|card| claimant.holds(card)).map(|card| card.id);
+        let mut own = touched.iter().copied().chain(self.card()).chain(held);
+        own.any(|id| before.cards.get(&id) != board.cards.get(&id))
+    }
+
+    /// Without the remote an agent's `karr` cannot write, which is not the card's fault.
+    fn has_lost_remote(&mut self) -> bool {
+        let trouble = self.site.pull().err().map(|hold| hold.to_string()).or(self.look.read_only.clone());
+        trouble.inspect(|trouble| self.event(format!("NOTE {trouble} -- this run charges nothing"))).is_some()
     }
 
     /// The card that a run was about, if it touched just one, or touched none and holds just one.

@@ -25,6 +25,11 @@ const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 impl State {
     /// Starts the next cooldown, which a stated reset replaces. Returns its end.
     fn cool_down(&mut self, settings: &BoardSettings, reset: Option<Time>, now: Time) -> Time {
+        // Cards that are worked side by side and fail together are one failure.
+        if let Some(until) = self.cooling_until(now).filter(|until| reset.is_none_or(|reset| reset <= *until))
+        {
+            return until;
+        }
         let level = self.cooldown_level.unwrap_or(0);
         let until =
             reset.unwrap_or_else(|| now + doubled(settings.cooldown_base, level, settings.cooldown_max));
@@ -170,13 +175,13 @@ impl Shift<'_> {
                 (Some(clock::local_stamp(now)), Some(now.timestamp_millis()));
             (state.last_exit, state.last_outcome) = (Some(pass.exit), Some(pass.outcome));
             state.last_result = last.report.as_ref().map(|report| report.last_result());
-            (state.last_error, state.last_error_class) =
-                pass.fault.clone().map(|fault| (fault.label, fault.class)).unzip();
-            if pass.fault.is_some() {
+            if let Some(fault) = &pass.fault {
+                (state.last_error, state.last_error_class) = (Some(fault.label.clone()), Some(fault.class));
                 return None;
             }
             // A cooldown that is running now was started by a pass on another card.
             if state.cooling_until(now).is_none() {
+                (state.last_error, state.last_error_class) = (None, None);
                 state.clear_cooldown();
             }
             let rest = unchanged_cards.map(|cards| state.rest(cards, now));
@@ -208,8 +213,10 @@ mod tests {
     #[test]
     fn the_cooldown_doubles_up_to_its_cap_and_stays_there() {
         let (mut state, settings) = (State::default(), BoardSettings::default());
-        let minutes: Vec<i64> =
-            (0..100).map(|_| state.cool_down(&settings, None, START).timestamp() / 60).collect();
+        let minutes: Vec<i64> = (0..100)
+            .map(|day| START + day * clock::DAY)
+            .map(|now| (state.cool_down(&settings, None, now) - now).num_minutes())
+            .collect();
         assert_eq!((&minutes[..8], minutes[99]), (&[1, 2, 4, 8, 16, 32, 64, 64][..], 64));
     }
 

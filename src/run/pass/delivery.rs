@@ -13,10 +13,12 @@ use super::tally::{self, Blame};
 use crate::base::clock::Time;
 use crate::base::lock::Lock;
 use crate::base::{clock, text};
+use crate::board::activity::Whose;
 use crate::board::{ARCHIVED, Action, BoardConfig, Card, CardId, Snapshot, journal, parse_time};
 use crate::classify::Class;
 use crate::config::Event;
 use crate::ledger::runs;
+use crate::run::worktree::Worktree;
 use crate::run::{Look, lease};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -108,8 +110,9 @@ impl Shift<'_> {
                     entry.task_id == card.id && is_delivered(status, &self.look.board.config)
                 };
                 let is_late = parse_time(&card.updated).is_some_and(|updated| updated > lease_end);
+                let is_in_hand = self.card() == Some(card.id) || self.look.claimant.holds(card);
                 entries.iter().skip(*journal_lines).any(delivers)
-                    || (self.card() == Some(card.id) && !is_late)
+                    || (is_in_hand && !is_late && !self.others_entries_since(*started).iter().any(delivers))
             };
             self.record.notes.debt = Some(Debt::Deliveries(deliveries(before, &self.look.board, is_ours)));
         }
@@ -128,6 +131,12 @@ impl Shift<'_> {
             self.look.refresh(self.site)?;
         }
         Ok(settled)
+    }
+
+    fn others_entries_since(&self, start: Time) -> Vec<journal::Entry> {
+        let entries =
+            self.site.board.iter().flat_map(|board| board.activity(Whose::Others(Role::Agent.name())));
+        entries.flatten().filter(|entry| entry.ts >= clock::utc_stamp(start)).collect()
     }
 
     /// Settles what a dead pass owed.
@@ -274,11 +283,15 @@ impl Shift<'_> {
     }
 
     fn record_delivery(&mut self, card: &Card) {
-        let branch = self.placement().branch.clone();
-        let news = format!(
-            "{}{}",
-            card.status,
-            branch.as_ref().map(|branch| format!(", on branch {branch}")).unwrap_or_default()
+        let worktree =
+            self.placement().branch.as_ref().map(|_| Worktree::of(&self.machine.config, self.site, card.id));
+        // The agent may have switched branches, or committed nothing.
+        let branch = worktree.as_ref().and_then(Worktree::current_branch);
+        let mut news = card.status.clone();
+        news.extend(branch.iter().map(|branch| format!(", on branch {branch}")));
+        let unsaved = worktree.iter().filter(|worktree| worktree.has_own_work().unwrap_or(true));
+        news.extend(
+            unsaved.map(|worktree| format!(", with work that only {} holds", worktree.dir.display())),
         );
         self.event(format!("DELIVERED task#{} -- {news}", card.id));
         let delivery = runs::Delivery {

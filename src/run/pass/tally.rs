@@ -79,7 +79,12 @@ impl Run<'_> {
     }
 
     fn got_this_run(&self, card: &Card) -> bool {
-        let holds = || self.claimant.holds(card) && card.live_claim(&self.after.config, self.now).is_some();
+        // A card that waits in `review` keeps its claim, and gets no run by that.
+        let holds = || {
+            self.claimant.holds(card)
+                && card.live_claim(&self.after.config, self.now).is_some()
+                && self.claimant.can_work(card, self.after, self.now)
+        };
         // In ticket mode the agent was sent to one card, so a claim on another is only left over.
         self.assigned == Some(card.id)
             || self.touched.contains(&card.id)

@@ -8,7 +8,7 @@ use super::command::Role;
 use super::{Debt, Shift};
 use crate::base::clock;
 use crate::base::lock::{Access, Lock};
-use crate::board::CardId;
+use crate::board::{ARCHIVED, CardId};
 use crate::config::Workspace;
 use crate::run::worktree::{self, BranchInUse, Worktree};
 use crate::run::{Hold, Reason, Work, gate, lease, record};
@@ -105,8 +105,10 @@ impl Shift<'_> {
             // A card that cannot be read may well be in progress, and a blocked one is waiting for a look.
             let is_finished = match card {
                 Some(card) => {
-                    !card.blocked
-                        && (card.status == "review" || self.look.board.config.is_terminal(&card.status))
+                    let waits =
+                        card.status == "review" && self.look.settings.skip_statuses.contains(&card.status);
+                    card.status == ARCHIVED
+                        || (!card.blocked && (waits || self.look.board.config.is_terminal(&card.status)))
                 }
                 None => !self.look.board.versions.contains_key(&worktree.card),
             };

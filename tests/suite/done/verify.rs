@@ -127,3 +127,35 @@ fn on_done_follows_a_passed_check_and_the_owner_hears_of_the_delivery() {
     assert_eq!(world.read("order"), "verify 1\non_done 1\nverify 2\non_done 2\n");
     assert_eq!(world.read("told").matches("delivered to done").count(), 2);
 }
+
+#[test]
+fn a_person_who_finishes_the_assigned_card_is_not_overruled() {
+    let world = World::new();
+    let board = world.board(
+        "shop",
+        &cards(1),
+        json!({"mode": "ticket", "verify": "false", "command": "KARR_ROLE=user karr move 1 done"}),
+    );
+    world.tick();
+    assert_eq!(board.statuses(), ["done"]);
+}
+
+#[test]
+fn a_card_under_our_claim_is_checked_even_if_the_agent_lost_its_environment() {
+    let world = World::new();
+    let settings =
+        json!({"mode": "single", "verify": "false", "command": "env -u KARR_RUN karr pick --move done"});
+    let board = world.board("shop", &cards(1), settings);
+    world.tick();
+    assert_eq!(board.statuses(), ["todo"]);
+}
+
+#[test]
+fn a_card_that_never_passes_is_blocked_even_if_its_agent_always_exits_badly() {
+    let world = World::new();
+    let settings = json!({"mode": "ticket", "verify": "false", "cooldown_base": 0, "max_card_runs": 2, "command": format!("{FINISH_TASK} exit 3")});
+    let board = world.board("shop", &cards(1), settings);
+    world.tick();
+    world.tick();
+    assert_eq!(board.card(1)["blocked"], true);
+}

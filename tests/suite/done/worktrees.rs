@@ -173,3 +173,47 @@ fn clean_worktrees_do_not_pile_up_whoever_finishes_their_cards() {
     (0..3).for_each(|_| assert_eq!(world.tick().stderr, ""));
     assert_eq!((worktrees(&board), board.refs("refs/heads/karr").len()), (0, 13));
 }
+
+#[test]
+fn what_happens_during_setup_still_stops_the_agent() {
+    for setup in ["karr-foundation pause", "karr archive 1"] {
+        let world = World::new();
+        board(&world, 1, json!({"command": COUNT, "setup": setup}));
+        world.tick();
+        assert!(world.runs().is_empty(), "{setup}");
+    }
+}
+
+#[test]
+fn a_card_waits_until_the_one_it_depends_on_has_passed_its_check() {
+    let world = World::new();
+    let verify = format!(r#"touch "$OUT/checking"; {WAIT_FOR_GO} false"#);
+    let board = board(
+        &world,
+        2,
+        json!({"parallel": 2, "command": format!("{COUNT}{FINISH_TASK}"), "verify": verify}),
+    );
+    board.put_card(2, json!({"depends_on": [1]}));
+    world.config(json!({"concurrent": 2}));
+    let tick = world.foundation(&[]).start();
+    until(|| world.out.join("checking").exists());
+    assert!(world.kf(&["--dry-run"]).stdout.contains("skip"));
+    world.go();
+    tick.wait().ok();
+}
+
+#[test]
+fn a_delivery_names_the_branch_that_really_holds_the_work() {
+    let world = World::new();
+    let board = board(
+        &world,
+        1,
+        json!({"command": format!("git checkout -qb fix; {COMMIT} touch draft; {FINISH_TASK}")}),
+    );
+    world.tick();
+    assert!(
+        board.log().contains("DELIVERED task#1 -- done, on branch fix, with work that only"),
+        "{}",
+        board.log()
+    );
+}

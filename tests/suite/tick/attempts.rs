@@ -154,3 +154,41 @@ fn a_card_that_keeps_timing_out_is_blocked() {
     world.tick();
     assert_eq!(board.card(1)["block_reason"], "auto-block: not finished after 2 runs (foundation)");
 }
+
+#[test]
+fn somebody_elses_change_does_not_turn_an_outage_into_an_attempt() {
+    let world = World::new();
+    let command = "KARR_ROLE=user karr create other; echo 'API Error: 429'";
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "max_attempts": 1, "command": command}));
+    world.tick();
+    assert_eq!(
+        (&board.state()["last_error_class"], &board.card(1)["blocked"]),
+        (&json!("rate-limit"), &json!(false))
+    );
+}
+
+#[test]
+fn a_remote_that_goes_away_during_the_run_costs_the_card_nothing() {
+    let world = World::new();
+    let board = world.board(
+        "shop",
+        &cards(1),
+        json!({"mode": "ticket", "max_attempts": 1, "command": "mv ../shop.git ../away.git"}),
+    );
+    world.remote_for(&board);
+    world.tick();
+    assert!(board.card(1)["blocked"] == false && board.log().contains("this run charges nothing"));
+}
+
+#[test]
+fn cards_waiting_in_review_collect_no_runs() {
+    let world = World::new();
+    let command = r#"karr handoff "$(karr pick --compact | sed 's/^Picked task \([0-9]*\).*/\1/')""#;
+    let board = world.board("shop", &cards(3), json!({"command": command}));
+    world.tick();
+    assert_eq!(
+        (&board.card(3)["status"], &board.state()["card_runs"]["1"]["runs"]),
+        (&json!("review"), &json!(0))
+    );
+}

@@ -174,3 +174,15 @@ fn verbose_shows_the_output_without_its_terminal_codes() {
     let shown = world.kf(&["--verbose"]).stdout;
     assert!(shown.contains("\nab\u{fffd}c\\u{7}\n[") && !shown.contains('\x1b'), "{shown}");
 }
+
+#[test]
+fn a_daemon_that_git_started_for_us_is_not_the_agents_and_lives_on() {
+    let world = World::new();
+    let board = world.board("shop", &cards(1), json!({"command": "true"}));
+    world.remote_for(&board);
+    let once_locked = r#"[ ! -e "$OUT/../shop/.karr.lock" ] || [ -e "$OUT/pids" ] ||"#;
+    let start = format!("{once_locked} setsid sh -c '{LINGER}' </dev/null >/dev/null 2>&1; git-upload-pack");
+    board.git(&["config", "remote.origin.uploadpack", &start]);
+    world.tick();
+    assert!(alive(world.pids()[0]));
+}

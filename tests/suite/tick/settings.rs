@@ -160,3 +160,10 @@ fn perls_board_state_and_log_are_carried_on() {
     assert_eq!((&state["cooldown_level"], &state["theirs"]), (&json!(2), &json!([1])));
     assert!(board.log().starts_with(perl_log) && board.log().contains(": COMMON-ERROR exit=7\n"));
 }
+
+#[test]
+fn a_skipped_status_that_is_no_column_is_named() {
+    let world = World::new();
+    world.board("shop", &[], json!({"command": COUNT, "skip_statuses": "Review"}));
+    assert!(world.tick().stderr.contains("skip_statuses: this board has no status 'Review'"));
+}
