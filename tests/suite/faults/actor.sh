@@ -1,6 +1,7 @@
 #!/bin/sh
 # Every command that the campaign's fleet runs: `actor.sh ROLE [ARGUMENT...]`. Each appends what it did, and what
-# it was told had succeeded, to $OUT/evidence, which no fault touches. Any of them may be killed at any line.
+# it was told had succeeded, to $OUT/evidence, which no fault touches. Any of them may be killed at any line;
+# they sleep where a kill has most to show.
 set -eu
 
 note() { echo "$*" >>"$OUT/evidence"; }
@@ -43,6 +44,7 @@ work() {
     *) touch "$OUT/good/$board-$card" ;;
     esac
     karr move "$card" "done"
+    sleep 0.3
 }
 
 role=$1 board=${2-} card=${KARR_TASK-}
@@ -70,6 +72,7 @@ dear-agent)
 verify)
     note "checking $board $card"
     enter_checkout
+    sleep 0.7
     [ -e "$OUT/good/$board-$card" ] || { echo "not yet" && exit 1; }
     note "passed $board $card"
     ;;
@@ -83,7 +86,7 @@ setup)
 step)
     note "step $2"
     enter_checkout
-    sleep 0.3
+    sleep 2
     note "stepped $2"
     ;;
 create)

@@ -110,7 +110,10 @@ impl<'a> Storm<'a> {
             _ if machine.load() >= OVERLAP => {}
             0 => fleet.start_person(machine, &["create", board, &format!("plain-{text}")]),
             1 => fleet.start_person(machine, &["create", board, &format!("hasty-{text}")]),
-            2 | 3 => fleet.start_person(machine, &["remark", board, &format!("remark-{text}")]),
+            // On both machines at once, so that their pushes race.
+            2 | 3 => fleet.machines.iter().for_each(|machine| {
+                fleet.start_person(machine, &["remark", board, &format!("{}-{text}", machine.name)]);
+            }),
             4 => fleet.start_person(machine, &["report", "ticket", failure]),
             5 => fleet.answer_questions(machine),
             6..=8 => fleet.start_chain(machine),
