@@ -12,12 +12,16 @@ use super::store::Hub;
 use super::sync::FLEET;
 use crate::base::clock;
 use crate::base::yaml::Node;
-use crate::run::{Limits, Machine};
+use crate::run::{self, Limits, Machine, Site};
 
 /// Pulls the hub, gives answers to the cards that wait for them, and returns the chain header's limits.
 pub fn before_tick(machine: &Machine) -> Limits {
     let Some(hub) = Hub::find(&machine.config) else { return Limits::default() };
     if !machine.dry_run {
+        // Steps and the coordinator run in the hub, which need not be among the boards that the tick looks at.
+        if let Ok(site) = Site::open(&machine.config, &machine.config.candidate(hub.root())) {
+            run::end_orphans(&site);
+        }
         hub.pull_or_warn();
         serve_mailbox(machine, &hub).unwrap_or_else(|error| warn!("{}: {error:#}", hub.cannot("read")));
     }

@@ -127,9 +127,8 @@ impl<'a, Tag> Crew<'a, Tag> {
         let mut index = 0;
         while index < self.queue.len() && (self.has_free_slot() || self.running.is_empty()) {
             let task = &self.queue[index];
-            if !self.running.is_empty()
-                && !(self.fits_agent(task.agent.as_ref()) && self.fits_on_board(&task.job))
-            {
+            let fits = || self.fits_agent(task.agent.as_ref()) && self.fits_on_board(&task.job);
+            if !self.running.is_empty() && !fits() {
                 index += 1;
             } else if let Some(task) = self.queue.remove(index)
                 && let Some(waiting) = self.start(task)

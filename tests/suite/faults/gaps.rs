@@ -250,3 +250,17 @@ fn a_full_disk_ends_no_agent_and_only_puts_off_the_refusal_of_its_card() {
         assert_eq!((world.runs().len(), board.statuses()), (2, vec!["todo".to_owned()]));
     });
 }
+
+#[test]
+fn a_tick_ends_what_a_killed_chain_left_running_in_the_hub() {
+    let world = World::new();
+    world.board("shop", &[], json!({"command": "true"}));
+    let hub = world.repo("hub");
+    world.config(json!({"hub": hub.path}));
+    let command = r#"echo $PPID $$ >> "$OUT/pids"; sleep 600"#;
+    let plan = json!([{"id": "wait", "kind": "shell", "repo": hub.path, "command": command}]);
+    world.foundation(&["plan"]).run_with(plan.to_string()).ok();
+    kill_tick_and_supervisor(&world, world.foundation(&["chain"]).start());
+    world.tick();
+    assert!(world.processes().is_empty());
+}

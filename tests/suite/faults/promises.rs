@@ -111,9 +111,10 @@ impl<'a> Audit<'a> {
             lost.extend((copies != 1).then(|| format!("{} has {} {copies} times", line[0], line[1])));
         }
         for board in BOARDS {
-            let is_there =
-                |id: &u64| self.cards.iter().any(|(on, card)| *on == board && card["id"] == id.to_string());
-            lost.extend((1..=5).filter(|id| !is_there(id)).map(|id| format!("card {id} of {board}")));
+            let on_board = self.cards.iter().filter(|(on, _)| *on == board);
+            let ids = Vec::from_iter(on_board.map(|(_, card)| text(&card["id"])));
+            let gone = ["1", "2", "3", "4", "5"].into_iter().filter(|id| !ids.contains(id));
+            lost.extend(gone.map(|id| format!("card {id} of {board}")));
         }
         for line in self.lines("committed") {
             let [board, card, name, commit] = line[..] else { panic!("{line:?}") };
