@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use chrono::DateTime;
 use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
 
@@ -55,7 +56,7 @@ pub struct Run {
 }
 
 /// What is known once a run is over. Until then the outcome is `running` and the rest is unset.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct End {
     pub seconds: Option<f64>,
     /// A pass's outcome by name, or `running` or `interrupted`.

@@ -41,16 +41,18 @@ pub struct Running {
 pub struct Notes {
     pub running: Running,
     pub placement: Placement,
-    /// The agent run that the ledger may still have as running.
-    pub ledger_run: Option<LedgerRun>,
+    /// The agent runs that the ledger may still have as running, the latest last.
+    pub open_rows: Vec<OpenRow>,
     pub debt: Option<Debt>,
 }
 
 /// Names a row by its start, which unlike its id is known before the row is written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LedgerRun {
+pub struct OpenRow {
     pub state_dir: PathBuf,
     pub started: Time,
+    /// Known if the run ended while the ledger could not be written.
+    pub end: Option<runs::End>,
 }
 
 impl Notes {
@@ -59,21 +61,23 @@ impl Notes {
         self.debt.is_some() && self.running.board == site.real_path()
     }
 
-    /// Closes the row of a run whose end was not recorded.
-    fn close_row(&mut self) -> Result<()> {
-        let Some(LedgerRun { state_dir, started }) = &self.ledger_run else { return Ok(()) };
-        if let Some(ledger) = Ledger::open_existing(state_dir)? {
-            let (db, board) = (ledger.connection(), runs::Scope::Board(&self.running.board));
-            let end = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..runs::End::default() };
-            for run in runs::since(db, board, *started - SECOND)? {
-                if (run.started.timestamp_millis(), run.card)
-                    == (started.timestamp_millis(), self.running.card)
-                {
-                    runs::finish(db, run.id, None, &end)?;
-                }
+    /// Closes the rows of runs that are over. Those that cannot be closed now are kept.
+    pub fn close_rows(&mut self) {
+        self.open_rows
+            .retain(|row| row.close(&self.running).inspect_err(|error| warn!("{error:#}")).is_err());
+    }
+}
+
+impl OpenRow {
+    fn close(&self, pass: &Running) -> Result<()> {
+        let Some(ledger) = Ledger::open_existing(&self.state_dir)? else { return Ok(()) };
+        let interrupted = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..runs::End::default() };
+        let db = ledger.connection();
+        for run in runs::since(db, runs::Scope::Board(&pass.board), self.started - SECOND)? {
+            if (run.started.timestamp_millis(), run.card) == (self.started.timestamp_millis(), pass.card) {
+                runs::finish(db, run.id, None, self.end.as_ref().unwrap_or(&interrupted))?;
             }
         }
-        self.ledger_run = None;
         Ok(())
     }
 }
@@ -146,7 +150,7 @@ impl Record {
 
     /// Removes the record, unless it holds something for a later tick to settle.
     pub fn close(self) {
-        if self.notes.debt.is_some() || self.notes.ledger_run.is_some() {
+        if self.notes.debt.is_some() || !self.notes.open_rows.is_empty() {
             return self.save_if_possible();
         }
         // With the drafts that a kill has left, and the journal last, as that is what leads to the others.
@@ -230,9 +234,7 @@ fn adopt_dead(site: &Site) -> Vec<Record> {
                 site.path.display()
             );
         }
-        if let Err(error) = record.notes.close_row() {
-            warn!("{error:#}");
-        }
+        record.notes.close_rows();
     }
     records
 }

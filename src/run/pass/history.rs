@@ -15,7 +15,7 @@ use crate::ledger::{Ledger, runs};
 use crate::process::Ending;
 use crate::run::Outcome;
 use crate::run::gate::budget::Budgets;
-use crate::run::record::LedgerRun;
+use crate::run::record::OpenRow;
 
 impl Shift<'_> {
     /// Reserves a run in the budgets and runs it. [`Shift::finish_row`] completes its row.
@@ -28,10 +28,12 @@ impl Shift<'_> {
     ) -> Result<AgentRan> {
         let config = &self.machine.config;
         let started = clock::now();
-        self.record.notes.ledger_run = Some(LedgerRun { state_dir: config.state_dir.clone(), started });
+        // First, so that what the last run cost counts against this one.
+        self.record.notes.close_rows();
+        self.record.notes.open_rows.push(OpenRow { state_dir: config.state_dir.clone(), started, end: None });
         let budgets = Budgets::of(config, self.site, &self.look.settings, agent);
         let reserved = self.record.save().and_then(|()| Ok(budgets.reserve(self.card(), started)?));
-        self.row = reserved.inspect_err(|_| self.record.notes.ledger_run = None)?;
+        self.row = reserved.inspect_err(|_| _ = self.record.notes.open_rows.pop())?;
         let ran = self.run_agent(role, agent, prompt, runtime);
         if ran.is_err() {
             self.close_row(runs::cancel);
@@ -42,7 +44,7 @@ impl Shift<'_> {
     /// If the ledger cannot be written now, the record keeps the row for a later tick to close.
     fn close_row(&mut self, close: impl FnOnce(&rusqlite::Connection, i64) -> Result<()>) {
         if self.row.is_none_or(|id| self.in_ledger(|db| close(db, id))) {
-            self.record.notes.ledger_run = None;
+            self.record.notes.open_rows.pop();
         }
     }
 
@@ -72,6 +74,7 @@ impl Shift<'_> {
             tokens: verdict.usage.tokens,
             cost_usd: verdict.usage.cost_usd,
         };
+        self.record.notes.open_rows.last_mut()?.end = Some(end.clone());
         self.close_row(|db, id| runs::finish(db, id, card, &end));
         self.row
     }

@@ -117,10 +117,10 @@ fn a_run_that_takes_its_supervisor_with_it_counts_against_its_card_after_a_minut
 }
 
 #[test]
-fn a_run_whose_end_could_not_be_recorded_does_not_stay_running_in_the_history() {
+fn runs_whose_ends_could_not_be_recorded_are_completed_by_a_later_tick() {
     let world = World::new();
-    let board =
-        world.board("shop", &cards(1), json!({"command": format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}")}));
+    let command = format!("{COUNT}{WAIT_FOR_GO}{FINISH_NEXT}");
+    let board = world.board("shop", &cards(2), json!({"command": command}));
     let tick = world.foundation(&[]).start();
     until(|| world.runs().len() == 1);
     let ledger = rusqlite::Connection::open(world.state_dir().join("foundation.db")).unwrap();
@@ -131,7 +131,8 @@ fn a_run_whose_end_could_not_be_recorded_does_not_stay_running_in_the_history() 
     tick.wait().ok();
     ledger.execute_batch("DROP TRIGGER full").unwrap();
     world.tick();
-    assert_eq!(world.kf(&["history", "--json"]).json()[0]["outcome"], "interrupted");
+    let history = world.kf(&["history", "--json"]).json();
+    assert_eq!([&history[0]["outcome"], &history[1]["outcome"]], ["progress"; 2]);
     assert_eq!(board.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);
 }
 
