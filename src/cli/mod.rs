@@ -70,6 +70,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::process::fit_address_limit();
     let mut args = std::env::args_os();
     let is_karr = args.next().is_some_and(|name| Path::new(&name).ends_with("karr"));
     let args: Vec<OsString> = args.collect();

@@ -15,6 +15,6 @@ pub use family::Family;
 pub use limits::Limits;
 pub use side::run_aside;
 pub use stop::Stop;
-pub use system::{adopt_orphans, pid_space};
+pub use system::{adopt_orphans, fit_address_limit, pid_space};
 pub use tools::{equip, own_binary};
 pub use watch::{Observer, in_own_session, shell, watch};

@@ -15,7 +15,9 @@ pub struct Process {
     pub zombie: bool,
 }
 
-pub use platform::{adopt_orphans, adopts_orphans, boot_id, carries, pid_space, processes, widen_pipe};
+pub use platform::{
+    adopt_orphans, adopts_orphans, boot_id, carries, fit_address_limit, pid_space, processes, widen_pipe,
+};
 
 #[cfg(target_os = "linux")]
 mod platform {
@@ -70,6 +72,17 @@ mod platform {
         prctl::get_child_subreaper().unwrap_or(false)
     }
 
+    /// glibc reserves 64 MB of address space for each thread's heap, which soon exhausts a `ulimit -v`.
+    pub fn fit_address_limit() {
+        #[cfg(target_env = "gnu")]
+        if nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_AS)
+            .is_ok_and(|(soft, _)| soft != nix::libc::RLIM_INFINITY)
+        {
+            // SAFETY: mallopt takes two integers, and this runs before any other thread exists.
+            unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
+        }
+    }
+
     /// Lets a loud command write on while we are busy with its last chunk.
     pub fn widen_pipe(pipe: impl AsFd) {
         let _ = fcntl(pipe, FcntlArg::F_SETPIPE_SZ(1 << 20));
@@ -101,6 +114,8 @@ mod platform {
     pub fn adopts_orphans() -> bool {
         false
     }
+
+    pub fn fit_address_limit() {}
 
     pub fn widen_pipe(_pipe: impl std::os::fd::AsFd) {}
 }

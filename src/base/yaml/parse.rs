@@ -15,6 +15,8 @@ const DEEPEST: usize = 64;
 /// Bounds the tree's memory at about 64 MB. A mapping allocates as much as 16 scalars.
 const MOST_CELLS: usize = 1_000_000;
 const MAP_CELLS: usize = 16;
+/// A copy costs its author next to nothing to write, so it is counted as if it were spelt out with its indentation.
+const ALIAS_WEIGHT: usize = 4;
 
 /// One document of at most 1 MB, aliases expanded. An empty one is null.
 pub fn parse(text: &str) -> Result<Node> {
@@ -113,7 +115,7 @@ impl Builder<'_> {
         let Some((node, size)) = self.anchors.get(anchor).cloned() else {
             bail!("line {}: *{anchor} refers to no anchor; put text that starts with * in quotes", self.line);
         };
-        self.grow(size)?;
+        self.grow(Size { cells: size.cells * ALIAS_WEIGHT, ..size })?;
         Ok(node)
     }
 

@@ -167,3 +167,16 @@ fn a_skipped_status_that_is_no_column_is_named() {
     world.board("shop", &[], json!({"command": COUNT, "skip_statuses": "Review"}));
     assert!(world.tick().stderr.contains("skip_statuses: this board has no status 'Review'"));
 }
+
+#[test]
+fn aliases_that_expand_are_refused_within_200_mb_of_address_space() {
+    let world = World::new();
+    let aliases = format!("a: &a [{}]\nb: [{}]\n", "x,".repeat(2000), "*a,".repeat(2000));
+    write(&world.board("shop", &cards(1), Value::Null).path.join(".karr"), &aliases);
+    let capped = world
+        .command("sh")
+        .args(["-c", r#"ulimit -v 195312; exec "$0""#, BINARY])
+        .env("RAYON_NUM_THREADS", "2")
+        .run();
+    assert!(capped.ok().stderr.contains("aliases expand past the limit"));
+}
