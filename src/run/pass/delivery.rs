@@ -110,9 +110,14 @@ impl Shift<'_> {
                     entry.task_id == card.id && is_delivered(status, &self.look.board.config)
                 };
                 let is_late = parse_time(&card.updated).is_some_and(|updated| updated > lease_end);
-                let is_in_hand = self.card() == Some(card.id) || self.look.claimant.holds(card);
+                // With a card assigned, our claims on others belong to the passes beside this one.
+                let is_in_hand =
+                    self.card().map_or(self.look.claimant.holds(card), |assigned| assigned == card.id);
+                // A triage agent delivers by recording an outcome, and the card is then moved for it.
+                let is_anothers =
+                    || !card.has_tag("triage") && self.others_entries_since(*started).iter().any(delivers);
                 entries.iter().skip(*journal_lines).any(delivers)
-                    || (is_in_hand && !is_late && !self.others_entries_since(*started).iter().any(delivers))
+                    || (is_in_hand && !is_late && !is_anothers())
             };
             self.record.notes.debt = Some(Debt::Deliveries(deliveries(before, &self.look.board, is_ours)));
         }

@@ -265,3 +265,17 @@ fn a_tick_ends_what_a_killed_chain_left_running_in_the_hub() {
     world.tick();
     assert!(world.processes().is_empty());
 }
+
+#[test]
+fn a_card_that_is_handed_off_meanwhile_in_another_worktree_is_checked_only_there() {
+    let world = World::new();
+    let command = format!(
+        r#"{COUNT}until [ "$(wc -l < "$OUT/runs")" = 2 ]; do sleep 0.05; done
+           [ "$KARR_TASK" = 2 ] || {{ {WAIT_FOR_GO}}}; karr handoff "$KARR_TASK" "#
+    );
+    let verify = r#"echo "$KARR_TASK $KARR_BRANCH" >> "$OUT/go""#;
+    worktree_board(&world, 2, json!({"parallel": 2, "command": command, "verify": verify}));
+    world.config(json!({"concurrent": 2}));
+    world.tick();
+    assert_eq!(world.read("go"), "2 karr/2\n1 karr/1\n");
+}
