@@ -39,6 +39,9 @@ pub struct Card {
 }
 
 impl Card {
+    /// Starts the reason for a block after a failed `on_done`, which is all that other clones see of it.
+    pub const UNDELIVERED: &str = "on_done failed";
+
     /// A card for `Board::create`, with the board's defaults.
     pub fn draft(title: impl Into<String>, config: &BoardConfig) -> Card {
         Card {
@@ -148,6 +151,11 @@ impl Card {
     pub fn block(&mut self, reason: impl Into<String>) {
         self.blocked = true;
         self.block_reason = Some(reason.into()).filter(|reason| !reason.is_empty());
+    }
+
+    /// Whether it is finished, but its work did not get where it should.
+    pub fn is_undelivered(&self) -> bool {
+        self.blocked && self.block_reason.as_ref().is_some_and(|reason| reason.starts_with(Card::UNDELIVERED))
     }
 
     pub fn unblock(&mut self) {

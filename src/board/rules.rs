@@ -107,13 +107,9 @@ pub struct WorkRules<'a> {
 pub fn workable(card: &Card, board: &Snapshot, rules: &WorkRules, now: Time) -> bool {
     let config = &board.config;
     // A deleted dependency holds nothing up. An unreadable one may be unfinished.
-    let is_unfinished = |id: &CardId| {
-        *id != card.id
-            && board
-                .cards
-                .get(id)
-                .map_or(board.versions.contains_key(id), |other| !config.is_terminal(&other.status))
-    };
+    let is_open = |other: &Card| !config.is_terminal(&other.status) || other.is_undelivered();
+    let is_unfinished =
+        |id: &CardId| *id != card.id && board.cards.get(id).map_or(board.versions.contains_key(id), is_open);
     !card.blocked
         && !config.is_terminal(&card.status)
         && card.status != BACKLOG

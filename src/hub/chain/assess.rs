@@ -230,7 +230,7 @@ fn run_prospect(
         {
             Prospect::Held(Reason::Locked(None).into())
         }
-        (Some(card), _) if !look.passes.owed && is_delivered(card) => ends(
+        (Some(card), _) if !look.passes.owed && is_delivered(card) && !card.is_undelivered() => ends(
             State::Done,
             format!("card #{} has already reached {}, so nothing was run", card.id, card.status),
         ),

@@ -249,7 +249,7 @@ impl Shift<'_> {
     }
 
     fn block_for(&mut self, card: &Card, failure: &Ran) -> Result<()> {
-        let reason = format!("on_done failed ({})", failure.summary());
+        let reason = format!("{} ({})", Card::UNDELIVERED, failure.summary());
         self.amend_with_evidence(card.id, Action::Edit, Role::OnDone, failure, |card, _| {
             card.block(&reason);
             true

@@ -159,3 +159,25 @@ fn a_card_that_never_passes_is_blocked_even_if_its_agent_always_exits_badly() {
     world.tick();
     assert_eq!(board.card(1)["blocked"], true);
 }
+
+#[test]
+fn nothing_builds_on_a_card_whose_on_done_failed_until_a_person_unblocks_it() {
+    let world = World::new();
+    let settings = json!({"mode": "ticket", "on_done": "false", "command": format!("{COUNT}{FINISH_TASK}")});
+    let board = world.board("shop", &cards(2), settings);
+    board.karr(&["edit", "2", "--add-depends-on", "1"]);
+    world.tick();
+    world.tick();
+    assert_eq!(board.statuses(), ["done", "todo"]);
+
+    let hub = world.repo("hub");
+    world.config(json!({"hub": hub.path}));
+    let plan = json!([{"id": "fix", "kind": "ticket", "repo": board.path, "ticket": 1}]);
+    world.foundation(&["plan"]).run_with(plan.to_string()).ok();
+    world.kf(&["chain"]);
+    assert_eq!(hub.document("refs/karr-foundation/chain/step/fix")["state"], "failed");
+
+    board.karr(&["edit", "1", "--unblock"]);
+    world.tick();
+    assert_eq!((board.statuses(), world.runs().len()), (vec!["done".to_owned(); 2], 2));
+}
