@@ -35,6 +35,11 @@ pub enum Blame {
 }
 
 impl Class {
+    /// The class that is displayed as `name`.
+    pub fn named(name: &str) -> Option<Class> {
+        serde_json::from_value(name.into()).ok()
+    }
+
     pub fn blame(self) -> Blame {
         match self {
             Self::UsageLimit

@@ -35,6 +35,8 @@ pub enum Work {
         env: Vec<(String, String)>,
         source: Source,
     },
+    /// Only the checks that an interrupted pass still owes.
+    Settle,
     /// A chain's shell step. Without a `timeout` the board's `max_runtime` holds; zero is no limit.
     Shell { command: String, timeout: Option<Duration>, env: Vec<(String, String)> },
     /// The coordination agent, in the hub. `wanted` is the reason for the log.
@@ -56,7 +58,7 @@ impl Work {
     pub(super) fn env(&self) -> &[(String, String)] {
         match self {
             Work::Ticket { env, .. } | Work::Shell { env, .. } => env,
-            Work::Board { .. } | Work::Coordinator { .. } => &[],
+            Work::Board { .. } | Work::Settle | Work::Coordinator { .. } => &[],
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Scope};
 use crate::ledger::triage::{Lease, Store};
 use crate::process::Ending;
-use crate::run::{self, Look, Machine, Worked};
+use crate::run::{self, Job, Look, Machine, Work, Worked};
 
 /// How a run ended, as far as its issue is concerned. An outcome that was recorded stands in every case but
 /// `SentBack`.
@@ -57,7 +57,7 @@ impl End {
     /// `None` for a run that was never judged.
     fn from_history(run: &runs::End) -> Option<End> {
         let exit = run.exit.filter(|_| run.outcome != runs::INTERRUPTED)?;
-        let class = run.class.as_deref().and_then(|name| serde_json::from_value(name.into()).ok());
+        let class = run.class.as_deref().and_then(Class::named);
         Some(match class.filter(|class| excuses(*class)) {
             Some(class) => End::Excused(format!("its agent could not work ({class})")),
             None => End::Over(format!("the agent ended (exit {exit}) without an outcome")),
@@ -141,6 +141,16 @@ fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
         (State::Running, End::Over(why), _) => decide(issue, State::Failed, Some(why)),
         _ => {}
     }
+}
+
+/// The job that makes up for `verify` and `on_done`, if the agent recorded a fix and its pass ended before them.
+/// Until then the fix is only the agent's word, so the lease must stand.
+pub fn owed_checks(machine: &Machine, ledger: &Ledger, lease: &Lease) -> Option<Job> {
+    let issue = Store(ledger.connection()).get(&lease.fingerprint).ok()??;
+    let site = card::site_of(&machine.config, &issue.owner).ok()?;
+    let is_owed =
+        matches!(issue.state, State::Fixed | State::Recurred) && Look::at(machine, &site).ok()?.passes.owed;
+    is_owed.then_some(Job { board: site.path, work: Work::Settle })
 }
 
 /// For a lease whose sweep is dead: how its run has ended, or `None` while that is too early to say.

@@ -178,6 +178,12 @@ impl Sweep<'_> {
     /// Finishes what earlier sweeps left. Returns why the lease is not free, if it is not.
     fn tidy(&mut self) -> Result<Option<String>> {
         if let Some(lease) = self.store().lease()? {
+            if !self.machine.dry_run
+                && let Some(job) = lease::owed_checks(self.machine, self.ledger, &lease)
+                && let Pass::Failed(error) = self.supervise(job)
+            {
+                warn!("triage: the checks for {} broke off: {error}", lease.fingerprint);
+            }
             let Some(end) = lease::abandoned(self.machine, self.ledger, &lease, self.settings.stale_after)?
             else {
                 let (since, limit) =
@@ -299,9 +305,7 @@ impl Sweep<'_> {
             return Ok(Try::Passed(Step::Changed(issue.into())));
         }
         notify::deliver(self.config);
-        let mut crew = Crew::new(self.machine);
-        crew.add((), job(&issue));
-        let end = match crew.next().map_or(Pass::Interrupted, |((), pass)| pass) {
+        let end = match self.supervise(job(&issue)) {
             Pass::Worked(worked) => End::from(&worked),
             Pass::Interrupted => End::Excused("its run was interrupted".to_owned()),
             Pass::Held(hold) => {
@@ -318,12 +322,24 @@ impl Sweep<'_> {
                 return Ok(Try::Ran(Step::Changed(issue.into())));
             }
         };
+        if lease::owed_checks(self.machine, self.ledger, &lease).is_some() {
+            return Ok(Try::Ran(Step::Halted(format!(
+                "the fix for {} is yet to be checked",
+                lease.fingerprint
+            ))));
+        }
         let issue = lease::release(self.config, self.ledger, &lease, &end)?;
         // The tick's own delivery may be hours away.
         if self.machine.stop.signal().is_none() {
             notify::deliver(self.config);
         }
         Ok(Try::Ran(Step::Changed(issue.into())))
+    }
+
+    fn supervise(&self, job: Job) -> Pass {
+        let mut crew = Crew::new(self.machine);
+        crew.add((), job);
+        crew.next().map_or(Pass::Interrupted, |((), pass)| pass)
     }
 
     fn report_hold(&mut self, issue: &Issue, hold: &Hold) {

@@ -199,7 +199,7 @@ impl Upshot {
 }
 
 fn class_of(run: &Run) -> Option<Class> {
-    serde_json::from_value(run.end.class.as_deref()?.into()).ok()
+    run.end.class.as_deref().and_then(Class::named)
 }
 
 fn dollars(amount: f64) -> String {

@@ -69,6 +69,7 @@ pub fn decide(look: &Look, work: &Work, around: &Circumstances) -> Result<Plan, 
         is_ready(look, around.now)?;
     }
     let cards = match work {
+        Work::Settle => return Err(Reason::NoWork.into()),
         Work::Shell { .. } => return Ok(Plan::Shell),
         Work::Coordinator { .. } => Vec::new(),
         Work::Ticket { card, .. } if around.after_pass || card.is_none() => Vec::new(),
@@ -222,7 +223,7 @@ impl Look {
     /// Whether this work keeps to a card's worktree, and so leaves the checkout alone.
     pub(in crate::run) fn shares(&self, work: &Work) -> bool {
         self.settings.workspace == Workspace::Worktree
-            && matches!(work, Work::Board { .. } | Work::Ticket { .. })
+            && matches!(work, Work::Board { .. } | Work::Ticket { .. } | Work::Settle)
     }
 }
 

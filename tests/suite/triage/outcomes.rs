@@ -203,3 +203,22 @@ fn the_largest_evidence_still_fits_the_prompt() {
     desk.sweep();
     assert_eq!(desk.states(), ["ignored"]);
 }
+
+#[test]
+fn a_fix_whose_check_was_cut_short_is_checked_by_the_next_sweep() {
+    for signal in ["TERM", "KILL"] {
+        let desk = Desk::new("", json!({}));
+        let verify = format!(r#"[ -e "$OUT/go" ] || {{ kill -{signal} $PPID; sleep 600; }}; false"#);
+        desk.shop.settings(json!({"command": recording("fixed"), "verify": verify}));
+        desk.report("disk full");
+        desk.sweep();
+        desk.go();
+        desk.sweep();
+        assert_eq!(
+            (desk.states(), desk.shop.statuses(), desk.runs().len()),
+            (vec![json!("failed")], vec!["todo".to_owned()], 1),
+            "{signal}"
+        );
+        assert!(!desk.told().iter().any(|text| text.contains("fixed")), "{:?}", desk.told());
+    }
+}
