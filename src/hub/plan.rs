@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
 
 use super::precheck::Fact;
 use super::step::{Kind, State, Step};
@@ -34,10 +33,7 @@ impl Plan {
 
     pub fn parse(text: &str) -> Result<Plan> {
         // JSON first: it writes an emoji as two escapes, which YAML does not accept.
-        let document = match serde_json::from_str(text) {
-            Ok(json) => from_json(json),
-            Err(_) => yaml::parse_within(text, Plan::LARGEST)?,
-        };
+        let document = yaml::parse_json(text).map_or_else(|| yaml::parse_within(text, Plan::LARGEST), Ok)?;
         let (items, header) = split(document)?;
         let count = items.len();
         ensure!(count <= MOST_STEPS, "it has {count} steps, and the limit is {MOST_STEPS}; split it up");
@@ -102,17 +98,6 @@ impl Hub {
             some_of(&running)
         );
         Ok(stored)
-    }
-}
-
-fn from_json(value: Value) -> Node {
-    match value {
-        Value::String(text) => Node::Text(text),
-        Value::Array(items) => Node::List(items.into_iter().map(from_json).collect()),
-        Value::Object(map) => {
-            Node::Map(map.into_iter().map(|(key, value)| (key, from_json(value))).collect())
-        }
-        scalar => Node::Bare(scalar.to_string()),
     }
 }
 

@@ -30,6 +30,10 @@ pub fn refusals(report: &mut Report) {
     }
     let world = World::new();
     world.config(json!({"hub": world.repo("hub").path}));
+    for (kind, item) in [("numbers", "1,"), ("objects", r#"{"a":1},"#)] {
+        write(&world.root.join("plan.yml"), &format!("[{}1]", item.repeat(15_000_000 / item.len())));
+        refusal(report, &world, &format!("a JSON plan with 15 MB of {kind}"), "plan --input plan.yml");
+    }
     let step = |n: usize| {
         format!(
             "- {{id: s{n}, kind: shell, repo: /srv/shop, command: make, needs: [{}]}}\n",

@@ -8,7 +8,7 @@ mod parse;
 use std::collections::BTreeMap;
 
 pub use emit::emit;
-pub use parse::{parse, parse_within};
+pub use parse::{parse, parse_json, parse_within};
 
 pub type Map = BTreeMap<String, Node>;
 

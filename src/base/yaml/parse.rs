@@ -7,6 +7,7 @@ use std::sync::Once;
 
 use anyhow::{Result, anyhow, bail};
 use libyaml_safer::{EventData, Parser, ScalarStyle};
+use serde_json::Value;
 
 use super::{Map, Node, looks_typed};
 use crate::base::files::MEGABYTE;
@@ -48,6 +49,28 @@ pub fn parse_within(text: &str, limit: usize) -> Result<Node> {
                 _ => bail!("line {}: a second document; remove the `---` between the two", builder.line),
             },
         }
+    }
+}
+
+/// `None` for what is not JSON, and for what may not fit into memory: the JSON parser does not count as it goes.
+pub fn parse_json(text: &str) -> Option<Node> {
+    let cells = |byte| match byte {
+        b'{' => MAP_CELLS,
+        b'[' | b',' | b':' => 1,
+        _ => 0,
+    };
+    let fits = text.bytes().map(cells).sum::<usize>() <= MOST_CELLS;
+    fits.then(|| serde_json::from_str(text).ok().map(from_json))?
+}
+
+fn from_json(value: Value) -> Node {
+    match value {
+        Value::String(text) => Node::Text(text),
+        Value::Array(items) => Node::List(items.into_iter().map(from_json).collect()),
+        Value::Object(map) => {
+            Node::Map(map.into_iter().map(|(key, value)| (key, from_json(value))).collect())
+        }
+        scalar => Node::Bare(scalar.to_string()),
     }
 }
 
