@@ -25,7 +25,7 @@ pub use plan::Plan;
 pub use step::{Kind, State, Step};
 pub use store::Hub;
 pub use sync::{Written, pull, push};
-pub use tick::{after_tick, before_tick};
+pub use tick::{Errand, after_tick, before_tick};
 
 use crate::config::Config;
 

@@ -1,6 +1,9 @@
 //! What a plain tick does about the hub. It runs no step, and trouble with the hub only warns.
 
 use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use anyhow::Result;
 use tracing::warn;
@@ -12,26 +15,53 @@ use super::store::Hub;
 use super::sync::FLEET;
 use crate::base::clock;
 use crate::base::yaml::Node;
+use crate::config::Config;
 use crate::run::{self, Limits, Machine, Site};
 
+/// How long the boards wait for the hub's remote.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The pull of the hub and what follows from it, which may go on beside the boards. Dropping it waits for its end.
+#[derive(Default)]
+pub struct Errand(Option<JoinHandle<()>>);
+
+impl Drop for Errand {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
+}
+
 /// Pulls the hub, gives answers to the cards that wait for them, and returns the chain header's limits.
-pub fn before_tick(machine: &Machine) -> Limits {
-    let Some(hub) = Hub::find(&machine.config) else { return Limits::default() };
+pub fn before_tick(machine: &Machine) -> (Limits, Errand) {
+    let Some(hub) = Hub::find(&machine.config) else { return Default::default() };
+    let mut errand = Errand::default();
     if !machine.dry_run {
         // Steps and the coordinator run in the hub, which need not be among the boards that the tick looks at.
         if let Ok(site) = Site::open(&machine.config, &machine.config.candidate(hub.root())) {
             run::end_orphans(&site);
         }
-        hub.pull_or_warn();
-        serve_mailbox(machine, &hub).unwrap_or_else(|error| warn!("{}: {error:#}", hub.cannot("read")));
+        let (config, (done, is_done)) = (machine.config.clone(), mpsc::channel());
+        errand.0 = Some(thread::spawn(move || {
+            if let Some(hub) = Hub::find(&config) {
+                hub.pull_or_warn();
+                serve_mailbox(&config, &hub)
+                    .unwrap_or_else(|error| warn!("{}: {error:#}", hub.cannot("read")));
+            }
+            let _ = done.send(());
+        }));
+        let _ = is_done.recv_timeout(PATIENCE);
     }
     let header = hub.header().inspect_err(|error| warn!("{}: {error:#}", hub.cannot("read")));
-    header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default()
+    (header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default(), errand)
 }
 
 /// Calls the coordination agent, once, if anything wants it. `unrouted` has each board with a workable card
 /// for which the assignment was asked in vain, with the reason.
-pub fn after_tick(machine: &Machine, unrouted: Vec<(PathBuf, String)>) {
+pub fn after_tick(machine: &Machine, errand: Errand, unrouted: Vec<(PathBuf, String)>) {
+    drop(errand);
+    if machine.stop.signal().is_some() {
+        return;
+    }
     // `before_tick` has warned of a hub that cannot be opened.
     let hub = Hub::require(&machine.config).ok();
     let mut deviations: Vec<_> =
@@ -46,13 +76,10 @@ pub fn after_tick(machine: &Machine, unrouted: Vec<(PathBuf, String)>) {
     coordinate(machine, hub.as_ref(), &deviations);
 }
 
-fn serve_mailbox(machine: &Machine, hub: &Hub) -> Result<()> {
+fn serve_mailbox(config: &Config, hub: &Hub) -> Result<()> {
     let (questions, now) = (hub.questions()?, clock::now());
-    questions
-        .iter()
-        .filter(|question| !question.is_settled(now))
-        .for_each(|open| open.announce(&machine.config));
-    mailbox::give_answers_to_cards(hub, &machine.config, &questions, now)
+    questions.iter().filter(|question| !question.is_settled(now)).for_each(|open| open.announce(config));
+    mailbox::give_answers_to_cards(hub, config, &questions, now)
 }
 
 fn escalated_card(question: &Question) -> Option<Deviation> {

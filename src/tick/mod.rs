@@ -21,6 +21,7 @@ pub struct Tick<'a> {
     machine: &'a Machine,
     force: bool,
     limits: Limits,
+    errand: hub::Errand,
     /// In discovery order.
     boards: Vec<Sighting>,
 }
@@ -43,7 +44,7 @@ impl<'a> Tick<'a> {
     /// Looks at every board, after ending whatever killed runs left behind. Fails if there is no board.
     pub fn begin(machine: &'a Machine, force: bool) -> Result<Tick<'a>> {
         machine.stop.catch_signals()?;
-        let limits = hub::before_tick(machine);
+        let (limits, errand) = hub::before_tick(machine);
         let survey = Survey::take(machine);
         survey.warnings().iter().for_each(|warning| warn!("{warning}"));
         let boards = each_board(&machine.config, |candidate, site| {
@@ -54,7 +55,7 @@ impl<'a> Tick<'a> {
             }
             Sighting::of(&survey, candidate, site.as_ref().map_err(Clone::clone), force)
         })?;
-        Ok(Tick { machine, force, limits, boards })
+        Ok(Tick { machine, force, limits, errand, boards })
     }
 
     /// Execution is opt-in; without any agent a tick only shows the boards.
@@ -69,16 +70,14 @@ impl<'a> Tick<'a> {
     }
 
     pub fn run(self) {
-        let Tick { machine, force, limits, boards } = self;
+        let Tick { machine, force, limits, errand, boards } = self;
         triage::sweep_in_tick(machine);
         let unrouted = if machine.dry_run {
             rehearse(machine, boards)
         } else {
             schedule::work(machine, force, limits, boards)
         };
-        if machine.stop.signal().is_none() {
-            hub::after_tick(machine, unrouted);
-        }
+        hub::after_tick(machine, errand, unrouted);
         if machine.stop.signal().is_none() && !machine.dry_run {
             notify::deliver(&machine.config);
         }

@@ -36,13 +36,15 @@ fn a_limited_agents_boards_wait_without_holding_up_the_others() {
 }
 
 #[test]
-fn a_remote_that_hangs_delays_no_other_board_and_a_signal_ends_the_wait() {
+fn a_boards_or_the_hubs_remote_that_hangs_delays_no_other_board_and_a_signal_ends_the_wait() {
     let world = World::new();
     let [hanging, _] = boards(&world, ["hanging", "fine"]);
     let daemon = GitDaemon::start(&world);
     daemon.set_delay(Duration::from_secs(600));
     hanging.git(&["remote", "add", "origin", &daemon.url(&hanging)]);
-    world.config(json!({"default_command": COUNT}));
+    let hub = world.repo("hub");
+    hub.git(&["remote", "add", "origin", &daemon.url(&hub)]);
+    world.config(json!({"default_command": COUNT, "hub": hub.path}));
     let tick = world.foundation(&[]).env("KARR_TRANSPORT_TIMEOUT", "0").start();
     until(|| world.runs() == ["fine"]);
     tick.signal(nix::sys::signal::SIGTERM);
