@@ -90,25 +90,26 @@ impl<'a> Budgets<'a> {
         }
     }
 
-    /// Warns of each cap that a finished run slipped past by reporting no figure.
-    pub fn warn_of_uncounted(&self, usage: &Usage) {
-        for (whose, _, budget) in self.each() {
-            let blind = (
-                budget.usd.is_some() && usage.cost_usd.is_none(),
-                budget.tokens.is_some() && usage.tokens.is_none(),
-            );
-            // A budget with one cap that works still holds.
-            let works = budget.runs.is_some()
-                || (budget.usd.is_some() && !blind.0)
-                || (budget.tokens.is_some() && !blind.1);
-            if !works && (blind.0 || blind.1) {
-                let (key, board) = (if blind.0 { "usd" } else { "tokens" }, self.site.path.display());
-                warn!(
-                    "{whose} budget.{key} cannot count the run in {board}, which reported no such figure; add a cap on `runs`"
-                );
-            }
-        }
+    /// The caps that a finished run slipped past by reporting no figure.
+    pub fn uncounted(&self, usage: &Usage) -> Vec<Uncounted> {
+        let uncounted = |(whose, _, budget): (String, Scope, Budget)| {
+            let caps = [
+                ("usd", budget.usd.is_some(), usage.cost_usd.is_some()),
+                ("tokens", budget.tokens.is_some(), usage.tokens.is_some()),
+                ("runs", budget.runs.is_some(), true),
+            ];
+            let (key, ..) = caps.iter().find(|(_, is_set, is_counted)| *is_set && !is_counted)?;
+            let is_unbounded = !caps.iter().any(|(_, is_set, is_counted)| *is_set && *is_counted);
+            Some(Uncounted { cap: format!("{whose} budget.{key}"), is_unbounded })
+        };
+        self.each().filter_map(uncounted).collect()
     }
+}
+
+pub struct Uncounted {
+    pub cap: String,
+    /// No other cap of its budget counted the run either.
+    pub is_unbounded: bool,
 }
 
 pub(super) fn notice_key(whose: &str) -> String {

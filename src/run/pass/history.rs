@@ -10,11 +10,11 @@ use super::command::{AgentRan, Role};
 use crate::agent::Agent;
 use crate::base::clock;
 use crate::board::CardId;
-use crate::classify::Verdict;
+use crate::classify::{Usage, Verdict};
 use crate::ledger::{Ledger, runs};
 use crate::process::Ending;
 use crate::run::Outcome;
-use crate::run::gate::budget::Budgets;
+use crate::run::gate::budget::{Budgets, Uncounted};
 use crate::run::record::OpenRow;
 
 impl Shift<'_> {
@@ -48,6 +48,20 @@ impl Shift<'_> {
         }
     }
 
+    /// Only a budget that bounds nothing is worth a mail from cron.
+    fn note_uncounted(&mut self, agent: &Agent, usage: &Usage) {
+        let budgets = Budgets::of(&self.machine.config, self.site, &self.look.settings, agent);
+        for Uncounted { cap, is_unbounded } in budgets.uncounted(usage) {
+            self.event(format!("NOTE {cap} cannot count this run, which reported no such figure"));
+            if is_unbounded {
+                let board = self.site.path.display();
+                warn!(
+                    "{cap} cannot count the run in {board}, which reported no such figure; add a cap on `runs`"
+                );
+            }
+        }
+    }
+
     pub(super) fn finish_row(
         &mut self,
         agent: &Agent,
@@ -61,8 +75,7 @@ impl Shift<'_> {
             (Ending::Interrupted(_), _) => runs::INTERRUPTED.to_owned(),
             (_, Some(_)) => Outcome::CommonError.to_string(),
             (_, None) => {
-                Budgets::of(&self.machine.config, self.site, &self.look.settings, agent)
-                    .warn_of_uncounted(&verdict.usage);
+                self.note_uncounted(agent, &verdict.usage);
                 outcome.to_string()
             }
         };

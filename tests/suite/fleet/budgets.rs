@@ -97,6 +97,15 @@ fn a_cap_that_cannot_count_is_a_warning() {
 }
 
 #[test]
+fn a_cap_that_cannot_count_beside_one_that_can_is_only_logged() {
+    let world = World::new();
+    let board =
+        world.board("shop", &cards(1), json!({"command": FINISH_NEXT, "budget": {"usd": 5, "runs": 9}}));
+    assert_eq!(world.tick().stderr, "");
+    assert!(board.log().contains("NOTE the 'shop' board's budget.usd cannot count this run"));
+}
+
+#[test]
 fn a_ledger_from_a_newer_release_is_left_alone_and_a_budget_fails_closed() {
     let world = World::new();
     world.board("capped", &cards(1), json!({"command": COUNT, "budget": {"runs": 50}}));
