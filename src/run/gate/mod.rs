@@ -29,7 +29,7 @@ use crate::agent::Agent;
 use crate::agent::health::Health;
 use crate::base::clock::{self, Time};
 use crate::base::{lock, text};
-use crate::board::Snapshot;
+use crate::board::{CardId, Snapshot};
 use crate::config::{Assignment, BoardSettings, Event, KarrFile};
 use crate::ledger::Ledger;
 
@@ -56,9 +56,16 @@ impl Look {
         Look::with(machine, site, || outline::read(site, false))
     }
 
-    /// [`Look::at`] for a tick, which leaves a note that makes the next look quicker.
+    /// [`Look::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
+    /// counts of cards that a person has blocked, so that they start afresh when they are unblocked.
     pub fn at_and_remember(machine: &Machine, site: &Site) -> Result<Look> {
-        Look::with(machine, site, || outline::read(site, !machine.dry_run))
+        let look = Look::with(machine, site, || outline::read(site, !machine.dry_run))?;
+        let is_blocked = |id: &CardId| look.board.cards.get(id).is_some_and(|card| card.blocked);
+        if !machine.dry_run && look.state.card_runs.keys().any(is_blocked) {
+            State::update(site, |state| state.card_runs.retain(|id, _| !is_blocked(id)))
+                .unwrap_or_else(|error| warn!("{error:#}"));
+        }
+        Ok(look)
     }
 
     fn with(machine: &Machine, site: &Site, board: impl FnOnce() -> Result<Snapshot>) -> Result<Look> {

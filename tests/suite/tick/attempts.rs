@@ -136,6 +136,20 @@ fn commits_cost_no_attempt_but_no_card_gets_runs_for_ever() {
 }
 
 #[test]
+fn a_card_that_a_person_blocks_and_unblocks_starts_afresh() {
+    let world = World::new();
+    let command = format!("{COUNT} git commit -q --allow-empty -m step");
+    let board =
+        world.board("shop", &cards(1), json!({"mode": "ticket", "max_card_runs": 2, "command": command}));
+    world.tick();
+    board.karr(&["edit", "1", "--block", "needs a better description"]);
+    world.tick();
+    board.karr(&["edit", "1", "--unblock"]);
+    world.tick();
+    assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (2, &json!(false)));
+}
+
+#[test]
 fn an_agent_that_only_takes_notes_is_stopped() {
     let world = World::new();
     let board =
