@@ -46,6 +46,13 @@ pub struct Actor {
     pub run: Option<String>,
 }
 
+impl Actor {
+    /// This program, acting on its own.
+    pub fn foundation() -> Actor {
+        Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None }
+    }
+}
+
 /// The fields are in the order of their names, as the format wants them.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {

@@ -23,7 +23,7 @@ pub struct Board {
 }
 
 /// The whole board at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub config: BoardConfig,
     pub cards: BTreeMap<CardId, Card>,

@@ -4,6 +4,7 @@
 mod classify;
 pub(crate) mod console;
 mod display;
+mod environment;
 mod events;
 mod fleet;
 mod history;

@@ -13,7 +13,7 @@ use tracing::warn;
 
 pub use crate::config::Event;
 pub use command::EVENT_VARIABLE;
-pub use delivery::{Backlog, backlog, deliver};
+pub use delivery::{backlog, deliver};
 
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};

@@ -77,8 +77,9 @@ impl Site {
         format!("{}-{suffix}", board::agent_name(self.repo().map_or(&path, Repo::root)))
     }
 
+    /// Outside git: no cards, and the empty fingerprint that Perl gives such a directory.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        self.board.as_ref().map_or_else(|| Ok(outside_git()), Board::snapshot)
+        self.board.as_ref().map_or_else(|| Ok(Snapshot::default()), Board::snapshot)
     }
 
     /// Takes the remote's changes, and makes up for a push that failed or was killed.
@@ -147,12 +148,6 @@ impl Site {
             .and_then(|()| File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes()))
             .with_context(|| format!("cannot write {}", path.display()))
     }
-}
-
-/// No cards, and the empty fingerprint that Perl gives such a directory.
-pub(super) fn outside_git() -> Snapshot {
-    let (config, cards, versions, unreadable, fingerprint) = Default::default();
-    Snapshot { config, cards, versions, unreadable, fingerprint }
 }
 
 fn real(path: &Path) -> PathBuf {

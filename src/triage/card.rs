@@ -168,5 +168,5 @@ fn waiting_status(config: &BoardConfig) -> &str {
 }
 
 fn actor() -> Actor {
-    Actor { role: "foundation".to_owned(), claim: Some(TAG.to_owned()), run: None }
+    Actor { claim: Some(TAG.to_owned()), ..Actor::foundation() }
 }

@@ -63,3 +63,11 @@ fn the_overnight_example_sends_one_card_back_and_pushes_three_branches() {
         "{shown}"
     );
 }
+
+#[test]
+fn the_chain_example_waits_for_an_answer_from_another_machine_and_then_ships() {
+    let shown = run_example("chain.sh");
+    let (before, after) = shown.split_once("answer 1 eu").unwrap();
+    assert!(before.contains("Which region") && !before.contains("shipped to eu"), "{shown}");
+    assert!(after.trim_end().ends_with("shipped to eu"), "{shown}");
+}

@@ -8,9 +8,10 @@ use clap::builder::NonEmptyStringValueParser;
 
 use crate::base::clock;
 use crate::base::text::{one_line, printable};
-use crate::board::{Actor, CardId};
+use crate::board::CardId;
 use crate::cli::Invocation;
 use crate::cli::console::outln;
+use crate::cli::environment::{actor, variable};
 use crate::hub::{CardAtHand, Hub, Policy, Question, Written};
 use crate::notify;
 
@@ -52,7 +53,6 @@ pub struct Args {
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let config = invocation.load_config()?;
     let hub = Hub::require(&config)?;
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let board = PathBuf::from(variable("KARR_REPO").unwrap_or_else(|| ".".to_owned()));
     let card = args.card.map(|id| CardAtHand::find(&std::path::absolute(&board)?, id)).transpose()?;
 
@@ -71,13 +71,12 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         return Ok(());
     }
     asked.value.announce(&config);
-    let run = variable("KARR_RUN");
+    let asker = actor(variable("KARR_CLAIM").as_ref());
     if let Some(card) = card {
-        let role = variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned());
-        card.block(&config, &asked.value, &Actor { role, claim: variable("KARR_CLAIM"), run: run.clone() })?;
+        card.block(&config, &asked.value, &asker)?;
     }
     // A run may have no network, and the tick that started it sends what it has queued.
-    if run.is_none() {
+    if asker.run.is_none() {
         notify::deliver(&config);
     }
     Ok(())

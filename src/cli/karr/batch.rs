@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::context::{self, Context, not_found, published, whereabouts};
+use super::context::{Context, not_found, published, whereabouts};
 use crate::base::clock::{self, Time};
 use crate::base::text::{one_line, printable, quote};
 use crate::board::{Action, BoardConfig, Card, CardId, ExpiredClaim, Refusal, Transacted, check_claim};
 use crate::cli::console::{errln, outln};
+use crate::cli::environment;
 
 /// What a command did with one card.
 pub struct Report {
@@ -90,7 +91,7 @@ pub fn change(
 ) -> Result<Changed> {
     context.board.ensure_not_renumbered(id)?;
     let mut seen = None;
-    let stored = context.board.amend(id, &context::actor(caller.logged_as), action, |card, config| {
+    let stored = context.board.amend(id, &environment::actor(caller.logged_as), action, |card, config| {
         let (now, old_status) = (clock::now(), card.status.clone());
         let expired =
             if caller.respects_claims { check_claim(card, config, caller.name, now)? } else { None };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::context::{self, Context};
+use super::context::Context;
 use super::render::blocked_label;
 use super::{files, log, values};
 use crate::base::clock::{self, DAY, Time};
@@ -15,6 +15,7 @@ use crate::base::text::one_line;
 use crate::board::activity::{Entry, Whose};
 use crate::board::{ARCHIVED, BoardConfig, Card, parse_time};
 use crate::cli::console::outln;
+use crate::cli::environment;
 
 const BEGIN: &str = "<!-- BEGIN kanban-md context -->";
 const END: &str = "<!-- END kanban-md context -->";
@@ -153,7 +154,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
             Section::Overdue => briefing.overdue(),
             Section::RecentlyCompleted => briefing.completed_within(args.days),
             Section::Activity => {
-                let entries = context.board.activity(Whose::Others(&context::actor(None).role))?;
+                let entries = context.board.activity(Whose::Others(&environment::actor(None).role))?;
                 entries.iter().rev().take(args.activity_limit).map(Item::of_entry).collect()
             }
         };

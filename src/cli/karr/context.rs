@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use crate::base::text::one_line;
-use crate::board::{Actor, Board, CardId, ReadOnlyMode, Snapshot, Transacted, Transaction};
+use crate::board::{Board, CardId, ReadOnlyMode, Snapshot, Transacted, Transaction};
 use crate::cli::console::{Usage, errln, outln};
+use crate::cli::environment::variable;
 use crate::git::Repo;
 
 const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
@@ -16,11 +17,6 @@ const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
 pub struct Context {
     pub board: Board,
     pub flags: Flags,
-}
-
-/// An environment variable; empty is as good as unset.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The claim name that a command acts under: the given one, or else `KARR_CLAIM`.
@@ -33,12 +29,6 @@ pub fn claimant(claim: &Option<String>) -> Result<String> {
     let advice =
         "a claim name is needed: pass --claim NAME, or set one with\nexport KARR_CLAIM=$(karr agent-name)";
     Ok(caller(claim).ok_or_else(|| Usage(advice.to_owned()))?)
-}
-
-/// `claim` is the name for the activity log, if the command was given one.
-pub fn actor(claim: Option<&String>) -> Actor {
-    let role = variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned());
-    Actor { role, claim: claim.cloned(), run: variable("KARR_RUN") }
 }
 
 pub fn not_found(id: CardId) -> anyhow::Error {

@@ -11,6 +11,7 @@ use crate::base::text::quote;
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
 use crate::board::{Board, Card, CardId};
 use crate::cli::console::Usage;
+use crate::cli::environment;
 
 /// Create a card
 #[derive(clap::Args)]
@@ -105,7 +106,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let written = context.write_or_restart(|| {
         let card = context
             .board
-            .create(&context::actor(args.claim.as_ref()), draft(args, title, &context.board)?)?;
+            .create(&environment::actor(args.claim.as_ref()), draft(args, title, &context.board)?)?;
         Ok(Report::titled("Created task", &card, card.to_json()))
     })?;
     batch::print_one(context, written)

@@ -6,13 +6,14 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::batch::{self, Report};
-use super::context::{self, Context, not_found};
+use super::context::{Context, not_found};
 use super::values::Ids;
 use crate::base::clock;
 use crate::base::text::one_line;
 use crate::board::links::{ESCALATED_FROM, NEEDS};
 use crate::board::{Card, CardId, Snapshot, check_claim};
 use crate::cli::console::{self, errln};
+use crate::cli::environment;
 
 /// Delete cards, here and on the remote
 #[derive(clap::Args)]
@@ -101,7 +102,7 @@ fn carry_out(
         return Ok(report);
     }
     let mut expired = None;
-    let deleted = context.board.delete(id, &context::actor(args.claim.as_ref()), |now| {
+    let deleted = context.board.delete(id, &environment::actor(args.claim.as_ref()), |now| {
         ensure!(
             args.yes || now == card,
             "Task {id} has changed since the question was asked\nkarr show {id}"

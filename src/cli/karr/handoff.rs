@@ -10,7 +10,7 @@ use crate::board::{Action, CardId, change_status};
 /// Hand a card over for review, in one write
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  karr handoff 9 --claim ann --note 'Done, with tests' --timestamp --release"
+    after_help = "Example:\n  karr handoff 9 --claim shop-dev --note 'Done, with tests' --timestamp --release"
 )]
 pub struct Args {
     /// The card

@@ -6,13 +6,14 @@ use anyhow::Result;
 use clap::ValueEnum;
 use rayon::prelude::*;
 
-use super::context::{Context, variable};
+use super::context::Context;
 use super::render::{GroupBy, align, compact_line};
 use super::values;
 use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
 use crate::board::{ARCHIVED, BoardConfig, Card, parse_time};
 use crate::cli::console::{self, outln};
+use crate::cli::environment::variable;
 
 /// List cards: without a filter, the open ones
 ///

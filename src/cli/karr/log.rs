@@ -15,7 +15,9 @@ use crate::cli::console::outln;
 
 /// Show who did what, oldest first
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  karr log --task 9\n  karr log --agent ann --since 2026-02-01 --last 50")]
+#[command(
+    after_help = "Example:\n  karr log --task 9\n  karr log --agent shop-dev --since 2026-02-01 --last 50"
+)]
 pub struct Args {
     /// Only what this name did
     #[arg(long, value_name = "NAME")]

@@ -56,8 +56,8 @@ use flags::Flags;
 #[command(after_help = "Example:
   karr init --name Shop
   karr create 'Export orders as CSV' --status todo
-  karr pick --claim ann --move in-progress
-  karr handoff 1 --claim ann --note 'Ready for a look'")]
+  karr pick --claim shop-dev --move in-progress
+  karr handoff 1 --claim shop-dev --note 'Ready for a look'")]
 struct Cli {
     /// Look for the repository from here upward, instead of from the current directory
     #[arg(long, global = true, value_name = "PATH", display_order = 200)]

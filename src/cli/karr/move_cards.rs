@@ -10,7 +10,7 @@ use crate::board::{Action, BoardConfig, Card, change_status};
 
 /// Move cards to another status
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  karr move 9 in-progress --claim ann\n  karr move 4,9 --next")]
+#[command(after_help = "Example:\n  karr move 9 in-progress --claim shop-dev\n  karr move 4,9 --next")]
 pub struct Args {
     /// The cards, separated by commas
     ids: Ids,

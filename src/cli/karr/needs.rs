@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 
-use super::context::{self, Context, not_found};
+use super::context::{Context, not_found};
 use super::values::Ids;
 use crate::base::text::one_line;
 use crate::board::links::{Directory, ESCALATED_FROM, Finding, Link, NEEDS, State};
 use crate::board::{Action, Card, Snapshot};
 use crate::cli::Invocation;
+use crate::cli::environment;
 use crate::config::board_name;
 
 /// Report what cards wait for on other boards
@@ -103,7 +104,7 @@ impl Waiting {
             Link::in_tag(tag, NEEDS).is_some_and(|link| self.settled().any(|settled| *settled == link))
         };
         let resolved =
-            context.board.amend(self.card.id, &context::actor(None), Action::Needs, |card, _| {
+            context.board.amend(self.card.id, &environment::actor(None), Action::Needs, |card, _| {
                 let removed = card.tags.extract_if(.., |tag| is_settled(tag)).count();
                 if card.links(NEEDS).is_empty() {
                     card.unblock();

@@ -4,15 +4,16 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::batch::{self, Report};
-use super::context::{self, Context, published, variable};
+use super::context::{self, Context, published};
 use super::values;
 use crate::base::text::one_line;
 use crate::board::{ARCHIVED, BoardConfig, Card, PickRequest, Transacted};
 use crate::cli::console::Usage;
+use crate::cli::environment::{self, variable};
 
 /// Claim the most urgent free card
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  karr pick --claim ann --move in-progress")]
+#[command(after_help = "Example:\n  karr pick --claim shop-dev --move in-progress")]
 pub struct Args {
     /// The name to claim it under [default: $KARR_CLAIM]
     #[arg(long, value_name = "NAME")]
@@ -30,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let claim = context::claimant(&args.claim)?;
-    let actor = context::actor(Some(&claim));
+    let actor = environment::actor(Some(&claim));
     let skips = variable("KARR_SKIP_STATUSES").unwrap_or_default();
     let skips: Vec<String> = skips.split(',').filter_map(|status| values::item(status).ok()).collect();
     let request = PickRequest {

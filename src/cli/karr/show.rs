@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::context::{self, Context, not_found};
+use super::context::{Context, not_found};
 use super::render::compact_line;
 use super::values::{self, Ids};
 use crate::base::text::{one_line, printable};
@@ -13,6 +13,7 @@ use crate::board::activity::Whose;
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
 use crate::board::{Board, Card, CardId, parse_time};
 use crate::cli::console::outln;
+use crate::cli::environment;
 
 /// Show cards in full: without ids, the one that changed last
 #[derive(clap::Args)]
@@ -68,7 +69,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 fn recent(args: &Args, context: &Context) -> Result<Vec<Card>> {
     let mut board = context.snapshot()?;
     let mut cards: Vec<Card> = if args.me {
-        let entries = context.board.activity(Whose::Own(&context::actor(None).role))?;
+        let entries = context.board.activity(Whose::Own(&environment::actor(None).role))?;
         entries.iter().rev().filter_map(|entry| board.cards.remove(&entry.task_id)).collect()
     } else {
         // `updated` counts whole seconds, and an agent does several things in one.

@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use super::Invocation;
 use super::console::outln;
+use super::environment::variable;
 use crate::notify;
 use crate::triage::{self, Caller, FINGERPRINT_VARIABLE, Outcome, Step};
 
@@ -135,10 +136,6 @@ fn sweep(invocation: &Invocation) -> Result<ExitCode> {
         notify::deliver(&machine.config);
     }
     swept.map(|()| super::tick::exit_code(&machine))
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn caller() -> Caller {

@@ -8,12 +8,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{caller, variable, wrap};
+use super::{caller, wrap};
 use crate::base::clock::{self, Time};
 use crate::base::files::MEGABYTE;
 use crate::base::text;
 use crate::cli::Invocation;
 use crate::cli::console::{self, Usage, errln, outln};
+use crate::cli::environment::variable;
 use crate::config::{self, Config};
 use crate::ledger::Ledger;
 use crate::notify::EVENT_VARIABLE;

@@ -135,7 +135,7 @@ fn give(
         return Ok(true);
     }
     board.pull()?;
-    let actor = Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None };
+    let actor = Actor::foundation();
     let changed = board.amend(address.id, &actor, Action::Edit, |card, _| {
         let before = card.clone();
         if let Some(note) = note.filter(|note| !card.body.contains(*note)) {

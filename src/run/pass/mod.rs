@@ -163,9 +163,7 @@ impl<'a> Shift<'a> {
         mut change: impl FnMut(&mut Card, &BoardConfig) -> bool,
     ) -> Result<Option<Card>> {
         let Some(board) = &self.site.board else { return Ok(None) };
-        let actor =
-            Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None };
-        board.amend(id, &actor, action, |card, config| Ok(change(card, config)))
+        board.amend(id, &Actor::foundation(), action, |card, config| Ok(change(card, config)))
     }
 }
 

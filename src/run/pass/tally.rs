@@ -187,7 +187,7 @@ mod tests {
 
     fn board(status: &str, body: &str) -> Snapshot {
         let card = Card { id: 1, status: status.to_owned(), body: body.to_owned(), ..Card::default() };
-        Snapshot { cards: [(1, card)].into(), ..crate::run::site::outside_git() }
+        Snapshot { cards: [(1, card)].into(), ..Snapshot::default() }
     }
 
     /// Assigns card 1 for one run after another, each leaving it so. Returns the first run that blocks it.

@@ -87,7 +87,7 @@ impl<'a> Template<'a> {
             || (gap == Some(" ") && words::is_unit(word))
     }
 
-    /// The right side of `user=ann` or `id: kitchen`. A cause or a flag is not a detail.
+    /// The right side of `user=deploy` or `id: kitchen`. A cause or a flag is not a detail.
     fn is_value(&self, word: &str, after: &str) -> bool {
         let is_assigned = match self.gap() {
             "=" | " =" => true,

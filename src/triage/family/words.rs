@@ -44,7 +44,7 @@ pub fn is_calendar(word: &str) -> bool {
     NAMES.split(' ').any(|name| name == word || name[..3] == *word)
 }
 
-/// Whether a name is due after the words `before` and `last`, as in "for user alice" or "on host orion".
+/// Whether a name is due after the words `before` and `last`, as in "for user deploy" or "on host orion".
 pub fn introduces_a_name(before: &str, last: &str) -> bool {
     let names_a_kind = among(last, "user username account host hostname server node tenant customer");
     (names_a_kind && among(before, "for invalid illegal unknown such resolve on by as of from to"))
