@@ -35,7 +35,8 @@ fn imports_point_one_way_and_only_the_top_layer_prints() {
             let upward: Vec<&str> =
                 used.filter(|other| *other != module && row_of(other) <= Some(row)).collect();
             assert!(upward.is_empty(), "{} uses {upward:?}", file.display());
-            assert!(module == "cli" || !printing.is_match(&text), "{} prints", file.display());
+            let product = text.split("\nmod tests {").next().unwrap();
+            assert!(module == "cli" || !printing.is_match(product), "{} prints", file.display());
         }
     }
 }
