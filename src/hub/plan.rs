@@ -33,7 +33,7 @@ impl Plan {
 
     pub fn parse(text: &str) -> Result<Plan> {
         // JSON first: it writes an emoji as two escapes, which YAML does not accept.
-        let document = yaml::parse_json(text).map_or_else(|| yaml::parse_within(text, Plan::LARGEST), Ok)?;
+        let document = yaml::parse_json(text).unwrap_or_else(|| yaml::parse_within(text, Plan::LARGEST))?;
         let (items, header) = split(document)?;
         let count = items.len();
         ensure!(count <= MOST_STEPS, "it has {count} steps, and the limit is {MOST_STEPS}; split it up");

@@ -7,6 +7,7 @@ use std::sync::Once;
 
 use anyhow::{Result, anyhow, bail};
 use libyaml_safer::{EventData, Parser, ScalarStyle};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{Map, Node, looks_typed};
@@ -52,15 +53,28 @@ pub fn parse_within(text: &str, limit: usize) -> Result<Node> {
     }
 }
 
-/// `None` for what is not JSON, and for what may not fit into memory: the JSON parser does not count as it goes.
-pub fn parse_json(text: &str) -> Option<Node> {
-    let cells = |byte| match byte {
-        b'{' => MAP_CELLS,
-        b'[' | b',' | b':' => 1,
-        _ => 0,
-    };
-    let fits = text.bytes().map(cells).sum::<usize>() <= MOST_CELLS;
-    fits.then(|| serde_json::from_str(text).ok().map(from_json))?
+/// `None` for what is not JSON.
+pub fn parse_json(text: &str) -> Option<Result<Node>> {
+    serde_json::from_str::<IgnoredAny>(text).ok()?;
+    // The JSON parser does not count as it goes.
+    if json_cells(text) > MOST_CELLS {
+        return Some(Err(anyhow!("it has more values than the limit of {MOST_CELLS}; make it smaller")));
+    }
+    serde_json::from_str(text).ok().map(from_json).map(Ok)
+}
+
+fn json_cells(json: &str) -> usize {
+    let (mut cells, mut is_quoted, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b'{' if !is_quoted => cells += MAP_CELLS,
+            b'[' | b',' | b':' if !is_quoted => cells += 1,
+            _ => {}
+        }
+    }
+    cells
 }
 
 fn from_json(value: Value) -> Node {

@@ -167,6 +167,19 @@ fn a_plan_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_json_plan_is_limited_by_its_values_and_not_by_punctuation_in_its_text() {
+    let world = World::new();
+    hub(&world, json!({}));
+    let check = |text: &str| {
+        write(&world.root.join("plan.json"), text);
+        world.foundation(&["plan", "--input", "plan.json", "--dry-run"]).run()
+    };
+    let braces = r#"\"{"#.repeat(70_000);
+    check(&format!(r#"[{{"id":"a","kind":"plan","note":"\ud83d\ude00{braces}"}}]"#)).exits(0);
+    assert_has(&check(&format!("[{}{{}}]", "{},".repeat(70_000))).stderr, "more values than the limit");
+}
+
+#[test]
 fn every_hub_command_says_how_to_get_a_hub() {
     let world = World::new();
     for (settings, advice) in
