@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::legacy::Encoding;
@@ -54,7 +54,7 @@ impl Actor {
 }
 
 /// The fields are in the order of their names, as the format wants them.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub action: String,
     pub agent: String,

@@ -107,7 +107,7 @@ impl Board {
         let own = request.work_rules().map(|rules| request.candidates(board, Some(rules.claim)));
         for card in own.unwrap_or_default() {
             if request.move_to.is_none_or(|target| target == card.status) {
-                self.announce(actor, Action::Pick, card)?;
+                self.announce(actor, Action::Pick, card, None)?;
                 return Ok(Some(card.clone()));
             }
             if let Some(card) = claim(card.id, Some(request.claim))? {

@@ -3,6 +3,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::journal::Standing;
 use super::legacy::Encoding;
 use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, TASKS, card_ref};
 use super::{Action, Actor, Board, BoardConfig, Card, CardId};
@@ -41,7 +42,7 @@ impl Board {
         let floor = highest_id(&self.repo.list(TASKS)?).saturating_add(1);
         contend("the next card id", || {
             card.id = self.allocate_id(floor)?;
-            self.announce(actor, Action::Create, &card)?;
+            self.announce(actor, Action::Create, &card, None)?;
             Ok(self.swap(&card_ref(card.id), None, Some(self.store_card(&card)?))?.then_some(()))
         })?;
         self.log(actor, Action::Create, &card);
@@ -61,12 +62,13 @@ impl Board {
         let written = contend(&name, || {
             let Some(version) = self.repo.target(&name)? else { return Ok(Some(None)) };
             let Some(mut card) = self.card_at(id, version, encoding)? else { return Ok(Some(None)) };
+            let found = Standing::of(&card);
             if !change(&mut card, &config)? {
                 return Ok(Some(None));
             }
             card.updated = clock::utc_stamp(clock::now());
             card.body.truncate(card.body.trim_end_matches('\n').len());
-            self.announce(actor, action, &card)?;
+            self.announce(actor, action, &card, Some(found))?;
             Ok(self.swap(&name, Some(version), Some(self.store_card(&card)?))?.then_some(Some(card)))
         })?;
         Ok(written.inspect(|card| self.log(actor, action, card)))
@@ -85,7 +87,7 @@ impl Board {
             let card = self.card_at(id, version, encoding).unwrap_or_else(|_| Some(Card::unreadable(id)));
             let Some(card) = card else { return Ok(Some(None)) };
             check(&card)?;
-            self.announce(actor, Action::Delete, &card)?;
+            self.announce(actor, Action::Delete, &card, None)?;
             Ok(self.swap(&name, Some(version), None)?.then_some(Some(card)))
         })?;
         Ok(deleted.inspect(|card| self.log(actor, Action::Delete, card)))

@@ -147,10 +147,10 @@ impl Shift<'_> {
     fn read_journal(&mut self, memory: &mut Memory) -> BTreeSet<CardId> {
         let entries = journal::read(&self.record.journal);
         let touched: BTreeSet<CardId> =
-            entries.iter().skip(memory.journal_lines).map(|entry| entry.task_id).collect();
+            entries.iter().skip(memory.journal_lines).map(|entry| entry.write.task_id).collect();
         memory.journal_lines = entries.len();
         memory.engaged.extend(&touched);
-        self.look.claimant.aliases.extend(entries.into_iter().map(|entry| entry.agent));
+        self.look.claimant.aliases.extend(entries.into_iter().map(|entry| entry.write.agent));
         touched
     }
 

@@ -13,7 +13,8 @@ use super::tally::{self, Blame};
 use crate::base::clock::Time;
 use crate::base::lock::Lock;
 use crate::base::{clock, text};
-use crate::board::activity::Whose;
+use crate::board::activity::{self, Whose};
+use crate::board::journal::Standing;
 use crate::board::{ARCHIVED, Action, BoardConfig, Card, CardId, Snapshot, journal, parse_time};
 use crate::classify::Class;
 use crate::config::Event;
@@ -27,15 +28,6 @@ pub enum Debt {
     Running { before: BTreeMap<CardId, Standing>, journal_lines: usize, started: Time },
     /// Its deliveries that are not yet settled. With none left, a kill still leaves the pass to be tidied up.
     Deliveries(Vec<Delivery>),
-}
-
-/// What a card gets back if its delivery is refused.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Standing {
-    status: String,
-    claimed_by: Option<String>,
-    claimed_at: Option<String>,
-    completed: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,12 +46,8 @@ pub struct Settled {
 
 impl Debt {
     pub fn before_run(board: &Snapshot, journal_lines: usize) -> Debt {
-        let standing = |card: &Card| {
-            let Card { status, claimed_by, claimed_at, completed, .. } = card.clone();
-            (card.id, Standing { status, claimed_by, claimed_at, completed })
-        };
         Debt::Running {
-            before: board.cards.values().map(standing).collect(),
+            before: board.cards.values().map(|card| (card.id, Standing::of(card))).collect(),
             journal_lines,
             started: clock::now(),
         }
@@ -81,6 +69,7 @@ fn is_delivered(status: &str, config: &BoardConfig) -> bool {
 /// The cards that went to a delivered status at the hands of this run.
 fn deliveries(
     before: &BTreeMap<CardId, Standing>,
+    writes: &[journal::Entry],
     after: &Snapshot,
     is_ours: impl Fn(&Card) -> bool,
 ) -> Vec<Delivery> {
@@ -89,7 +78,14 @@ fn deliveries(
         ..Standing::default()
     };
     let delivery = |card: &Card| {
-        let before = before.get(&card.id).unwrap_or(&new);
+        let at_start = before.get(&card.id).unwrap_or(&new);
+        // A card that was finished when the run began may have been reopened since, and finished again.
+        let reopened = writes
+            .iter()
+            .filter(|entry| entry.write.task_id == card.id && is_delivered(&at_start.status, &after.config))
+            .flat_map(|entry| &entry.found)
+            .find(|found| found.status != card.status);
+        let before = reopened.unwrap_or(at_start);
         (before.status != card.status && is_delivered(&card.status, &after.config) && is_ours(card))
             .then(|| Delivery { card: card.id, before: before.clone(), is_verified: false })
     };
@@ -100,12 +96,12 @@ impl Shift<'_> {
     /// Pays the record's debt, and leaves `look` up to date.
     pub(super) fn settle_deliveries(&mut self) -> Result<Settled> {
         if let Some(Debt::Running { before, journal_lines, started }) = &self.record.notes.debt {
-            let entries = journal::read(&self.record.journal);
+            let writes = Vec::from_iter(journal::read(&self.record.journal).into_iter().skip(*journal_lines));
             let lease_end = *started + lease::duration(&self.look.settings);
             // A card that a person or another machine finished meanwhile is not this run's to check. After a
             // crash that may even be the assigned one, once its lease has run out.
             let is_ours = |card: &Card| {
-                let delivers = |entry: &journal::Entry| {
+                let delivers = |entry: &activity::Entry| {
                     let status = entry.detail.as_deref().unwrap_or_default();
                     entry.task_id == card.id && is_delivered(status, &self.look.board.config)
                 };
@@ -116,10 +112,11 @@ impl Shift<'_> {
                 // A triage agent delivers by recording an outcome, and the card is then moved for it.
                 let is_anothers =
                     || !card.has_tag("triage") && self.others_entries_since(*started).iter().any(delivers);
-                entries.iter().skip(*journal_lines).any(delivers)
+                writes.iter().any(|entry| delivers(&entry.write))
                     || (is_in_hand && !is_late && !is_anothers())
             };
-            self.record.notes.debt = Some(Debt::Deliveries(deliveries(before, &self.look.board, is_ours)));
+            self.record.notes.debt =
+                Some(Debt::Deliveries(deliveries(before, &writes, &self.look.board, is_ours)));
         }
         let mut settled = Settled::default();
         while let Some(Debt::Deliveries(open)) = &self.record.notes.debt
@@ -138,7 +135,7 @@ impl Shift<'_> {
         Ok(settled)
     }
 
-    fn others_entries_since(&self, start: Time) -> Vec<journal::Entry> {
+    fn others_entries_since(&self, start: Time) -> Vec<activity::Entry> {
         let entries =
             self.site.board.iter().flat_map(|board| board.activity(Whose::Others(Role::Agent.name())));
         entries.flatten().filter(|entry| entry.ts >= clock::utc_stamp(start)).collect()
@@ -187,7 +184,8 @@ impl Shift<'_> {
         let Some(Debt::Running { journal_lines, started, .. }) = self.record.notes.debt else { return None };
         let lasted = clock::between(started, self.record.last_beat()?);
         let entries = journal::read(&self.record.journal).into_iter().skip(journal_lines);
-        (Blame::of(Class::Exit, lasted) == Blame::Card).then(|| entries.map(|entry| entry.task_id).collect())
+        (Blame::of(Class::Exit, lasted) == Blame::Card)
+            .then(|| entries.map(|entry| entry.write.task_id).collect())
     }
 
     /// Takes a delivery one step on. Returns it if it has another.

@@ -103,6 +103,32 @@ fn the_check_is_owed_after_a_signal_or_a_killed_supervisor() {
 }
 
 #[test]
+fn a_card_that_is_reopened_during_a_run_and_finished_by_it_is_verified() {
+    for (was, becomes) in [("done", "done"), ("review", "review"), ("review", "done")] {
+        let world = World::new();
+        let command = format!("{COUNT}{WAIT_FOR_GO}karr pick --move in-progress; karr move 1 {becomes}");
+        let settings = json!({"mode": "single", "verify": "false", "command": command});
+        let board = world.board("shop", &[json!({"status": was}), json!({"priority": "low"})], settings);
+        let tick = world.foundation(&[]).start();
+        until(|| world.runs().len() == 1);
+        board.put_card(1, json!({"status": "todo"}));
+        world.go();
+        tick.wait().ok();
+        assert_eq!(board.statuses(), ["todo", "todo"], "{was} to {becomes}");
+        assert!(board.card(1)["body"].as_str().unwrap().contains("`verify` failed"));
+    }
+}
+
+#[test]
+fn a_note_on_a_finished_card_is_no_delivery() {
+    let world = World::new();
+    let settings = json!({"mode": "single", "verify": COUNT, "command": "karr edit 1 --append-body seen"});
+    let board = world.board("shop", &[json!({"status": "done"}), json!({})], settings);
+    world.tick();
+    assert_eq!((&board.card(1)["body"], world.runs().len()), (&json!("seen"), 0));
+}
+
+#[test]
 fn a_chain_step_is_verified_too() {
     let world = World::new();
     let board = world.board("shop", &cards(1), json!({"verify": "false", "command": FINISH_TASK}));
