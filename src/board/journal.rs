@@ -21,6 +21,12 @@ pub struct Entry {
     pub found: Option<Standing>,
 }
 
+impl Entry {
+    pub fn keeps_status(&self) -> bool {
+        self.found.as_ref().is_some_and(|found| self.write.detail.as_ref() == Some(&found.status))
+    }
+}
+
 /// What a card gets back if its delivery is refused.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Standing {

@@ -112,7 +112,7 @@ impl Shift<'_> {
                 // A triage agent delivers by recording an outcome, and the card is then moved for it.
                 let is_anothers =
                     || !card.has_tag("triage") && self.others_entries_since(*started).iter().any(delivers);
-                writes.iter().any(|entry| delivers(&entry.write))
+                writes.iter().any(|entry| delivers(&entry.write) && !entry.keeps_status())
                     || (is_in_hand && !is_late && !is_anothers())
             };
             self.record.notes.debt =

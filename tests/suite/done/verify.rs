@@ -120,12 +120,19 @@ fn a_card_that_is_reopened_during_a_run_and_finished_by_it_is_verified() {
 }
 
 #[test]
-fn a_note_on_a_finished_card_is_no_delivery() {
-    let world = World::new();
-    let settings = json!({"mode": "single", "verify": COUNT, "command": "karr edit 1 --append-body seen"});
-    let board = world.board("shop", &[json!({"status": "done"}), json!({})], settings);
-    world.tick();
-    assert_eq!((&board.card(1)["body"], world.runs().len()), (&json!("seen"), 0));
+fn a_note_on_a_card_that_somebody_else_finished_is_no_delivery() {
+    for at_start in ["done", "todo"] {
+        let world = World::new();
+        let command = format!("{COUNT}{WAIT_FOR_GO}karr edit 1 --append-body seen");
+        let settings = json!({"mode": "single", "verify": COUNT, "command": command});
+        let board = world.board("shop", &[json!({"status": at_start}), json!({})], settings);
+        let tick = world.foundation(&[]).start();
+        until(|| world.runs().len() == 1);
+        board.put_card(1, json!({"status": "done"}));
+        world.go();
+        tick.wait().ok();
+        assert_eq!((&board.card(1)["body"], world.runs().len()), (&json!("seen"), 1), "{at_start}");
+    }
 }
 
 #[test]
