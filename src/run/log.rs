@@ -106,7 +106,10 @@ impl Log {
     fn rotate(&mut self) {
         // Output that a full disk refused must not push out the logs that we have.
         if !self.has_failed {
-            for pair in rotated(&self.path).windows(2) {
+            let files = rotated(&self.path);
+            // A rename onto an existing file would make ext4 write the renamed one out at once.
+            let _ = fs::remove_file(&files[0]);
+            for pair in files.windows(2) {
                 let _ = fs::rename(&pair[1], &pair[0]);
             }
         }
