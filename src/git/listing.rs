@@ -4,13 +4,15 @@
 //! short listing would read as deleted cards. It also costs twice as much, on a single core.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use git2::Oid;
 use rayon::prelude::*;
+use rustix::fs::{CWD, Dir, DirEntry, FileType, Mode, OFlags, openat};
 
 /// Ref names with the commits they point at, in bytewise order.
 pub type Refs = BTreeMap<String, Oid>;
@@ -24,8 +26,9 @@ const HEX_LENGTH: usize = 40;
 pub(super) fn list_refs(common_dir: &Path, prefix: &str) -> Result<Refs> {
     let directory = &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)];
     // Loose refs first: `git pack-refs` writes the packed file before it removes them, so none is missed.
-    let loose = loose_refs(common_dir, directory, prefix)
-        .with_context(|| format!("cannot list {}", common_dir.join(directory).display()))?;
+    let path = common_dir.join(directory);
+    let loose = Walk { common_dir, prefix }.refs_in(CWD, &path, directory);
+    let loose = loose.with_context(|| format!("cannot list {}", path.display()))?;
     let mut refs = packed_refs(common_dir, prefix)?;
     refs.append(&mut loose.into_iter().collect());
     Ok(refs)
@@ -44,39 +47,68 @@ pub(super) fn packed_refs(common_dir: &Path, prefix: &str) -> Result<Refs> {
     Ok(memchr::memmem::find_iter(&packed, &needle).filter_map(entry).collect())
 }
 
-fn loose_refs(common_dir: &Path, directory: &str, prefix: &str) -> io::Result<Vec<(String, Oid)>> {
-    let entries = fs::read_dir(common_dir.join(directory)).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-    let entries = unless_gone(entries)?.unwrap_or_default();
-    let visit = |entry: &DirEntry| {
-        let Some(name) = entry.file_name().to_str().map(|name| [directory, name].concat()) else {
-            return Ok(Vec::new());
-        };
-        if !name.starts_with(prefix) || name.ends_with(".lock") {
-            Ok(Vec::new())
-        } else if entry.file_type()?.is_dir() {
-            loose_refs(common_dir, &(name + "/"), prefix)
-        } else {
-            Ok(read_loose(&entry.path())?.map(|oid| (name, oid)).into_iter().collect())
-        }
-    };
-    let found: io::Result<Vec<_>> = if entries.len() < PARALLEL_FROM {
-        entries.iter().map(visit).collect()
-    } else {
-        entries.par_iter().map(visit).collect()
-    };
-    Ok(found?.into_iter().flatten().collect())
+/// Opens each file relative to its directory, since resolving whole paths costs more than the reading.
+struct Walk<'a> {
+    common_dir: &'a Path,
+    prefix: &'a str,
 }
 
-fn read_loose(path: &Path) -> io::Result<Option<Oid>> {
-    let mut buffer = [0; HEX_LENGTH];
-    let Some(length) = unless_gone(File::open(path).and_then(|mut file| file.read(&mut buffer)))? else {
-        return Ok(None);
-    };
-    let oid = parse_oid(&buffer[..length]);
-    if oid.is_none() && !buffer.starts_with(b"ref:") {
-        tracing::warn!("{} is not a valid ref and is ignored; remove the file and sync", path.display());
+impl Walk<'_> {
+    /// The refs in `directory`, which `parent` knows as `path`.
+    fn refs_in(&self, parent: BorrowedFd, path: &Path, directory: &str) -> io::Result<Vec<(String, Oid)>> {
+        let Some(handle) = unless_gone(open_at(parent, path, OFlags::DIRECTORY))? else {
+            return Ok(Vec::new());
+        };
+        let mut listing = Dir::new(handle)?;
+        let entries = listing.by_ref().collect::<Result<Vec<_>, _>>()?;
+        let handle = listing.fd()?;
+        let visit = |entry: &DirEntry| {
+            let Some(file) = entry.file_name().to_str().ok().filter(|file| !matches!(*file, "." | ".."))
+            else {
+                return Ok(Vec::new());
+            };
+            let name = [directory, file].concat();
+            if !name.starts_with(self.prefix) || name.ends_with(".lock") {
+                Ok(Vec::new())
+            } else if self.is_directory(entry, &name) {
+                self.refs_in(handle, file.as_ref(), &(name + "/"))
+            } else {
+                Ok(self.read(handle, file, &name)?.map(|oid| (name, oid)).into_iter().collect())
+            }
+        };
+        let found: io::Result<Vec<_>> = if entries.len() < PARALLEL_FROM {
+            entries.iter().map(visit).collect()
+        } else {
+            entries.par_iter().map(visit).collect()
+        };
+        Ok(found?.into_iter().flatten().collect())
     }
-    Ok(oid)
+
+    fn is_directory(&self, entry: &DirEntry, name: &str) -> bool {
+        match entry.file_type() {
+            // Some file systems list no types.
+            FileType::Unknown => self.common_dir.join(name).is_dir(),
+            known => known == FileType::Directory,
+        }
+    }
+
+    fn read(&self, directory: BorrowedFd, file: &str, name: &str) -> io::Result<Option<Oid>> {
+        let mut buffer = [0; HEX_LENGTH];
+        let opened = open_at(directory, file.as_ref(), OFlags::empty());
+        let Some(length) = unless_gone(opened.and_then(|mut file| file.read(&mut buffer)))? else {
+            return Ok(None);
+        };
+        let oid = parse_oid(&buffer[..length]);
+        if oid.is_none() && !buffer.starts_with(b"ref:") {
+            let path = self.common_dir.join(name);
+            tracing::warn!("{} is not a valid ref and is ignored; remove the file and sync", path.display());
+        }
+        Ok(oid)
+    }
+}
+
+fn open_at(directory: BorrowedFd, path: &Path, flags: OFlags) -> io::Result<File> {
+    Ok(openat(directory, path, flags | OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into())
 }
 
 pub(super) fn parse_oid(hex: &[u8]) -> Option<Oid> {
