@@ -36,6 +36,6 @@ pub use pick::{PickLock, PickRequest};
 pub use pull::PullOptions;
 pub use repair::Repairs;
 pub use rules::{ExpiredClaim, Refusal, WorkRules, change_status, check_claim, pick_order, workable};
-pub use store::{Board, Snapshot, fingerprint_of};
+pub use store::{Board, Snapshot};
 pub use times::{parse_date, parse_time, parse_timeout};
 pub use transact::{SyncOptions, Transacted, Transaction};

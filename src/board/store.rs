@@ -69,18 +69,26 @@ impl Board {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
-        self.snapshot_of(&self.repo.list(BOARD.prefix)?)
+        self.snapshot_with(|_, _, _| None)
     }
 
-    /// The snapshot for a listing of `refs/karr/` that the caller has already made.
-    pub fn snapshot_of(&self, refs: &Refs) -> Result<Snapshot> {
+    /// The snapshot, without reading the cards that `recall` can supply for their id and commit.
+    pub fn snapshot_with(
+        &self,
+        recall: impl Fn(CardId, Oid, &BoardConfig) -> Option<Card>,
+    ) -> Result<Snapshot> {
+        let refs = self.repo.list(BOARD.prefix)?;
         let encoding = self.encoding_at(refs.get(ENCODING).copied());
         let config = self.config_at(refs.get(CONFIG).copied(), encoding)?;
         let mut listed: Vec<(CardId, Oid)> =
             refs.iter().filter_map(|(name, &version)| Some((Kind::of(name).card()?, version))).collect();
         listed.sort_unstable();
-        let read = self.repo.map_texts(&listed, |&id, text| read_card(id, text, encoding))?;
         let mut versions: BTreeMap<CardId, Oid> = listed.iter().copied().collect();
+        let mut recalled = Vec::new();
+        listed.retain(|&(id, version)| {
+            recall(id, version, &config).map(|card| recalled.push((id, card))).is_none()
+        });
+        let read = self.repo.map_texts(&listed, |&id, text| read_card(id, text, encoding))?;
         let mut unreadable = Vec::new();
         let cards = listed.iter().zip(read).filter_map(|((id, _), card)| {
             match card {
@@ -90,8 +98,8 @@ impl Board {
             }
             None
         });
-        let cards = cards.collect();
-        Ok(Snapshot { config, cards, versions, unreadable, fingerprint: fingerprint_of(refs) })
+        let cards = recalled.into_iter().chain(cards).collect();
+        Ok(Snapshot { config, cards, versions, unreadable, fingerprint: fingerprint_of(&refs) })
     }
 
     /// A sentence for each thing that an open card still waits for. None of them blocks it.
@@ -146,7 +154,7 @@ fn read_card(id: CardId, text: Result<String>, encoding: Encoding) -> Result<Opt
 }
 
 /// The MD5 that App::karr's `.karr.state` holds: of a line `NAME COMMIT` for each ref.
-pub fn fingerprint_of(refs: &Refs) -> String {
+fn fingerprint_of(refs: &Refs) -> String {
     let mut md5 = Md5::new();
     for (name, version) in refs {
         for part in [name, " ", &hex::encode(version.as_bytes()), "\n"] {

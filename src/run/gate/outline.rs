@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::files;
-use crate::board::{self, Board, Card, CardId, Snapshot};
+use crate::board::{BoardConfig, Card, CardId, Snapshot};
 use crate::git::Oid;
 use crate::run::Site;
 
@@ -23,7 +23,14 @@ type Dormant = BTreeMap<CardId, (Oid, String)>;
 pub fn read(site: &Site, remember: bool) -> Result<Snapshot> {
     let Some(board) = &site.board else { return site.snapshot() };
     let known = recall(site);
-    let snapshot = outline(board, &known)?;
+    let snapshot = board.snapshot_with(|id, version, config| {
+        let (known_version, status) = known.get(&id)?;
+        (*known_version == version && is_dormant(status, config)).then(|| Card {
+            id,
+            status: status.clone(),
+            ..Card::default()
+        })
+    })?;
     let dormant = dormant(&snapshot);
     if remember && dormant != known && dormant.len() >= WORTH_REMEMBERING {
         // Without the memory the next tick is merely slower.
@@ -32,34 +39,16 @@ pub fn read(site: &Site, remember: bool) -> Result<Snapshot> {
     Ok(snapshot)
 }
 
-fn outline(board: &Board, known: &Dormant) -> Result<Snapshot> {
-    let mut refs = board.repo().list("refs/karr/")?;
-    let (fingerprint, config) = (board::fingerprint_of(&refs), board.config()?);
-    let mut skipped = Vec::new();
-    for (id, (version, status)) in known {
-        let name = format!("refs/karr/tasks/{id}/data");
-        if refs.get(&name) == Some(version) && (config.is_terminal(status) || config.is_held_back(status)) {
-            refs.remove(&name);
-            skipped.push((*version, Card { id: *id, status: status.clone(), ..Card::default() }));
-        }
-    }
-    let mut snapshot = Snapshot { fingerprint, ..board.snapshot_of(&refs)? };
-    for (version, card) in skipped {
-        snapshot.versions.insert(card.id, version);
-        snapshot.cards.insert(card.id, card);
-    }
-    Ok(snapshot)
+fn is_dormant(status: &str, config: &BoardConfig) -> bool {
+    config.is_terminal(status) || config.is_held_back(status)
 }
 
 fn dormant(board: &Snapshot) -> Dormant {
-    let is_dormant = |card: &&Card| {
-        !card.blocked && (board.config.is_terminal(&card.status) || board.config.is_held_back(&card.status))
-    };
     let entry = |card: &Card| Some((card.id, (*board.versions.get(&card.id)?, card.status.clone())));
     board
         .cards
         .values()
-        .filter(is_dormant)
+        .filter(|card| !card.blocked && is_dormant(&card.status, &board.config))
         .filter(|card| !card.status.contains('\n'))
         .filter_map(entry)
         .collect()
