@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, Reason, Site, record};
@@ -17,6 +17,9 @@ use crate::git::{Oid, PushError, RefUpdate, Repo};
 
 /// For the pushes and pulls around the commands, and for clocks that differ.
 const SLACK: Duration = Duration::from_secs(10);
+
+/// How long after it began a push may still arrive, though its git was killed or timed out.
+const LATEST_ARRIVAL: Duration = Duration::from_secs(600);
 
 /// Below this are the leases that this clone may hold, as `CARD-RUN`.
 const HELD: &str = "refs/karr-local/lease-held/";
@@ -52,10 +55,15 @@ pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &Board
         |expected| match repo.push_leased(&[RefUpdate { name: name(card), expected, new: Some(commit) }]) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
-            Err(error) => Err(Hold::from(Reason::Unprepared(format!(
-                "cannot take the lease {}: {error}; this clone must be able to push that ref",
-                name(card)
-            )))),
+            Err(error) => {
+                if !error.is_unanswered() {
+                    repo.set(&memo, None)?;
+                }
+                bail!(Hold::from(Reason::Unprepared(format!(
+                    "cannot take the lease {}: {error}; this clone must be able to push that ref",
+                    name(card)
+                ))))
+            }
         };
     let is_won = push(None)?
         || match current(repo, card)? {
@@ -71,7 +79,10 @@ pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &Board
 /// Deletes the lease that this pass took, if it took one and nobody has taken it over.
 pub fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
     let Some(commit) = repo.target(&memo(card, run))? else { return Ok(()) };
+    let may_yet_arrive = repo.written_at(commit)?.elapsed().is_ok_and(|age| age < LATEST_ARRIVAL);
     match repo.push_leased(&[RefUpdate { name: name(card), expected: Some(commit), new: None }]) {
+        // The memo stays, so a later tick looks again.
+        Err(PushError::Stale(_)) if may_yet_arrive => Ok(()),
         Ok(()) | Err(PushError::Stale(_) | PushError::Denied(_) | PushError::Rejected(_)) => {
             repo.set(&memo(card, run), None)
         }

@@ -62,6 +62,29 @@ fn a_lease_that_an_outage_kept_from_being_freed_is_freed_by_the_next_tick() {
 }
 
 #[test]
+fn a_lease_that_arrives_after_its_push_was_given_up_is_freed_by_the_next_tick() {
+    let world = World::new();
+    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "command": FINISH_TASK}));
+    let remote = world.remote_for(&board);
+    let lose_the_answer = r#"for refspec; do :; done; printf %s "$refspec" > "$OUT/late"; exit 128"#;
+    with_git_trap(&world, &[], "*push*[0-9a-f]:refs/karr-lease/1", lose_the_answer).run();
+    board.git(&["push", "origin", &world.read("late")]);
+    // Or the next pass would take the lease over, and free it as its own.
+    board.karr(&["move", "1", "done"]);
+    world.tick();
+    assert_eq!((remote.refs("refs/karr-lease"), board.refs("refs/karr-local/lease-held")), (vec![], vec![]));
+}
+
+#[test]
+fn a_lease_that_the_remote_refused_leaves_nothing_to_free() {
+    let world = World::new();
+    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "command": FINISH_TASK}));
+    world.remote_for(&board).git(&["config", "receive.hideRefs", "refs/karr-lease"]);
+    assert!(world.kf(&[]).stderr.contains("cannot take the lease"));
+    assert!(board.refs("refs/karr-local/lease-held").is_empty());
+}
+
+#[test]
 fn no_other_machine_gets_a_card_whose_delivery_is_not_published_yet() {
     let world = World::new();
     let settings = json!({"mode": "ticket", "command": format!("{COUNT}{FINISH_TASK}true")});
