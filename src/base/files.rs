@@ -69,9 +69,20 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         draft.write_all(content.as_ref())?;
         draft.as_file().sync_data()?;
         draft.persist(path).map_err(|failure| failure.error)?;
-        Ok(())
+        flush(dir)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Puts a file on disk, or a directory with the names in it. For one that is gone, that is the nearest
+/// directory above it, which holds the removal.
+pub fn flush(path: &Path) -> Result<()> {
+    let nearest = path.ancestors().find_map(|place| File::open(place).ok());
+    match nearest.map_or(Ok(()), |file| file.sync_all()) {
+        // Some network file systems cannot flush a directory.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        flushed => flushed.with_context(|| format!("cannot flush {} to disk", path.display())),
+    }
 }
 
 /// Removes a file that may already be gone.

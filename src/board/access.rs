@@ -1,10 +1,13 @@
-//! Whether this clone may write to its remote, and how its last push failed. Both live in the clone's git
-//! configuration, under App::karr's keys.
+//! Whether this clone may write to its remote, how its last push failed, and whether it owes one. The first
+//! two live in the clone's git configuration, under App::karr's keys.
+
+use std::fs::File;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Board;
-use crate::base::clock;
+use crate::base::{clock, files};
 use crate::git::{PushError, without_userinfo};
 
 const MODE: &str = "karr.readonly";
@@ -81,6 +84,26 @@ impl Board {
         [MODE, PUSH_URL, REASON, SINCE].iter().try_for_each(|key| self.repo.set_setting(key, None))
     }
 
+    /// Has every tick publish this board, until [`Board::clear_owed_push`].
+    pub fn owe_push(&self) {
+        // Without room even for an empty file, the push is left to the next writer.
+        if self.repo.has_remote() && files::make_dir(&self.repo.private_dir()).is_ok() {
+            let _ = files::open_own(&self.owed_push_mark(), File::options().append(true).create(true));
+        }
+    }
+
+    pub fn owes_push(&self) -> bool {
+        self.owed_push_mark().exists()
+    }
+
+    pub fn clear_owed_push(&self) -> Result<()> {
+        files::remove(&self.owed_push_mark())
+    }
+
+    fn owed_push_mark(&self) -> PathBuf {
+        self.repo.private_dir().join("push-owed")
+    }
+
     /// The reason and time of the last push, if it failed.
     pub fn last_push_failure(&self) -> Option<String> {
         let [reason, time, class] = LAST_FAILURE.map(|key| self.repo.setting(key));
@@ -94,7 +117,7 @@ impl Board {
             let class = match failure {
                 Some(PushError::Denied(reason)) => return self.set_read_only(ReadOnlyMode::Denied, reason),
                 Some(PushError::Unreachable(_)) => Some("unreachable"),
-                Some(PushError::Rejected(_)) => Some("rejected"),
+                Some(PushError::Rejected(_) | PushError::Misdirected(_)) => Some("rejected"),
                 Some(PushError::Stale(_)) => Some("stale"),
                 Some(PushError::Contended(_) | PushError::Other(_)) => Some("other"),
                 None if self.read_only_mode() == Some(ReadOnlyMode::Denied) => {

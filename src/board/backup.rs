@@ -1,13 +1,15 @@
 //! The whole board as one YAML document, and back.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::legacy::Encoding;
-use super::names::{BOARD, BOARD_ID, CONFIG, Kind};
+use super::names::{BOARD, BOARD_ID, CONFIG, Kind, NEXT_ID};
 use super::{Board, BoardConfig, Card};
-use crate::base::files::MEGABYTE;
+use crate::base::clock;
+use crate::base::files::{self, MEGABYTE};
 use crate::base::yaml::{self, Map, Node};
 
 /// Full ref names, each with its text as a reader sees it.
@@ -75,16 +77,38 @@ impl Board {
         Ok((Backup(texts), omitted))
     }
 
+    /// Saves the board in the git directory, for an owner who changes their mind. `None` if there is no board.
+    pub fn leave_backup(&self) -> Result<Option<PathBuf>> {
+        let (backup, omitted) = self.backup()?;
+        omitted.iter().for_each(|omission| tracing::warn!("{omission}"));
+        if backup.0.is_empty() {
+            return Ok(None);
+        }
+        let directory = self.repo.private_dir().join("backups");
+        let path = directory.join(format!("board-{}.yml", clock::now().format("%Y%m%dT%H%M%S%.3fZ")));
+        files::make_dir(&directory)?;
+        files::replace(&path, backup.to_text()?)?;
+        Ok(Some(path))
+    }
+
     /// Makes the board equal to the backup. Nothing is written unless all of it is sound, and nothing is
-    /// deleted before everything is written.
+    /// deleted before everything is written. The next id never falls, since branches and links may still name the
+    /// cards that came after the backup.
     pub fn restore(&self, backup: &Backup) -> Result<()> {
         let (current, _) = self.backup()?;
         ensure!(
             backup.0.contains_key(CONFIG) || !self.exists()?,
             "the backup has no {CONFIG}, so restoring it would delete the board"
         );
+        let counter = |backup: &Backup| {
+            let highest = backup.0.keys().filter_map(|name| Kind::of(name).card()).max().unwrap_or(0);
+            let stored = backup.0.get(NEXT_ID).and_then(|text| text.trim().parse().ok());
+            highest.saturating_add(1).max(stored.unwrap_or(0))
+        };
+        let next_id = counter(&current).max(counter(backup));
         let mut changes = Vec::new();
-        for (name, text) in backup.0.iter().filter(|(name, text)| current.0.get(*name) != Some(text)) {
+        let differing = backup.0.iter().filter(|(name, text)| current.0.get(*name) != Some(text));
+        for (name, text) in differing.filter(|(name, _)| *name != NEXT_ID) {
             let kind = Kind::of(name);
             let checked = match kind {
                 Kind::Card(_) if !text.is_empty() => Card::parse(text, Encoding::Single).map(drop),
@@ -96,7 +120,8 @@ impl Board {
             changes.push((name, stored.with_context(|| format!("correct or remove {name} in the backup"))?));
         }
         let mut surplus = self.repo.list(BOARD.prefix)?;
-        surplus.retain(|name, _| !backup.0.contains_key(name) && name != BOARD_ID);
+        surplus.retain(|name, _| !backup.0.contains_key(name) && name != BOARD_ID && name != NEXT_ID);
+        self.raise_counter(next_id)?;
         changes.into_iter().try_for_each(|(name, version)| self.overwrite(name, Some(version)))?;
         self.delete_all(&surplus)
     }

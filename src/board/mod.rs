@@ -20,6 +20,7 @@ mod pick;
 mod pull;
 mod renumber;
 mod repair;
+mod resolve;
 mod rules;
 mod store;
 mod times;

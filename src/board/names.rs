@@ -42,6 +42,16 @@ impl Kind {
     }
 }
 
+/// Whether two versions of this ref always merge, so that nobody's decision is at stake.
+pub(super) fn merges_freely(name: &str) -> bool {
+    matches!(Kind::of(name), Kind::Log | Kind::NextId)
+}
+
+/// A ref, by its name below `refs/karr/`, as a message calls it.
+pub(super) fn describe(name: &str) -> String {
+    Kind::of(name).card().map_or_else(|| BOARD.local(name), |id| format!("card {id}"))
+}
+
 pub(super) fn within_board(name: &str) -> &str {
     name.strip_prefix(BOARD.prefix).unwrap_or(name)
 }

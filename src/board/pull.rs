@@ -1,20 +1,15 @@
-//! Taking in what the remote has: the guards that come first, and what becomes of each ref it changed.
+//! Taking in what the remote has: the fetch, the guards that come first, and the order of the merge.
 
-use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::activity::Entry;
-use super::legacy::Encoding;
-use super::merge::{Merged, merge_cards, merge_configs, merge_lines};
-use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, within_board};
-use super::repair::mend_segment;
+use super::Board;
+use super::names::{BOARD, BOARD_ID, CONFIG, Kind, NEXT_ID, describe, merges_freely, within_board};
+use super::resolve::Resolver;
 use super::write::highest_id;
-use super::{Action, Board, Card, CardId, parse_time};
 use crate::base::files;
-use crate::git::sync::{Fetched, Outcome, Session, Step, Versions, View};
+use crate::git::sync::{Fetched, Session, Step, Versions, View};
 use crate::git::{Oid, Refs};
 
 /// The guards that a person has lifted.
@@ -63,7 +58,7 @@ impl Board {
     }
 
     pub fn remote_has_board(&self) -> Result<bool> {
-        Ok(self.repo.has_remote() && self.repo.remote_has(&BOARD.local("*"))?)
+        self.repo.remote()?.map_or(Ok(false), |remote| remote.has(&BOARD.local("*")))
     }
 
     fn auto_fetch_mark(&self) -> std::path::PathBuf {
@@ -88,6 +83,7 @@ impl Board {
         if !options.prune {
             guard_against_wipe(&view)?;
         }
+        self.put_back_reverts(session, &mut view)?;
         if self.renumber_collisions(&view)? {
             view.local = self.repo.list_below(BOARD.prefix)?;
         }
@@ -98,6 +94,26 @@ impl Board {
         Ok(view.into_remote())
     }
 
+    fn put_back_reverts(&self, session: &Session, view: &mut View) -> Result<()> {
+        // Whoever publishes a destroyed board again has been asked to decide, so that is no revert.
+        if !self.exists()? {
+            return self.repo.forget_replaced(BOARD);
+        }
+        let put_back = session.put_back_reverts(view, |name| !merges_freely(name))?;
+        if !put_back.is_empty() {
+            self.owe_push();
+        }
+        for name in put_back {
+            let newer = if view.local.contains_key(&name) { "the newer one" } else { "its deletion" };
+            tracing::warn!(
+                "the remote has a version of {} that was already replaced, so {newer} is put back. \
+                 A peer may have reverted it with a force-push",
+                describe(&name)
+            );
+        }
+        Ok(())
+    }
+
     pub(super) fn reconcile(
         &self,
         session: &Session,
@@ -105,8 +121,7 @@ impl Board {
         options: PullOptions,
         wanted: fn(&str) -> bool,
     ) -> Result<()> {
-        let resolver =
-            Resolver { board: self, view, options, encoding: self.encoding()?, deletions: OnceCell::new() };
+        let resolver = Resolver::new(self, view, options)?;
         session.reconcile(view, wanted, |versions, step| resolver.resolve(versions, step))
     }
 
@@ -121,7 +136,7 @@ impl Board {
         {
             bail!(
                 "the remote holds a different board (id {theirs}, here {ours}), so nothing was changed. \
-                 Check the remote's URL. To merge the two boards anyway, run:\nkarr sync --accept-foreign-board"
+                 Check `karr remote`. To merge the two boards anyway, run:\nkarr sync --accept-foreign-board"
             );
         }
         Ok(())
@@ -157,207 +172,7 @@ fn guard_against_wipe(view: &View) -> Result<()> {
     };
     bail!(
         "the remote no longer has {loss}, and a pull would delete the same here, so nothing was changed. \
-         If that is an accident, publish this copy with `karr sync --push --force`. To accept the deletion, run:\n\
+         If the board lives elsewhere, see `karr remote`. If it is an accident, publish this copy with `karr sync --push --force`. To accept the deletion, run:\n\
          karr sync --prune"
     )
-}
-
-struct Resolver<'a> {
-    board: &'a Board,
-    view: &'a View,
-    options: PullOptions,
-    encoding: Encoding,
-    /// The cards that the remote's log says somebody deleted.
-    deletions: OnceCell<BTreeSet<CardId>>,
-}
-
-impl Resolver<'_> {
-    fn resolve(&self, versions: &Versions, step: Step) -> Result<Outcome> {
-        let (board, kind) = (self.board, Kind::of(versions.name));
-        let take = Outcome::Become(versions.remote);
-        let Some(local) = versions.local else {
-            if step == Step::Conflict {
-                tracing::warn!(
-                    "{} was deleted here but changed on the remote, so it is back",
-                    describe(versions)
-                );
-            }
-            return Ok(take);
-        };
-        let keep = Outcome::Become(Some(local));
-        let Some(remote) = versions.remote else {
-            let board_remains = self.view.remote().contains_key(within_board(CONFIG));
-            return match kind {
-                Kind::BoardId if !self.view.remote().is_empty() => Ok(keep),
-                Kind::NextId if board_remains => Ok(keep),
-                Kind::Log if board_remains && step == Step::Conflict => Ok(keep),
-                Kind::NextId => Ok(take),
-                _ if step == Step::Conflict => {
-                    self.give_way(versions, "was changed here but deleted on the remote")
-                }
-                Kind::Card(id) if !self.options.prune && !self.deletions().contains(&id) => self.give_way(
-                    versions,
-                    "is gone from the remote, and its log does not say that it was deleted",
-                ),
-                _ => Ok(take),
-            };
-        };
-        let texts = (board.repo.text(local), board.repo.text(remote));
-        match (kind, texts) {
-            (_, (Ok(ours), Ok(theirs))) if ours == theirs => Ok(take),
-            (Kind::NextId, _) => {
-                Ok(if board.number_at(Some(remote)) >= board.number_at(Some(local)) { take } else { keep })
-            }
-            (Kind::Log, (Ok(ours), Ok(theirs))) => {
-                match merge_lines(&self.as_the_remote_encodes(ours), &theirs) {
-                    Some(merged) => self.adopt(versions, Ok(Merged { value: merged, lost: Vec::new() })),
-                    None => Ok(take),
-                }
-            }
-            (Kind::Card(id), _) => self.resolve_card(versions, step, id, [local, remote]),
-            (Kind::Config, _) => self.resolve_config(versions, step, [local, remote]),
-            _ if step == Step::Conflict => self.give_way(versions, "was changed here and on the remote"),
-            _ => Ok(take),
-        }
-    }
-
-    fn resolve_card(
-        &self,
-        versions: &Versions,
-        step: Step,
-        id: CardId,
-        [local, remote]: [Oid; 2],
-    ) -> Result<Outcome> {
-        let read = |version| self.board.card_at(id, version, self.encoding);
-        let (ours, theirs) = match (read(local), read(remote)) {
-            (Ok(Some(ours)), Ok(Some(theirs))) => (ours, theirs),
-            (Ok(Some(_)), Err(error)) => return self.refuse_malformed(versions, step, &error),
-            (Ok(Some(_)), Ok(None)) => return self.give_way(versions, "is empty on the remote"),
-            _ if step == Step::Pull => return Ok(Outcome::Become(Some(remote))),
-            _ => return self.give_way(versions, "was changed here and on the remote"),
-        };
-        if !are_created_together(&ours, &theirs) {
-            return self.give_way(versions, "is another card on the remote");
-        }
-        if step == Step::Pull {
-            let age = |card: &Card, version| {
-                Ok::<_, anyhow::Error>((parse_time(&card.updated), self.board.repo.written_at(version)?))
-            };
-            return if age(&theirs, remote)? < age(&ours, local)? && theirs != ours {
-                self.give_way(versions, "is older on the remote than here, so a peer may have reverted it")
-            } else {
-                Ok(Outcome::Become(Some(remote)))
-            };
-        }
-        let Some(base) = versions.base.and_then(|base| read(base).ok()?) else {
-            return self.give_way(versions, "differs here and on the remote");
-        };
-        let Merged { value, lost } = merge_cards(&base, &ours, &theirs);
-        if value == theirs && lost.is_empty() {
-            return Ok(Outcome::Become(Some(remote)));
-        }
-        self.adopt(versions, value.to_text().map(|value| Merged { value, lost }))
-    }
-
-    fn resolve_config(&self, versions: &Versions, step: Step, [local, remote]: [Oid; 2]) -> Result<Outcome> {
-        let read = |version| self.board.config_at(version, self.encoding);
-        let repo = &self.board.repo;
-        match (read(versions.base), read(Some(local)), read(Some(remote))) {
-            (_, Ok(_), Err(error)) => self.refuse_malformed(versions, step, &error),
-            (_, Ok(_), _) if step == Step::Pull && repo.written_at(remote)? < repo.written_at(local)? => {
-                self.give_way(versions, "is older on the remote than here, so a peer may have reverted it")
-            }
-            _ if step == Step::Pull => Ok(Outcome::Become(Some(remote))),
-            (Ok(base), Ok(ours), Ok(theirs)) => {
-                let merged = merge_configs([&base, &ours, &theirs]);
-                self.adopt(
-                    versions,
-                    merged.and_then(|Merged { value, lost }| Ok(Merged { value: value.to_text()?, lost })),
-                )
-            }
-            _ => self.give_way(versions, "was changed here and on the remote"),
-        }
-    }
-
-    /// Stores a merge. The local version is parked if it lost a field, or if the two do not fit together.
-    fn adopt(&self, versions: &Versions, merged: Result<Merged<String>>) -> Result<Outcome> {
-        let repo = &self.board.repo;
-        let stored = merged.and_then(|Merged { value, lost }| {
-            let is_theirs =
-                |remote: &Oid| repo.text(*remote).is_ok_and(|text| text == value.trim_end_matches('\n'));
-            Ok((versions.remote.filter(is_theirs).map_or_else(|| repo.store(&value), Ok)?, lost))
-        });
-        let (version, lost) = match stored {
-            Ok(stored) => stored,
-            Err(error) => return self.give_way(versions, &format!("cannot be merged ({error:#})")),
-        };
-        if !lost.is_empty() {
-            self.give_way(
-                versions,
-                &format!("was changed here and on the remote, and the remote's {} won", lost.join(", ")),
-            )?;
-        }
-        Ok(Outcome::Become(Some(version)))
-    }
-
-    /// Parks the local version so that the remote's can take its place.
-    fn give_way(&self, versions: &Versions, why: &str) -> Result<Outcome> {
-        if let Some(local) = versions.local {
-            self.board.park(versions.name, local)?;
-            tracing::warn!(
-                "{} {why}. This clone's version is parked; see `karr conflicts`",
-                describe(versions)
-            );
-        }
-        Ok(Outcome::Become(versions.remote))
-    }
-
-    /// A version that cannot be read never replaces one that can. The next local write replaces it instead.
-    fn refuse_malformed(&self, versions: &Versions, step: Step, error: &anyhow::Error) -> Result<Outcome> {
-        let Some(remote) = versions.remote.filter(|_| step == Step::Conflict) else {
-            tracing::warn!(
-                "on the remote, {error:#}. This clone keeps its version, and publishes it with its next change"
-            );
-            return Ok(Outcome::Postpone);
-        };
-        self.board.park(versions.name, remote)?;
-        tracing::warn!("on the remote, {error:#}. That version is parked and replaced; see `karr conflicts`");
-        Ok(Outcome::Become(versions.local))
-    }
-
-    /// After a repair on the remote, the old spelling of a line must not pass for another line.
-    fn as_the_remote_encodes(&self, segment: String) -> String {
-        let is_repaired = self.view.remote().contains_key(within_board(ENCODING));
-        if is_repaired && self.encoding == Encoding::MaybeDouble {
-            mend_segment(&segment, self.encoding)
-        } else {
-            segment
-        }
-    }
-
-    fn deletions(&self) -> &BTreeSet<CardId> {
-        self.deletions.get_or_init(|| {
-            let segments = self.view.remote().iter().filter(|(name, _)| Kind::of(name) == Kind::Log);
-            let deleted_in = |text: String| -> Vec<CardId> {
-                let entries = text.lines().filter_map(|line| Entry::parse(line, self.encoding));
-                entries
-                    .filter(|entry| entry.action == Action::Delete.name())
-                    .map(|entry| entry.task_id)
-                    .collect()
-            };
-            segments
-                .filter_map(|(_, version)| self.board.repo.text(*version).ok())
-                .flat_map(deleted_in)
-                .collect()
-        })
-    }
-}
-
-/// A card's `created` never changes, so two that differ in it are not versions of each other.
-pub(super) fn are_created_together(a: &Card, b: &Card) -> bool {
-    parse_time(&a.created).zip(parse_time(&b.created)).is_none_or(|(a, b)| a == b)
-}
-
-fn describe(versions: &Versions) -> String {
-    Kind::of(versions.name).card().map_or_else(|| BOARD.local(versions.name), |id| format!("card {id}"))
 }

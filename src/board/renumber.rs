@@ -10,14 +10,14 @@ use anyhow::{Result, bail};
 use super::activity::Entry;
 use super::legacy::Encoding;
 use super::names::{BOARD, Kind, NEXT_ID, card_ref, within_board};
-use super::pull::are_created_together;
+use super::resolve::are_created_together;
 use super::write::highest_id;
-use super::{Board, Card, CardId};
+use super::{Board, Card, CardId, parse_time};
 use crate::git::sync::{Step, Versions, View};
 use crate::git::{Oid, contend};
 
 /// Old ids and new.
-pub(super) type Moves = BTreeMap<CardId, CardId>;
+pub type Moves = BTreeMap<CardId, CardId>;
 
 impl Board {
     /// Moves every local card whose id the remote has given to another. True if there was one.
@@ -91,14 +91,17 @@ impl Board {
             .filter(|_| versions.base.is_none() && versions.step() == Step::Conflict)?;
         let read = |version: Option<Oid>| self.card_at(id, version?, encoding).ok()?;
         let ours = read(versions.local)?;
-        // Without a mirror entry they may still be one card: after a push whose answer never came, or in a
-        // clone that got its refs by other means. In doubt they are two, which loses nothing.
+        // Without a mirror entry they may still be one card. A clone with no mirror at all got its refs by other
+        // means, and `created` decides. In any other, two people may have created a card in the same second, so
+        // more must agree. In doubt they are two, which loses nothing.
         let is_untouched = |card: &Card| card.updated == card.created;
         let is_same = read(versions.remote).is_some_and(|theirs| {
             let could_descend =
                 view.was_sent_unanswered(versions.name) || !is_untouched(&ours) || !is_untouched(&theirs);
-            theirs == ours
-                || (are_created_together(&ours, &theirs) && ours.title == theirs.title && could_descend)
+            let is_dated = [&ours, &theirs].iter().all(|card| parse_time(&card.created).is_some());
+            let is_convincing =
+                (!view.had_mirror() && is_dated) || (ours.title == theirs.title && could_descend);
+            theirs == ours || (are_created_together(&ours, &theirs) && is_convincing)
         });
         (!is_same).then_some((versions, ours))
     }
@@ -155,7 +158,7 @@ impl Board {
 }
 
 /// Points the references that were added since `published` at the new ids. True if there were any.
-fn redirect(card: &mut Card, published: &Card, moves: &Moves) -> bool {
+pub(super) fn redirect(card: &mut Card, published: &Card, moves: &Moves) -> bool {
     let dependencies = card.depends_on.iter_mut().filter(|id| !published.depends_on.contains(id));
     let parent = card.parent.as_mut().filter(|id| published.parent != Some(**id));
     let moved = dependencies.chain(parent).filter_map(|id| moves.get(id).map(|new| *id = *new));

@@ -8,7 +8,7 @@ use md5::{Digest, Md5};
 
 use super::legacy::Encoding;
 use super::links::NEEDS;
-use super::names::{BOARD, CONFIG, ENCODING, Kind, card_ref};
+use super::names::{BOARD, CONFIG, ENCODING, Kind, NEXT_ID, card_ref};
 use super::renumber::Moves;
 use super::write::Write;
 use super::{BoardConfig, Card, CardId};
@@ -100,6 +100,12 @@ impl Board {
         });
         let cards = recalled.into_iter().chain(cards).collect();
         Ok(Snapshot { config, cards, versions, unreadable, fingerprint: fingerprint_of(&refs) })
+    }
+
+    /// The id that the next card would get.
+    pub fn next_id(&self, board: &Snapshot) -> Result<CardId> {
+        let highest = board.versions.keys().next_back().copied().unwrap_or(0);
+        Ok(self.number_at(self.repo.target(NEXT_ID)?).max(highest.saturating_add(1)))
     }
 
     /// A sentence for each thing that an open card still waits for. None of them blocks it.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::names::{BOARD, BOARD_ID, Kind, within_board};
+use super::names::{BOARD, BOARD_ID, CONFIG, Kind, merges_freely, within_board};
 use super::pull::{ATTEMPTS, RETRY_PAUSE, fetch};
 use super::write::Write;
 use super::{Board, PullOptions, ReadOnlyMode};
@@ -236,8 +236,13 @@ impl Board {
         // A board from before there were ids gets one. It is kept only if it is the first to reach the
         // remote; otherwise two clones would each take the other's board for a foreign one.
         let new_id = if self.is_empty()? { None } else { self.create_board_id()? };
+        let is_first = !session.has_mirrored(within_board(CONFIG))?;
         match session.push(scope) {
-            Ok(0) if self.read_only_mode() == Some(ReadOnlyMode::Denied) => self.repo.probe_push(),
+            Ok(0) if self.read_only_mode() == Some(ReadOnlyMode::Denied) => session.remote().probe_push(),
+            Ok(1..) if is_first && self.exists()? => {
+                tracing::info!("The board is now published on {}.", session.remote());
+                Ok(())
+            }
             Ok(_) => Ok(()),
             Err(failure) => {
                 self.repo.point(BOARD_ID, new_id, None)?;
@@ -256,10 +261,6 @@ impl Board {
         }
         Ok(())
     }
-}
-
-fn merges_freely(name: &str) -> bool {
-    matches!(Kind::of(name), Kind::Log | Kind::NextId)
 }
 
 fn overtaken_error(name: &str, may_have_arrived: bool) -> anyhow::Error {

@@ -124,7 +124,7 @@ impl Board {
         let deletion =
             |(name, &old): (&String, &Oid)| RefUpdate { name: name.clone(), expected: Some(old), new: None };
         for update in refs.iter().map(deletion) {
-            self.repo.write_tombstone(&update)?;
+            self.repo.prepare(&update)?;
             self.remember(update, None);
         }
         self.repo.discard(refs)?.iter().try_for_each(|moved| self.overwrite(moved, None))
@@ -170,7 +170,7 @@ impl Board {
         self.swap(name, expected, text.map(|text| self.repo.store(text)).transpose()?)
     }
 
-    fn swap(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
+    pub(super) fn swap(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
         let update = RefUpdate { name: name.to_owned(), expected, new };
         let swapped = self.repo.apply(&update)?;
         if swapped {

@@ -8,13 +8,26 @@ use rayon::prelude::*;
 
 use super::Repo;
 use super::listing::{PARALLEL_FROM, parse_oid};
+use super::settings::Identity;
 use crate::base::files::MEGABYTE;
 
 /// A commit header, ignored by git, with the time of writing in nanoseconds. Without it two machines
 /// that write the same text in the same second make the same commit, and both win the lease.
 const WRITTEN_HEADER: &str = "karr-written";
 
+/// A commit header with the two ids of a [`Lineage`].
+const PUT_BACK_HEADER: &str = "karr-put-back";
+
 const DATA_ENTRY: &[u8] = b"100644 data\0";
+
+/// Which version of a ref a commit stands for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Lineage {
+    /// The commit itself, unless it puts an earlier one back.
+    pub original: Oid,
+    /// The version that its writer took for a revert.
+    pub undoes: Option<Oid>,
+}
 
 impl Repo {
     /// Stores `text` as a new commit that no ref points at yet.
@@ -24,24 +37,60 @@ impl Repo {
             "{} bytes are more than the limit of 1 MB; put long material in a file and name it here",
             text.len()
         );
-        let identity = self.identity();
+        let tree = self.store_tree(text)?;
+        self.store_commit(tree, self.identity(), "")
+    }
+
+    /// An empty commit that names nobody.
+    pub(super) fn store_anonymous(&self) -> Result<Oid> {
+        self.store_commit(self.store_tree("")?, Identity::default(), "")
+    }
+
+    /// A commit with the text of `version`, which counts as a write of its own.
+    pub(super) fn store_anew(&self, version: Oid) -> Result<Oid> {
+        self.store_commit(self.raw().find_commit(version)?.tree_id(), self.identity(), "")
+    }
+
+    /// A commit that says that it is `version`, put back over `revert`.
+    pub(super) fn store_put_back(&self, version: Oid, revert: Oid) -> Result<Oid> {
+        let [original, undone] = [version, revert].map(|commit| self.lineage(commit).original);
+        let header = format!("{PUT_BACK_HEADER} {original} {undone}\n");
+        self.store_commit(self.raw().find_commit(version)?.tree_id(), self.identity(), &header)
+    }
+
+    /// A commit that cannot be read is its own original.
+    pub(super) fn lineage(&self, commit: Oid) -> Lineage {
+        let stated = || {
+            let header = self.raw().find_commit(commit).ok()?.header_field_bytes(PUT_BACK_HEADER).ok()?;
+            let (original, undone) = str::from_utf8(&header).ok()?.split_once(' ')?;
+            let [original, undone] = [original, undone].map(|id| parse_oid(id.as_bytes()));
+            Some(Lineage { original: original?, undoes: undone })
+        };
+        stated().unwrap_or(Lineage { original: commit, undoes: None })
+    }
+
+    fn store_tree(&self, text: &str) -> Result<Oid> {
+        let blob = self.store_object(ObjectType::Blob, text.as_bytes())?;
+        self.store_object(ObjectType::Tree, &[DATA_ENTRY, blob.as_bytes()].concat())
+    }
+
+    fn store_commit(&self, tree: Oid, identity: Identity, headers: &str) -> Result<Oid> {
         let clean = |part: Option<String>, fallback: &str| {
             part.map_or(fallback.to_owned(), |part| part.replace(['<', '>', '\n'], ""))
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?;
         let (name, email) = (clean(identity.name, "karr"), clean(identity.email, "karr@localhost"));
         let person = format!("{name} <{email}> {} +0000", now.as_secs());
-        let write = || {
-            let odb = self.raw().odb()?;
-            let blob = odb.write(ObjectType::Blob, text.as_bytes())?;
-            let tree = odb.write(ObjectType::Tree, &[DATA_ENTRY, blob.as_bytes()].concat())?;
-            let commit = format!(
-                "tree {tree}\nauthor {person}\ncommitter {person}\n{WRITTEN_HEADER} {}\n\nkarr ref update",
-                now.as_nanos()
-            );
-            odb.write(ObjectType::Commit, commit.as_bytes())
-        };
-        write().with_context(|| format!("cannot write to {}", self.common_dir().join("objects").display()))
+        let commit = format!(
+            "tree {tree}\nauthor {person}\ncommitter {person}\n{WRITTEN_HEADER} {}\n{headers}\nkarr ref update",
+            now.as_nanos()
+        );
+        self.store_object(ObjectType::Commit, commit.as_bytes())
+    }
+
+    fn store_object(&self, kind: ObjectType, bytes: &[u8]) -> Result<Oid> {
+        let written = self.durable()?.odb().and_then(|odb| odb.write(kind, bytes));
+        written.with_context(|| format!("cannot write to {}", self.common_dir().join("objects").display()))
     }
 
     /// The text of a stored commit, less one trailing newline.

@@ -20,6 +20,15 @@ use regex::Regex;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// Checking out a large tree takes minutes. This limit is only for a hook or a filter that hangs.
+const LOCAL_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// A setting for `-c`, under which git finds none of the clone's hooks.
+pub(super) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+
+/// A setting for `-c`, under which git flushes the objects and refs that it writes to disk.
+pub(super) const FLUSHED: &str = "core.fsync=loose-object,reference";
+
 /// Time for git to remove its lock files between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -51,7 +60,8 @@ pub fn interrupt() {
     INTERRUPTIONS.fetch_add(1, Ordering::Relaxed);
 }
 
-/// Runs git in `dir` and returns its standard output. The error holds what git said, without credentials.
+/// Runs git in `dir`, for work that needs no network, and returns its standard output. The error holds what
+/// git said, without credentials.
 pub fn run<S: AsRef<OsStr>>(dir: impl AsRef<Path>, arguments: impl IntoIterator<Item = S>) -> Result<String> {
     Call::new(dir.as_ref(), arguments).succeed()
 }
@@ -83,6 +93,8 @@ pub(super) struct Call {
     command: Command,
     input: Option<String>,
     timeout: Option<Duration>,
+    /// What to say after a timeout.
+    advice: &'static str,
     /// Whether a person is there to answer ssh's questions.
     attended: bool,
 }
@@ -127,7 +139,12 @@ impl Call {
             command.env_remove(variable);
         }
         let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
-        Call { command, input: None, timeout: transport_timeout(), attended }
+        let advice = "a hook or a filter may be hanging";
+        Call { command, input: None, timeout: Some(LOCAL_TIMEOUT), advice, attended }
+    }
+
+    pub fn over_the_network(self) -> Call {
+        Call { timeout: transport_timeout(), advice: "KARR_TRANSPORT_TIMEOUT sets the limit", ..self }
     }
 
     pub fn input(self, input: String) -> Call {
@@ -206,7 +223,7 @@ impl Call {
         let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.bytes).into_owned());
         let stderr = match status {
             Some(_) => without_userinfo(&stderr),
-            None => format!("timed out after {waited:.1} s (KARR_TRANSPORT_TIMEOUT sets the limit)"),
+            None => format!("timed out after {waited:.1} s ({})", self.advice),
         };
         Ok(Output { status, stdout, stderr })
     }

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use git2::{ErrorCode, Oid};
 
+use super::Repo;
 use super::listing::{Refs, list_refs, packed_refs};
-use super::{Repo, program};
+use super::program::{Call, FLUSHED, NO_HOOKS};
+use crate::base::files;
 
 /// How long to keep trying against other writers: long enough to see an abandoned lock removed.
 const PATIENCE: Duration = Duration::from_secs(22);
@@ -84,7 +86,7 @@ impl Repo {
 
     /// [`Repo::swap`] for a commit that is already stored.
     pub fn apply(&self, update: &RefUpdate) -> Result<bool> {
-        self.write_tombstone(update)?;
+        self.prepare(update)?;
         self.point(&update.name, update.expected, update.new)
     }
 
@@ -138,7 +140,7 @@ impl Repo {
     }
 
     fn try_point(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
-        let mut transaction = self.raw().transaction()?;
+        let mut transaction = self.durable()?.transaction()?;
         transaction.lock_ref(name)?;
         if self.target(name)? != expected {
             return Ok(false);
@@ -160,10 +162,13 @@ impl Repo {
         transaction.commit()?;
         if new.is_none()
             && let Some(directory) = self.common_dir().join(name).parent()
-            && name.matches('/').count() > 3
         {
-            // Fails unless empty, as it should. Empty directories would slow every listing down.
-            let _ = fs::remove_dir(directory);
+            if name.matches('/').count() > 3 {
+                // Fails unless empty, as it should. Empty directories would slow every listing down.
+                let _ = fs::remove_dir(directory);
+            }
+            // libgit2 flushes what it writes, but not what it removes.
+            files::flush(directory)?;
         }
         Ok(true)
     }
@@ -185,8 +190,11 @@ impl Repo {
 
     fn delete_with_git(&self, refs: &Refs) -> Result<()> {
         let orders: String = refs.iter().map(|(name, oid)| format!("delete {name} {oid}\n")).collect();
-        let arguments = ["-c", "core.packedRefsTimeout=5000", "update-ref", "--no-deref", "--stdin"];
-        let call = || program::Call::new(self.root(), arguments).input(orders.clone());
+        let arguments = ["core.packedRefsTimeout=5000", NO_HOOKS, FLUSHED]
+            .into_iter()
+            .flat_map(|setting| ["-c", setting]);
+        let arguments = arguments.chain(["update-ref", "--no-deref", "--stdin"]);
+        let call = || Call::new(self.root(), arguments.clone()).input(orders.clone());
         let mut output = call().output()?;
         if output.met_a_lock() && self.remove_abandoned_locks()? {
             output = call().output()?;

@@ -1,29 +1,27 @@
-//! Opening a repository, and what its git configuration says.
+//! Opening a repository, and which of its files git tracks or ignores.
 
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, anyhow};
 use git2::{ConfigLevel, ErrorCode, Repository, RepositoryOpenFlags};
 
-use super::refs::contend;
+use super::settings::Settings;
 
-/// The one remote that boards and hubs are shared through.
-pub const REMOTE: &str = "origin";
+const EXCLUSIONS: &str = "info/exclude";
 
 pub struct Repo {
     raw: Repository,
+    /// Opened by the first write.
+    durable: OnceCell<Repository>,
     root: PathBuf,
     common_dir: PathBuf,
-}
-
-/// Git's `user.name` and `user.email`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Identity {
-    pub name: Option<String>,
-    pub email: Option<String>,
+    pub(super) settings: RefCell<Option<Arc<Settings>>>,
 }
 
 impl Repo {
@@ -52,7 +50,7 @@ impl Repo {
         // Collecting the components drops libgit2's trailing slash.
         let root = raw.workdir().unwrap_or(raw.path()).components().collect();
         let common_dir = raw.commondir().components().collect();
-        Ok(Some(Repo { raw, root, common_dir }))
+        Ok(Some(Repo { raw, durable: OnceCell::new(), root, common_dir, settings: RefCell::default() }))
     }
 
     /// The work tree's root, or the directory of a bare repository.
@@ -74,37 +72,35 @@ impl Repo {
         &self.raw
     }
 
-    pub fn has_remote(&self) -> bool {
-        self.setting(&format!("remote.{REMOTE}.url")).is_some()
+    /// The handle for writing, which flushes each object and ref to disk before it gives it its name.
+    pub(super) fn durable(&self) -> Result<&Repository> {
+        if let Some(durable) = self.durable.get() {
+            return Ok(durable);
+        }
+        let opened = open_durable(&self.common_dir)
+            .with_context(|| format!("cannot write to {}", self.common_dir.display()))?;
+        Ok(self.durable.get_or_init(|| opened))
     }
 
-    pub fn identity(&self) -> Identity {
-        Identity { name: self.setting("user.name"), email: self.setting("user.email") }
+    /// The patterns that this clone alone ignores.
+    pub fn exclusions(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.common_dir.join(EXCLUSIONS)).unwrap_or_default())
+            .into_owned()
     }
 
-    /// A value of git's configuration; an empty one counts as unset.
-    pub fn setting(&self, key: &str) -> Option<String> {
-        self.raw.config().ok()?.get_string(key).ok().filter(|value| !value.is_empty())
-    }
-
-    /// Sets or removes a value in this clone's git configuration.
-    pub fn set_setting(&self, key: &str, value: Option<&str>) -> Result<()> {
-        if self.setting(key).as_deref() == value {
+    /// Makes this clone ignore these patterns, without touching a file that git tracks.
+    pub fn exclude(&self, patterns: &[&str]) -> Result<()> {
+        let (known, path) = (self.exclusions(), self.common_dir.join(EXCLUSIONS));
+        let missing: Vec<&str> =
+            patterns.iter().copied().filter(|pattern| !known.lines().any(|line| line == *pattern)).collect();
+        if missing.is_empty() {
             return Ok(());
         }
-        let mut config = self.raw.config()?.open_level(ConfigLevel::Local)?;
-        contend(key, || {
-            let written = match value {
-                Some(value) => config.set_str(key, value),
-                None => config.remove(key),
-            };
-            match written {
-                Err(error) if error.code() == ErrorCode::Locked => Ok(None),
-                Err(error) if error.code() != ErrorCode::NotFound => Err(error.into()),
-                _ => Ok(Some(())),
-            }
-        })
-        .with_context(|| format!("cannot write {}", self.common_dir.join("config").display()))
+        let opening = if known.is_empty() || known.ends_with('\n') { "" } else { "\n" };
+        let lines = format!("{opening}{}\n", missing.join("\n"));
+        std::fs::create_dir_all(self.common_dir.join("info"))
+            .and_then(|()| File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes()))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Whether git tracks `path`, relative to the root, or anything below it.
@@ -125,6 +121,18 @@ impl Repo {
         let path = path.strip_prefix(&self.root).unwrap_or(path);
         Ok(files.iter().filter(|file| file.starts_with(path)).map(|file| self.root.join(file)).collect())
     }
+}
+
+/// libgit2 flushes only if its configuration says so, and the owner's files are not ours to change. So it is
+/// given a file of its own, for as long as it takes to open the objects and the refs.
+fn open_durable(git_dir: &Path) -> Result<Repository> {
+    let mut config = tempfile::Builder::new().prefix("karr-fsync.").tempfile_in(git_dir)?;
+    config.write_all(b"[core]\nfsyncObjectFiles = true\n")?;
+    let repository = Repository::open_bare(git_dir)?;
+    repository.config()?.add_file(config.path(), ConfigLevel::App, false)?;
+    repository.odb()?;
+    repository.transaction()?;
+    Ok(repository)
 }
 
 fn explain_unopened(dir: &Path, error: &git2::Error) -> anyhow::Error {

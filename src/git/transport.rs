@@ -1,72 +1,49 @@
-//! Fetching and pushing, and telling apart the ways a push can fail.
+//! Fetching from a remote and pushing to it. What travels here is this program's own bookkeeping, so the
+//! owner's hooks and signatures, which are meant for code, stay out of it.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::program::{Call, Output, without_userinfo};
-use super::{REMOTE, RefUpdate, Repo};
+use super::program::{Call, FLUSHED, NO_HOOKS, Output};
+use super::push_error::classify;
+use super::remote::{Urls, shown, userinfo};
+use super::{PushError, RefUpdate, Remote, Repo};
+use crate::base::text;
 
-/// Names the clone whose fetch or push is in progress, for the hooks that git runs meanwhile.
+/// Names the clone whose fetch or push is in progress, for the hooks of a remote on the same machine.
 const TRANSPORT_VARIABLE: &str = "KARR_TRANSPORT_OF";
 
-/// Why a push did not happen. Each holds the reason, without credentials.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum PushError {
-    /// A lease was lost: the remote no longer holds what the push expected.
-    #[error("the remote has changed meanwhile: {0}")]
-    Stale(String),
-    /// Another push was writing the same refs at that moment.
-    #[error("the remote is busy with the same refs: {0}")]
-    Contended(String),
-    /// These credentials may not write.
-    #[error("the remote denies write access: {0}")]
-    Denied(String),
-    /// A hook or a policy refused these refs.
-    #[error("the remote rejected the push: {0}")]
-    Rejected(String),
-    /// No answer. The push may have arrived all the same.
-    #[error("the remote is unreachable: {0}")]
-    Unreachable(String),
-    #[error("the push failed: {0}")]
-    Other(String),
-}
+/// The key of git's configuration that remembers, as a digest, two URLs that lead to one repository.
+const SAME_REPOSITORY: &str = "karr.sameRepository";
 
-impl PushError {
-    /// Whether someone else's push came first.
-    pub fn lost_race(&self) -> bool {
-        matches!(self, PushError::Stale(_) | PushError::Contended(_))
-    }
-
-    /// Whether the remote's answer never came, so that another try may go differently.
-    pub fn is_unanswered(&self) -> bool {
-        matches!(self, PushError::Unreachable(_) | PushError::Other(_))
-    }
-
-    pub fn reason(&self) -> &str {
-        let (Self::Stale(reason)
-        | Self::Contended(reason)
-        | Self::Denied(reason)
-        | Self::Rejected(reason)
-        | Self::Unreachable(reason)
-        | Self::Other(reason)) = self;
-        reason
-    }
-}
-
-impl From<anyhow::Error> for PushError {
-    fn from(error: anyhow::Error) -> PushError {
-        PushError::Other(format!("{error:#}"))
-    }
-}
+/// Passes a URL to git without showing its credentials in the list of processes.
+const URL_VARIABLE: &str = "KARR_PUSH_URL";
 
 impl Repo {
+    /// Whether this process was started by a git hook during this very clone's fetch or push.
+    pub fn is_inside_own_transport(&self) -> bool {
+        std::env::var_os(TRANSPORT_VARIABLE).is_some_and(|clone| clone == self.common_dir())
+    }
+}
+
+/// One of a remote's URLs for pushes.
+#[derive(Clone, Copy)]
+enum Target<'a> {
+    Only(&'a str),
+    /// Git would push to all of them, and the others may be public mirrors.
+    OneOfSeveral(&'a str),
+}
+
+impl Remote<'_> {
     /// Fetches `refspec`. With a wildcard, refs that the remote no longer has are pruned.
     pub fn fetch(&self, refspec: &str) -> Result<()> {
         let arguments = [
             "-c",
             "fetch.pruneTags=false",
+            "-c",
+            "core.fsync=loose-object",
             "fetch",
             "--prune",
             "--no-tags",
@@ -77,31 +54,41 @@ impl Repo {
             "--no-filter",
             // A configured refspec such as `refs/*:refs/*` would overwrite unpublished work.
             "--refmap=",
-            REMOTE,
+            self.name(),
             refspec,
         ];
-        let mut output = self.converse(Call::new(self.root(), arguments))?;
+        let mut output = self.converse(self.call(arguments))?;
         let destination = refspec.rsplit(':').next().unwrap_or(refspec);
         if output.met_a_lock()
-            && (self.remove_abandoned_locks()? | self.remove_abandoned_lock_of(destination)?)
+            && (self.repo.remove_abandoned_locks()? | self.repo.remove_abandoned_lock_of(destination)?)
         {
-            output = self.converse(Call::new(self.root(), arguments))?;
+            output = self.converse(self.call(arguments))?;
         }
         if !output.succeeded() {
-            bail!("cannot fetch from {REMOTE}: {}", output.complaint());
+            bail!("cannot fetch from {}: {}", self.name(), output.complaint());
         }
         Ok(())
     }
 
     /// Whether the remote has a ref that matches `pattern`. Never prompts, and takes 10 s at most.
-    pub fn remote_has(&self, pattern: &str) -> Result<bool> {
-        let call = Call::new(self.root(), ["ls-remote", REMOTE, pattern]).in_passing(Duration::from_secs(10));
-        let output = self.converse(call)?;
-        if !output.succeeded() {
-            bail!("cannot reach {REMOTE}: {}", output.complaint());
-        }
+    pub fn has(&self, pattern: &str) -> Result<bool> {
+        let call = self.call(["ls-remote", self.name(), pattern]).in_passing(Duration::from_secs(10));
         // The pattern also matches the tail of a longer name.
-        Ok(output.stdout.contains(&format!("\t{}", pattern.trim_end_matches('*'))))
+        Ok(self.listing(call)?.contains(&format!("\t{}", pattern.trim_end_matches('*'))))
+    }
+
+    /// `None` if the remote has no commits yet.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let listing = self.listing(self.call(["ls-remote", "--symref", self.name(), "HEAD"]))?;
+        let branch =
+            |line: &str| Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned());
+        Ok(listing.lines().find_map(branch))
+    }
+
+    /// Whether it also answers to a process that has no ssh agent, as under a timer.
+    pub fn answers_without_ssh_agent(&self) -> bool {
+        let call = self.call(["ls-remote", self.name(), "HEAD"]).in_passing(Duration::from_secs(10));
+        self.listing(call.variable("SSH_AUTH_SOCK", "")).is_ok()
     }
 
     /// Makes all of these changes on the remote or none, each only if the ref there holds what it expects.
@@ -125,49 +112,90 @@ impl Repo {
             |update: &RefUpdate| format!("--force-with-lease={}:{}", update.name, hex(update.expected));
         let options = if forced { vec!["--force".to_owned()] } else { updates.iter().map(lease).collect() };
         let refspecs = updates.iter().map(|update| format!("{}:{}", hex(update.new), update.name));
-        self.push(options, refspecs.chain(wildcard).collect())
-    }
-
-    /// Asks whether the remote would take a push, and changes nothing.
-    pub fn probe_push(&self) -> Result<(), PushError> {
-        self.push(vec!["--dry-run".to_owned()], vec![":refs/karr-probe/write-access".to_owned()])
-    }
-
-    /// Where pushes go, without userinfo.
-    pub fn push_url(&self) -> Option<String> {
-        let [_, url] = self.urls()?;
-        Some(match userinfo(&url) {
-            Some(userinfo) => url.replacen(userinfo, "", 1),
-            None => url,
-        })
-    }
-
-    fn push(&self, mut options: Vec<String>, refspecs: Vec<String>) -> Result<(), PushError> {
+        let refspecs: Vec<String> = refspecs.chain(wildcard).collect();
         if refspecs.is_empty() {
             return Ok(());
         }
-        // A remote on this machine is served by our own child, whose maintenance would detach and run on.
-        let local_path = self.local_push_path();
-        if local_path.is_some() && self.setting(&format!("remote.{REMOTE}.receivepack")).is_none() {
-            options.push("--receive-pack=git -c receive.autogc=false receive-pack".to_owned());
+        let urls = self.urls()?;
+        let target = match self.known_target(&urls) {
+            Some(target) => target,
+            None => self.find_target(&urls)?,
+        };
+        self.push(target, options, &refspecs)
+    }
+
+    /// Asks whether the remote lets this clone begin a push, and changes nothing. A hook there, which is how
+    /// some forges refuse a reader, is not reached.
+    pub fn probe_push(&self) -> Result<(), PushError> {
+        let urls = self.urls()?;
+        let Some(target) = self.known_target(&urls).or_else(|| targets(&urls).next()) else { return Ok(()) };
+        self.push(target, vec!["--dry-run".to_owned()], &[":refs/karr-probe/write-access".to_owned()])
+    }
+
+    /// Whether it is known that pushes reach the repository that is fetched from.
+    pub fn is_one_repository(&self) -> Result<bool> {
+        Ok(self.known_target(&self.urls()?).is_some())
+    }
+
+    fn known_target<'u>(&self, urls: &'u Urls) -> Option<Target<'u>> {
+        let proven = self.repo.setting(SAME_REPOSITORY);
+        targets(urls).find(|target| target.url() == urls.fetch || proven == Some(pair_digest(urls, *target)))
+    }
+
+    /// Two URLs may be https and ssh for one repository, or an upstream and its fork, and their spelling cannot
+    /// tell which. So an empty ref is pushed through the one and looked for through the other.
+    fn find_target<'u>(&self, urls: &'u Urls) -> Result<Target<'u>, PushError> {
+        let (name, commit) =
+            (format!("refs/karr-probe/{:016x}", fastrand::u64(..)), self.repo.store_anonymous()?);
+        for target in targets(urls) {
+            self.push(target, Vec::new(), &[format!("{commit}:{name}")])?;
+            let has_arrived = self.has(&name);
+            // One that stays behind says nothing, and is in nobody's way.
+            let _ = self.push(target, Vec::new(), &[format!(":{name}")]);
+            if has_arrived? {
+                self.repo.set_setting(SAME_REPOSITORY, Some(&pair_digest(urls, target)))?;
+                return Ok(target);
+            }
         }
-        let not_a_mirror = format!("remote.{REMOTE}.mirror=false");
+        let pushes: Vec<String> = urls.push.iter().map(|url| shown(url)).collect();
+        Err(PushError::Misdirected(format!(
+            "{} fetches from {} but pushes to another repository, {}. Give the board a remote with one URL \
+             (`git remote add cards URL`, then `karr remote cards`), or none (`karr remote --none`)",
+            self.name(),
+            shown(&urls.fetch),
+            pushes.join(" and ")
+        )))
+    }
+
+    fn push(&self, target: Target, mut options: Vec<String>, refspecs: &[String]) -> Result<(), PushError> {
+        let (naming, name) = match target {
+            Target::Only(_) => (None, self.name()),
+            Target::OneOfSeveral(_) => {
+                (Some(format!("--config-env=remote.karr-push.url={URL_VARIABLE}")), "karr-push")
+            }
+        };
+        // A remote on this machine is served by our own child, whose maintenance would detach and run on.
+        let local_path = self.local_path(target.url());
+        if local_path.is_some() && self.repo.setting(&format!("remote.{name}.receivepack")).is_none() {
+            options.push(format!("--receive-pack=git -c receive.autogc=false -c {FLUSHED} receive-pack"));
+        }
+        let not_a_mirror = format!("remote.{name}.mirror=false");
         let send = |atomic: &str| {
             let fixed = [
                 "-c",
                 &not_a_mirror,
                 "push",
                 "--porcelain",
+                "--no-signed",
                 "--no-follow-tags",
                 "--recurse-submodules=no",
                 atomic,
             ];
             let options = options.iter().map(String::as_str);
             let refspecs = refspecs.iter().map(String::as_str);
-            self.converse(Call::new(
-                self.root(),
-                fixed.into_iter().chain(options).chain([REMOTE]).chain(refspecs),
-            ))
+            let arguments =
+                naming.as_deref().into_iter().chain(fixed).chain(options).chain([name]).chain(refspecs);
+            self.converse(self.call(arguments).variable(URL_VARIABLE, target.url()))
         };
         let mut atomic = "--atomic";
         let mut output = send(atomic)?;
@@ -184,185 +212,57 @@ impl Repo {
         if output.succeeded() { Ok(()) } else { Err(classify(&output)) }
     }
 
-    /// The remote's directory, if pushes go to this machine.
-    fn local_push_path(&self) -> Option<PathBuf> {
-        let url = self.push_url()?;
+    /// The directory behind a URL, if it is on this machine.
+    fn local_path(&self, url: &str) -> Option<PathBuf> {
         url.strip_prefix("file://")
-            .or((!url.contains(':')).then_some(&url))
-            .map(|path| self.root().join(path))
+            .or((!url.contains(':')).then_some(url))
+            .map(|path| self.repo.root().join(path))
     }
 
-    /// Whether this process was started by a git hook during this very clone's fetch or push.
-    pub fn is_inside_own_transport(&self) -> bool {
-        std::env::var_os(TRANSPORT_VARIABLE).is_some_and(|clone| clone == self.common_dir())
+    fn call<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call {
+        Call::new(self.repo.root(), ["-c", NO_HOOKS].into_iter().chain(arguments)).over_the_network()
+    }
+
+    fn listing(&self, call: Call) -> Result<String> {
+        let output = self.converse(call)?;
+        if !output.succeeded() {
+            bail!("cannot reach {}: {}", self.name(), output.complaint());
+        }
+        Ok(output.stdout)
     }
 
     /// Runs a call that talks to the remote.
     fn converse(&self, call: Call) -> Result<Output> {
-        let call = call.variable(TRANSPORT_VARIABLE, self.common_dir());
-        let mut output = call.batch_ssh_if_unattended(self.setting("core.sshCommand")).output()?;
+        let call = call.variable(TRANSPORT_VARIABLE, self.repo.common_dir());
+        let mut output = call.batch_ssh_if_unattended(self.repo.setting("core.sshCommand")).output()?;
         if !output.succeeded() {
             // Git also prints `token@host` on its own, where it no longer looks like a URL.
-            for url in self.urls().iter().flatten() {
-                output.stderr = output.stderr.replace(userinfo(url).unwrap_or("\0"), "");
+            let Urls { fetch, push } = self.urls()?;
+            for userinfo in push.iter().chain([&fetch]).filter_map(|url| userinfo(url)) {
+                output.stderr = output.stderr.replace(userinfo, "");
             }
         }
         Ok(output)
     }
+}
 
-    /// The fetch and the push URL, as configured.
-    fn urls(&self) -> Option<[String; 2]> {
-        let remote = self.raw().find_remote(REMOTE).ok()?;
-        let urls = [remote.url_bytes(), remote.pushurl_bytes().unwrap_or(remote.url_bytes())];
-        Some(urls.map(|url| String::from_utf8_lossy(url).into_owned()))
+impl<'a> Target<'a> {
+    fn url(self) -> &'a str {
+        let (Target::Only(url) | Target::OneOfSeveral(url)) = self;
+        url
     }
+}
+
+fn targets(urls: &Urls) -> impl Iterator<Item = Target<'_>> {
+    urls.push
+        .iter()
+        .map(|url| if urls.push.len() == 1 { Target::Only(url) } else { Target::OneOfSeveral(url) })
+}
+
+fn pair_digest(urls: &Urls, target: Target) -> String {
+    text::digest(format!("{}\n{}", shown(&urls.fetch), shown(target.url())))
 }
 
 fn hex(oid: Option<git2::Oid>) -> String {
     oid.map(|oid| oid.to_string()).unwrap_or_default()
-}
-
-/// The `user:password@` of a URL, or the `user@` of scp's `user@host:path`.
-fn userinfo(url: &str) -> Option<&str> {
-    let rest = match url.split_once("://") {
-        Some(("file", _)) => return None,
-        Some((_, rest)) => rest,
-        None => url.split_once(':')?.0,
-    };
-    Some(&rest[..=rest.rfind('@')?])
-}
-
-const NO_CONNECTION: [&str; 12] = [
-    "could not resolve",
-    "unable to look up",
-    "connect to host",
-    "unable to connect",
-    "failed to connect",
-    "connection refused",
-    "connection reset",
-    "connection closed",
-    "timed out",
-    "network is unreachable",
-    "hung up unexpectedly",
-    "does not appear to be a git repository",
-];
-
-const NO_ACCESS: [&str; 17] = [
-    "authentication failed",
-    "could not read username",
-    "could not read password",
-    "returned error: 401",
-    "returned error: 403",
-    "http 401",
-    "http 403",
-    "permission denied",
-    "permission to ",
-    "access denied",
-    "write access",
-    "not allowed to push",
-    "read only",
-    "read-only",
-    "service not enabled",
-    "insufficient permission",
-    "unable to create temporary object directory",
-];
-
-const BUSY: [&str; 6] = [
-    "cannot lock ref",
-    "failed to lock",
-    "failed to update ref",
-    "already exists",
-    "incorrect old value",
-    "reference does not exist",
-];
-
-fn classify(output: &Output) -> PushError {
-    let complaint = output.complaint();
-    if output.status.is_none_or(|status| status.code().is_none()) {
-        return PushError::Unreachable(complaint);
-    }
-    // A refused ref is `!`, its refspec and the reason. Those that fell with it only blame the atomic push.
-    let refusals: Vec<(&str, &str)> = output
-        .stdout
-        .lines()
-        .filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t'))
-        .collect();
-    let cause = refusals.iter().find(|(_, reason)| !reason.contains("atomic"));
-    let refusal =
-        cause.or(refusals.first()).map(|(name, reason)| without_userinfo(&format!("{name} {reason}")));
-    let reason = cause.map_or("", |(_, reason)| reason);
-    let stderr = output.stderr.to_lowercase();
-    let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    let denied =
-        says(&stderr, &NO_ACCESS) && !says(&stderr, &["rate limit", "rate-limit", "too many requests"]);
-    match refusal {
-        Some(refusal) if says(reason, &["stale info", "fetch first", "non-fast-forward"]) => {
-            PushError::Stale(refusal)
-        }
-        Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
-        Some(_) if cause.is_none() => PushError::Stale(complaint),
-        Some(_) if says(reason, &BUSY) => PushError::Contended(complaint),
-        // The connection broke before the remote gave its verdict.
-        Some(_) if reason.contains("remote failure") => PushError::Unreachable(complaint),
-        Some(refusal) => PushError::Rejected(format!("{refusal}; {complaint}")),
-        None if says(&stderr, &NO_CONNECTION[..5]) => PushError::Unreachable(complaint),
-        // Without git's own `fatal`, the words came from a local pre-push hook.
-        None if denied && stderr.contains("fatal:") => PushError::Denied(complaint),
-        None if says(&stderr, &NO_CONNECTION) => PushError::Unreachable(complaint),
-        None => PushError::Other(complaint),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
-
-    use super::*;
-
-    fn class(reasons: &[&str], stderr: &str) -> String {
-        let stdout = reasons.iter().map(|reason| format!("!\tabc:refs/karr/config\t{reason}\n")).collect();
-        let error =
-            classify(&Output { status: Some(ExitStatus::from_raw(256)), stdout, stderr: stderr.into() });
-        format!("{error:?}").split('(').next().unwrap().to_owned()
-    }
-
-    #[test]
-    fn a_failed_push_is_classed_by_its_cause() {
-        let collateral = "[rejected] (atomic push failed)";
-        for (reasons, stderr, expected) in [
-            (&[collateral, "[rejected] (stale info)"][..], "", "Stale"),
-            (&["[remote rejected] (atomic transaction failed)"], "remote: error: cannot lock ref", "Stale"),
-            (&["[remote rejected] (failed to update ref)"], "", "Contended"),
-            (&["[remote rejected] (failed to update ref)"], "remote: x.lock: Permission denied", "Denied"),
-            (
-                &["[remote rejected] (unpacker error)"],
-                "unable to create temporary object directory",
-                "Denied",
-            ),
-            (&["[remote rejected] (pre-receive hook declined)"], "remote: Permission denied", "Rejected"),
-            (&["[remote rejected] (deny updating a hidden ref)", collateral], "", "Rejected"),
-            (&["[remote failure] (remote failed to report status)"], "", "Unreachable"),
-            (&[], "fatal: unable to access 'x': The requested URL returned error: 403", "Denied"),
-            (&[], "remote: API rate limit exceeded\nfatal: The requested URL returned error: 403", "Other"),
-            (
-                &[],
-                "host: Permission denied (publickey).\nfatal: Could not read from remote repository.",
-                "Denied",
-            ),
-            (&[], "ssh: connect to host h port 22: Permission denied\nfatal: Could not read", "Unreachable"),
-            (&[], "fatal: unable to access 'x': Could not resolve host: h", "Unreachable"),
-            (&[], "./lint: Permission denied\nerror: failed to push some refs", "Other"),
-        ] {
-            assert_eq!(class(reasons, stderr), expected, "{reasons:?} {stderr}");
-        }
-    }
-
-    #[test]
-    fn userinfo_is_found_in_both_url_forms_and_not_in_paths() {
-        assert_eq!(userinfo("https://jo:p@ss@host/x.git"), Some("jo:p@ss@"));
-        assert_eq!(userinfo("git@host:x.git"), Some("git@"));
-        assert_eq!(userinfo("/srv/jo@work/x.git"), None);
-        assert_eq!(userinfo("file:///srv/jo@work/x.git"), None);
-    }
 }

@@ -20,9 +20,10 @@ pub(super) const FLEET: Namespace = Namespace::FLEET;
 const ROUNDS: u32 = 40;
 const HURRIED_PUSH: Duration = Duration::from_secs(3);
 
-/// Fetches the hub's refs and reconciles them. Without a remote it does nothing.
-pub fn pull(repo: &Repo) -> Result<()> {
-    Session::open(repo, FLEET)?.map_or(Ok(()), |session| pull_within(repo, &session))
+/// Fetches the hub's refs and reconciles them. Without a remote it does nothing. Returns the refs that a peer
+/// had reverted, which the next push puts back.
+pub fn pull(repo: &Repo) -> Result<Vec<String>> {
+    Session::open(repo, FLEET)?.map_or(Ok(Vec::new()), |session| pull_within(repo, &session))
 }
 
 /// Publishes what this clone has changed. It pulls only if another clone changed the same refs.
@@ -31,14 +32,18 @@ pub fn push(repo: &Repo) -> Result<()> {
     let mut retries = 0..4;
     loop {
         match session.push(Scope::Changed) {
-            Err(error) if error.lost_race() && retries.next().is_some() => pull_within(repo, &session)?,
+            Err(error) if error.lost_race() && retries.next().is_some() => drop(pull_within(repo, &session)?),
             outcome => return Ok(outcome.map(drop)?),
         }
     }
 }
 
-fn pull_within(repo: &Repo, session: &Session) -> Result<()> {
-    let view = session.view(session.fetch()?)?;
+fn pull_within(repo: &Repo, session: &Session) -> Result<Vec<String>> {
+    let mut view = session.view(session.fetch()?)?;
+    let reverted = session.put_back_reverts(&mut view, |_| true)?;
+    for name in &reverted {
+        warn!("a peer has reverted the hub's {} to an earlier version; that is undone", FLEET.local(name));
+    }
     mailbox::renumber_displaced(repo, &view)?;
     let chain = surviving_chain(repo, &view);
     session.reconcile(
@@ -54,7 +59,8 @@ fn pull_within(repo: &Repo, session: &Session) -> Result<()> {
             }
             Ok(Outcome::Become(versions.remote))
         },
-    )
+    )?;
+    Ok(reverted)
 }
 
 /// The id of the chain whose header this clone will have after the pull.
@@ -107,7 +113,11 @@ pub struct Written<T> {
 
 impl Hub {
     pub(super) fn pull(&self) -> Result<()> {
-        pull(&self.repo).with_context(|| self.cannot("pull"))
+        let reverted = pull(&self.repo).with_context(|| self.cannot("pull"))?;
+        if !reverted.is_empty() {
+            self.push_or_warn();
+        }
+        Ok(())
     }
 
     /// For a reader, to which older refs are better than none.
@@ -143,7 +153,8 @@ impl Hub {
     ) -> Result<Written<T>> {
         let session = Session::open(&self.repo, FLEET)?;
         for round in 1..=ROUNDS {
-            let pulled = session.as_ref().map_or(Ok(()), |session| pull_within(&self.repo, session));
+            let pulled =
+                session.as_ref().map_or(Ok(()), |session| pull_within(&self.repo, session).map(drop));
             if let Err(error) = &pulled {
                 warn!("{}: {error:#}; going on with this clone's refs", self.cannot("pull"));
             }

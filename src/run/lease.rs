@@ -50,9 +50,10 @@ pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &Board
     let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
     let terms = Terms { host, claim, run: run.to_owned(), expires: clock::now() + duration(settings) };
     let (commit, memo) = (repo.store(&serde_json::to_string(&terms)?)?, memo(card, run));
+    let remote = repo.require_remote()?;
     repo.set(&memo, Some(commit))?;
     let push =
-        |expected| match repo.push_leased(&[RefUpdate { name: name(card), expected, new: Some(commit) }]) {
+        |expected| match remote.push_leased(&[RefUpdate { name: name(card), expected, new: Some(commit) }]) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
             Err(error) => {
@@ -80,7 +81,11 @@ pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &Board
 pub fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
     let Some(commit) = repo.target(&memo(card, run))? else { return Ok(()) };
     let may_yet_arrive = repo.written_at(commit)?.elapsed().is_ok_and(|age| age < LATEST_ARRIVAL);
-    match repo.push_leased(&[RefUpdate { name: name(card), expected: Some(commit), new: None }]) {
+    match repo.require_remote()?.push_leased(&[RefUpdate {
+        name: name(card),
+        expected: Some(commit),
+        new: None,
+    }]) {
         // The memo stays, so a later tick looks again.
         Err(PushError::Stale(_)) if may_yet_arrive => Ok(()),
         Ok(()) | Err(PushError::Stale(_) | PushError::Denied(_) | PushError::Rejected(_)) => {
@@ -115,7 +120,7 @@ fn memo(card: CardId, run: &str) -> String {
 /// The remote's lease on the card. Each card is fetched to a place of its own, as passes run side by side.
 fn current(repo: &Repo, card: CardId) -> Result<Option<Oid>> {
     let copy = format!("refs/karr-local/lease-fetched/{card}/");
-    repo.fetch(&format!("+{}*:{copy}ref*", name(card))).context("cannot read the lease")?;
+    repo.require_remote()?.fetch(&format!("+{}*:{copy}ref*", name(card))).context("cannot read the lease")?;
     let copies = repo.list(&copy)?;
     repo.discard(&copies)?;
     Ok(copies.get(&format!("{copy}ref")).copied())

@@ -1,15 +1,13 @@
 //! A directory in which work may happen: its repository, its names, and where our own files about it go.
 
-use std::fs::File;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracing::{info, warn};
 
 use super::{Hold, Reason, lease, record};
-use crate::base::{files, text};
+use crate::base::text;
 use crate::board::{self, Board, Snapshot};
 use crate::config::{Candidate, Config, Reach, board_name};
 use crate::git::Repo;
@@ -82,12 +80,13 @@ impl Site {
         self.board.as_ref().map_or_else(|| Ok(Snapshot::default()), Board::snapshot)
     }
 
-    /// Takes the remote's changes, and makes up for a push that failed or was killed.
+    /// Takes the remote's changes, and publishes what is owed: a push that failed or was killed, or the undoing
+    /// of a revert.
     pub fn pull(&self) -> Result<(), Hold> {
         let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return Ok(()) };
         info!("sync --pull {}", self.path.display());
         board.pull().map_err(|error| Reason::PullFailed(format!("{error:#}")))?;
-        if self.push_owed().exists() {
+        if board.owes_push() {
             self.publish();
         }
         Ok(())
@@ -103,7 +102,7 @@ impl Site {
             let pushed = if board.has_unpublished()? { board.sync() } else { Ok(()) };
             lease::free_finished(self, board).and(pushed)?;
             if is_quiet()? {
-                files::remove(&self.push_owed())?;
+                board.clear_owed_push()?;
             }
             anyhow::Ok(())
         };
@@ -119,34 +118,12 @@ impl Site {
     /// Has every tick call [`Site::publish`] until nothing is left. Call it before the write, so that no kill can
     /// come between the two.
     pub fn owe_push(&self) {
-        // Without room even for an empty file, the push is left to the next writer.
-        if self.has_remote() && files::make_dir(&self.private).is_ok() {
-            let _ = files::open_own(&self.push_owed(), File::options().append(true).create(true));
-        }
-    }
-
-    fn push_owed(&self) -> PathBuf {
-        self.private.join("push-owed")
+        self.board.iter().for_each(Board::owe_push);
     }
 
     /// Keeps our files out of `git add -A`.
     pub fn exclude_own_files(&self) -> Result<()> {
-        let Some(repo) = self.repo() else { return Ok(()) };
-        let (dir, path) = (repo.common_dir().join("info"), repo.common_dir().join("info/exclude"));
-        let known = String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned();
-        let missing: Vec<&str> =
-            OWN_FILES.into_iter().filter(|name| !known.lines().any(|line| line == *name)).collect();
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let lines = format!(
-            "{}{}\n",
-            if known.is_empty() || known.ends_with('\n') { "" } else { "\n" },
-            missing.join("\n")
-        );
-        std::fs::create_dir_all(dir)
-            .and_then(|()| File::options().append(true).create(true).open(&path)?.write_all(lines.as_bytes()))
-            .with_context(|| format!("cannot write {}", path.display()))
+        self.repo().map_or(Ok(()), |repo| repo.exclude(&OWN_FILES))
     }
 }
 

@@ -11,8 +11,9 @@ use super::Site;
 use crate::base::files;
 use crate::base::lock::Lock;
 use crate::board::CardId;
+use crate::board::kanban_md::ignore;
 use crate::config::Config;
-use crate::git::{self, REMOTE, Repo};
+use crate::git::{self, ORIGIN, Repo};
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
@@ -49,10 +50,16 @@ impl Worktree {
         Worktree { card, dir: home(config, site).join(card.to_string()), branch: format!("karr/{card}") }
     }
 
-    /// Whether it has changes or commits that only it holds.
+    /// Whether it has changes, commits or files that only it holds.
     pub fn has_own_work(&self) -> Result<bool> {
         Ok(!self.changes()?.is_empty()
-            || !git::run(&self.dir, ["rev-list", "-1", "HEAD", "--not", "--branches"])?.is_empty())
+            || !git::run(&self.dir, ["rev-list", "-1", "HEAD", "--not", "--branches"])?.is_empty()
+            || self.has_hidden_work()?)
+    }
+
+    /// The lines that hide a board's files from git also hide an agent's files of the same names.
+    fn has_hidden_work(&self) -> Result<bool> {
+        Repo::open(&self.dir)?.map_or(Ok(false), |repo| ignore::hides_work(&repo))
     }
 
     pub(super) fn current_branch(&self) -> Option<String> {
@@ -208,15 +215,19 @@ fn turn(site: &Site) -> Result<Lock> {
     Lock::wait(&site.private.join("worktrees.lock"))
 }
 
-/// The commit that a new branch is cut from.
+/// The commit that a new branch is cut from. Code comes from `origin`, wherever the cards are shared.
 fn starting_point(repo: &Repo, base: Option<&str>) -> Result<String> {
-    let base = match base {
-        Some(base) => Some(base.to_owned()),
-        None => default_branch(repo)?.map(|branch| format!("{REMOTE}/{branch}")),
+    let origin = repo.remote_named(ORIGIN)?;
+    let base = match (base, &origin) {
+        (Some(base), _) => Some(base.to_owned()),
+        (None, Some(origin)) => origin.default_branch()?.map(|branch| format!("{ORIGIN}/{branch}")),
+        (None, None) => None,
     };
-    if let Some(branch) = base.as_deref().and_then(|base| base.strip_prefix(REMOTE)?.strip_prefix('/')) {
-        repo.fetch(&format!("+refs/heads/{branch}:refs/remotes/{REMOTE}/{branch}"))
-            .with_context(|| format!("base {REMOTE}/{branch} cannot be fetched; correct `base`"))?;
+    if let Some(branch) = base.as_deref().and_then(|base| base.strip_prefix(ORIGIN)?.strip_prefix('/')) {
+        origin
+            .context("there is no such remote")
+            .and_then(|origin| origin.fetch(&format!("+refs/heads/{branch}:refs/remotes/{ORIGIN}/{branch}")))
+            .with_context(|| format!("base {ORIGIN}/{branch} cannot be fetched; correct `base`"))?;
     }
     let commit = repo
         .raw()
@@ -227,14 +238,4 @@ fn starting_point(repo: &Repo, base: Option<&str>) -> Result<String> {
         (Err(_), Some(base)) => bail!("base '{base}' names no commit; correct `base`, or create that branch"),
         (Err(_), None) => bail!("the repository has no commit to branch from; make a first commit"),
     }
-}
-
-/// `None` without a remote, or if the remote has no commits yet.
-fn default_branch(repo: &Repo) -> Result<Option<String>> {
-    if !repo.has_remote() {
-        return Ok(None);
-    }
-    let answer = git::run(repo.root(), ["ls-remote", "--symref", REMOTE, "HEAD"])?;
-    let branch = |line: &str| Some(line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD")?.to_owned());
-    Ok(answer.lines().find_map(branch))
 }

@@ -4,12 +4,11 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::Value;
 
-use super::context::Context;
-use super::files::save_as_named;
-use crate::base::files;
-use crate::board::Backup;
+use super::context::{Context, published, whereabouts};
+use super::files::{read_input, save_as_named};
+use crate::base::text::quote_path;
+use crate::board::{Backup, Transacted};
 use crate::cli::console::{self, errln};
 
 /// Print the whole board as one YAML document
@@ -33,7 +32,7 @@ pub struct RestoreArgs {
     input: Option<PathBuf>,
 }
 
-/// Delete the board, here and on the remote
+/// Delete the board, here and on the remote, leaving a backup in the git directory
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  karr destroy --yes")]
 pub struct DestroyArgs {
@@ -63,37 +62,48 @@ pub fn restore(args: &RestoreArgs, context: &Context) -> Result<()> {
         args.yes,
         "a restore replaces the whole board, also on the remote. To confirm, run:\nkarr restore --yes --input FILE"
     );
-    let (source, text) = match &args.input {
-        Some(path) => {
-            let text = files::read(path, Backup::LIMIT)?
-                .with_context(|| format!("there is no file {}", path.display()))?;
-            (path.display().to_string(), text)
-        }
-        None => {
-            ensure!(
-                !io::stdin().is_terminal(),
-                "name the backup, or pipe it in:\nkarr restore --yes --input FILE"
-            );
-            (
-                "standard input".to_owned(),
-                files::read_from(io::stdin(), Backup::LIMIT).context("cannot read standard input")?,
-            )
-        }
-    };
+    ensure!(
+        args.input.is_some() || !io::stdin().is_terminal(),
+        "name the backup, or pipe it in:\nkarr restore --yes --input FILE"
+    );
+    let (source, text) = read_input(args.input.as_deref(), Backup::LIMIT)?;
     let failure = || format!("cannot restore from {source}");
     let backup = Backup::parse(&text).with_context(failure)?;
-    let written = context.write_refs(|| context.board.restore(&backup).with_context(failure))?;
-    context.conclude(written, Value::Null, &format!("Restored {} refs from {source}", backup.ref_count()))
+    let written = context.write_refs(|| {
+        leave_backup(context)?;
+        context.board.restore(&backup).with_context(failure)
+    })?;
+    confirm(written, &format!("Restored refs/karr/* ({} refs) from {source}", backup.ref_count()))
 }
 
 pub fn destroy(args: &DestroyArgs, context: &Context) -> Result<()> {
-    ensure!(
-        args.yes,
-        "this deletes the board, also on the remote; `karr backup` saves it first. To confirm, run:\nkarr destroy --yes"
-    );
+    ensure!(args.yes, "this deletes the board, also on the remote. To confirm, run:\nkarr destroy --yes");
     let written = context.write_refs(|| {
-        if context.board.is_empty()? { Err(context.no_board()) } else { context.board.destroy() }
+        if context.board.is_empty()? {
+            return Err(context.no_board());
+        }
+        leave_backup(context)?;
+        context.board.destroy()
     })?;
-    let text = format!("Destroyed the board: {} refs deleted", written.value);
-    context.conclude(written, Value::Null, &text)
+    let text = format!("Deleted refs/karr/* ({} refs)", written.value);
+    confirm(written, &text)
+}
+
+/// What a command does first that replaces the whole board.
+pub fn leave_backup(context: &Context) -> Result<()> {
+    let saved =
+        context.board.leave_backup().context("the board cannot be saved first, so nothing was changed")?;
+    if let Some(path) = saved {
+        errln!(
+            "The board as it was is saved. To get it back: karr restore --yes --input {}",
+            quote_path(&path)
+        );
+    }
+    Ok(())
+}
+
+/// App::karr confirms these commands on stderr.
+fn confirm<T>(written: Transacted<T>, text: &str) -> Result<()> {
+    errln!("{text}{}", whereabouts(&written));
+    published(written)
 }

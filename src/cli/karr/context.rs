@@ -62,7 +62,7 @@ impl Context {
         }
         let may_fetch = !self.flags.local_only && variable("KARR_NO_AUTO_FETCH").is_none();
         match may_fetch.then(|| self.board.fetch_if_fresh_clone()) {
-            Some(Ok(true)) => errln!("Fetched the board from origin, since git clone does not bring it."),
+            Some(Ok(true)) => errln!("Fetched the board from the remote, since git clone does not bring it."),
             Some(Err(error)) => tracing::warn!("{error:#}"),
             Some(Ok(false)) | None => {}
         }
@@ -124,7 +124,7 @@ impl Context {
 
     pub fn no_board(&self) -> anyhow::Error {
         let repo = self.board.repo();
-        let fetch = if repo.has_remote() { " If origin has one, `karr sync` fetches it." } else { "" };
+        let fetch = if repo.has_remote() { " If the remote has one, `karr sync` fetches it." } else { "" };
         anyhow!("No karr board in {}.{fetch} To create one, run:\nkarr init", repo.root().display())
     }
 

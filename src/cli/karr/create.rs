@@ -1,12 +1,15 @@
 //! `karr create`
 
+use std::path::PathBuf;
+
 use anyhow::{Context as _, Result, bail};
 use chrono::NaiveDate;
 
 use super::batch::{self, Report};
 use super::context::{self, Context};
-use super::values;
+use super::{files, values};
 use crate::base::clock;
+use crate::base::files::MEGABYTE;
 use crate::base::text::quote;
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
 use crate::board::{Board, Card, CardId};
@@ -48,7 +51,7 @@ pub struct Args {
 }
 
 /// The fields that `create` and `edit` set alike.
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 pub struct Fields {
     /// One of the board's priorities
     #[arg(long)]
@@ -68,9 +71,23 @@ pub struct Fields {
     /// The description, in Markdown
     #[arg(long, value_name = "TEXT")]
     body: Option<String>,
+    /// Read the description from this file, or from standard input for `-`
+    #[arg(long, value_name = "FILE", conflicts_with = "body")]
+    body_file: Option<PathBuf>,
 }
 
 impl Fields {
+    /// These fields with the text of `--body-file` as their body. It is read once, before the board is touched.
+    pub fn with_body_read(&self) -> Result<Fields> {
+        let Some(path) = &self.body_file else { return Ok(self.clone()) };
+        let (source, text) = files::read_input(Some(path.as_path()).filter(|path| *path != "-"), MEGABYTE)?;
+        // As with an empty argument, a command that printed nothing must not wipe a card's body.
+        if text.trim().is_empty() {
+            bail!(Usage(format!("--body-file: {source} is empty, so nothing was changed")));
+        }
+        Ok(Fields { body: Some(text.replace("\r\n", "\n")), ..self.clone() })
+    }
+
     pub fn check(&self, config: &crate::board::BoardConfig) -> Result<()> {
         values::check("priority", &self.priority, &config.priorities)?;
         values::check("class", &self.class, &config.classes)
@@ -103,23 +120,24 @@ pub fn check_dependencies(board: &Board, ids: &[CardId]) -> Result<()> {
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let title = args.words.as_ref().or(args.title.as_ref()).filter(|title| !title.trim().is_empty());
     let title = title.context("a card needs a title:\nkarr create 'What is to be done'")?;
+    let fields = args.fields.with_body_read()?;
     let written = context.write_or_restart(|| {
         let card = context
             .board
-            .create(&environment::actor(args.claim.as_ref()), draft(args, title, &context.board)?)?;
+            .create(&environment::actor(args.claim.as_ref()), draft(args, title, &fields, &context.board)?)?;
         Ok(Report::titled("Created task", &card, card.to_json()))
     })?;
     batch::print_one(context, written)
 }
 
-fn draft(args: &Args, title: &str, board: &Board) -> Result<Card> {
+fn draft(args: &Args, title: &str, fields: &Fields, board: &Board) -> Result<Card> {
     let config = board.config()?;
     values::check("status", &args.status, &config.statuses)?;
-    args.fields.check(&config)?;
+    fields.check(&config)?;
     check_dependencies(board, &args.depends_on)?;
     let mut card = Card::draft(title, &config);
     card.status = args.status.clone().unwrap_or(card.status);
-    args.fields.apply(&mut card);
+    fields.apply(&mut card);
     values::add_missing(&mut card.depends_on, args.depends_on.iter().copied());
     values::add_missing(&mut card.tags, args.tags.iter().cloned());
     values::add_missing(&mut card.tags, args.needs.iter().map(|link| link.to_tag(NEEDS)));

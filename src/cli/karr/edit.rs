@@ -28,7 +28,7 @@ pub struct Args {
     timestamp: bool,
 }
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 struct Changes {
     /// The new title
     #[arg(long, value_name = "TEXT")]
@@ -42,7 +42,7 @@ struct Changes {
     #[arg(long, conflicts_with = "due")]
     clear_due: bool,
     /// Add a note to the end of the body
-    #[arg(short, long, value_name = "TEXT", conflicts_with = "body")]
+    #[arg(short, long, value_name = "TEXT", conflicts_with_all = ["body", "body_file"])]
     append_body: Option<String>,
     /// Add these tags
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::item)]
@@ -82,7 +82,7 @@ pub fn note(text: &str, stamped: bool, now: Time) -> String {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let changes = &args.changes;
+    let changes = &Changes { fields: args.changes.fields.with_body_read()?, ..args.changes.clone() };
     if *changes == Changes::default() {
         bail!(Usage(
             "nothing to change; name at least one field. They are listed by:\nkarr edit --help".to_owned()

@@ -1,7 +1,7 @@
 //! Files that belong to the user, which a command reads or adds to.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -14,6 +14,16 @@ pub fn read_verbatim(path: &Path) -> Result<String> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
         read => read.with_context(|| format!("cannot read {}, so it is left as it is", path.display())),
     }
+}
+
+/// What to call the file, or standard input if there is none, and its text.
+pub fn read_input(path: Option<&Path>, limit: usize) -> Result<(String, String)> {
+    let Some(path) = path else {
+        let text = files::read_from(std::io::stdin(), limit).context("cannot read standard input")?;
+        return Ok(("standard input".to_owned(), text));
+    };
+    let text = files::read(path, limit)?.with_context(|| format!("there is no file {}", path.display()))?;
+    Ok((path.display().to_string(), text))
 }
 
 /// `lines` with the line ends that `text` uses.
@@ -30,7 +40,9 @@ pub fn append_lines(text: &mut String, lines: &str) {
 pub fn save(path: &Path, text: &str) -> Result<()> {
     let written = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return files::replace(path, text),
-        created => created.and_then(|mut file| io::Write::write_all(&mut file, text.as_bytes())),
+        created => {
+            created.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_data()))
+        }
     };
     written.with_context(|| format!("cannot write {}", path.display()))
 }

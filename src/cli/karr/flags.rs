@@ -38,7 +38,7 @@ const SHARED: [(&str, &str, Takers); 5] = [
     (
         "quiet",
         "Hide progress and warnings about cards, but no errors",
-        Takers::AllBut(&["readonly", "agent-name", "dashboard", "skill", "completion"]),
+        Takers::AllBut(&["remote", "readonly", "agent-name", "dashboard", "skill", "completion"]),
     ),
     (
         "local-only",
@@ -46,6 +46,7 @@ const SHARED: [(&str, &str, Takers); 5] = [
         Takers::AllBut(&[
             "init",
             "sync",
+            "remote",
             "readonly",
             "agent-name",
             "dashboard",

@@ -1,21 +1,17 @@
 //! `karr init`
 
-use std::path::Path;
-
 use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::context::Context;
-use super::{files, skill, values};
+use super::{remote, skill, values};
 use crate::base::text::one_line;
 use crate::base::yaml::Node;
 use crate::board::BoardConfig;
-use crate::board::kanban_md::CONFIG_FILE;
-use crate::git::Repo;
 
 /// Create a board in this repository
 ///
-/// It stays in this clone until the next write or `karr sync` publishes it.
+/// The next write or `karr sync` publishes it on origin, unless `karr remote` says otherwise.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  karr init --name Shop")]
 pub struct Args {
@@ -38,9 +34,10 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     if board.exists()? {
         bail!("a board already exists in {}. To see it, run:\nkarr board", repo.root().display());
     }
+    let whereabouts = remote::whereabouts(repo)?;
     match (!args.new_board).then(|| board.remote_has_board()) {
         Some(Ok(true)) => bail!(
-            "origin already has a board. `karr init --new-board` would start a separate one. To fetch that board, run:\n\
+            "the remote already has a board. `karr init --new-board` would start a separate one. To fetch that board, run:\n\
              karr sync"
         ),
         Some(Err(error)) => tracing::warn!("{error:#}; whether it has a board already is unknown"),
@@ -55,36 +52,13 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         config = config.with("statuses", Some(Node::List(statuses)))?;
     }
     board.init(&config)?;
-    let ignored =
-        ignore_file_view(repo, &config).inspect_err(|error| tracing::warn!("{error:#}")).unwrap_or_default();
-    let mut text = format!("Initialized karr board {} in refs/karr/", one_line(&config.name));
-    if !ignored.is_empty() {
-        text += &format!("\nAdded {} to .gitignore", ignored.join(" and "));
-    }
+    let mut text = format!("Initialized karr board {} in refs/karr/\n{whereabouts}", one_line(&config.name));
     if args.claude_skill {
         text +=
             &format!("\nInstalled the agent skills in {}", skill::install_for_claude(repo.root())?.display());
     }
-    context.print(json!({"board": {"name": config.name}, "gitignore": ignored}), &text);
+    let remote = repo.remote()?.map(|remote| remote.name().to_owned());
+    // App::karr lists under `gitignore` the lines that it adds there.
+    context.print(json!({"board": {"name": config.name}, "gitignore": [], "remote": remote}), &text);
     Ok(())
-}
-
-/// Keeps what `karr materialize` writes out of commits, unless the project has files of its own there.
-fn ignore_file_view(repo: &Repo, config: &BoardConfig) -> Result<Vec<String>> {
-    if repo.raw().is_bare()
-        || repo.tracks(Path::new(&config.tasks_dir))?
-        || repo.tracks(Path::new(CONFIG_FILE))?
-    {
-        return Ok(Vec::new());
-    }
-    let path = repo.root().join(".gitignore");
-    let mut text = files::read_verbatim(&path)?;
-    let mut entries = vec![format!("{}/", config.tasks_dir), CONFIG_FILE.to_owned()];
-    let bare = |line: &str| line.trim_matches(['\u{feff}', ' ', '/']).to_owned();
-    entries.retain(|entry| !text.lines().any(|line| bare(line) == bare(entry)));
-    if !entries.is_empty() {
-        files::append_lines(&mut text, &entries.join("\n"));
-        files::save(&path, &text)?;
-    }
-    Ok(entries)
 }

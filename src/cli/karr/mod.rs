@@ -16,16 +16,19 @@ mod edit;
 mod files;
 mod flags;
 mod handoff;
+mod import;
 mod init;
 mod kanban_md;
 mod list;
 mod log;
+mod materialize;
 mod metrics;
 mod move_cards;
 mod needs;
 mod payloads;
 mod pick;
 mod readonly;
+mod remote;
 mod render;
 mod repair;
 mod show;
@@ -93,6 +96,7 @@ enum Command {
     /// Let karr-foundation work this board again
     #[command(after_help = "Example:\n  karr enable")]
     Enable,
+    Remote(remote::Args),
     Sync(sync::Args),
     Conflicts(conflicts::Args),
     Readonly(readonly::Args),
@@ -100,8 +104,8 @@ enum Command {
     Backup(backup::BackupArgs),
     Restore(backup::RestoreArgs),
     Destroy(backup::DestroyArgs),
-    Materialize(kanban_md::MaterializeArgs),
-    Import(kanban_md::ImportArgs),
+    Materialize(materialize::Args),
+    Import(import::Args),
     Repair(repair::Args),
     SetRefs(payloads::SetArgs),
     GetRefs(payloads::GetArgs),
@@ -193,6 +197,7 @@ fn run(cli: Cli, flags: Flags) -> Result<()> {
         Command::Context(args) => in_repository(&|context| briefing::run(args, context)),
         Command::Needs(args) => in_repository(&|context| needs::run(args, context)),
         Command::Metrics(args) => in_repository(&|context| metrics::run(args, context)),
+        Command::Remote(args) => in_repository(&|context| remote::run(args, context)),
         Command::Sync(args) => in_repository(&|context| sync::run(args, context)),
         Command::Conflicts(args) => in_repository(&|context| conflicts::run(args, context)),
         Command::Readonly(args) => in_repository(&|context| readonly::run(args, context)),
@@ -200,8 +205,8 @@ fn run(cli: Cli, flags: Flags) -> Result<()> {
         Command::Backup(args) => in_repository(&|context| backup::backup(args, context)),
         Command::Restore(args) => in_repository(&|context| backup::restore(args, context)),
         Command::Destroy(args) => in_repository(&|context| backup::destroy(args, context)),
-        Command::Materialize(args) => in_repository(&|context| kanban_md::materialize(args, context)),
-        Command::Import(args) => in_repository(&|context| kanban_md::import(args, context)),
+        Command::Materialize(args) => in_repository(&|context| materialize::run(args, context)),
+        Command::Import(args) => in_repository(&|context| import::run(args, context)),
         Command::Repair(args) => in_repository(&|context| repair::run(args, context)),
         Command::SetRefs(args) => in_repository(&|context| payloads::set(args, context)),
         Command::GetRefs(args) => in_repository(&|context| payloads::get(args, context)),

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::context::Context;
 use crate::base::files::{self, MEGABYTE};
 use crate::base::text::printable;
-use crate::cli::console::{Usage, outln};
+use crate::cli::console::{Usage, errln, outln};
 use crate::git::sync::Namespace;
 use crate::git::{Oid, RefUpdate, Repo};
 
@@ -83,18 +83,19 @@ pub fn set(args: &SetArgs, context: &Context) -> Result<()> {
     }
     let new = Some(repo.store(&text)?);
     repo.set(&name, new)?;
-    if repo.has_remote() {
+    if let Some(remote) = repo.remote()? {
         let update = RefUpdate { name: name.clone(), expected: None, new };
-        repo.push_forced(&[update])
+        remote
+            .push_forced(&[update])
             .with_context(|| format!("{name} is saved in this clone, not on the remote"))?;
     }
-    outln!("Stored {name}");
+    errln!("Stored {name}");
     Ok(())
 }
 
 pub fn get(args: &GetArgs, context: &Context) -> Result<()> {
     let (name, repo) = (full_name(&args.name, &PROTECTED)?, context.board.repo());
-    let fetched = if repo.has_remote() { fetch(repo, &name)? } else { None };
+    let fetched = fetch(repo, &name)?;
     // A synced ref moves only by a sync, which knows whether it has unpublished changes.
     if fetched.is_some() && !name.starts_with(Namespace::FLEET.prefix) {
         repo.set(&name, fetched)?;
@@ -109,8 +110,9 @@ pub fn get(args: &GetArgs, context: &Context) -> Result<()> {
 
 /// The remote's commit for this ref, if it has one.
 fn fetch(repo: &Repo, name: &str) -> Result<Option<Oid>> {
+    let Some(remote) = repo.remote()? else { return Ok(None) };
     let landing = format!("refs/karr-local/payload-{:016x}", fastrand::u64(..));
-    if let Err(error) = repo.fetch(&format!("+{name}:{landing}")) {
+    if let Err(error) = remote.fetch(&format!("+{name}:{landing}")) {
         ensure!(error.to_string().contains("couldn't find remote ref"), error);
         return Ok(None);
     }

@@ -7,7 +7,6 @@ use serde_json::json;
 use super::context::Context;
 use crate::base::text::one_line;
 use crate::board::ReadOnlyMode;
-use crate::git::REMOTE;
 
 /// Show or set whether this clone refuses to write to the board; uses no network
 #[derive(clap::Args)]
@@ -36,8 +35,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         }
         None => {}
     }
+    let remote = repo.remote()?.map(|remote| remote.name().to_owned());
     let mut json =
-        json!({"mode": "off", "applies": false, "remote": REMOTE, "current_push_url": repo.push_url()});
+        json!({"mode": "off", "applies": false, "remote": remote, "current_push_url": repo.push_url()});
     let mut lines = vec!["Read-only: off".to_owned()];
     if let Some(state) = board.read_only_state() {
         json["mode"] = state.mode.name().into();

@@ -4,11 +4,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::context::Context;
+use super::files;
 use crate::board::Repairs;
+use crate::board::kanban_md::ignore::{self, GITIGNORE};
 
-/// Find, or mend, what old releases of App::karr wrote wrongly
+/// Find, or mend, what App::karr and earlier releases wrote wrongly
 ///
-/// That is text encoded as UTF-8 twice, and a start date that lies before the card's creation.
+/// That is text encoded as UTF-8 twice, a start date that lies before the card's creation, and lines in
+/// .gitignore that hide every tasks/ and config.yml in the project.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  karr repair\n  karr repair --yes")]
 pub struct Args {
@@ -18,18 +21,26 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let repo = context.board.repo();
+    let bare_lines = ignore::bare_lines_of(repo);
     if args.yes {
-        let written = context.write(|| context.board.repair(true))?;
-        let (json, text) = report(&written.value, true);
+        let written = context.write(|| {
+            if !bare_lines.is_empty() {
+                let path = repo.root().join(GITIGNORE);
+                files::save(&path, &ignore::anchored(&files::read_verbatim(&path)?))?;
+            }
+            context.board.repair(true)
+        })?;
+        let (json, text) = report(&written.value, &bare_lines, true);
         return context.conclude(written, json, &text);
     }
     context.require_board()?;
-    let (json, text) = report(&context.board.repair(false)?, false);
+    let (json, text) = report(&context.board.repair(false)?, &bare_lines, false);
     context.print(json, &text);
     Ok(())
 }
 
-fn report(repairs: &Repairs, applied: bool) -> (Value, String) {
+fn report(repairs: &Repairs, bare_lines: &[&str], applied: bool) -> (Value, String) {
     let Repairs { encoded_twice, started_early, unreadable, is_legacy } = repairs;
     let mut lines = Vec::new();
     for (refs, fault) in [
@@ -42,7 +53,9 @@ fn report(repairs: &Repairs, applied: bool) -> (Value, String) {
     lines.extend(
         is_legacy.then(|| "The board lacks the marker that says its text is encoded once".to_owned()),
     );
-    let is_sound = encoded_twice.is_empty() && started_early.is_empty() && !is_legacy;
+    lines.extend(bare_lines.iter().map(|line| format!("{GITIGNORE} hides every {line}, at any depth")));
+    let is_sound =
+        encoded_twice.is_empty() && started_early.is_empty() && !is_legacy && bare_lines.is_empty();
     let verdict = match applied {
         _ if is_sound => "Nothing to repair.",
         false => "Nothing was changed. To repair this, run:\nkarr repair --yes",
@@ -52,8 +65,14 @@ fn report(repairs: &Repairs, applied: bool) -> (Value, String) {
         true => "Repaired.",
     };
     lines.push(verdict.to_owned());
+    if applied && !bare_lines.is_empty() {
+        lines.push(format!(
+            "Commit {GITIGNORE}, so that agents get it too. `git status` now shows the files that it hid."
+        ));
+    }
     let json = json!({
         "applied": applied, "encoded_twice": encoded_twice, "legacy": is_legacy, "started_early": started_early, "unreadable": unreadable,
+        "gitignore": bare_lines,
     });
     (json, lines.join("\n"))
 }

@@ -31,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let (board, repo) = (&context.board, context.board.repo());
-    // A pre-push hook that syncs the board also runs when the board itself is pushed.
+    // A hook of a remote on this machine may sync every clone, also the one that is pushing.
     if repo.is_inside_own_transport() {
         return Ok(());
     }
@@ -41,7 +41,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         [identity.name, identity.email].map(|part| one_line(part.as_deref().unwrap_or("unknown")));
     outln!("User: {name} <{email}>");
     if !repo.has_remote() {
-        tracing::info!("This repository has no remote named origin, so there is nothing to sync with.");
+        tracing::info!(
+            "This clone shares its board with no remote, so there is nothing to sync; see `karr remote`."
+        );
     }
     let pull = pulls.then_some(PullOptions { prune: args.prune, accept_foreign: args.accept_foreign_board });
     board.sync_with(SyncOptions { pull, push: pushes, force: args.force, patient: true })?;

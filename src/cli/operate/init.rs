@@ -9,12 +9,14 @@ use crate::agent::Kind;
 use crate::base::text::one_line;
 use crate::cli::Invocation;
 use crate::cli::console::outln;
+use crate::git::ORIGIN;
 use crate::operate::init::{Request, init};
 
 /// Make a git repository a board, and add it to the config
 ///
 /// It creates the board (or fetches the one that origin has), a commented .karr and, the first time, a config
-/// with a daily budget. Whatever exists already is kept, with its comments.
+/// with a daily budget. Whatever exists already is kept, with its comments. A new board stays in this clone
+/// unless you give --share.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  karr-foundation init ~/src/shop --agent claude-code")]
 pub struct Args {
@@ -24,6 +26,9 @@ pub struct Args {
     /// The agent CLI that works the board. Without one, no agent is enabled
     #[arg(long, value_name = "KIND", value_parser = kinds())]
     agent: Option<Kind>,
+    /// Share the cards through this git remote, where all its readers see them
+    #[arg(long, value_name = "REMOTE", num_args = 0..=1, default_missing_value = ORIGIN)]
+    share: Option<String>,
 }
 
 /// A plain shell agent is left out: it would need a command.
@@ -35,7 +40,14 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let ((config, surroundings), dry_run) = (invocation.config_place()?, invocation.dry_run);
     let dir = surroundings.expand(args.dir);
-    let report = init(Request { dir: &dir, agent: args.agent, config: &config, surroundings, dry_run })?;
+    let report = init(Request {
+        dir: &dir,
+        agent: args.agent,
+        share: args.share,
+        config: &config,
+        surroundings,
+        dry_run,
+    })?;
     if dry_run {
         outln!("Nothing changes (--dry-run). Otherwise:");
     }

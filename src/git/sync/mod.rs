@@ -11,6 +11,8 @@ mod decide;
 mod in_flight;
 mod namespace;
 mod reconcile;
+mod replaced;
+mod revert;
 mod send;
 
 use std::time::{Duration, Instant};
@@ -23,7 +25,7 @@ pub use reconcile::{Fetched, Outcome, Versions, View};
 pub use send::Scope;
 
 use super::program::transport_timeout;
-use super::{PushError, RefUpdate, Repo};
+use super::{PushError, RefUpdate, Remote, Repo};
 use crate::base::clock::MINUTE;
 use crate::base::files;
 use crate::base::lock::{Access, Lock};
@@ -31,6 +33,7 @@ use crate::base::lock::{Access, Lock};
 /// The exclusive right to sync one namespace of a clone that has a remote. It ends with the process.
 pub struct Session<'a> {
     repo: &'a Repo,
+    remote: Remote<'a>,
     namespace: Namespace,
     _turn: Lock,
 }
@@ -38,9 +41,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Waits for the turn. `None` without a remote.
     pub fn open(repo: &'a Repo, namespace: Namespace) -> Result<Option<Session<'a>>> {
-        if !repo.has_remote() {
-            return Ok(None);
-        }
+        let Some(remote) = repo.remote()? else { return Ok(None) };
         if repo.is_inside_own_transport() {
             bail!("a git hook cannot sync the clone whose own sync started it; pass --local-only there");
         }
@@ -50,7 +51,7 @@ impl<'a> Session<'a> {
         let patience = transport_timeout().map(|limit| limit.max(MINUTE));
         loop {
             if let Some(turn) = Lock::attempt(&path, Access::Exclusive)? {
-                return Ok(Some(Session { repo, namespace, _turn: turn }));
+                return Ok(Some(Session { repo, remote, namespace, _turn: turn }));
             }
             if patience.is_some_and(|patience| start.elapsed() > patience) {
                 let (root, seconds) = (repo.root().display(), start.elapsed().as_secs());
@@ -58,6 +59,20 @@ impl<'a> Session<'a> {
             }
             std::thread::sleep(Duration::from_millis(fastrand::u64(2..20)));
         }
+    }
+
+    pub fn remote(&self) -> &Remote<'a> {
+        &self.remote
+    }
+
+    /// Whether the remote had this ref at the last sync.
+    pub fn has_mirrored(&self, name: &str) -> Result<bool> {
+        Ok(self.repo.target(&self.mirrored(name))?.is_some())
+    }
+
+    /// The full name of a ref's entry in the mirror.
+    fn mirrored(&self, name: &str) -> String {
+        self.namespace.mirror(&self.remote) + name
     }
 }
 

@@ -2,15 +2,17 @@
 
 use anyhow::Result;
 
-use crate::git::{RefUpdate, Repo};
+use super::replaced::Replacement;
+use crate::git::{RefUpdate, Remote, Repo};
 
 /// Ref prefixes. They are the ones App::karr uses, so both programs can work in one clone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Namespace {
     pub(super) label: &'static str,
     pub prefix: &'static str,
-    pub mirror: &'static str,
-    pub(super) fetched: &'static str,
+    /// Below these two, each remote has a directory of its own.
+    mirrors: &'static str,
+    fetched: &'static str,
     pub tombstones: &'static str,
 }
 
@@ -18,16 +20,16 @@ impl Namespace {
     pub const BOARD: Namespace = Namespace {
         label: "board",
         prefix: "refs/karr/",
-        mirror: "refs/karr-remote/origin/",
-        fetched: "refs/karr-local/fetched/origin/",
+        mirrors: "refs/karr-remote/",
+        fetched: "refs/karr-local/fetched/",
         tombstones: "refs/karr-local/deleted/",
     };
 
     pub const FLEET: Namespace = Namespace {
         label: "fleet",
         prefix: "refs/karr-foundation/",
-        mirror: "refs/karr-local/foundation-remote/origin/",
-        fetched: "refs/karr-local/foundation-fetched/origin/",
+        mirrors: "refs/karr-local/foundation-remote/",
+        fetched: "refs/karr-local/foundation-fetched/",
         tombstones: "refs/karr-local/foundation-deleted/",
     };
 
@@ -36,8 +38,14 @@ impl Namespace {
         [self.prefix, name].concat()
     }
 
-    pub(super) fn mirrored(&self, name: &str) -> String {
-        [self.mirror, name].concat()
+    /// The prefix of the mirror.
+    pub(super) fn mirror(&self, remote: &Remote) -> String {
+        directory_of(self.mirrors, remote)
+    }
+
+    /// The prefix of the remote's refs as last fetched.
+    pub(super) fn fetched(&self, remote: &Remote) -> String {
+        directory_of(self.fetched, remote)
     }
 
     pub(super) fn tombstone(&self, name: &str) -> String {
@@ -45,21 +53,29 @@ impl Namespace {
     }
 }
 
-/// The tombstone of a ref, given by its full name, if it is synced.
-fn tombstone_of(name: &str) -> Option<String> {
-    let within = |namespace: &Namespace| Some(namespace.tombstone(name.strip_prefix(namespace.prefix)?));
-    [Namespace::BOARD, Namespace::FLEET].iter().find_map(within)
+/// With its slashes escaped, no remote's directory lies inside another's.
+fn directory_of(parent: &str, remote: &Remote) -> String {
+    format!("{parent}{}/", remote.name().replace('/', "%2F"))
+}
+
+/// The namespace of a synced ref, given by its full name, and its name within that.
+fn locate(name: &str) -> Option<(Namespace, &str)> {
+    let within = |namespace: Namespace| Some((namespace, name.strip_prefix(namespace.prefix)?));
+    [Namespace::BOARD, Namespace::FLEET].into_iter().find_map(within)
 }
 
 impl Repo {
-    /// Comes before the deletion itself. A tombstone whose ref exists is ignored, so a kill in between is harmless.
-    pub fn write_tombstone(&self, update: &RefUpdate) -> Result<()> {
-        match tombstone_of(&update.name) {
-            Some(tombstone) if update.new.is_none() && update.expected.is_some() => {
-                self.set(&tombstone, update.expected)
-            }
-            _ => Ok(()),
+    /// Notes what a local write to a synced ref replaces, and leaves the tombstone of a deletion. It comes before
+    /// the write. A tombstone whose ref exists is ignored, so a kill in between is harmless.
+    pub fn prepare(&self, update: &RefUpdate) -> Result<()> {
+        let (Some((namespace, name)), Some(old)) = (locate(&update.name), update.expected) else {
+            return Ok(());
+        };
+        if update.new.is_none() {
+            self.set(&namespace.tombstone(name), Some(old))?;
         }
+        self.note_replaced(namespace, &[Replacement::by(name, old, update.new)]);
+        Ok(())
     }
 
     /// Undoes a local write, unless something has been written on top of it.
@@ -67,8 +83,11 @@ impl Repo {
         // With a tombstone, in case the write has reached the remote unacknowledged.
         let undone =
             self.apply(&RefUpdate { name: update.name.clone(), expected: update.new, new: update.expected })?;
-        if let Some(tombstone) = tombstone_of(&update.name).filter(|_| undone && update.new.is_none()) {
-            self.set(&tombstone, None)?;
+        if let Some((namespace, name)) = locate(&update.name)
+            && undone
+            && update.new.is_none()
+        {
+            self.set(&namespace.tombstone(name), None)?;
         }
         Ok(undone)
     }

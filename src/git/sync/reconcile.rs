@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use git2::Oid;
 
+use super::replaced::{Fate, Replacement};
 use super::{Session, Step, decide};
 use crate::git::{Refs, contend};
 
@@ -25,7 +26,8 @@ impl Fetched {
 /// All that a pull decides on.
 pub struct View {
     pub local: Refs,
-    fetched: Fetched,
+    pub(super) fetched: Fetched,
+    had_mirror: bool,
 }
 
 /// The three values of one ref.
@@ -41,6 +43,8 @@ pub struct Versions<'a> {
 pub enum Outcome {
     /// The local ref takes this value. If that is not the remote's, the next push publishes it.
     Become(Option<Oid>),
+    /// The local ref goes, and it is known that somebody meant that. Should it return, that is a revert.
+    Delete,
     /// Nothing moves, and the next pull asks again.
     Postpone,
 }
@@ -58,6 +62,12 @@ impl View {
 
     pub fn into_remote(self) -> Refs {
         self.fetched.remote
+    }
+
+    /// Whether this clone had synced with the remote before this pull. If not, it may have got its refs by
+    /// other means.
+    pub fn had_mirror(&self) -> bool {
+        self.had_mirror
     }
 
     pub fn was_sent_unanswered(&self, name: &str) -> bool {
@@ -82,20 +92,35 @@ impl Session<'_> {
     /// Asks the remote for its refs. No local ref moves.
     pub fn fetch(&self) -> Result<Fetched> {
         let namespace = self.namespace;
-        self.repo.fetch(&format!("+{}*:{}*", namespace.prefix, namespace.fetched))?;
-        let remote = self.repo.list_below(namespace.fetched)?;
+        let (fetched, mirror) = (namespace.fetched(&self.remote), namespace.mirror(&self.remote));
+        self.remote.fetch(&format!("+{}*:{fetched}*", namespace.prefix))?;
+        let remote = self.repo.list_below(&fetched)?;
         let mut unanswered = BTreeSet::new();
         for (name, sent) in self.in_flight()? {
             if remote.get(&name) == Some(&sent) {
-                self.repo.set(&namespace.mirrored(&name), Some(sent))?;
+                self.acknowledge(&name, sent)?;
             }
             unanswered.insert(name);
         }
-        Ok(Fetched { remote, mirror: self.repo.list_below(namespace.mirror)?, unanswered })
+        Ok(Fetched { remote, mirror: self.repo.list_below(&mirror)?, unanswered })
+    }
+
+    /// Records that a push without an answer did arrive.
+    fn acknowledge(&self, name: &str, sent: Oid) -> Result<()> {
+        let (local, mirrored) = (self.namespace.local(name), self.mirrored(name));
+        // If the write has been taken back since, the old commit would look like a revert to the other clones.
+        if let Some(old) = self.repo.target(&mirrored)?
+            && old != sent
+            && self.repo.target(&local)? == Some(old)
+        {
+            self.repo.point(&local, Some(old), Some(self.repo.store_anew(old)?))?;
+        }
+        self.repo.set(&mirrored, Some(sent))
     }
 
     pub fn view(&self, fetched: Fetched) -> Result<View> {
-        Ok(View { local: self.repo.list_below(self.namespace.prefix)?, fetched })
+        let had_mirror = !fetched.mirror.is_empty();
+        Ok(View { local: self.repo.list_below(self.namespace.prefix)?, fetched, had_mirror })
     }
 
     /// Reconciles the refs that are `wanted`. `resolve` is asked about each that the remote has changed,
@@ -107,15 +132,21 @@ impl Session<'_> {
         mut resolve: impl FnMut(&Versions, Step) -> Result<Outcome>,
     ) -> Result<()> {
         let mut unsettled = BTreeSet::new();
-        let mut failures = Vec::new();
+        let (mut failures, mut replaced) = (Vec::new(), Vec::new());
         for versions in view.all() {
             if !wanted(versions.name) {
                 unsettled.insert(versions.name);
-            } else if let Err(error) = self.reconcile_one(versions, &mut resolve) {
-                unsettled.insert(versions.name);
-                failures.push(error);
+                continue;
+            }
+            match self.reconcile_one(versions, &mut resolve) {
+                Ok(replacements) => replaced.extend(replacements),
+                Err(error) => {
+                    unsettled.insert(versions.name);
+                    failures.push(error);
+                }
             }
         }
+        self.repo.note_replaced(self.namespace, &replaced);
         if !view.fetched.unanswered.is_empty() {
             let mut in_flight = self.in_flight()?;
             in_flight.retain(|(name, _)| unsettled.contains(name.as_str()));
@@ -127,36 +158,48 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Returns the versions that this has replaced.
     fn reconcile_one(
         &self,
         mut versions: Versions,
         resolve: &mut impl FnMut(&Versions, Step) -> Result<Outcome>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Replacement>> {
         let (repo, name) = (self.repo, self.namespace.local(versions.name));
         let tombstone = self.namespace.tombstone(versions.name);
-        let reconciled = contend(&name, || {
+        let outcome = contend(&name, || {
             let outcome = match versions.step() {
-                Step::Nothing => return Ok(Some(true)),
+                Step::Nothing => return Ok(Some(Outcome::Become(versions.local))),
                 // Gone without a tombstone is lost rather than deleted, and the remote still has it.
                 Step::Push if versions.local.is_none() && repo.target(&tombstone)?.is_none() => {
                     Outcome::Become(versions.remote)
                 }
-                Step::Push => return Ok(Some(false)),
+                Step::Push => Outcome::Postpone,
                 step => resolve(&versions, step)?,
             };
-            let Outcome::Become(new) = outcome else { return Ok(Some(false)) };
+            let new = match outcome {
+                Outcome::Become(new) => new,
+                Outcome::Delete => None,
+                Outcome::Postpone => return Ok(Some(outcome)),
+            };
             if versions.local.is_none() && new.is_some() {
                 repo.set(&tombstone, None)?;
             }
             if repo.point(&name, versions.local, new)? {
-                return Ok(Some(true));
+                return Ok(Some(outcome));
             }
             versions.local = repo.target(&name)?;
             Ok(None)
         })?;
-        if reconciled && versions.base != versions.remote {
-            repo.set(&self.namespace.mirrored(versions.name), versions.remote)?;
+        let (new, fate) = match outcome {
+            Outcome::Become(new) => (new, Fate::Superseded),
+            Outcome::Delete => (None, Fate::Deleted),
+            Outcome::Postpone => return Ok(Vec::new()),
+        };
+        if versions.base != versions.remote {
+            repo.set(&self.mirrored(versions.name), versions.remote)?;
         }
-        Ok(())
+        let earlier = BTreeSet::from([versions.base, versions.local]).into_iter();
+        let replaced = earlier.filter(|version| ![new, versions.remote].contains(version)).flatten();
+        Ok(replaced.map(|version| Replacement { name: versions.name.to_owned(), version, fate }).collect())
     }
 }

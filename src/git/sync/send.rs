@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::replaced::Replacement;
 use super::{Namespace, Session};
-use crate::git::{PushError, RefUpdate, Refs, Repo};
+use crate::git::{PushError, RefUpdate, Refs, Remote, Repo};
 
 /// Refs named in one `git push`, which compares each with every ref on both sides. Only a larger change
 /// is not atomic.
@@ -33,15 +34,13 @@ struct Outgoing {
 impl Repo {
     /// What the remote has not been told yet, each with the mirror's value as the expected one.
     pub fn unpublished(&self, namespace: Namespace) -> Result<Vec<RefUpdate>> {
-        if !self.has_remote() {
-            return Ok(Vec::new());
-        }
-        Ok(self.outgoing(namespace, Scope::Changed)?.updates)
+        let Some(remote) = self.remote()? else { return Ok(Vec::new()) };
+        Ok(self.outgoing(namespace, &remote, Scope::Changed)?.updates)
     }
 
-    fn outgoing(&self, namespace: Namespace, scope: Scope) -> Result<Outgoing> {
+    fn outgoing(&self, namespace: Namespace, remote: &Remote, scope: Scope) -> Result<Outgoing> {
         let local = self.list_below(namespace.prefix)?;
-        let mirror = self.list_below(namespace.mirror)?;
+        let mirror = self.list_below(&namespace.mirror(remote))?;
         let mut deleted = self.list_below(namespace.tombstones)?;
         let wanted = |name: &str| match scope {
             Scope::Only(updates) => {
@@ -68,7 +67,7 @@ impl Repo {
 impl Session<'_> {
     /// Returns how many refs were sent. With none to send, the network is not used.
     pub fn push(&self, scope: Scope) -> Result<usize, PushError> {
-        let Outgoing { updates, tombstones } = self.repo.outgoing(self.namespace, scope)?;
+        let Outgoing { updates, tombstones } = self.repo.outgoing(self.namespace, &self.remote, scope)?;
         let (count, forced) = (updates.len(), matches!(scope, Scope::Forced));
         let needs_no_lease =
             |update: &RefUpdate| update.new.is_some() && (forced || update.expected.is_none());
@@ -98,12 +97,17 @@ impl Session<'_> {
             Err(error) if error.is_unanswered() => return outcome,
             Err(_) => {}
             Ok(()) => {
+                // Not every local write is ours, so the push is the first that we hear of some.
+                let replaced = batch().filter(|update| update.expected != update.new).filter_map(|update| {
+                    Some(Replacement::by(&within(update), update.expected?, update.new))
+                });
+                self.repo.note_replaced(self.namespace, &replaced.collect::<Vec<_>>());
                 let mut gone = Refs::new();
                 for update in batch() {
                     let name = within(update);
                     match (update.new, update.expected) {
-                        (None, Some(old)) => drop(gone.insert(self.namespace.mirrored(&name), old)),
-                        (new, _) => self.repo.set(&self.namespace.mirrored(&name), new)?,
+                        (None, Some(old)) => drop(gone.insert(self.mirrored(&name), old)),
+                        (new, _) => self.repo.set(&self.mirrored(&name), new)?,
                     }
                 }
                 let published: BTreeSet<String> = batch().map(within).collect();
@@ -118,7 +122,7 @@ impl Session<'_> {
     /// The wildcard matches copies of the `bulk` refs, since local writers may move the originals meanwhile.
     fn send(&self, named: &[RefUpdate], bulk: &[RefUpdate], forced: bool) -> Result<(), PushError> {
         if bulk.is_empty() {
-            return self.repo.push_with(named, None, forced);
+            return self.remote.push_with(named, None, forced);
         }
         let (prefix, copies) =
             (self.namespace.prefix, format!("refs/karr-local/outgoing/{}/", self.namespace.label));
@@ -126,7 +130,7 @@ impl Session<'_> {
         clear()?;
         bulk.iter()
             .try_for_each(|update| self.repo.set(&update.name.replacen(prefix, &copies, 1), update.new))?;
-        let outcome = self.repo.push_with(named, Some(format!("{copies}*:{prefix}*")), forced);
+        let outcome = self.remote.push_with(named, Some(format!("{copies}*:{prefix}*")), forced);
         clear()?;
         outcome
     }

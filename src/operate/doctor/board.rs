@@ -2,8 +2,10 @@
 
 use super::programs::Programs;
 use super::{Level, Notes};
+use crate::board::Board;
+use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
-use crate::git::{self, REMOTE, Repo};
+use crate::git::{ORIGIN, Remote, Repo};
 use crate::operate::wording::{karr_command, own_command, shell_path};
 use crate::run::{Hold, Look, Route, Site, Survey};
 
@@ -27,6 +29,15 @@ pub fn check(
         return None;
     }
     look.warnings.iter().for_each(|warning| notes.relay(Level::Warning, warning, "correct or remove it"));
+    let bare_lines = site.repo().map(ignore::bare_lines_of).unwrap_or_default();
+    if !bare_lines.is_empty() {
+        let problem = format!(
+            "{GITIGNORE} hides every {} at any depth, so an agent's new files of that name are never committed",
+            bare_lines.join(" and ")
+        );
+        let repair = karr_command(config, &site.path, "repair --yes");
+        notes.add(Level::Fault, problem, format!("run `{repair}`, and commit {GITIGNORE}"));
+    }
     if look.board.config.disabled().is_some() {
         return Some("disabled, so nothing runs there".to_owned());
     }
@@ -64,7 +75,8 @@ pub fn check(
     }
     if let Some(repo) = site.repo() {
         identity(notes, repo);
-        if in_worktree && settings.base.is_none() && !repo.has_remote() && repo.raw().head().is_err() {
+        let has_origin = matches!(repo.remote_named(ORIGIN), Ok(Some(_)));
+        if in_worktree && settings.base.is_none() && !has_origin && repo.raw().head().is_err() {
             notes.add(Level::Fault, "a worktree needs a commit to branch from", "make a first commit");
         }
         match &look.read_only {
@@ -72,7 +84,23 @@ pub fn check(
             None => remote(notes, config, repo, Some(programs)),
         }
     }
-    Some(if site.has_remote() { format!("ready, and can push to {REMOTE}") } else { "ready".to_owned() })
+    if let Some(failure) =
+        site.board.as_ref().filter(|board| board.repo().has_remote()).and_then(Board::last_push_failure)
+    {
+        let sync = karr_command(config, &site.path, "sync");
+        notes.add(
+            Level::Warning,
+            format!("its last push failed: {failure}"),
+            format!("mend that, and run `{sync}`"),
+        );
+    }
+    // A forge may refuse a push in a hook, which no question reaches.
+    Some(match site.repo().and_then(|repo| repo.remote().ok()?) {
+        Some(remote) => {
+            format!("ready; {} answers, but only a push shows whether it takes one", remote.name())
+        }
+        None => "ready".to_owned(),
+    })
 }
 
 fn identity(notes: &mut Notes, repo: &Repo) {
@@ -86,34 +114,48 @@ fn identity(notes: &mut Notes, repo: &Repo) {
 }
 
 pub fn remote(notes: &mut Notes, config: &Config, repo: &Repo, programs: Option<&Programs>) {
-    if !repo.has_remote() {
-        return;
-    }
+    let remote = match repo.remote() {
+        Ok(Some(remote)) => remote,
+        Ok(None) => return,
+        Err(error) => {
+            return notes.add(
+                Level::Fault,
+                format!("{error:#}"),
+                karr_command(config, repo.root(), "remote NAME"),
+            );
+        }
+    };
+    let name = remote.name();
     let dir = shell_path(config, repo.root());
-    if let Err(error) = repo.remote_has("HEAD") {
+    if let Err(error) = remote.has("HEAD") {
         let remedy = format!(
-            "make `git -C {dir} fetch` work without a prompt: check the URL, the key or the credential helper"
+            "make `git -C {dir} fetch {name}` work without a prompt: check the URL, the key or the credential helper"
         );
         return notes.add(Level::Fault, format!("{error:#}"), remedy);
     }
-    if let Err(error) = repo.probe_push() {
+    if let Err(error) = remote.probe_push() {
         let remedy = format!("get write access, or check `git -C {dir} remote -v`");
-        return notes.add(Level::Fault, format!("cannot push to {REMOTE}: {}", error.reason()), remedy);
+        return notes.add(Level::Fault, format!("cannot push to {name}: {}", error.reason()), remedy);
     }
-    if programs.is_some_and(|programs| programs.timer_lacks("SSH_AUTH_SOCK")) && needs_ssh_agent(repo) {
+    if !remote.is_one_repository().unwrap_or(true) {
+        let problem = format!(
+            "{name} pushes to another URL than it fetches from, which works only if both lead to one repository"
+        );
+        let remedy =
+            "the next push finds out; if they are two, choose a remote with one URL by `karr remote NAME`";
+        notes.add(Level::Warning, problem, remedy);
+    }
+    if programs.is_some_and(|programs| programs.timer_lacks("SSH_AUTH_SOCK")) && needs_ssh_agent(&remote) {
         let remedy = "give the remote a key without a passphrase, in ~/.ssh/config";
         notes.add(
             Level::Warning,
-            format!("{REMOTE} answers only through your ssh agent, which a timer lacks"),
+            format!("{name} answers only through your ssh agent, which a timer lacks"),
             remedy,
         );
     }
 }
 
-fn needs_ssh_agent(repo: &Repo) -> bool {
+fn needs_ssh_agent(remote: &Remote) -> bool {
     let is_ssh = |url: String| url.starts_with("ssh://") || (url.contains(':') && !url.contains("://"));
-    let ssh = repo.setting("core.sshCommand").unwrap_or_else(|| "ssh".to_owned());
-    let without_agent = format!("core.sshCommand=SSH_AUTH_SOCK= {ssh} -o BatchMode=yes");
-    repo.push_url().is_some_and(is_ssh)
-        && git::run(repo.root(), ["-c", &without_agent, "ls-remote", REMOTE, "HEAD"]).is_err()
+    remote.push_url().is_some_and(is_ssh) && !remote.answers_without_ssh_agent()
 }

@@ -1,6 +1,7 @@
 //! Making a repository a working board: its cards' refs, its `.karr`, and its place in the config. Whatever is
 //! there already is kept, so a second call changes nothing and an interrupted one can be repeated.
 
+mod board;
 mod config_file;
 mod splice;
 
@@ -9,12 +10,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
-use super::wording::{counted, karr_command, own_command, shell_path};
+use super::wording::{karr_command, own_command, shell_path};
 use crate::agent::Kind;
 use crate::base::files;
-use crate::board::{Board, BoardConfig};
 use crate::config::{Candidate, Config, KarrFile, Reach, Surroundings};
-use crate::git::{self, REMOTE, Repo};
+use crate::git::{self, Repo};
 use crate::run::{Look, Machine, Route, Site, Survey, trust};
 use config_file::ConfigFile;
 
@@ -24,6 +24,8 @@ const NO_AGENT: &str = "# agent: claude-code";
 pub struct Request<'a> {
     pub dir: &'a Path,
     pub agent: Option<Kind>,
+    /// The remote that the owner wants the cards on.
+    pub share: Option<String>,
     pub config: &'a Path,
     pub surroundings: Surroundings,
     pub dry_run: bool,
@@ -62,7 +64,7 @@ pub fn init(request: Request) -> Result<Report> {
         file.add_board(&root)?;
     }
     let mut report = Report::default();
-    report.parts.push(("board", make_board(&site, board, dry_run)?));
+    report.parts.extend(board::make(board, &site.name(), request.share, dry_run)?);
     let config = file.config.clone();
     let (text, news) = match objection {
         None => karr_text(&karr, board.repo(), agent.as_deref(), &config)?,
@@ -97,32 +99,6 @@ fn repository_root(dir: &Path) -> Result<std::path::PathBuf> {
         "{shown} is a bare repository, where no agent can work; use a clone of it"
     );
     Ok(repo.root().to_owned())
-}
-
-fn make_board(site: &Site, board: &Board, dry_run: bool) -> Result<String> {
-    let cards = || anyhow::Ok(counted(board.snapshot()?.cards.len(), "card"));
-    let name = site.name();
-    if board.exists()? {
-        return Ok(format!("{name}: kept, with {}", cards()?));
-    }
-    if dry_run {
-        return Ok(format!("{name}: created, unless {REMOTE} has one"));
-    }
-    // A second board beside the remote's could never be merged with it.
-    let is_shared = board.remote_has_board().map_err(|error| {
-        anyhow::anyhow!("{error:#}; it may have a board already, so try again once `git fetch` works there")
-    })?;
-    if is_shared {
-        board.pull()?;
-    }
-    if board.exists()? {
-        return Ok(format!("{name}: fetched from {REMOTE}, with {}", cards()?));
-    }
-    let config = BoardConfig::default()
-        .with("board.name", Some(name.as_str().into()))?
-        .with("defaults.status", Some("todo".into()))?;
-    board.init(&config)?;
-    Ok(format!("{name}: created"))
 }
 
 /// The text to write to `.karr`, if any, and what to say about it.

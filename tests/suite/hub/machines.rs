@@ -9,11 +9,8 @@ fn questions_on(repo: &Repo) -> Vec<String> {
 }
 
 /// Runs this shell text before each of the clone's pushes, which fails if the text does.
-fn before_each_push(hub: &Repo, text: &str) -> std::path::PathBuf {
-    let hook = hub.path.join(".git/hooks/pre-push");
-    write(&hook, &format!("#!/bin/sh\n{text}\n"));
-    std::fs::set_permissions(&hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    hook
+fn before_each_push(hub: &Repo, text: &str) {
+    hub.git(&["config", "remote.origin.receivepack", &format!("{text}\ngit receive-pack")]);
 }
 
 #[test]
@@ -54,13 +51,14 @@ fn a_claim_that_cannot_be_pushed_is_taken_back() {
     let shop = world.board("shop", &[], Value::Null);
     let (_, [here]) = fleet(&world, json!({}));
     here.plan(json!([mark("a", &shop)]));
-    let (before, hook) = (step(&here.hub, "a"), before_each_push(&here.hub, "exit 1"));
+    let before = step(&here.hub, "a");
+    before_each_push(&here.hub, "exit 1");
     let done = here.kf(&["chain"]);
     assert_has(&done.stdout, ": 1 declined\n");
     assert_has(&done.stderr, "cannot push the hub");
     assert_eq!((step(&here.hub, "a"), world.runs().len()), (before, 0));
 
-    std::fs::remove_file(hook).unwrap();
+    before_each_push(&here.hub, "true");
     here.kf(&["chain"]);
     assert_eq!(world.runs(), ["a"]);
 }
@@ -88,8 +86,7 @@ fn a_push_without_a_pull_leaves_what_this_clone_does_not_know() {
     here.plan(json!([question("go")]));
     there.plan(json!([question("go"), question("new")]));
     let theirs = remote.git(&["for-each-ref", "refs/karr-foundation/chain"]);
-    here.disconnect();
-    here.hub.git(&["remote", "set-url", "--push", "origin", remote.dir()]);
+    here.hub.git(&["config", "remote.origin.uploadpack", "false"]);
     assert_has(&here.kf(&["ask", "Ship?"]).stderr, "cannot pull the hub");
     assert_eq!(questions_on(&remote), ["Ship?"]);
     assert_eq!(remote.git(&["for-each-ref", "refs/karr-foundation/chain"]), theirs);
@@ -198,4 +195,38 @@ fn the_result_of_a_step_that_was_replaced_does_not_touch_the_new_chain() {
     world.go();
     running.wait().ok();
     assert_eq!((step(&remote, "a"), step(&here.hub, "a")), (replaced.clone(), replaced));
+}
+
+#[test]
+fn a_peer_that_pushes_an_earlier_chain_back_gets_none_of_it_run_again() {
+    let world = World::new();
+    let shop = world.board("shop", &[], Value::Null);
+    let (remote, [here, stale]) = fleet(&world, json!({}));
+    stale.plan(json!([mark("old", &shop)]));
+    here.kf(&["chain"]);
+    here.plan(json!([question("new")]));
+    stale.hub.git(&["push", "-q", "origin", "+refs/karr-foundation/*:refs/karr-foundation/*"]);
+    assert_has(&here.kf(&["chain"]).stderr, "a peer has reverted");
+    assert_eq!((world.runs(), remote.refs(STEPS)), (vec!["old".to_owned()], vec![format!("{STEPS}new")]));
+}
+
+#[test]
+fn a_claim_that_arrived_and_was_taken_back_is_no_revert_to_another_machine() {
+    let world = World::new();
+    let shop = world.board("shop", &[], Value::Null);
+    let (remote, [here, there]) = fleet(&world, json!({}));
+    here.plan(json!([mark("a", &shop)]));
+    there.kf(&["sync"]);
+    // The push arrives and the other machine sees it, but its answer is lost.
+    let look = format!("{} --config '{}' sync", crate::world::BINARY, there.config);
+    let hook = remote.path.join("hooks/post-receive");
+    write(&hook, &format!("#!/bin/sh\nrm \"$0\"; (unset GIT_DIR; {look}); kill -KILL $PPID\n"));
+    std::fs::set_permissions(&hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    assert_has(&here.kf(&["chain"]).stdout, ": 1 declined\n");
+    assert_eq!(
+        (states(&there.hub, &["a"]), states(&remote, &["a"])),
+        (vec!["running".into()], vec!["pending".into()])
+    );
+    assert_eq!(there.kf(&["chain"]).stderr, "");
+    assert_eq!(world.runs(), ["a"]);
 }

@@ -18,8 +18,49 @@ fn a_backup_restores_the_same_board_however_it_was_saved() {
         shop.does("delete 1 --yes");
         shop.does("create Later");
         shop.karr_line("restore --yes").run_with(saved).ok();
-        assert_eq!((shop.cards(), shop.does("backup").stdout), (cards.clone(), backup.clone()));
+        assert_eq!((shop.cards(), shop.answers("log")), (cards.clone(), json!([])));
     }
+    assert_eq!(shop.answers("create Last")["id"], 5, "no id is given out twice");
+}
+
+#[test]
+fn destroy_and_restore_confirm_on_stderr_and_leave_a_backup_that_brings_the_board_back() {
+    let (_world, shop) = shop(&cards(1));
+    let early = shop.does("backup").stdout;
+    shop.does("create Later");
+    let cards = shop.cards();
+    for (line, confirmation) in
+        [("destroy --yes", "Deleted refs/karr/"), ("restore --yes", "Restored refs/karr/")]
+    {
+        let done = shop.karr_line(line).run_with(&early).ok();
+        assert_eq!(done.stdout, "");
+        assert_says(&done.stderr, confirmation);
+        assert_ne!(shop.cards(), cards);
+        shop.does(done.stderr.lines().find_map(|line| line.split_once(": karr ")).unwrap().1);
+        assert_eq!(shop.cards(), cards);
+    }
+}
+
+#[test]
+fn a_body_comes_from_a_file_however_it_was_saved_or_from_standard_input() {
+    let (_world, shop) = shop(&[]);
+    let (text, file) = ("# Größe\n\n$(zwei) `drei`\n", shop.path.join("body.md"));
+    for (id, saved) in (1..).zip(as_windows_saves(text)) {
+        fs::write(&file, saved).unwrap();
+        shop.does("create T --body-file body.md");
+        assert_eq!(shop.card(id)["body"], text.trim());
+    }
+    shop.karr_line("edit 1,2 --body-file -").run_with("piped\n").ok();
+    let before = shop.board_refs();
+    assert_says(&shop.karr_line("edit 1 --body-file -").run_with("\n").exits(2).stderr, "is empty");
+    assert_says(&shop.refuses(1, "create T --body-file missing.md").stderr, "no file missing.md");
+    shop.refuses(2, "edit 1 --body-file body.md -a note");
+    fs::write(&file, "x".repeat(1_100_000)).unwrap();
+    assert_says(&shop.refuses(1, "create T --body-file body.md").stderr, "1 MB");
+    assert_eq!(
+        (column(&shop.answers("list"), "body"), shop.board_refs()),
+        (json!(["piped", "piped"]), before)
+    );
 }
 
 #[test]
@@ -103,7 +144,7 @@ fn materialize_removes_its_own_old_files_and_nobody_elses() {
     write(&shop.path.join("config.yml"), "database: secret\n");
     assert_says(&shop.refuses(1, "materialize").stderr, "not a board's config");
     shop.does("materialize --force");
-    shop.git(&["add", "tasks"]);
+    shop.git(&["add", "--force", "tasks"]);
     assert_says(&shop.refuses(1, "materialize").stderr, "git tracks");
     shop.git(&["update-index", "--split-index"]);
     assert_says(&shop.refuses(1, "materialize").stderr, "git tracks");
@@ -113,7 +154,7 @@ fn materialize_removes_its_own_old_files_and_nobody_elses() {
 fn a_boards_config_cannot_send_files_out_of_the_work_tree() {
     let (world, shop) = shop(&cards(1));
     std::os::unix::fs::symlink(&world.out, shop.path.join("link")).unwrap();
-    for directory in ["../out", world.out.to_str().unwrap(), "link", ".git/hooks"] {
+    for directory in ["../out", world.out.to_str().unwrap(), "link", ".git/hooks", "tasks\n*"] {
         shop.put_config(json!({"tasks_dir": directory}));
         assert_says(&shop.refuses(1, "materialize --force").stderr, "tasks_dir");
     }

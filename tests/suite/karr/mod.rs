@@ -4,6 +4,7 @@ mod cards;
 mod claims;
 mod conventions;
 mod files;
+mod import;
 mod perl;
 mod reports;
 mod settings;

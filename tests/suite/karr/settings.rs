@@ -6,30 +6,28 @@ use super::{assert_says, shop};
 use crate::world::*;
 
 #[test]
-fn init_writes_four_refs_and_ignores_the_file_view_once() {
+fn init_writes_four_refs_and_no_file() {
     let world = World::new();
     let repo = world.repo("shop");
-    write(&repo.path.join(".gitignore"), "target\r\n/config.yml");
     repo.refuses(1, "init --statuses todo,done");
     assert_eq!(repo.board_refs(), "");
-    assert_eq!(repo.answers("init --name 007"), json!({"board": {"name": "007"}, "gitignore": ["tasks/"]}));
+    assert_eq!(
+        repo.answers("init --name 007"),
+        json!({"board": {"name": "007"}, "gitignore": [], "remote": null})
+    );
     assert_eq!(repo.blob("refs/karr/config"), "---\nboard:\n  name: '007'\nversion: 1\n");
     assert_eq!((repo.refs("refs/karr").len(), repo.blob("refs/karr/meta/board-id").len()), (4, 33));
-    assert_eq!(
-        fs::read_to_string(repo.path.join(".gitignore")).unwrap(),
-        "target\r\n/config.yml\r\ntasks/\r\n"
-    );
+    assert_eq!(repo.git(&["status", "--porcelain", "--ignored"]), "");
     repo.refuses(1, "init");
 }
 
 #[test]
-fn init_leaves_a_projects_own_tasks_and_a_remotes_board_alone() {
+fn init_leaves_a_remotes_board_alone() {
     let (world, shop) = shop(&cards(1));
     let fresh = world.repo("fresh");
-    fresh.commit_file("tasks/build.sh", "");
     fresh.git(&["remote", "add", "origin", world.remote_for(&shop).dir()]);
     assert_says(&fresh.refuses(1, "init").stderr, "karr sync");
-    assert_eq!(fresh.answers("init --new-board --claude-skill")["gitignore"], json!([]));
+    assert_eq!(fresh.answers("init --new-board --claude-skill")["remote"], "origin");
     assert!(fresh.path.join(".claude/skills/kanban-issues-karr-ticket/SKILL.md").exists());
 }
 
@@ -87,7 +85,8 @@ fn a_changed_skill_is_outdated_until_it_is_updated() {
 fn a_payload_travels_in_its_own_ref_but_never_in_a_protected_one() {
     let (world, a) = shop(&[]);
     let b = world.clone_of(&world.remote_for(&a), "b");
-    a.does("set-refs plans/x one two");
+    let stored = a.does("set-refs plans/x one two");
+    assert_eq!((stored.stdout.as_str(), stored.stderr.as_str()), ("", "Stored refs/plans/x\n"));
     assert_eq!(b.does("get-refs refs/plans/x").stdout, "one two\n");
     b.karr_line("set-refs plans/x").run_with("Größe\nline\n").ok();
     assert_eq!(a.does("get-refs plans/x").stdout, "Größe\nline\n");

@@ -30,8 +30,20 @@ fn a_sound_machine_passes_and_nothing_runs_or_changes() {
     let before = [files(&w.home), files(&board.path)];
     let report = with_bin(&w, &["doctor"]).run().ok().stdout;
     assert!(report.lines().all(|line| line.starts_with("ok ")), "{report}");
-    has(&report, &["shop: ready, and can push to origin", "timer: cron"]);
+    has(&report, &["shop: ready; origin answers, but only a push shows", "timer: cron"]);
     assert!(w.runs().is_empty() && before == [files(&w.home), files(&board.path)]);
+}
+
+#[test]
+fn a_remote_that_has_refused_a_push_or_may_be_two_repositories_is_not_called_ready() {
+    let w = World::new();
+    let board = w.board("shop", &cards(1), json!({"command": "true"}));
+    let remote = w.remote_for(&board);
+    remote.git(&["config", "receive.hideRefs", "refs/karr/tasks"]);
+    board.refuses(1, "create Refused");
+    board.git(&["remote", "set-url", "--push", "origin", &format!("file://{}", remote.dir())]);
+    let warnings = findings(&mut with_bin(&w, &[]), "warning");
+    has(&warnings, &["shop: its last push failed: rejected", "origin pushes to another URL"]);
 }
 
 #[test]

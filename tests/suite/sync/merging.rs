@@ -130,9 +130,9 @@ fn nothing_is_lost_to_a_peer_that_force_pushes_every_ref() {
     us.does("sync");
     assert_eq!(column(&us.answers("list"), "title"), json!(["Card 1", "Theirs", "Overwriting", "Also ours"]));
     let parked = us.does("conflicts").stdout;
-    for lost in ["second", "Task #3: Ours", "name: Ours"] {
-        assert_says(&parked, lost);
-    }
+    assert_says(&parked, "Task #3: Ours");
+    assert_eq!(pair.remote.card(1)["body"], "first\n\nsecond");
+    assert_eq!(pair.remote.document("refs/karr/config")["board"]["name"], "Ours");
     assert_eq!(pair.remote.answers("log").as_array().unwrap().len(), 4);
     assert_eq!(pair.remote.blob("refs/karr/meta/next-id"), "5\n");
 }

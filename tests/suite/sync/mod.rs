@@ -4,6 +4,9 @@ mod guards;
 mod merging;
 mod property;
 mod races;
+mod reverts;
+mod settings;
+mod sharing;
 mod transport;
 
 use std::os::unix::fs::PermissionsExt;

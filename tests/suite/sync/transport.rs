@@ -113,20 +113,27 @@ fn the_users_git_settings_and_variables_do_not_redirect_a_sync() {
 }
 
 #[test]
-fn a_new_board_reaches_an_empty_remote_with_its_first_write() {
+fn a_new_board_reaches_an_empty_remote_with_its_first_write_and_says_so() {
     let world = World::new();
     let repo = world.repo("shop");
     let remote = world.remote_for(&repo);
     repo.does("sync");
-    assert_says(&repo.does("init").stderr, "unpublished");
-    assert_eq!(repo.does("create First").stderr, "");
+    let made = repo.does("init");
+    assert_says(&made.stdout, &format!("Cards go to origin ({})", remote.dir()));
+    assert_says(&made.stderr, "unpublished");
+    assert_says(&repo.does("create First").stderr, "now published on origin");
+    assert_eq!(repo.does("create Second").stderr, "");
     assert_eq!(remote.board_refs(), repo.board_refs());
 }
 
 #[test]
-fn a_pre_push_hook_that_syncs_the_board_does_not_wait_for_itself() {
+fn a_hook_of_the_remote_that_syncs_the_pushing_clone_does_not_wait_for_it() {
     let pair = Pair::with(&cards(1));
-    script(&pair.b.path.join(".git/hooks/pre-push"), &format!("{BINARY} karr sync"));
+    let sync = format!(r#"{BINARY} karr --dir {} sync; echo $? > "$OUT/synced""#, pair.b.dir());
+    script(&pair.remote.path.join("hooks/post-receive"), &sync);
     pair.b.does("move 1 done");
-    assert_eq!(pair.remote.statuses(), ["done"]);
+    assert_eq!(
+        (pair.remote.statuses(), pair.world.read("synced")),
+        (vec!["done".to_owned()], "0\n".to_owned())
+    );
 }

@@ -1,0 +1,184 @@
+//! The ways in which a push can fail, told apart by what git printed.
+
+use super::program::{Output, without_userinfo};
+
+/// Why a push did not happen. Each holds the reason, without credentials.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum PushError {
+    /// A lease was lost: the remote no longer holds what the push expected.
+    #[error("the remote has changed meanwhile: {0}")]
+    Stale(String),
+    /// Another push was writing the same refs at that moment.
+    #[error("the remote is busy with the same refs: {0}")]
+    Contended(String),
+    /// These credentials may not write.
+    #[error("the remote denies write access: {0}")]
+    Denied(String),
+    /// A hook or a policy refused these refs.
+    #[error("the remote rejected the push: {0}")]
+    Rejected(String),
+    /// Nothing was sent, because it would not have reached the repository that is fetched from.
+    #[error("nothing was pushed: {0}")]
+    Misdirected(String),
+    /// No answer. The push may have arrived all the same.
+    #[error("the remote is unreachable: {0}")]
+    Unreachable(String),
+    #[error("the push failed: {0}")]
+    Other(String),
+}
+
+impl PushError {
+    /// Whether someone else's push came first.
+    pub fn lost_race(&self) -> bool {
+        matches!(self, PushError::Stale(_) | PushError::Contended(_))
+    }
+
+    /// Whether the remote's answer never came, so that another try may go differently.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, PushError::Unreachable(_) | PushError::Other(_))
+    }
+
+    pub fn reason(&self) -> &str {
+        let (Self::Stale(reason)
+        | Self::Contended(reason)
+        | Self::Denied(reason)
+        | Self::Rejected(reason)
+        | Self::Misdirected(reason)
+        | Self::Unreachable(reason)
+        | Self::Other(reason)) = self;
+        reason
+    }
+}
+
+impl From<anyhow::Error> for PushError {
+    fn from(error: anyhow::Error) -> PushError {
+        PushError::Other(format!("{error:#}"))
+    }
+}
+
+const NO_CONNECTION: [&str; 12] = [
+    "could not resolve",
+    "unable to look up",
+    "connect to host",
+    "unable to connect",
+    "failed to connect",
+    "connection refused",
+    "connection reset",
+    "connection closed",
+    "timed out",
+    "network is unreachable",
+    "hung up unexpectedly",
+    "does not appear to be a git repository",
+];
+
+const NO_ACCESS: [&str; 17] = [
+    "authentication failed",
+    "could not read username",
+    "could not read password",
+    "returned error: 401",
+    "returned error: 403",
+    "http 401",
+    "http 403",
+    "permission denied",
+    "permission to ",
+    "access denied",
+    "write access",
+    "not allowed to push",
+    "read only",
+    "read-only",
+    "service not enabled",
+    "insufficient permission",
+    "unable to create temporary object directory",
+];
+
+const BUSY: [&str; 6] = [
+    "cannot lock ref",
+    "failed to lock",
+    "failed to update ref",
+    "already exists",
+    "incorrect old value",
+    "reference does not exist",
+];
+
+pub(super) fn classify(output: &Output) -> PushError {
+    let complaint = output.complaint();
+    if output.status.is_none_or(|status| status.code().is_none()) {
+        return PushError::Unreachable(complaint);
+    }
+    // A refused ref is `!`, its refspec and the reason. Those that fell with it only blame the atomic push.
+    let refusals: Vec<(&str, &str)> = output
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t'))
+        .collect();
+    let cause = refusals.iter().find(|(_, reason)| !reason.contains("atomic"));
+    let refusal =
+        cause.or(refusals.first()).map(|(name, reason)| without_userinfo(&format!("{name} {reason}")));
+    let reason = cause.map_or("", |(_, reason)| reason);
+    let stderr = output.stderr.to_lowercase();
+    let says = |text: &str, phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    let denied =
+        says(&stderr, &NO_ACCESS) && !says(&stderr, &["rate limit", "rate-limit", "too many requests"]);
+    match refusal {
+        Some(refusal) if says(reason, &["stale info", "fetch first", "non-fast-forward"]) => {
+            PushError::Stale(refusal)
+        }
+        Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
+        Some(_) if cause.is_none() => PushError::Stale(complaint),
+        Some(_) if says(reason, &BUSY) => PushError::Contended(complaint),
+        // The connection broke before the remote gave its verdict.
+        Some(_) if reason.contains("remote failure") => PushError::Unreachable(complaint),
+        Some(refusal) => PushError::Rejected(format!("{refusal}; {complaint}")),
+        None if says(&stderr, &NO_CONNECTION[..5]) => PushError::Unreachable(complaint),
+        // Without git's own `fatal`, the words came from a local pre-push hook.
+        None if denied && stderr.contains("fatal:") => PushError::Denied(complaint),
+        None if says(&stderr, &NO_CONNECTION) => PushError::Unreachable(complaint),
+        None => PushError::Other(complaint),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::ExitStatus;
+
+    use super::*;
+
+    fn class(reasons: &[&str], stderr: &str) -> String {
+        let stdout = reasons.iter().map(|reason| format!("!\tabc:refs/karr/config\t{reason}\n")).collect();
+        let error =
+            classify(&Output { status: Some(ExitStatus::from_raw(256)), stdout, stderr: stderr.into() });
+        format!("{error:?}").split('(').next().unwrap().to_owned()
+    }
+
+    #[test]
+    fn a_failed_push_is_classed_by_its_cause() {
+        let collateral = "[rejected] (atomic push failed)";
+        for (reasons, stderr, expected) in [
+            (&[collateral, "[rejected] (stale info)"][..], "", "Stale"),
+            (&["[remote rejected] (atomic transaction failed)"], "remote: error: cannot lock ref", "Stale"),
+            (&["[remote rejected] (failed to update ref)"], "", "Contended"),
+            (&["[remote rejected] (failed to update ref)"], "remote: x.lock: Permission denied", "Denied"),
+            (
+                &["[remote rejected] (unpacker error)"],
+                "unable to create temporary object directory",
+                "Denied",
+            ),
+            (&["[remote rejected] (pre-receive hook declined)"], "remote: Permission denied", "Rejected"),
+            (&["[remote rejected] (deny updating a hidden ref)", collateral], "", "Rejected"),
+            (&["[remote failure] (remote failed to report status)"], "", "Unreachable"),
+            (&[], "fatal: unable to access 'x': The requested URL returned error: 403", "Denied"),
+            (&[], "remote: API rate limit exceeded\nfatal: The requested URL returned error: 403", "Other"),
+            (
+                &[],
+                "host: Permission denied (publickey).\nfatal: Could not read from remote repository.",
+                "Denied",
+            ),
+            (&[], "ssh: connect to host h port 22: Permission denied\nfatal: Could not read", "Unreachable"),
+            (&[], "fatal: unable to access 'x': Could not resolve host: h", "Unreachable"),
+            (&[], "./lint: Permission denied\nerror: failed to push some refs", "Other"),
+        ] {
+            assert_eq!(class(reasons, stderr), expected, "{reasons:?} {stderr}");
+        }
+    }
+}

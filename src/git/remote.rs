@@ -1,0 +1,169 @@
+//! Which remote a clone shares its cards, leases and hub through, and the URLs behind its name.
+
+use anyhow::{Context, Result, bail};
+
+use super::Repo;
+
+/// The remote of the code, and of the cards unless the owner has chosen otherwise.
+pub const ORIGIN: &str = "origin";
+
+/// The key of git's configuration that holds the owner's choice.
+const CHOICE: &str = "karr.remote";
+
+/// Stands for no remote, as it does in git's own `branch.NAME.remote`.
+const THIS_CLONE: &str = ".";
+
+/// The owner's choice.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sharing {
+    /// Nothing leaves this clone.
+    Local,
+    Through(String),
+}
+
+/// A remote that the clone's configuration knows.
+pub struct Remote<'a> {
+    pub(super) repo: &'a Repo,
+    name: String,
+}
+
+/// A remote's URLs after git's own rewriting. They may hold credentials.
+#[derive(Default)]
+pub(super) struct Urls {
+    pub fetch: String,
+    pub push: Vec<String>,
+}
+
+impl Repo {
+    /// `None` if the owner has not chosen.
+    pub fn sharing(&self) -> Result<Option<Sharing>> {
+        Ok(self.settings()?.get(CHOICE).map(|choice| match choice {
+            THIS_CLONE => Sharing::Local,
+            name => Sharing::Through(name.to_owned()),
+        }))
+    }
+
+    pub fn set_sharing(&self, sharing: &Sharing) -> Result<()> {
+        self.check_sharing(sharing)?;
+        let choice = match sharing {
+            Sharing::Local => THIS_CLONE,
+            Sharing::Through(name) => name,
+        };
+        self.set_setting(CHOICE, Some(choice))
+    }
+
+    /// Fails if it names a remote that this clone lacks.
+    pub fn check_sharing(&self, sharing: &Sharing) -> Result<()> {
+        if let Sharing::Through(name) = sharing
+            && self.remote_named(name)?.is_none()
+        {
+            bail!(
+                "{} has no remote named {:?}; `git remote` lists those that it has, and `git remote add` adds one",
+                self.root().display(),
+                super::without_userinfo(name)
+            );
+        }
+        Ok(())
+    }
+
+    /// The remote for cards, leases and the hub. A chosen one that has gone is an error, since falling back
+    /// to `origin` could publish what was meant for a private remote.
+    pub fn remote(&self) -> Result<Option<Remote<'_>>> {
+        match self.sharing()? {
+            None => self.remote_named(ORIGIN),
+            Some(Sharing::Local) => Ok(None),
+            Some(Sharing::Through(name)) => self.remote_named(&name)?.map(Some).with_context(|| {
+                format!(
+                    "the board's remote {name:?} no longer exists. Choose another with `karr remote NAME`, \
+                     or keep the board in this clone with `karr remote --none`"
+                )
+            }),
+        }
+    }
+
+    /// [`Repo::remote`] for a caller that has seen that there is one.
+    pub fn require_remote(&self) -> Result<Remote<'_>> {
+        self.remote()?.context("the board is no longer shared; `karr remote NAME` shares it again")
+    }
+
+    /// Also true if the remote cannot be told, so that the next sync says why.
+    pub fn has_remote(&self) -> bool {
+        !matches!(self.remote(), Ok(None))
+    }
+
+    pub fn remote_named(&self, name: &str) -> Result<Option<Remote<'_>>> {
+        let exists = self.settings()?.get(&format!("remote.{name}.url")).is_some();
+        Ok(exists.then(|| Remote { repo: self, name: name.to_owned() }))
+    }
+
+    /// Where the board's pushes go, without userinfo.
+    pub fn push_url(&self) -> Option<String> {
+        self.remote().ok()??.push_url()
+    }
+}
+
+impl Remote<'_> {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where its refs are fetched from, without userinfo.
+    pub fn url(&self) -> Option<String> {
+        Some(shown(&self.urls().ok()?.fetch))
+    }
+
+    /// Its first URL for pushes, without userinfo.
+    pub fn push_url(&self) -> Option<String> {
+        self.urls().ok()?.push.first().map(|url| shown(url))
+    }
+
+    pub(super) fn urls(&self) -> Result<Urls> {
+        let listing = super::run(self.repo.root(), ["remote", "--verbose"])?;
+        let mut urls = Urls::default();
+        for line in listing.lines().filter_map(|line| line.strip_prefix(&self.name)?.strip_prefix('\t')) {
+            // A partial clone's filter may follow the word `fetch`.
+            match (line.strip_suffix(" (push)"), line.rsplit_once(" (fetch)")) {
+                (Some(url), _) => urls.push.push(url.to_owned()),
+                (None, Some((url, _))) => urls.fetch = url.to_owned(),
+                (None, None) => {}
+            }
+        }
+        Ok(urls)
+    }
+}
+
+/// The name and, in brackets, the URL.
+impl std::fmt::Display for Remote<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.url().map_or(Ok(()), |url| write!(f, " ({url})"))
+    }
+}
+
+/// The URL as it may be printed or stored.
+pub(super) fn shown(url: &str) -> String {
+    userinfo(url).map_or_else(|| url.to_owned(), |userinfo| url.replacen(userinfo, "", 1))
+}
+
+/// The `user:password@` of a URL, or the `user@` of scp's `user@host:path`.
+pub(super) fn userinfo(url: &str) -> Option<&str> {
+    let rest = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((_, rest)) => rest,
+        None => url.split_once(':')?.0,
+    };
+    Some(&rest[..=rest.rfind('@')?])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::userinfo;
+
+    #[test]
+    fn userinfo_is_found_in_both_url_forms_and_not_in_paths() {
+        assert_eq!(userinfo("https://jo:p@ss@host/x.git"), Some("jo:p@ss@"));
+        assert_eq!(userinfo("git@host:x.git"), Some("git@"));
+        assert_eq!(userinfo("/srv/jo@work/x.git"), None);
+        assert_eq!(userinfo("file:///srv/jo@work/x.git"), None);
+    }
+}

@@ -1,0 +1,107 @@
+//! A clone's git configuration, with the values that the `git` program itself would use.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use git2::{ConfigLevel, ErrorCode};
+
+use super::Repo;
+use super::refs::contend;
+
+/// These add settings that only the `git` program sees.
+const VARIABLES: [&str; 4] =
+    ["GIT_CONFIG_COUNT", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_SYSTEM"];
+
+/// Git's `user.name` and `user.email`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub name: Option<String>,
+    pub email: Option<String>,
+}
+
+/// The last value of each key.
+pub(super) struct Settings {
+    values: HashMap<String, String>,
+    /// The inode and time of the clone's own file when it was read. A run lasts long enough for its owner to
+    /// change that file.
+    read_from: Option<(u64, SystemTime)>,
+}
+
+impl Settings {
+    /// An empty value counts as unset.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        // Git lists the last part of a key in lowercase.
+        let (section, name) = key.rsplit_once('.')?;
+        let value = self.values.get(&format!("{section}.{}", name.to_lowercase()))?;
+        Some(value.as_str()).filter(|value| !value.is_empty())
+    }
+}
+
+impl Repo {
+    pub fn identity(&self) -> Identity {
+        Identity { name: self.setting("user.name"), email: self.setting("user.email") }
+    }
+
+    /// A value that has a harmless default, and so counts as unset if the configuration cannot be read.
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.settings().ok()?.get(key).map(str::to_owned)
+    }
+
+    /// Sets or removes a value in this clone's own file.
+    pub fn set_setting(&self, key: &str, value: Option<&str>) -> Result<()> {
+        let mut config = self.raw().config()?.open_level(ConfigLevel::Local)?;
+        if config.get_string(key).ok().as_deref() == value {
+            return Ok(());
+        }
+        let written = contend(key, || {
+            let written = match value {
+                Some(value) => config.set_str(key, value),
+                None => config.remove(key),
+            };
+            match written {
+                Err(error) if error.code() == ErrorCode::Locked => Ok(None),
+                Err(error) if error.code() != ErrorCode::NotFound => Err(error.into()),
+                _ => Ok(Some(())),
+            }
+        });
+        self.settings.take();
+        let path = self.common_dir().join("config");
+        written
+            .and_then(|()| crate::base::files::flush(&path))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub(super) fn settings(&self) -> Result<Arc<Settings>> {
+        let file = self.common_dir().join("config").metadata().ok();
+        let read_from = file.and_then(|file| Some((file.ino(), file.modified().ok()?)));
+        if let Some(known) = self.settings.borrow().as_ref().filter(|known| known.read_from == read_from) {
+            return Ok(Arc::clone(known));
+        }
+        let values = self
+            .read_settings()
+            .with_context(|| format!("cannot read the git configuration of {}", self.root().display()))?;
+        Ok(Arc::clone(self.settings.borrow_mut().insert(Arc::new(Settings { values, read_from }))))
+    }
+
+    /// libgit2 skips some conditions of `includeIf` without a word, so git is asked wherever there is one.
+    /// Elsewhere the two agree, and an idle tick is spared a process for each board.
+    fn read_settings(&self) -> Result<HashMap<String, String>> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let mut values = HashMap::new();
+        self.raw().config()?.entries(None)?.for_each(|entry| {
+            let value = if entry.has_value() { text(entry.value_bytes()) } else { String::new() };
+            values.insert(text(entry.name_bytes()), value);
+        })?;
+        let is_conditional = values.keys().any(|key| key.starts_with("includeif."));
+        if !is_conditional && VARIABLES.iter().all(|name| std::env::var_os(name).is_none()) {
+            return Ok(values);
+        }
+        let listing = super::run(self.root(), ["config", "--list", "--null"])?;
+        let entries =
+            listing.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
+        Ok(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    }
+}
