@@ -31,6 +31,13 @@ pub struct RefUpdate {
     pub new: Option<Oid>,
 }
 
+/// When a change reaches the disk.
+#[derive(Clone, Copy, PartialEq)]
+enum Flush {
+    Now,
+    Later,
+}
+
 /// Repeats `attempt`, with a growing, jittered pause, for as long as it loses a race and gives `None`.
 pub fn contend<T>(what: &str, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let start = Instant::now();
@@ -121,13 +128,22 @@ impl Repo {
         contend(name, || Ok(self.point(name, self.target(name)?, new)?.then_some(())))
     }
 
+    /// [`Repo::set`] without waiting for the disk, for a ref that the next sync would put right.
+    pub(super) fn set_lazily(&self, name: &str, new: Option<Oid>) -> Result<()> {
+        contend(name, || Ok(self.point_with(Flush::Later, name, self.target(name)?, new)?.then_some(())))
+    }
+
     /// The bare compare-and-swap, which leaves no tombstone.
     pub fn point(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
+        self.point_with(Flush::Now, name, expected, new)
+    }
+
+    fn point_with(&self, flush: Flush, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
         if expected == new {
             return Ok(self.target(name)? == expected);
         }
         let mut vanished = 0..3;
-        contend(name, || match self.try_point(name, expected, new) {
+        contend(name, || match self.try_point(flush, name, expected, new) {
             Ok(swapped) => Ok(Some(swapped)),
             Err(error) => match error.downcast_ref().map(git2::Error::code) {
                 Some(ErrorCode::Locked) => self.remove_abandoned_lock_of(name).map(|_| None),
@@ -139,8 +155,9 @@ impl Repo {
         .with_context(|| format!("cannot write {name}"))
     }
 
-    fn try_point(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
-        let mut transaction = self.durable()?.transaction()?;
+    fn try_point(&self, flush: Flush, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
+        let handle = if flush == Flush::Now { self.durable()? } else { self.raw() };
+        let mut transaction = handle.transaction()?;
         transaction.lock_ref(name)?;
         if self.target(name)? != expected {
             return Ok(false);
@@ -168,7 +185,9 @@ impl Repo {
                 let _ = fs::remove_dir(directory);
             }
             // libgit2 flushes what it writes, but not what it removes.
-            files::flush(directory)?;
+            if flush == Flush::Now {
+                files::flush(directory)?;
+            }
         }
         Ok(true)
     }

@@ -40,17 +40,17 @@ pub fn append_lines(text: &mut String, lines: &str) {
 pub fn save(path: &Path, text: &str) -> Result<()> {
     let written = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return files::replace(path, text),
-        created => {
-            created.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_data()))
-        }
+        created => created.and_then(|mut file| file.write_all(text.as_bytes())),
     };
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// [`save`] for a path that the user typed, which may be a link or a device such as `/dev/stdout`.
+/// [`save`] for a path that the user typed, which may be a link or a device such as `/dev/stdout`. It may be
+/// the only copy of a board, so it is flushed to disk.
 pub fn save_as_named(path: &Path, text: &str) -> Result<()> {
     if path.exists() && !path.is_file() {
         return fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
     }
-    save(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text)
+    save(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), text)?;
+    files::flush(path)
 }

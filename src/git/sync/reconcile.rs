@@ -196,7 +196,7 @@ impl Session<'_> {
             Outcome::Postpone => return Ok(Vec::new()),
         };
         if versions.base != versions.remote {
-            repo.set(&self.mirrored(versions.name), versions.remote)?;
+            repo.set_lazily(&self.mirrored(versions.name), versions.remote)?;
         }
         let earlier = BTreeSet::from([versions.base, versions.local]).into_iter();
         let replaced = earlier.filter(|version| ![new, versions.remote].contains(version)).flatten();

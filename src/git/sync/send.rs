@@ -107,7 +107,7 @@ impl Session<'_> {
                     let name = within(update);
                     match (update.new, update.expected) {
                         (None, Some(old)) => drop(gone.insert(self.mirrored(&name), old)),
-                        (new, _) => self.repo.set(&self.mirrored(&name), new)?,
+                        (new, _) => self.repo.set_lazily(&self.mirrored(&name), new)?,
                     }
                 }
                 let published: BTreeSet<String> = batch().map(within).collect();
@@ -128,8 +128,9 @@ impl Session<'_> {
             (self.namespace.prefix, format!("refs/karr-local/outgoing/{}/", self.namespace.label));
         let clear = || self.repo.discard(&self.repo.list(&copies)?);
         clear()?;
-        bulk.iter()
-            .try_for_each(|update| self.repo.set(&update.name.replacen(prefix, &copies, 1), update.new))?;
+        bulk.iter().try_for_each(|update| {
+            self.repo.set_lazily(&update.name.replacen(prefix, &copies, 1), update.new)
+        })?;
         let outcome = self.remote.push_with(named, Some(format!("{copies}*:{prefix}*")), forced);
         clear()?;
         outcome
