@@ -1,14 +1,22 @@
 //! YAML as App::karr reads and writes it. A scalar keeps its spelling (`007`, `yes` and `1.10` are titles,
-//! not numbers), the last of two equal keys wins, and no document can expand past a limit. Parsing and
-//! emitting are libyaml's, as in Perl; only the tree is ours.
+//! not numbers), the last of two equal keys wins, and no document can expand past a limit. The parser is
+//! `serde_yaml`.
 
 mod emit;
+mod explain;
+mod json;
+mod limits;
 mod parse;
+#[cfg(test)]
+mod tests;
+mod tokens;
 
 use std::collections::BTreeMap;
 
-pub use emit::emit;
-pub use parse::{parse, parse_json, parse_within};
+pub use emit::{double_quoted, emit, is_noncharacter};
+pub use json::parse_json;
+pub use parse::{parse, parse_within};
+pub use tokens::{Kind, Token, tokens};
 
 pub type Map = BTreeMap<String, Node>;
 
@@ -113,69 +121,4 @@ fn looks_typed(text: &str) -> bool {
             || unsigned.bytes().all(|b| b.is_ascii_digit() || b"_:.".contains(&b))
             || ["0x", "0o", "0b"].iter().any(|radix| unsigned.starts_with(radix)));
     (is_word && text != "-") || is_number
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn scalars_keep_their_spelling_and_the_last_key_wins() {
-        let node =
-            parse("\u{feff}a: 0x1F\r\nb: 1.10\r\nc: yes\r\nc: 007\r\nd: ~\r\ne: 'null'\r\nf: 4\r\n").unwrap();
-        let expected =
-            serde_json::json!({"a": "0x1F", "b": "1.10", "c": "007", "d": null, "e": "null", "f": 4});
-        assert_eq!(node.to_json(), expected);
-    }
-
-    #[test]
-    fn any_text_survives_a_round_trip() {
-        let pieces = [
-            "yes", "null", "~", "1", "e3", ".", ":", " ", "#", "\n", "\r", "\t", "'", "\"", "\\", "-", "---",
-            "...", "ö", "🚀", "\u{85}", "\u{2028}", "\u{feff}", "\0", "\x7f", "[", "{", "&", "*", "!", "|",
-            ">", "%", "?", ",", "\u{ffff}",
-        ];
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..5000 {
-            let text: String = (0..rng.usize(..6)).filter_map(|_| rng.choice(pieces)).collect();
-            let list = Node::List(vec![text.as_str().into()]);
-            let node = Node::Map(Map::from([(text.clone(), list), ("z".to_owned(), text.as_str().into())]));
-            let written = emit(&node).unwrap();
-            assert_eq!(parse(&written).unwrap(), node, "{written}");
-            assert!(
-                !written.lines().skip(1).any(|line| ["---", "..."].contains(&line.trim_end())),
-                "{written}"
-            );
-        }
-    }
-
-    #[test]
-    fn a_missing_last_newline_changes_nothing() {
-        assert_eq!(parse("command: |\n  make").unwrap(), parse("command: |\n  make\n").unwrap());
-    }
-
-    #[test]
-    fn a_tag_before_a_comma_is_an_error_that_names_the_remedy() {
-        assert!(parse("a: [!urgent, b]").unwrap_err().to_string().contains("in quotes"));
-    }
-
-    #[test]
-    fn the_layout_is_perls() {
-        let text = "---\ncreated: 2026-02-03T08:15:00Z\nid: 9\ntags:\n- a\n- '007'\ntitle: 'Export: Größe'\n";
-        assert_eq!(emit(&parse(text).unwrap()).unwrap(), text);
-    }
-
-    #[test]
-    fn expanding_aliases_and_deep_nesting_are_refused() {
-        let wide = format!("a: &a [{}]\nb: [{}]\n", "x,".repeat(2000), "*a,".repeat(2000));
-        assert!(parse(&wide).unwrap_err().to_string().contains("aliases"));
-        assert!(parse(&"[".repeat(30_000)).unwrap_err().to_string().contains("nested"));
-    }
-
-    #[test]
-    fn a_syntax_error_names_its_line_and_a_hidden_cause() {
-        let error = parse("a:\n\t- b\n").unwrap_err().to_string();
-        assert!(error.contains("line 2") && error.contains("tab"), "{error}");
-        assert!(parse("a: 1\nb:\u{a0}2\nc: 3\n").unwrap_err().to_string().contains("no-break space"));
-    }
 }

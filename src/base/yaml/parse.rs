@@ -1,24 +1,23 @@
-//! Builds the tree from libyaml's events, counting as it goes, since cards and plans come from other people.
+//! Builds the tree from what `serde_yaml` reads, counting as it goes.
+//!
+//! Asked for any value, `serde_yaml` gives `1.10` as a number. Asked for text it gives the spelling, but fails
+//! on a list. So a first reading finds the scalars that lose their spelling, and if there are any, a second
+//! one asks for those as text.
 
-use std::collections::HashMap;
-use std::io::{Chain, Read};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
 
 use anyhow::{Result, anyhow, bail};
-use libyaml_safer::{EventData, Parser, ScalarStyle};
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde::de::{
+    DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess, VariantAccess,
+    Visitor,
+};
 
+use super::explain::explain;
+use super::limits::{self, DEEPEST, LIST_CELLS, MAP_CELLS};
 use super::{Map, Node, looks_typed};
 use crate::base::files::MEGABYTE;
-
-const DEEPEST: usize = 64;
-/// Bounds the tree's memory at about 64 MB. A mapping allocates as much as 16 scalars.
-const MOST_CELLS: usize = 1_000_000;
-const MAP_CELLS: usize = 16;
-/// A copy costs its author next to nothing to write, so it is counted as if it were spelt out with its indentation.
-const ALIAS_WEIGHT: usize = 4;
 
 /// One document of at most 1 MB, aliases expanded. An empty one is null.
 pub fn parse(text: &str) -> Result<Node> {
@@ -30,196 +29,226 @@ pub fn parse_within(text: &str, limit: usize) -> Result<Node> {
     if text.len() > limit {
         bail!("it is larger than the limit of {} MB; make it smaller", limit.div_ceil(MEGABYTE));
     }
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let mut parser = Parser::new();
-    // The parser panics on a block of text that ends the input without a line break.
-    let last_break: &[u8] = if text.ends_with('\n') { b"" } else { b"\n" };
-    parser.set_input(text.as_bytes().chain(last_break));
-    let mut builder =
-        Builder { parser, text, limit, line: 1, size: Size::default(), anchors: HashMap::new() };
-    let mut document = Node::null();
-    loop {
-        match builder.next()? {
-            EventData::StreamEnd => return Ok(document),
-            EventData::StreamStart { .. }
-            | EventData::DocumentStart { .. }
-            | EventData::DocumentEnd { .. } => {}
-            event => match builder.node(event, 0)? {
-                node if node.is_null() => {}
-                node if document.is_null() => document = node,
-                _ => bail!("line {}: a second document; remove the `---` between the two", builder.line),
-            },
-        }
+    let mut text = Cow::from(text.strip_prefix('\u{feff}').unwrap_or(text));
+    // A block of text at the end of a file means the same whether or not the editor ended its last line.
+    if !text.ends_with('\n') {
+        text += "\n";
     }
+    let most_cells = limits::screen(&text, limit)?;
+    let mut builder = Builder {
+        text: &text,
+        limit,
+        most_cells,
+        has_usual_spellings: has_usual_spellings(&text),
+        used: Size::default(),
+        unspelt: BTreeSet::new(),
+        refusal: None,
+    };
+    let document = builder.read()?;
+    if builder.unspelt.is_empty() {
+        return Ok(document);
+    }
+    drop(document);
+    builder.read()
 }
 
-/// `None` for what is not JSON.
-pub fn parse_json(text: &str) -> Option<Result<Node>> {
-    serde_json::from_str::<IgnoredAny>(text).ok()?;
-    // The JSON parser does not count as it goes.
-    if json_cells(text) > MOST_CELLS {
-        return Some(Err(anyhow!("it has more values than the limit of {MOST_CELLS}; make it smaller")));
-    }
-    serde_json::from_str(text).ok().map(from_json).map(Ok)
-}
-
-fn json_cells(json: &str) -> usize {
-    let (mut cells, mut is_quoted, mut bytes) = (0, false, json.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => is_quoted = !is_quoted,
-            b'{' if !is_quoted => cells += MAP_CELLS,
-            b'[' | b',' | b':' if !is_quoted => cells += 1,
-            _ => {}
-        }
-    }
-    cells
-}
-
-fn from_json(value: Value) -> Node {
-    match value {
-        Value::String(text) => Node::Text(text),
-        Value::Array(items) => Node::List(items.into_iter().map(from_json).collect()),
-        Value::Object(map) => {
-            Node::Map(map.into_iter().map(|(key, value)| (key, from_json(value))).collect())
-        }
-        scalar => Node::Bare(scalar.to_string()),
-    }
-}
-
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Size {
     bytes: usize,
     cells: usize,
+    nodes: usize,
 }
 
 struct Builder<'a> {
-    parser: Parser<Chain<&'a [u8], &'a [u8]>>,
     text: &'a str,
     limit: usize,
-    line: u64,
-    size: Size,
-    anchors: HashMap<String, (Node, Size)>,
+    most_cells: usize,
+    has_usual_spellings: bool,
+    used: Size,
+    /// The scalars to ask for as text, each by the number of nodes before it.
+    unspelt: BTreeSet<usize>,
+    /// Why we stopped the reading, in our own words.
+    refusal: Option<String>,
 }
 
 impl Builder<'_> {
-    fn next(&mut self) -> Result<EventData> {
-        let Some(event) = surviving_panics(|| self.parser.parse()) else {
-            bail!("line {}: a `!` tag cannot be read; put text that starts with ! in quotes", self.line);
-        };
-        let event = event.map_err(|error| explain(&error, self.text))?;
-        self.line = event.start_mark.line + 1;
-        Ok(event.data)
-    }
-
-    fn grow(&mut self, by: Size) -> Result<()> {
-        self.size = Size { bytes: self.size.bytes + by.bytes, cells: self.size.cells + by.cells };
-        if self.size.bytes > self.limit || self.size.cells > MOST_CELLS {
-            let (line, megabytes) = (self.line, self.limit.div_ceil(MEGABYTE));
-            bail!(
-                "line {line}: its values and aliases expand past the limit of {megabytes} MB; use fewer of them"
-            );
-        }
-        Ok(())
-    }
-
-    fn node(&mut self, event: EventData, depth: usize) -> Result<Node> {
-        if depth > DEEPEST {
-            bail!("line {}: values are nested more than {DEEPEST} deep; flatten them", self.line);
-        }
-        let before = self.size;
-        let (anchor, node) = match event {
-            EventData::Alias { anchor } => return self.alias(&anchor),
-            EventData::Scalar { anchor, tag, value, style, .. } => {
-                self.grow(Size { bytes: value.len(), cells: 1 })?;
-                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.ends_with(":str"));
-                (anchor, if is_text || !looks_typed(&value) { Node::Text(value) } else { Node::Bare(value) })
+    fn read(&mut self) -> Result<Node> {
+        self.used = Size::default();
+        let mut found = Node::null();
+        for events in serde_yaml::Deserializer::from_str(self.text) {
+            let document = if found.is_null() { Document::First } else { Document::Later };
+            match (Place { builder: self, document, depth: 0 }).deserialize(events) {
+                Ok(node) if node.is_null() => {}
+                Ok(node) => found = node,
+                Err(error) => {
+                    return Err(match (self.refusal.take(), error.location()) {
+                        (Some(refusal), Some(place)) => anyhow!("line {}: {refusal}", place.line()),
+                        _ => explain(&error, self.text, self.limit),
+                    });
+                }
             }
-            EventData::SequenceStart { anchor, .. } => (anchor, self.list(depth)?),
-            EventData::MappingStart { anchor, .. } => (anchor, self.map(depth)?),
-            _ => bail!("line {}: a value is missing", self.line),
-        };
-        if let Some(anchor) = anchor {
-            let size = Size { bytes: self.size.bytes - before.bytes, cells: self.size.cells - before.cells };
-            self.grow(size)?;
-            self.anchors.insert(anchor, (node.clone(), size));
         }
-        Ok(node)
+        Ok(found)
     }
 
-    fn alias(&mut self, anchor: &str) -> Result<Node> {
-        let Some((node, size)) = self.anchors.get(anchor).cloned() else {
-            bail!("line {}: *{anchor} refers to no anchor; put text that starts with * in quotes", self.line);
+    /// Whether a scalar, given as a slice of the text, stands there in quotes or is tagged as text.
+    fn is_marked_as_text(&self, scalar: &str) -> bool {
+        let start = scalar.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let (Some(before), Some(after)) = (self.text.get(..start), self.text.get(start + scalar.len()..))
+        else {
+            return false;
         };
-        self.grow(Size { cells: size.cells * ALIAS_WEIGHT, ..size })?;
-        Ok(node)
+        (before.ends_with(['\'', '"']) && after.starts_with(['\'', '"']))
+            || before.trim_end().ends_with("!!str")
+    }
+}
+
+/// Whether the text is free of the likes of `0x1F`, `+5` and `True`, so that its counts and booleans are spelt
+/// as Rust prints them. Each card has an id, and without this shortcut each would be read twice.
+fn has_usual_spellings(text: &str) -> bool {
+    const OTHERS: [&str; 8] = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
+    !text.match_indices(['0', '+', 'T', 'F']).any(|(at, _)| {
+        let follows_digit = text[..at].ends_with(|c: char| c.is_ascii_digit());
+        !follows_digit && OTHERS.iter().any(|other| text[at..].starts_with(other))
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Document {
+    First,
+    /// It follows one that holds something, and so has to be empty.
+    Later,
+}
+
+/// Reads the node at one place in the tree.
+struct Place<'b, 'a> {
+    builder: &'b mut Builder<'a>,
+    document: Document,
+    depth: usize,
+}
+
+impl<'a> Place<'_, 'a> {
+    fn child(&mut self) -> Place<'_, 'a> {
+        Place { builder: self.builder, document: self.document, depth: self.depth + 1 }
     }
 
-    fn list(&mut self, depth: usize) -> Result<Node> {
-        self.grow(Size { bytes: 0, cells: 2 })?;
+    fn refuse<T, E: Error>(&mut self, reason: impl Into<String>) -> Result<T, E> {
+        Err(E::custom(self.builder.refusal.insert(reason.into())))
+    }
+
+    fn count<E: Error>(&mut self, bytes: usize, cells: usize) -> Result<(), E> {
+        let Builder { used, limit, most_cells, .. } = self.builder;
+        *used = Size { bytes: used.bytes + bytes, cells: used.cells + cells, nodes: used.nodes + 1 };
+        if used.bytes > *limit || used.cells > *most_cells {
+            let reason = limits::too_large(*limit);
+            self.refuse(reason)
+        } else if self.depth > DEEPEST {
+            self.refuse(limits::too_deep())
+        } else if self.document == Document::Later {
+            self.refuse("a second document; remove the `---` between the two")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A scalar that came as a number, a boolean or null. Its node stands in until the second reading.
+    fn unspelt<E: Error>(mut self, stand_in: Node) -> Result<Node, E> {
+        self.builder.unspelt.insert(self.builder.used.nodes);
+        self.count(0, 1).map(|()| stand_in)
+    }
+
+    fn count_or_boolean<E: Error>(mut self, spelling: String) -> Result<Node, E> {
+        if self.builder.has_usual_spellings {
+            self.count(spelling.len(), 1).map(|()| Node::Bare(spelling))
+        } else {
+            self.unspelt(Node::Bare(spelling))
+        }
+    }
+}
+
+impl<'a> DeserializeSeed<'a> for Place<'_, 'a> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Node, D::Error> {
+        if self.document != Document::Later && self.builder.unspelt.contains(&self.builder.used.nodes) {
+            deserializer.deserialize_str(self)
+        } else {
+            deserializer.deserialize_any(self)
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Place<'_, 'a> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text, a list or a mapping")
+    }
+
+    /// Text that had to be unescaped or joined from several lines, and so cannot have been a bare word.
+    fn visit_str<E: Error>(mut self, text: &str) -> Result<Node, E> {
+        self.count(text.len(), 1).map(|()| text.into())
+    }
+
+    fn visit_borrowed_str<E: Error>(mut self, text: &'a str) -> Result<Node, E> {
+        let is_bare = looks_typed(text) && !self.builder.is_marked_as_text(text);
+        self.count(text.len(), 1).map(|()| if is_bare { Node::Bare(text.to_owned()) } else { text.into() })
+    }
+
+    fn visit_bool<E: Error>(self, flag: bool) -> Result<Node, E> {
+        self.count_or_boolean(flag.to_string())
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Node, E> {
+        self.count_or_boolean(number.to_string())
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Node, E> {
+        self.unspelt(Node::number(number))
+    }
+
+    fn visit_u128<E: Error>(self, number: u128) -> Result<Node, E> {
+        self.unspelt(Node::number(number))
+    }
+
+    fn visit_i128<E: Error>(self, number: i128) -> Result<Node, E> {
+        self.unspelt(Node::number(number))
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Node, E> {
+        self.unspelt(Node::number(number))
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Node, E> {
+        if self.document == Document::Later { Ok(Node::null()) } else { self.unspelt(Node::null()) }
+    }
+
+    /// A text without any document.
+    fn visit_none<E: Error>(self) -> Result<Node, E> {
+        Ok(Node::null())
+    }
+
+    /// A value with a tag such as `!note`, which is dropped.
+    fn visit_enum<A: EnumAccess<'a>>(self, tagged: A) -> Result<Node, A::Error> {
+        tagged.variant::<IgnoredAny>()?.1.newtype_variant_seed(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<Node, A::Error> {
+        self.count(0, LIST_CELLS)?;
         let mut items = Vec::new();
-        loop {
-            match self.next()? {
-                EventData::SequenceEnd => return Ok(Node::List(items)),
-                event => items.push(self.node(event, depth + 1)?),
-            }
+        while let Some(item) = list.next_element_seed(self.child())? {
+            items.push(item);
         }
+        Ok(Node::List(items))
     }
 
-    fn map(&mut self, depth: usize) -> Result<Node> {
-        self.grow(Size { bytes: 0, cells: MAP_CELLS })?;
+    fn visit_map<A: MapAccess<'a>>(mut self, mut entries: A) -> Result<Node, A::Error> {
+        self.count(0, MAP_CELLS)?;
         let mut map = Map::new();
-        loop {
-            let key = match self.next()? {
-                EventData::MappingEnd => return Ok(Node::Map(map)),
-                event => self.node(event, depth + 1)?,
-            };
-            let (Node::Text(key) | Node::Bare(key)) = key else {
-                bail!("line {}: a key must be text; put text that starts with {{ or [ in quotes", self.line);
-            };
-            let event = self.next()?;
-            map.insert(key, self.node(event, depth + 1)?);
+        while let Some(key) = entries.next_key::<String>()? {
+            self.count(key.len(), 1)?;
+            map.insert(key, entries.next_value_seed(self.child())?);
         }
+        Ok(Node::Map(map))
     }
-}
-
-/// The parser panics on a tag before a comma, as in `[!a, b]`, where it should return an error.
-fn surviving_panics<T>(parse: impl FnOnce() -> T) -> Option<T> {
-    static QUIET: Once = Once::new();
-    QUIET.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !panic.location().is_some_and(|place| place.file().contains("libyaml-safer")) {
-                report(panic);
-            }
-        }));
-    });
-    panic::catch_unwind(AssertUnwindSafe(parse)).ok()
-}
-
-/// libyaml's complaint with its place, and the likely cause where it is one that an editor hides.
-fn explain(error: &libyaml_safer::Error, text: &str) -> anyhow::Error {
-    let Some(mark) = error.problem_mark() else {
-        return anyhow!("{}; remove the invisible character", error.problem());
-    };
-    // A mapping's start says nothing about an error far down in it; an unclosed quote's or bracket's does.
-    let opened = error
-        .context_mark()
-        .filter(|start| start.line < mark.line && !error.problem().contains("expected key"));
-    let since =
-        opened.map(|start| format!(" (in what starts on line {})", start.line + 1)).unwrap_or_default();
-    let suspects =
-        [Some(mark), opened].into_iter().flatten().filter_map(|mark| text.lines().nth(mark.line as usize));
-    let suspects: Vec<&str> = suspects.collect();
-    let advice = if suspects.iter().any(|line| line.contains('\t')) {
-        "YAML takes no tab there, so use spaces"
-    } else if suspects.iter().any(|line| line.contains('\u{a0}')) {
-        "that line has a no-break space, so retype its spaces"
-    } else if suspects.iter().any(|line| line.starts_with("```")) {
-        "remove the Markdown fence around the text"
-    } else {
-        "check the indentation, and put text that holds `: ` or starts with a symbol in quotes"
-    };
-    anyhow!("line {}, column {}: {}{since}; {advice}", mark.line + 1, mark.column + 1, error.problem())
 }

@@ -118,5 +118,5 @@ fn path_scalar(path: &Path, home: &Path) -> Result<String> {
 pub fn scalar(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/~._-".contains(c))
         && yaml::parse(text).is_ok_and(|node| node == text.into());
-    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+    if is_plain { text.to_owned() } else { yaml::double_quoted(text) }
 }

@@ -1,9 +1,7 @@
-//! Adds one entry to a YAML file that a person wrote, and leaves every other byte as it is. The parser says
+//! Adds one entry to a YAML file that a person wrote, and leaves every other byte as it is. Its tokens say
 //! where things stand; the result counts only if it reads back as the old document plus that entry.
 
-use libyaml_safer::{Event, EventData, Parser};
-
-use crate::base::yaml::{self, Map, Node};
+use crate::base::yaml::{self, Kind, Map, Node, Token};
 
 /// What to add under a top-level key. Values are YAML text on one line.
 pub enum Entry<'a> {
@@ -31,10 +29,7 @@ impl Entry<'_> {
 
 /// `None` if the file is laid out in a way that this cannot extend.
 pub fn add(text: &str, key: &str, entry: &Entry) -> Option<String> {
-    let mut parser = Parser::new();
-    parser.set_input(text.as_bytes());
-    let events = parser.collect::<Result<Vec<Event>, _>>().ok()?;
-    let (start, end, new) = edit(text, &events, key, entry)?;
+    let (start, end, new) = edit(text, key, entry)?;
     let new = if text.contains("\r\n") { new.replace('\n', "\r\n") } else { new };
     let result = [text.get(..start)?, &new, text.get(end..)?].concat();
     (yaml::parse(&result).ok()? == expected(text, key, entry)?).then_some(result)
@@ -55,77 +50,60 @@ fn expected(text: &str, key: &str, entry: &Entry) -> Option<Node> {
 }
 
 /// The range of bytes to replace, and what replaces it.
-fn edit(text: &str, events: &[Event], key: &str, entry: &Entry) -> Option<(usize, usize, String)> {
+fn edit(text: &str, key: &str, entry: &Entry) -> Option<(usize, usize, String)> {
     let line_end = |from: usize| text[from..].find(['\r', '\n']).map_or(text.len(), |length| from + length);
     let insert = |at: usize, new: String| Some((at, at, new));
-    let is_flow =
-        |node: &[Event]| text[..end(&node[0])].ends_with(['[', '{']) && start(&node[0]) < end(&node[0]);
-    let into_flow = |node: &[Event], new: String| match node {
-        [open, _close] => insert(end(open), new),
-        _ => insert(end(&node[node.len() - 2]), format!(", {new}")),
+    let into_brackets = |tokens: &[Token], new: String| match last_in_brackets(tokens) {
+        Some(last) => insert(last.end, format!(", {new}")),
+        None => insert(tokens[0].end, new),
     };
-    let root = events.get(2..).map(first_node).filter(|root| root.len() > 1);
-    let children = root.map(children).unwrap_or_default();
-    let is_key = |node: &[Event]| matches!(&node[0].data, EventData::Scalar { value, .. } if value == key);
-    let Some([name, value]) = children.as_chunks().0.iter().rfind(|[name, _]| is_key(name)) else {
-        if let Some(root) = root.filter(|root| is_flow(root)) {
-            return into_flow(root, format!("{key}: {}", entry.alone()));
+    let tokens = yaml::tokens(text).filter(|token| !matches!(token.kind, Kind::Anchor | Kind::Tag));
+    let tokens: Vec<Token> = tokens.skip_while(|token| token.kind == Kind::Boundary).collect();
+    let boundary = tokens.iter().position(|token| token.kind == Kind::Boundary);
+    let root = &tokens[..boundary.unwrap_or(tokens.len())];
+    let is_bracketed = root.first().is_some_and(|first| first.kind == Kind::Open);
+    let margin = root.first().map_or(0, |first| first.column);
+    let is_key = |[name, colon]: &[Token; 2]| {
+        (colon.kind, colon.depth) == (Kind::Colon, 1)
+            && text[name.start..name.end].trim_matches(['"', '\'']) == key
+    };
+    let Some(found) = root.array_windows().rposition(is_key) else {
+        if is_bracketed {
+            return into_brackets(root, format!("{key}: {}", entry.alone()));
         }
-        let at = root.and_then(<[Event]>::last).map_or(text.len(), start);
-        let margin = " ".repeat(root.map_or(0, |root| root[0].start_mark.column as usize));
+        let at = boundary.map_or(text.len(), |boundary| tokens[boundary].start);
+        let margin = " ".repeat(margin);
         let gap = if at == 0 || text[..at].ends_with('\n') { "" } else { "\n" };
         return insert(at, format!("{gap}{margin}{key}:\n{margin}  {}\n", entry.line()));
     };
-    let first = &value[0];
-    let below = |column: u64| format!("\n{}{}", " ".repeat(column as usize), entry.line());
-    match (&first.data, entry) {
-        (EventData::Scalar { value, .. }, _) if value.is_empty() && start(first) == end(first) => {
-            insert(line_end(end(first)), below(name[0].start_mark.column + 2))
-        }
-        (EventData::Scalar { .. }, _) => {
-            let old = &text[start(first)..end(first)];
-            let is_null = yaml::parse(old).ok()?.is_null();
-            let new = if is_null { entry.alone() } else { format!("[{old}, {}]", entry.inline()) };
-            Some((start(first), end(first), new))
-        }
-        _ if is_flow(value) => into_flow(value, entry.inline()),
-        (_, Entry::Item(_)) => {
-            insert(line_end(end(value.iter().nth_back(1)?)), below(first.start_mark.column))
+    let (colon, rest) = (root[found + 1], &root[found + 2..]);
+    let is_next_key =
+        |token: &Token| token.depth == 1 && token.column == margin && token.kind == Kind::Scalar;
+    let value = &rest[..rest.iter().position(is_next_key).unwrap_or(rest.len())];
+    let below = |column: usize| format!("\n{}{}", " ".repeat(column), entry.line());
+    match (value, entry) {
+        ([], _) => insert(line_end(colon.end), below(margin + 2)),
+        ([first, ..], _) if first.kind == Kind::Open => into_brackets(value, entry.inline()),
+        ([first, ..], Entry::Item(_)) if first.kind == Kind::Dash => {
+            insert(line_end(value.last()?.end), below(first.column))
         }
         // At the top, because the end of a mapping may lie inside a block of text.
-        (_, Entry::Pair(..)) => insert(line_end(end(&name[0])), below(first.start_mark.column)),
-    }
-}
-
-/// The events of the node that these events begin with.
-fn first_node(events: &[Event]) -> &[Event] {
-    let mut depth = 0;
-    let last = events.iter().position(|event| {
-        match event.data {
-            EventData::MappingStart { .. } | EventData::SequenceStart { .. } => depth += 1,
-            EventData::MappingEnd | EventData::SequenceEnd => depth -= 1,
-            _ => {}
+        ([first, second, ..], Entry::Pair(..)) if second.kind == Kind::Colon => {
+            insert(line_end(colon.end), below(first.column))
         }
-        depth == 0
-    });
-    &events[..last.map_or(0, |last| last + 1)]
-}
-
-fn children(collection: &[Event]) -> Vec<&[Event]> {
-    let (mut rest, mut children) = (&collection[1..collection.len() - 1], Vec::new());
-    while let child @ [_, ..] = first_node(rest) {
-        children.push(child);
-        rest = &rest[child.len()..];
+        ([single, ..], _) => {
+            let old = &text[single.start..single.end];
+            let is_null = yaml::parse(old).ok()?.is_null();
+            let new = if is_null { entry.alone() } else { format!("[{old}, {}]", entry.inline()) };
+            Some((single.start, single.end, new))
+        }
     }
-    children
 }
 
-fn start(event: &Event) -> usize {
-    event.start_mark.index as usize
-}
-
-fn end(event: &Event) -> usize {
-    event.end_mark.index as usize
+/// The last token of the last entry between the brackets that these tokens begin with.
+fn last_in_brackets(tokens: &[Token]) -> Option<&Token> {
+    let (open, rest) = tokens.split_first()?;
+    rest.iter().take_while(|token| token.depth >= open.depth).filter(|token| token.kind != Kind::Comma).last()
 }
 
 #[cfg(test)]
@@ -148,6 +126,14 @@ mod tests {
             ("dirs: # none\n#  - old\nhub: h\n", "dirs: # none\n  - new\n#  - old\nhub: h\n"),
             ("{\"hub\": \"h\"}", "{\"hub\": \"h\", dirs: [new]}"),
             ("{}\n", "{dirs: [new]}\n"),
+            (
+                "{\n  \"dirs\": \"a\",\n  \"hub\": \"h\"\n}",
+                "{\n  \"dirs\": [\"a\", new],\n  \"hub\": \"h\"\n}",
+            ),
+            (
+                "dirs: [\"a] #\"]\nrouting: |\n  dirs: [b]\n",
+                "dirs: [\"a] #\", new]\nrouting: |\n  dirs: [b]\n",
+            ),
             ("triage:\n  dirs: [a]\n", "triage:\n  dirs: [a]\ndirs:\n  - new\n"),
         ] {
             assert_eq!(add(before, "dirs", &Entry::Item("new")).as_deref(), Some(after), "{before}");

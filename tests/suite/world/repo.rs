@@ -1,11 +1,11 @@
 //! A repository in a test's world, written and read with plain git.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fmt, fs};
 
-use libyaml_safer::{Document, NodeData, Parser};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, json};
 
 use super::{BINARY, Done, Run, epoch, overlay, read_json, sealed, write, yaml};
@@ -191,21 +191,42 @@ fn card_ref(id: u64, fields: &Value) -> (String, String) {
     (format!("refs/karr/tasks/{id}/data"), format!("---\n{}---\n{body}", yaml(&card)))
 }
 
+/// A `serde_yaml::Value` loses the spelling of numbers, so it gives only the shape for a second reading.
 fn load_yaml(text: &str) -> Value {
-    fn value(document: &Document, index: i32) -> Value {
-        match &document.get_node(index).unwrap().data {
-            NodeData::Scalar { value, .. } => json!(value),
-            NodeData::Sequence { items, .. } => items.iter().map(|item| value(document, *item)).collect(),
-            NodeData::Mapping { pairs, .. } => pairs
-                .iter()
-                .map(|pair| {
-                    (value(document, pair.key).as_str().unwrap().to_owned(), value(document, pair.value))
-                })
-                .collect(),
-            NodeData::NoNode => Value::Null,
+    let shape = serde_yaml::from_str(text).unwrap();
+    AsText(&shape).deserialize(serde_yaml::Deserializer::from_str(text)).unwrap()
+}
+
+struct AsText<'a>(&'a serde_yaml::Value);
+
+impl<'de> DeserializeSeed<'de> for AsText<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.0.is_sequence() || self.0.is_mapping() {
+            deserializer.deserialize_any(self)
+        } else {
+            String::deserialize(deserializer).map(Value::from)
         }
     }
-    let mut parser = Parser::new();
-    parser.set_input(text.as_bytes());
-    value(&Document::load(&mut parser).unwrap(), 1)
+}
+
+impl<'de> Visitor<'de> for AsText<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list or a mapping")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
+        let shapes = self.0.as_sequence().unwrap().iter();
+        shapes.map(|shape| list.next_element_seed(AsText(shape)).map(Option::unwrap)).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let shapes = self.0.as_mapping().unwrap().values();
+        shapes
+            .map(|shape| Ok((map.next_key::<String>()?.unwrap(), map.next_value_seed(AsText(shape))?)))
+            .collect()
+    }
 }
