@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::legacy::Encoding;
 use super::names::LOGS;
 use super::{Board, Card, CardId};
-use crate::base::clock;
+use crate::base::{clock, yaml};
 use crate::git::{RefUpdate, contend};
 
 /// A segment is rewritten whole for each entry, so a new one starts beyond this many characters.
@@ -142,7 +142,7 @@ impl Board {
     }
 
     fn append_entry(&self, role: &str, entry: &Entry) -> Result<()> {
-        let line = serde_json::to_string(entry)?;
+        let line = escape_noncharacters(&serde_json::to_string(entry)?);
         let first = format!("{LOGS}{}/{}", escape(role), escape(&self.log_email()));
         let segment = |number: u32| if number == 0 { first.clone() } else { format!("{first}+{number:06}") };
         contend(&first, || {
@@ -176,6 +176,19 @@ impl Board {
         };
         self.repo.update(segment, |text| Ok(without_line(text))).map(drop)
     }
+}
+
+/// Perl does not read a noncharacter unless it is escaped.
+fn escape_noncharacters(json: &str) -> String {
+    let mut escaped = String::new();
+    for c in json.chars() {
+        if yaml::is_noncharacter(c) {
+            escaped.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 fn segment_number(suffix: &str) -> Option<u32> {

@@ -5,6 +5,7 @@ mod claims;
 mod conventions;
 mod files;
 mod import;
+mod noncharacters;
 mod perl;
 mod reports;
 mod settings;
