@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use serde::Deserialize;
 
-use super::budget::Budget;
-use super::section::{self, Section};
+use super::budget::{Budget, BudgetKeys};
+use super::value::{self, Amount, Fallible, Positive, Seconds, Text, Texts, kinds, or};
 use crate::base::yaml::Node;
 
 pub const DEFAULT_MAX_TURNS: u32 = 30;
@@ -36,50 +37,83 @@ pub struct AgentDefinition {
 /// Each name's definition, or what is wrong with it.
 pub type AgentDefinitions = BTreeMap<String, Result<AgentDefinition, String>>;
 
-pub(super) fn read(config: &mut Section, probe_every: Duration) -> Result<AgentDefinitions> {
-    let Some(agents) = config.node("agents") else { return Ok(BTreeMap::new()) };
-    let agents =
-        agents.as_map().context("agents: expected `NAME: {command: ...}` lines below it, not a list")?;
-    let mut definitions = BTreeMap::new();
-    for (name, node) in agents {
-        let definition =
-            config.within(&format!("agents.{name}"), node, |agent| definition(agent, probe_every));
-        definitions.insert(name.clone(), definition.map_err(|error| format!("{error:#}")));
-    }
-    let is_coordinator = |name: &&String| definitions[*name].as_ref().is_ok_and(|agent| agent.coordinator);
-    if let [first, second, ..] = definitions.keys().filter(is_coordinator).collect::<Vec<_>>()[..] {
-        bail!("agents: both '{first}' and '{second}' have `role: coordinator`; keep it on one");
-    }
-    Ok(definitions)
+#[derive(Default, Deserialize)]
+#[serde(expecting = "`NAME: {command: ...}` lines below it, not a list")]
+pub(super) struct AgentTable(BTreeMap<String, Fallible<AgentKeys>>);
+
+#[derive(Deserialize)]
+struct AgentKeys {
+    command: Option<Text>,
+    kind: Option<Text>,
+    model: Option<Text>,
+    permission_mode: Option<Text>,
+    allowed_tools: Option<Texts>,
+    #[serde(default, deserialize_with = "value::blank_is_off")]
+    max_turns: Option<u32>,
+    max_run_tokens: Option<Amount>,
+    reserve: Option<Share>,
+    budget: Option<BudgetKeys>,
+    concurrent: Option<Positive>,
+    probe_every: Option<Seconds>,
+    role: Option<Role>,
+    description: Option<Text>,
 }
 
-fn definition(agent: &mut Section, probe_every: Duration) -> Result<AgentDefinition> {
-    let command = agent.get("command", section::optional_string)?.flatten();
-    Ok(AgentDefinition {
-        command: command.with_context(|| format!("{}: missing; say what to start", agent.path("command")))?,
-        kind: agent.get("kind", section::optional_string)?.flatten(),
-        probe_every: agent.get("probe_every", section::seconds)?.unwrap_or(probe_every),
-        concurrent: agent.get("concurrent", section::positive)?,
-        coordinator: agent
-            .get("role", |node| section::choice(node, &[("coordinator", true)]))?
-            .unwrap_or(false),
-        description: agent.get("description", section::optional_string)?.flatten(),
-        model: agent.get("model", section::optional_string)?.flatten(),
-        permission_mode: agent.get("permission_mode", section::optional_string)?.flatten(),
-        max_turns: agent.get("max_turns", section::count)?.or(agent.is_blank("max_turns").then_some(0)),
-        allowed_tools: agent.get("allowed_tools", section::strings)?.unwrap_or_default(),
-        budget: agent.nested("budget", Budget::read)?,
-        max_run_tokens: agent.get("max_run_tokens", section::amount)?.filter(|cap| *cap > 0),
-        reserve: agent.get("reserve", share)?.filter(|share| *share > 0.0),
-    })
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum Role {
+    Coordinator,
+}
+
+impl AgentTable {
+    pub(super) fn resolve(self, probe_every: Duration) -> Result<AgentDefinitions> {
+        let mut definitions = AgentDefinitions::new();
+        for (name, Fallible(keys)) in self.0 {
+            let definition = keys.and_then(|keys| keys.resolve(&name, probe_every));
+            definitions.insert(name, definition);
+        }
+        let is_coordinator =
+            |name: &&String| definitions[*name].as_ref().is_ok_and(|agent| agent.coordinator);
+        if let [first, second, ..] = definitions.keys().filter(is_coordinator).collect::<Vec<_>>()[..] {
+            bail!("agents: both '{first}' and '{second}' have `role: coordinator`; keep it on one");
+        }
+        Ok(definitions)
+    }
+}
+
+impl AgentKeys {
+    fn resolve(self, name: &str, probe_every: Duration) -> Result<AgentDefinition, String> {
+        let Some(Text(Some(command))) = self.command else {
+            return Err(format!("agents.{name}.command: missing; say what to start"));
+        };
+        Ok(AgentDefinition {
+            command,
+            kind: or(self.kind, None),
+            probe_every: or(self.probe_every, probe_every),
+            concurrent: self.concurrent.map(u32::from),
+            coordinator: self.role == Some(Role::Coordinator),
+            description: or(self.description, None),
+            model: or(self.model, None),
+            permission_mode: or(self.permission_mode, None),
+            max_turns: self.max_turns,
+            allowed_tools: or(self.allowed_tools, Vec::new()),
+            budget: self.budget.map(Budget::from),
+            max_run_tokens: self.max_run_tokens.map(u64::from).filter(|cap| *cap > 0),
+            reserve: self.reserve.map(f64::from).filter(|share| *share > 0.0),
+        })
+    }
+}
+
+kinds! {
+    Share(f64) = share;
 }
 
 /// `20%`, or a bare `20` or `0.2`.
 fn share(node: &Node) -> Result<f64> {
-    let text = section::string(node)?;
+    let text = value::string(node)?;
     let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
     number
         .map(|number| if text.contains('%') || number >= 1.0 { number / 100.0 } else { number })
         .filter(|share| (0.0..1.0).contains(share))
-        .with_context(|| format!("{} is not a share below 100%; write one like 20%", section::shown(node)))
+        .with_context(|| format!("{} is not a share below 100%; write one like 20%", value::shown(node)))
 }

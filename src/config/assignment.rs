@@ -1,14 +1,15 @@
 //! `assignment.yml`: which agents work which repository on this machine, in order of preference.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
 
-use super::Config;
-use super::section::{self, Notes, Section};
+use super::document::Document;
+use super::value::Names;
+use super::{Config, in_file};
 use crate::base::files::{self, MEGABYTE};
-use crate::base::yaml::{self, Node};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Preference {
@@ -24,21 +25,23 @@ pub struct Assignment {
     pub warnings: Vec<String>,
 }
 
+#[derive(Default, Deserialize)]
+struct AssignmentKeys {
+    repos: Option<RepoTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(expecting = "`DIRECTORY: [AGENT, ...]` lines below it")]
+struct RepoTable(BTreeMap<String, Names>);
+
 impl Assignment {
     /// `None` if there is no such file.
     pub fn load(config: &Config) -> Result<Option<Assignment>> {
         let path = config.assignment_path();
         let parse = |text: String| {
-            let document = yaml::parse(&text)?;
-            if document.is_null() {
-                return Ok(Assignment::default());
-            }
-            let mut notes = Notes::default();
-            let repos =
-                Section::read(&document, &mut notes, |file| file.get("repos", |node| repos(node, config)))?;
-            let warnings =
-                notes.warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
-            anyhow::Ok(Assignment { repos: repos.unwrap_or_default(), warnings })
+            let document = Document::parse(&text)?;
+            let repos = document.read::<AssignmentKeys>()?.repos.unwrap_or_default().resolve(config);
+            anyhow::Ok(Assignment { repos, warnings: in_file(&path, document.unknown_keys()) })
         };
         files::read(&path, MEGABYTE)?.map(parse).transpose().with_context(|| path.display().to_string())
     }
@@ -48,14 +51,15 @@ impl Assignment {
     }
 }
 
-fn repos(node: &Node, config: &Config) -> Result<HashMap<PathBuf, Vec<Preference>>> {
-    let preference = |name: String| {
-        if name.eq_ignore_ascii_case("wait") { Preference::Wait } else { Preference::Agent(name) }
-    };
-    let entry = |(dir, names): (&String, &Node)| {
-        let path = config.surroundings.expand(dir);
-        let names = section::names(names).with_context(|| dir.clone())?;
-        Ok((path.canonicalize().unwrap_or(path), names.into_iter().map(preference).collect()))
-    };
-    node.as_map().context("expected `DIRECTORY: [AGENT, ...]` lines below it")?.iter().map(entry).collect()
+impl RepoTable {
+    fn resolve(self, config: &Config) -> HashMap<PathBuf, Vec<Preference>> {
+        let preference = |name: String| {
+            if name.eq_ignore_ascii_case("wait") { Preference::Wait } else { Preference::Agent(name) }
+        };
+        let entry = |(dir, Names(names))| {
+            let path = config.surroundings.expand(dir);
+            (path.canonicalize().unwrap_or(path), names.into_iter().map(preference).collect())
+        };
+        self.0.into_iter().map(entry).collect()
+    }
 }

@@ -5,15 +5,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use serde::Deserialize;
 
-use super::Config;
 use super::agents::DEFAULT_MAX_TURNS;
-use super::budget::Budget;
+use super::budget::{Budget, BudgetKeys};
+use super::document::Document;
 use super::hours::Hours;
-use super::section::{self, Notes, Section};
+use super::value::{
+    self, Fallible, Hook, Minutes, Names, Positive, Seconds, Text, Texts, TimeLimit, kinds, set,
+};
+use super::{Config, in_file};
 use crate::base::clock::MINUTE;
 use crate::base::files::{self, MEGABYTE};
-use crate::base::yaml::{self, Node};
+use crate::base::yaml::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -22,14 +26,16 @@ pub enum Mode {
     Ticket,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
 pub enum OnIdle {
     Skip,
     OnChange,
     AlwaysRun,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
 pub enum Workspace {
     Checkout,
     Worktree,
@@ -132,111 +138,147 @@ impl KarrFile {
 
     /// The board's settings, and warnings about the file.
     pub fn settings(&self, config: &Config) -> Result<(BoardSettings, Vec<String>)> {
-        let mut notes = Notes::default();
-        let settings = resolve(self.text.as_deref().unwrap_or_default(), &config.board_defaults, &mut notes)
+        let (settings, warnings) = Document::parse(self.text.as_deref().unwrap_or_default())
+            .and_then(|document| resolve(&document, &config.board_defaults))
             .with_context(|| self.path.display().to_string())?;
-        Ok((
-            settings,
-            notes.warnings.iter().map(|warning| format!("{}: {warning}", self.path.display())).collect(),
-        ))
+        Ok((settings, in_file(&self.path, warnings)))
     }
 }
 
-pub(super) fn resolve(karr: &str, defaults: &BoardSettings, notes: &mut Notes) -> Result<BoardSettings> {
-    let mut settings = defaults.clone();
-    let document = yaml::parse(karr)?;
-    if !document.is_null() {
-        Section::read(&document, notes, |section| settings.apply_karr(section))?;
+/// The keys that only `.karr` has.
+#[derive(Default, Deserialize)]
+struct KarrKeys {
+    command: Option<Text>,
+    agent: Option<Names>,
+    prompt: Option<Text>,
+    budget: Option<BudgetKeys>,
+    #[serde(default, deserialize_with = "value::blank_is_off")]
+    drain: Option<bool>,
+}
+
+/// The keys that mean the same in the config and in `.karr`.
+#[derive(Default, Deserialize)]
+pub(super) struct SharedKeys {
+    #[serde(default, deserialize_with = "value::blank_is_off")]
+    claude: Option<bool>,
+    claude_bin: Option<String>,
+    claude_max_turns: Option<u32>,
+    claude_permission_mode: Option<String>,
+    mode: Option<ModeName>,
+    on_idle: Option<Fallible<OnIdle>>,
+    skip_statuses: Option<Names>,
+    hours: Option<TimeRange>,
+    max_runtime: Option<TimeLimit>,
+    stall_timeout: Option<Seconds>,
+    max_attempts: Option<u32>,
+    max_card_runs: Option<u32>,
+    max_iterations: Option<u32>,
+    cooldown_base: Option<Minutes>,
+    cooldown_max: Option<Minutes>,
+    error_patterns: Option<Texts>,
+    log_max_size: Option<LogSize>,
+    #[serde(default, deserialize_with = "value::blank_is_off")]
+    on_drained: Option<Hook>,
+    on_drained_max_runtime: Option<TimeLimit>,
+    on_drained_max_rounds: Option<u32>,
+    verify: Option<Hook>,
+    on_done: Option<Hook>,
+    workspace: Option<Workspace>,
+    base: Option<Text>,
+    setup: Option<Hook>,
+    parallel: Option<Positive>,
+}
+
+pub(super) fn resolve(karr: &Document, defaults: &BoardSettings) -> Result<(BoardSettings, Vec<String>)> {
+    let (own, shared): (KarrKeys, SharedKeys) = (karr.read()?, karr.read()?);
+    let (mut settings, mut warnings) = (defaults.clone(), Vec::new());
+    set(&mut settings.command, own.command);
+    set(&mut settings.agents, own.agent);
+    set(&mut settings.prompt, own.prompt);
+    settings.budget = own.budget.map(Budget::from);
+    set(&mut settings.mode, own.drain.map(|drain| if drain { Mode::Drain } else { Mode::Single }));
+    let worktree_warnings = shared.warnings_without_worktree();
+    settings.apply_shared(shared, &mut warnings);
+    match settings.workspace {
+        Workspace::Checkout => warnings.extend(worktree_warnings),
+        Workspace::Worktree if settings.mode == Mode::Ticket => {}
+        Workspace::Worktree => bail!(
+            "workspace: a worktree is made for one card; add `mode: ticket`, or write `workspace: checkout`"
+        ),
     }
-    Ok(settings)
+    warnings.extend(karr.unknown_keys());
+    Ok((settings, warnings))
+}
+
+impl SharedKeys {
+    fn warnings_without_worktree(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        if matches!(self.parallel, Some(Positive(2..))) {
+            problems.push("parallel: two agents never share a checkout");
+        }
+        if self.base.is_some() {
+            problems.push("base: it applies to a card's worktree only");
+        }
+        if self.setup.is_some() {
+            problems.push("setup: it applies to a card's worktree only");
+        }
+        problems.iter().map(|problem| format!("{problem}; add `workspace: worktree`")).collect()
+    }
 }
 
 impl BoardSettings {
-    fn apply_karr(&mut self, karr: &mut Section) -> Result<()> {
-        karr.set("command", &mut self.command, section::optional_string)?;
-        karr.set("agent", &mut self.agents, section::names)?;
-        karr.set("prompt", &mut self.prompt, section::optional_string)?;
-        self.budget = karr.nested("budget", Budget::read)?;
-        if let Some(drain) = karr.get("drain", section::boolean)?.or(karr.is_blank("drain").then_some(false))
-        {
-            self.mode = if drain { Mode::Drain } else { Mode::Single };
+    pub(super) fn apply_shared(&mut self, keys: SharedKeys, warnings: &mut Vec<String>) {
+        set(&mut self.claude.enabled, keys.claude);
+        set(&mut self.claude.bin, keys.claude_bin);
+        set(&mut self.claude.max_turns, keys.claude_max_turns);
+        set(&mut self.claude.permission_mode, keys.claude_permission_mode);
+        set(&mut self.mode, keys.mode);
+        if let Some(Fallible(on_idle)) = keys.on_idle {
+            // Perl takes any other word for `skip`, so such a file keeps working.
+            self.on_idle = on_idle.unwrap_or_else(|problem| {
+                warnings.push(problem);
+                OnIdle::Skip
+            });
         }
-        self.apply_shared(karr)?;
-        if self.workspace == Workspace::Worktree && self.mode != Mode::Ticket {
-            bail!(
-                "workspace: a worktree is made for one card; add `mode: ticket`, or write `workspace: checkout`"
-            );
-        }
-        if karr.node("parallel").is_some() && self.parallel > 1 && self.workspace != Workspace::Worktree {
-            karr.warn("parallel", "two agents never share a checkout; add `workspace: worktree`");
-        }
-        for key in ["base", "setup"] {
-            if karr.node(key).is_some() && self.workspace != Workspace::Worktree {
-                karr.warn(key, "it applies to a card's worktree only; add `workspace: worktree`");
-            }
-        }
-        Ok(())
-    }
-
-    /// The keys that mean the same in the config and in `.karr`.
-    pub(super) fn apply_shared(&mut self, file: &mut Section) -> Result<()> {
-        file.set("claude", &mut self.claude.enabled, section::boolean)?;
-        self.claude.enabled &= !file.is_blank("claude");
-        file.set("claude_bin", &mut self.claude.bin, section::string)?;
-        file.set("claude_max_turns", &mut self.claude.max_turns, section::count)?;
-        file.set("claude_permission_mode", &mut self.claude.permission_mode, section::string)?;
-        file.set("mode", &mut self.mode, mode)?;
-        // Perl takes any other word for `skip`, so such a file keeps working.
-        if let Err(problem) = file.set("on_idle", &mut self.on_idle, on_idle) {
-            file.warn("on_idle", problem.root_cause());
-            self.on_idle = OnIdle::Skip;
-        }
-        file.set("skip_statuses", &mut self.skip_statuses, section::names)?;
-        file.set("hours", &mut self.hours, Hours::read)?;
-        file.set("max_runtime", &mut self.max_runtime, section::time_limit)?;
-        file.set("stall_timeout", &mut self.stall_timeout, |node| section::seconds(node).map(Some))?;
-        file.set("max_attempts", &mut self.max_attempts, section::count)?;
-        file.set("max_card_runs", &mut self.max_card_runs, section::count)?;
-        file.set("max_iterations", &mut self.max_iterations, section::count)?;
-        file.set("cooldown_base", &mut self.cooldown_base, section::minutes)?;
-        file.set("cooldown_max", &mut self.cooldown_max, section::minutes)?;
-        file.set("error_patterns", &mut self.error_patterns, section::strings)?;
-        file.set("log_max_size", &mut self.log_max_size, log_size)?;
-        file.set("on_drained", &mut self.on_drained, section::hook)?;
-        if file.is_blank("on_drained") {
-            self.on_drained = None;
-        }
-        file.set("on_drained_max_runtime", &mut self.on_drained_max_runtime, section::time_limit)?;
-        file.set("on_drained_max_rounds", &mut self.on_drained_max_rounds, section::count)?;
-        file.set("verify", &mut self.verify, section::hook)?;
-        file.set("on_done", &mut self.on_done, section::hook)?;
-        file.set("workspace", &mut self.workspace, workspace)?;
-        file.set("base", &mut self.base, section::optional_string)?;
-        file.set("setup", &mut self.setup, section::hook)?;
-        file.set("parallel", &mut self.parallel, section::positive)
+        set(&mut self.skip_statuses, keys.skip_statuses);
+        set(&mut self.hours, keys.hours);
+        set(&mut self.max_runtime, keys.max_runtime);
+        set(&mut self.stall_timeout, keys.stall_timeout.map(Duration::from));
+        set(&mut self.max_attempts, keys.max_attempts);
+        set(&mut self.max_card_runs, keys.max_card_runs);
+        set(&mut self.max_iterations, keys.max_iterations);
+        set(&mut self.cooldown_base, keys.cooldown_base);
+        set(&mut self.cooldown_max, keys.cooldown_max);
+        set(&mut self.error_patterns, keys.error_patterns);
+        set(&mut self.log_max_size, keys.log_max_size);
+        set(&mut self.on_drained, keys.on_drained);
+        set(&mut self.on_drained_max_runtime, keys.on_drained_max_runtime);
+        set(&mut self.on_drained_max_rounds, keys.on_drained_max_rounds);
+        set(&mut self.verify, keys.verify);
+        set(&mut self.on_done, keys.on_done);
+        set(&mut self.workspace, keys.workspace);
+        set(&mut self.base, keys.base);
+        set(&mut self.setup, keys.setup);
+        set(&mut self.parallel, keys.parallel);
     }
 }
 
+kinds! {
+    ModeName(Mode) = mode;
+    TimeRange(Option<Hours>) = Hours::read;
+    LogSize(u64) = log_size;
+}
+
+/// The complaint is worded as Perl's is.
 fn mode(node: &Node) -> Result<Mode> {
     let modes = [("drain", Mode::Drain), ("single", Mode::Single), ("ticket", Mode::Ticket)];
-    section::choice(node, &modes).map_err(|_| {
-        anyhow::anyhow!("Unknown mode {} (expected: drain, single or ticket)", section::shown(node))
+    value::choice(node, &modes).map_err(|_| {
+        anyhow::anyhow!("Unknown mode {} (expected: drain, single or ticket)", value::shown(node))
     })
 }
 
-fn on_idle(node: &Node) -> Result<OnIdle> {
-    section::choice(
-        node,
-        &[("skip", OnIdle::Skip), ("on-change", OnIdle::OnChange), ("always-run", OnIdle::AlwaysRun)],
-    )
-}
-
-fn workspace(node: &Node) -> Result<Workspace> {
-    section::choice(node, &[("checkout", Workspace::Checkout), ("worktree", Workspace::Worktree)])
-}
-
 fn log_size(node: &Node) -> Result<u64> {
-    match section::amount(node)? {
+    match value::amount(node)? {
         0 => Ok(u64::MAX),
         bytes @ 1..1000 => bail!("{bytes} bytes hold no run; add a unit, as in {bytes}MB"),
         bytes => Ok(bytes),

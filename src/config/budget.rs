@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
 
-use super::section::{self, Section};
+use super::value::{self, Amount, kinds, or};
 use crate::base::clock;
 use crate::base::yaml::Node;
 
@@ -16,24 +17,35 @@ pub struct Budget {
     pub per: Duration,
 }
 
-impl Budget {
-    pub(super) fn read(section: &mut Section) -> Result<Budget> {
-        let window =
-            |node: &Node| section::time_limit(node)?.context("a window cannot be 0; write one like 24h");
-        let budget = Budget {
-            runs: section.get("runs", section::count)?,
-            tokens: section.get("tokens", section::amount)?,
-            usd: section.get("usd", dollars)?,
-            per: section.get("per", window)?.unwrap_or(clock::DAY),
-        };
-        section.refuse_unknown_keys()?;
-        Ok(budget)
+/// Ignoring a misspelt key here would cost money.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BudgetKeys {
+    runs: Option<u32>,
+    tokens: Option<Amount>,
+    usd: Option<Dollars>,
+    per: Option<Window>,
+}
+
+impl From<BudgetKeys> for Budget {
+    fn from(keys: BudgetKeys) -> Budget {
+        Budget {
+            runs: keys.runs,
+            tokens: keys.tokens.map(u64::from),
+            usd: keys.usd.map(f64::from),
+            per: or(keys.per, clock::DAY),
+        }
     }
+}
+
+kinds! {
+    Dollars(f64) = dollars;
+    Window(Duration) = |node| value::time_limit(node)?.context("a window cannot be 0; write one like 24h");
 }
 
 fn dollars(node: &Node) -> Result<f64> {
     let amount = node.as_str().and_then(|text| text.trim().trim_start_matches('$').parse::<f64>().ok());
     amount.filter(|amount| amount.is_finite() && *amount >= 0.0).with_context(|| {
-        format!("{} is not an amount of dollars; write one like 20 or 7.50", section::shown(node))
+        format!("{} is not an amount of dollars; write one like 20 or 7.50", value::shown(node))
     })
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result};
 use chrono::{DateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
 
-use super::section;
+use super::value;
 use crate::base::yaml::Node;
 
 /// From `opens` up to `closes`, across midnight if need be. Equal times mean the whole day.
@@ -22,8 +22,8 @@ impl Hours {
             Some(Hours { opens: time_of_day(opens)?, closes: time_of_day(closes)? })
         };
         let complaint =
-            || format!("{} is not a range of times; write one like 22:00-07:00", section::shown(node));
-        section::hook(node)?.map(|text| parse(text).with_context(complaint)).transpose()
+            || format!("{} is not a range of times; write one like 22:00-07:00", value::shown(node));
+        value::hook(node)?.map(|text| parse(text).with_context(complaint)).transpose()
     }
 
     /// When the hours next begin, or `None` while they last.

@@ -1,35 +1,43 @@
 //! Settings: the config, a board's `.karr` and `assignment.yml`, each read once into real durations, paths
 //! and choices. A bad value is an error that names file and key; nothing ever falls back to a default
 //! because a file could not be read.
+//!
+//! What was typed is a derived struct named `...Keys`. A new setting is a field there, of a kind from
+//! `value.rs`, and a line where that struct is resolved.
 
 mod agents;
 mod assignment;
 mod board;
 mod budget;
 mod discovery;
+mod document;
 mod hours;
 mod notify;
-mod section;
 #[cfg(test)]
 mod tests;
 mod triage;
+mod value;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use serde::Deserialize;
 
 pub use agents::{AgentDefinition, AgentDefinitions, DEFAULT_MAX_TURNS};
 pub use assignment::{Assignment, Preference};
 pub use board::{BoardSettings, KarrFile, Mode, OnIdle, Workspace};
 pub use budget::Budget;
 pub use discovery::{Candidate, Reach, board_name};
-
 pub use notify::{Channel, Destination, Event, Webhook};
-use section::{Notes, Section};
 pub use triage::TriageSettings;
 
 use crate::base::files::{self, MEGABYTE};
-use crate::base::yaml::{self, Node};
+use agents::AgentTable;
+use budget::BudgetKeys;
+use document::Document;
+use notify::ChannelKeys;
+use triage::TriageKeys;
+use value::{Names, Positive, Seconds, Text, Texts, or, set};
 
 /// Names the config, for the commands that we start and as the default of `--config`.
 pub const CONFIG_VARIABLE: &str = "KARR_FOUNDATION_CONFIG";
@@ -60,14 +68,6 @@ impl Surroundings {
             .map_or_else(|_| base.join(path), |rest| self.home.join(rest))
             .components()
             .collect()
-    }
-
-    fn path(&self, node: &Node) -> Result<PathBuf> {
-        Ok(self.expand(section::string(node)?))
-    }
-
-    fn paths(&self, node: &Node) -> Result<Vec<PathBuf>> {
-        Ok(section::strings(node)?.iter().map(|path| self.expand(path)).collect())
     }
 }
 
@@ -104,12 +104,14 @@ impl Config {
 
     /// The config that this text would give at `path`.
     pub fn parse(path: &Path, text: Option<&str>, surroundings: Surroundings) -> Result<Config> {
-        let mut notes = Notes::default();
-        let mut config =
-            read(path, text, surroundings, &mut notes).with_context(|| path.display().to_string())?;
-        config.warnings =
-            notes.warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect();
-        Ok(config)
+        let read = || {
+            let document = Document::parse(text.unwrap_or_default())?;
+            if text.is_some() && document.is_empty() {
+                bail!("it is empty; list your boards under `dirs:`, or run `karr-foundation init` in one");
+            }
+            resolve(path, &document, surroundings)
+        };
+        read().with_context(|| path.display().to_string())
     }
 
     pub fn agents_state_path(&self) -> PathBuf {
@@ -131,40 +133,60 @@ fn is_default(path: &Path, around: &Surroundings) -> bool {
         || path.canonicalize().is_ok_and(|real| default.canonicalize().is_ok_and(|default| default == real))
 }
 
-fn read(path: &Path, text: Option<&str>, around: Surroundings, notes: &mut Notes) -> Result<Config> {
-    let document = text.map_or(Ok(Node::Map(yaml::Map::new())), yaml::parse)?;
-    if document.is_null() {
-        bail!("it is empty; list your boards under `dirs:`, or run `karr-foundation init` in one");
-    }
-    Section::read(&document, notes, |file| {
-        let beside = path.parent().unwrap_or(Path::new("/"));
-        let state_dir = match file.get("state_dir", section::optional_string)?.flatten() {
-            Some(dir) => around.expand_from(beside, Path::new(&dir)),
-            None if is_default(path, &around) => around.home.join(".local/state/karr-foundation"),
-            None => beside.join("state"),
-        };
-        let probe_every = file.get("probe_every", section::seconds)?.unwrap_or(agents::DEFAULT_PROBE_EVERY);
-        let mut board_defaults = BoardSettings::default();
-        file.set("default_prompt", &mut board_defaults.prompt, section::optional_string)?;
-        board_defaults.apply_shared(file)?;
-        Ok(Config {
-            path: path.to_owned(),
-            found: text.is_some(),
-            state_dir,
-            dirs: file.get("dirs", |node| around.paths(node))?.unwrap_or_default(),
-            scan: file.get("scan", |node| around.paths(node))?.unwrap_or_default(),
-            concurrent: file.get("concurrent", section::positive)?.unwrap_or(1),
-            agents: agents::read(file, probe_every)?,
-            default_command: file.get("default_command", section::optional_string)?.flatten(),
-            default_agents: file.get("default_agent", section::names)?.unwrap_or_default(),
-            budget: file.nested("budget", Budget::read)?,
-            hub: file.get("hub", section::optional_string)?.flatten().map(|dir| around.expand(dir)),
-            routing: file.get("routing", section::optional_string)?.flatten(),
-            notify: notify::read(file, &around)?,
-            triage: file.nested("triage", |triage| TriageSettings::read(triage, &around))?,
-            board_defaults,
-            warnings: Vec::new(),
-            surroundings: around,
-        })
+/// The keys that only the config has.
+#[derive(Default, Deserialize)]
+struct ConfigKeys {
+    dirs: Option<Texts>,
+    scan: Option<Texts>,
+    concurrent: Option<Positive>,
+    agents: Option<AgentTable>,
+    default_agent: Option<Names>,
+    default_command: Option<Text>,
+    default_prompt: Option<Text>,
+    probe_every: Option<Seconds>,
+    budget: Option<BudgetKeys>,
+    state_dir: Option<Text>,
+    hub: Option<Text>,
+    routing: Option<Text>,
+    triage: Option<TriageKeys>,
+    notify: Option<Vec<ChannelKeys>>,
+}
+
+fn resolve(path: &Path, document: &Document, around: Surroundings) -> Result<Config> {
+    let keys: ConfigKeys = document.read()?;
+    let beside = path.parent().unwrap_or(Path::new("/"));
+    let state_dir = match keys.state_dir.and_then(|dir| dir.0) {
+        Some(dir) => around.expand_from(beside, Path::new(&dir)),
+        None if is_default(path, &around) => around.home.join(".local/state/karr-foundation"),
+        None => beside.join("state"),
+    };
+    let paths = |dirs: Texts| dirs.0.iter().map(|dir| around.expand(dir)).collect();
+    let probe_every = or(keys.probe_every, agents::DEFAULT_PROBE_EVERY);
+    let (mut board_defaults, mut warnings) = (BoardSettings::default(), Vec::new());
+    set(&mut board_defaults.prompt, keys.default_prompt);
+    board_defaults.apply_shared(document.read()?, &mut warnings);
+    warnings.extend(document.unknown_keys());
+    Ok(Config {
+        path: path.to_owned(),
+        found: !document.is_empty(),
+        state_dir,
+        dirs: keys.dirs.map(paths).unwrap_or_default(),
+        scan: keys.scan.map(paths).unwrap_or_default(),
+        concurrent: or(keys.concurrent, 1),
+        agents: keys.agents.unwrap_or_default().resolve(probe_every)?,
+        default_command: or(keys.default_command, None),
+        default_agents: or(keys.default_agent, Vec::new()),
+        budget: keys.budget.map(Budget::from),
+        hub: keys.hub.and_then(|dir| dir.0).map(|dir| around.expand(dir)),
+        routing: or(keys.routing, None),
+        notify: notify::resolve(keys.notify.unwrap_or_default(), &around)?,
+        triage: keys.triage.map(|triage| triage.resolve(&around)).transpose()?,
+        board_defaults,
+        warnings: in_file(path, warnings),
+        surroundings: around,
     })
+}
+
+fn in_file(path: &Path, warnings: Vec<String>) -> Vec<String> {
+    warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect()
 }

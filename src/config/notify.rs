@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
 
 use super::Surroundings;
-use super::section::{self, Section};
+use super::value::{self, kinds, or};
 use crate::base::yaml::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,43 +72,52 @@ pub struct Channel {
     pub events: Vec<Event>,
 }
 
-pub(super) fn read(config: &mut Section, around: &Surroundings) -> Result<Vec<Channel>> {
-    let Some(node) = config.node("notify") else { return Ok(Vec::new()) };
-    let items = node.as_list().unwrap_or(std::slice::from_ref(node));
-    let read =
-        |(n, item)| config.within(&format!("notify.{n}"), item, |channel| read_channel(channel, around));
-    (1..).zip(items).map(read).collect()
+#[derive(Deserialize)]
+pub(super) struct ChannelKeys {
+    discord: Option<Url>,
+    discord_env: Option<String>,
+    slack: Option<Url>,
+    slack_env: Option<String>,
+    command: Option<String>,
+    on: Option<Events>,
 }
 
-fn read_channel(channel: &mut Section, around: &Surroundings) -> Result<Channel> {
-    let named = |node: &Node| {
-        let variable = section::string(node)?;
-        Ok(Webhook::Variable { url: (around.variable)(&variable), variable })
+pub(super) fn resolve(channels: Vec<ChannelKeys>, around: &Surroundings) -> Result<Vec<Channel>> {
+    let resolve = |(number, keys): (usize, ChannelKeys)| {
+        keys.resolve(around).with_context(|| format!("notify.{number}.*"))
     };
-    let destinations = [
-        channel.get("discord", url)?.map(Destination::Discord),
-        channel.get("discord_env", named)?.map(Destination::Discord),
-        channel.get("slack", url)?.map(Destination::Slack),
-        channel.get("slack_env", named)?.map(Destination::Slack),
-        channel.get("command", section::string)?.map(Destination::Command),
-    ];
-    let Ok([destination]) =
-        <[Destination; 1]>::try_from(destinations.into_iter().flatten().collect::<Vec<_>>())
-    else {
-        bail!(
-            "{}*: give exactly one of discord, discord_env, slack, slack_env and command",
-            channel.path("")
-        );
-    };
-    let events = |node: &Node| {
-        section::names(node)?.into_iter().map(|name| section::choice(&name.into(), &Event::NAMED)).collect()
-    };
-    let every_event = || Event::NAMED.iter().map(|(_, event)| *event).collect();
-    Ok(Channel { destination, events: channel.get("on", events)?.unwrap_or_else(every_event) })
+    (1..).zip(channels).map(resolve).collect()
+}
+
+impl ChannelKeys {
+    fn resolve(self, around: &Surroundings) -> Result<Channel> {
+        let named = |variable: String| Webhook::Variable { url: (around.variable)(&variable), variable };
+        let destinations = [
+            self.discord.map(Webhook::from).map(Destination::Discord),
+            self.discord_env.map(named).map(Destination::Discord),
+            self.slack.map(Webhook::from).map(Destination::Slack),
+            self.slack_env.map(named).map(Destination::Slack),
+            self.command.map(Destination::Command),
+        ];
+        let mut given = destinations.into_iter().flatten();
+        let (Some(destination), None) = (given.next(), given.next()) else {
+            bail!("give exactly one of discord, discord_env, slack, slack_env and command");
+        };
+        Ok(Channel { destination, events: or(self.on, Event::NAMED.map(|(_, event)| event).to_vec()) })
+    }
+}
+
+kinds! {
+    Url(Webhook) = url;
+    Events(Vec<Event>) = events;
+}
+
+fn events(node: &Node) -> Result<Vec<Event>> {
+    value::names(node)?.into_iter().map(|name| value::choice(&name.into(), &Event::NAMED)).collect()
 }
 
 fn url(node: &Node) -> Result<Webhook> {
-    let url = section::string(node)?.trim().to_owned();
+    let url = value::string(node)?.trim().to_owned();
     if !url.starts_with("https://") && !url.starts_with("http://") {
         bail!("expected the webhook's whole URL, starting with https://");
     }

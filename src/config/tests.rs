@@ -77,6 +77,43 @@ fn a_bad_agent_spoils_only_itself() {
 }
 
 #[test]
+fn text_that_looks_like_a_number_keeps_its_spelling_and_the_last_key_wins() {
+    let (settings, _) =
+        board("claude_bin: 0x1F", "prompt: old\nprompt: 1.10\nerror_patterns: [1e3, 007]").unwrap();
+    assert_eq!((settings.claude.bin.as_str(), settings.prompt.as_deref()), ("0x1F", Some("1.10")));
+    assert_eq!(settings.error_patterns, ["1e3", "007"]);
+}
+
+#[test]
+fn only_an_unquoted_false_switches_a_hook_off() {
+    let verify = |karr| board("verify: make", karr).unwrap().0.verify;
+    assert_eq!(verify("verify: false"), None);
+    assert_eq!(verify("verify: 'false'").as_deref(), Some("false"));
+    assert_eq!(verify("verify:").as_deref(), Some("make"));
+}
+
+#[test]
+fn an_unknown_on_idle_warns_and_skips() {
+    let (settings, warnings) = board("on_idle: Always-Run", "on_idle: never").unwrap();
+    assert_eq!(settings.on_idle, OnIdle::Skip);
+    assert_eq!(warnings, [".karr: on_idle: 'never' is unknown; write one of: skip, on-change, always-run"]);
+}
+
+#[test]
+fn a_section_of_the_wrong_shape_is_shown_the_right_one() {
+    for (text, expected) in [
+        ("agents: [a]", "agents: expected `NAME: {command: ...}` lines"),
+        ("triage: {owners: shop}", "triage.owners: expected `OWNER: BOARD-DIRECTORY` lines"),
+        ("budget: 5", "budget: expected indented `key: value` lines"),
+        ("notify: [{command: x}, {on: budget}]", "notify.2.*: give exactly one of"),
+        ("notify: {command: x, on: [bugdet]}", "notify.1.on: 'bugdet' is unknown"),
+    ] {
+        let complaint = complaint(config(text));
+        assert!(complaint.starts_with(&format!("/etc/fleet/config.yml: {expected}")), "{complaint}");
+    }
+}
+
+#[test]
 fn events_know_their_names() {
     assert!(Event::NAMED.iter().all(|(name, event)| event.name() == *name));
 }
@@ -84,16 +121,16 @@ fn events_know_their_names() {
 #[test]
 fn every_key_is_in_the_settings_reference() {
     let every_section = "agents: {a: {command: x}}\nbudget: {}\nnotify: {command: x}\ntriage: {}";
-    let mut notes = Notes::default();
-    let config = read(Path::new("/config.yml"), Some(every_section), around(), &mut notes).unwrap();
-    board::resolve("{}", &config.board_defaults, &mut notes).unwrap();
+    let (file, karr) = (Document::parse(every_section).unwrap(), Document::parse("{}").unwrap());
+    let config = resolve(Path::new("/config.yml"), &file, around()).unwrap();
+    board::resolve(&karr, &config.board_defaults).unwrap();
+    let keys = [file.known_keys(), karr.known_keys()].concat();
     let reference = include_str!("../../docs/settings.md");
     let first_cells: String =
         reference.lines().filter_map(|row| row.strip_prefix('|')?.split('|').next()).collect();
-    let missing: Vec<_> =
-        notes.keys.iter().filter(|key| !first_cells.contains(&format!("`{key}`"))).collect();
+    let missing: Vec<_> = keys.iter().filter(|key| !first_cells.contains(&format!("`{key}`"))).collect();
     assert!(
-        missing.is_empty() && notes.keys.contains("peers_command"),
+        missing.is_empty() && keys.contains(&"peers_command"),
         "docs/settings.md has no row for {missing:?}"
     );
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use serde::Deserialize;
 
 use super::Surroundings;
-use super::section::{self, Section};
+use super::value::{Hook, Seconds, Text, Texts, or};
 use crate::base::clock::HOUR;
-use crate::base::yaml::Node;
 
 #[derive(Clone, Debug)]
 pub struct TriageSettings {
@@ -25,30 +25,41 @@ pub struct TriageSettings {
     pub peers_command: Option<String>,
 }
 
-impl TriageSettings {
-    pub(super) fn read(triage: &mut Section, around: &Surroundings) -> Result<TriageSettings> {
-        let owners = |node: &Node| {
-            let owners = node.as_map().context("expected `OWNER: BOARD-DIRECTORY` lines below it")?;
-            owners
-                .iter()
-                .map(|(owner, dir)| Ok((owner.clone(), around.path(dir).context(owner.clone())?)))
-                .collect()
-        };
+#[derive(Deserialize)]
+pub(super) struct TriageKeys {
+    owners: Option<OwnerTable>,
+    escalate_to: Option<Text>,
+    agent: Option<Text>,
+    max_per_hour: Option<u32>,
+    max_new_per_hour: Option<u32>,
+    max_events_per_hour: Option<u32>,
+    stale_after: Option<Seconds>,
+    ignore: Option<Texts>,
+    peers_command: Option<Hook>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(expecting = "`OWNER: BOARD-DIRECTORY` lines below it")]
+struct OwnerTable(BTreeMap<String, String>);
+
+impl TriageKeys {
+    pub(super) fn resolve(self, around: &Surroundings) -> Result<TriageSettings> {
+        let OwnerTable(owners) = self.owners.unwrap_or_default();
         let settings = TriageSettings {
-            owners: triage.get("owners", owners)?.unwrap_or_default(),
-            escalate_to: triage.get("escalate_to", section::optional_string)?.flatten(),
-            agent: triage.get("agent", section::optional_string)?.flatten(),
-            max_per_hour: triage.get("max_per_hour", section::count)?.unwrap_or(3),
-            max_new_per_hour: triage.get("max_new_per_hour", section::count)?.unwrap_or(15),
-            max_events_per_hour: triage.get("max_events_per_hour", section::count)?.unwrap_or(80),
-            stale_after: triage.get("stale_after", section::seconds)?.unwrap_or(2 * HOUR),
-            ignore: triage.get("ignore", section::strings)?.unwrap_or_default(),
-            peers_command: triage.get("peers_command", section::hook)?.flatten(),
+            owners: owners.into_iter().map(|(owner, dir)| (owner, around.expand(dir))).collect(),
+            escalate_to: or(self.escalate_to, None),
+            agent: or(self.agent, None),
+            max_per_hour: or(self.max_per_hour, 3),
+            max_new_per_hour: or(self.max_new_per_hour, 15),
+            max_events_per_hour: or(self.max_events_per_hour, 80),
+            stale_after: or(self.stale_after, 2 * HOUR),
+            ignore: or(self.ignore, Vec::new()),
+            peers_command: or(self.peers_command, None),
         };
         if let Some(owner) =
             settings.escalate_to.as_ref().filter(|owner| !settings.owners.contains_key(*owner))
         {
-            bail!("{}: '{owner}' is not under `owners`; add it there", triage.path("escalate_to"));
+            bail!("triage.escalate_to: '{owner}' is not under `owners`; add it there");
         }
         Ok(settings)
     }
