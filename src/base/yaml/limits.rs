@@ -26,15 +26,22 @@ pub fn screen(text: &str, limit: usize) -> Result<usize> {
         return Ok(MOST_CELLS);
     }
     let (mut cells, mut depth, mut has_aliases) = (0, 0, false);
-    let mut anchors = HashSet::new();
+    let (mut brackets, mut anchors) = (Vec::new(), HashSet::new());
     for token in tokens(text) {
         let spelling = &text[token.start..token.end];
         let line = || text[..token.start].matches('\n').count() + 1;
+        // Values are counted by the punctuation that announces them, since a value may be left out.
+        cells += match (token.kind, brackets.last().copied()) {
+            (Kind::Open, _) if spelling == "[" => LIST_CELLS,
+            (Kind::Open | Kind::Question, _) | (Kind::Colon, Some("[")) => MAP_CELLS,
+            (Kind::Colon, None) if token.depth > depth => MAP_CELLS + 2,
+            (Kind::Colon, None) | (Kind::Comma, Some("{")) => 2,
+            (Kind::Comma | Kind::Dash, _) => 1,
+            _ => 0,
+        };
         match token.kind {
-            Kind::Open if spelling == "[" => cells += LIST_CELLS,
-            Kind::Open | Kind::Question => cells += MAP_CELLS,
-            Kind::Colon if token.depth > depth => cells += MAP_CELLS,
-            Kind::Colon | Kind::Comma | Kind::Dash => cells += 1,
+            Kind::Open => brackets.push(spelling),
+            Kind::Close => _ = brackets.pop(),
             Kind::Alias => has_aliases = true,
             // The parser would drop the `!urgent` of `[!urgent, b]` without a word.
             Kind::Tag if text[token.end..].starts_with(',') => {

@@ -91,7 +91,8 @@ impl Builder<'_> {
         Ok(found)
     }
 
-    /// Whether a scalar, given as a slice of the text, stands there in quotes or is tagged as text.
+    /// Whether a scalar stands in quotes or is tagged as text. `serde_yaml` gives `yes` and `'yes'` alike, but
+    /// as a slice of the text, so what stands around the slice tells them apart.
     fn is_marked_as_text(&self, scalar: &str) -> bool {
         let start = scalar.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
         let (Some(before), Some(after)) = (self.text.get(..start), self.text.get(start + scalar.len()..))
@@ -108,8 +109,8 @@ impl Builder<'_> {
 fn has_usual_spellings(text: &str) -> bool {
     const OTHERS: [&str; 8] = ["0x", "0o", "0b", "+", "True", "TRUE", "False", "FALSE"];
     !text.match_indices(['0', '+', 'T', 'F']).any(|(at, _)| {
-        let follows_digit = text[..at].ends_with(|c: char| c.is_ascii_digit());
-        !follows_digit && OTHERS.iter().any(|other| text[at..].starts_with(other))
+        let is_inside_word = text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
+        !is_inside_word && OTHERS.iter().any(|other| text[at..].starts_with(other))
     })
 }
 

@@ -162,7 +162,9 @@ fn values_may_be_nested_64_deep_and_no_more() {
 
 #[test]
 fn too_many_values_are_refused_before_the_parser_loads_them() {
-    assert!(limits::screen(&"- a: b\n".repeat(70_000), 1).unwrap_err().to_string().contains("use fewer"));
+    for text in ["- a: b\n".repeat(60_000), format!("[{}]", "a: ,".repeat(60_000))] {
+        assert!(limits::screen(&text, 1).unwrap_err().to_string().contains("use fewer"));
+    }
 }
 
 #[test]
