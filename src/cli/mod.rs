@@ -1,6 +1,7 @@
 //! The command line: flags in, text and exit codes out. Only this layer prints or reads the user's
 //! environment. The clap types here are also the source of the completions and the man page.
 
+mod aside;
 mod classify;
 pub(crate) mod console;
 mod display;
@@ -68,6 +69,8 @@ enum Command {
     Classify(classify::Args),
     #[command(name = crate::run::SUPERVISE, hide = true)]
     Supervise,
+    #[command(name = crate::process::ASIDE, hide = true)]
+    Aside(aside::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -89,7 +92,7 @@ pub fn main() -> ExitCode {
 fn run(args: Vec<OsString>) -> Result<ExitCode> {
     let Cli { invocation, tick, subcommand } =
         Cli::parse_from(["karr-foundation".into()].into_iter().chain(command_first(args)?));
-    if !matches!(subcommand, Some(Command::Karr { .. } | Command::Supervise)) {
+    if !matches!(subcommand, Some(Command::Karr { .. } | Command::Supervise | Command::Aside(_))) {
         display::show_events(invocation.verbose);
     }
     match subcommand {
@@ -102,6 +105,7 @@ fn run(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Triage(command)) => triage::run(&invocation, command),
         Some(Command::Classify(args)) => classify::run(args),
         Some(Command::Supervise) => supervise::run(&invocation),
+        Some(Command::Aside(args)) => aside::run(args),
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn send(config: &Config, command: &str, letter: &Letter) -> Result<()
         json!({"event": event, "board": board, "card": card, "text": text, "time": clock::utc_stamp(*time)});
     let mut shell = process::shell(command, config.path.parent().unwrap_or(Path::new("/")));
     let (ending, output) = process::equip(shell.env(EVENT_VARIABLE, event), config)
-        .and_then(|()| process::run_aside(shell, format!("{input}\n").as_bytes(), TIMEOUT, &Stop::default()))
+        .and_then(|()| process::run_aside(&shell, &format!("{input}\n"), TIMEOUT, &Stop::default()))
         .map_err(|error| Failure::Down(format!("{error:#}")))?;
     let said = text::one_line(text::tail(secrets::mask(&output).trim(), 300));
     let error =

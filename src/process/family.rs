@@ -15,6 +15,8 @@ use super::system::{self, Process};
 const GRACE: Duration = Duration::from_secs(2);
 /// How long KILL is given. Only a process of another user, or one stuck in the kernel, outlasts it.
 const LAST_WAIT: Duration = Duration::from_secs(10);
+/// How many times in a row [`Family::glance`] is tried on a process that keeps changing its id.
+const GLANCES: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Family {
@@ -26,9 +28,9 @@ pub struct Family {
     /// The command itself, if this process started it.
     #[serde(skip)]
     leader: Option<i32>,
-    /// Our children from before it started, such as a connection that git's ssh keeps open.
+    /// Our children from before it started, such as what an earlier command left that could not be ended.
     #[serde(skip)]
-    bystanders: BTreeSet<(i32, u64)>,
+    bystanders: Vec<i32>,
 }
 
 impl Family {
@@ -39,7 +41,7 @@ impl Family {
             boot: system::boot_id(),
             seen: BTreeSet::new(),
             leader: None,
-            bystanders: BTreeSet::new(),
+            bystanders: Vec::new(),
         }
     }
 
@@ -48,8 +50,7 @@ impl Family {
     }
 
     pub(super) fn note_bystanders(&mut self) {
-        let children = system::processes().into_iter().filter(|process| process.parent == getpid().as_raw());
-        self.bystanders = children.map(|child| (child.pid, child.started)).collect();
+        self.bystanders = system::children();
     }
 
     pub(super) fn led_by(mut self, leader: u32) -> Family {
@@ -60,21 +61,20 @@ impl Family {
     /// The members now. Adopted ones that have exited are collected on the way.
     pub(super) fn look(&mut self) -> Vec<Process> {
         let (me, my_session) = (getpid().as_raw(), getsid(None).map_or(0, Pid::as_raw));
-        let adopting = self.leader.is_some() && system::adopts_orphans();
+        let adopting = self.is_adopted();
         let same_boot = self.boot == system::boot_id();
         let is_root = |process: &Process| {
             if adopting {
-                return process.parent == me && !self.bystanders.contains(&(process.pid, process.started));
+                return process.parent == me && !self.bystanders.contains(&process.pid);
             }
-            Some(process.session) == self.leader
-                || (same_boot && self.seen.contains(&(process.pid, process.started)))
+            (same_boot && self.seen.contains(&(process.pid, process.started)))
                 || (process.session != my_session && system::carries(process.pid, &self.mark))
         };
         let others = system::processes().into_iter().filter(|process| process.pid != me).collect();
         let mut members = kin(others, is_root, my_session);
-        for orphan in members.iter().filter(|p| p.zombie && p.parent == me && Some(p.pid) != self.leader) {
-            let _ = waitpid(Pid::from_raw(orphan.pid), Some(WaitPidFlag::WNOHANG));
-        }
+        // The leader's exit status is for whoever started it.
+        let exited = members.iter().filter(|member| member.zombie && Some(member.pid) != self.leader);
+        self.collect(&exited.map(|member| member.pid).collect::<Vec<_>>());
         members.retain(|member| !member.zombie);
         self.seen = members.iter().map(|member| (member.pid, member.started)).collect();
         members
@@ -89,25 +89,81 @@ impl Family {
     pub(super) fn end_while(&mut self, hurry: impl Fn() -> bool, mut meanwhile: impl FnMut()) -> Vec<i32> {
         let began = Instant::now();
         let mut asked = HashSet::new();
-        let mut was_empty = false;
-        loop {
+        let mut ask = |target: i32| {
+            if asked.insert(target) {
+                // A stopped process would not see the TERM.
+                send(target, Signal::SIGTERM);
+                send(target, Signal::SIGCONT);
+            }
+        };
+        while !self.is_gone() {
             let targets = self.targets();
-            // Reading the table takes time, and one look can miss a process that forks and exits meanwhile.
-            if (targets.is_empty() && was_empty) || began.elapsed() > GRACE + LAST_WAIT {
-                return targets;
+            if began.elapsed() > GRACE + LAST_WAIT {
+                let survivors = BTreeSet::from_iter(targets.into_iter().chain(self.glance()));
+                return survivors.into_iter().collect();
             }
-            was_empty = targets.is_empty();
-            for target in targets.into_iter().map(Pid::from_raw) {
-                if hurry() || began.elapsed() > GRACE {
-                    let _ = kill(target, Signal::SIGKILL);
-                } else if asked.insert(target) {
-                    // A stopped process would not see the TERM.
-                    let _ = kill(target, Signal::SIGTERM).and_then(|()| kill(target, Signal::SIGCONT));
-                }
+            if hurry() || began.elapsed() > GRACE {
+                targets.into_iter().for_each(|target| send(target, Signal::SIGKILL));
+                self.chase();
+            } else {
+                targets.into_iter().for_each(&mut ask);
+                self.glance().into_iter().for_each(&mut ask);
             }
-            if !was_empty {
-                meanwhile();
+            meanwhile();
+        }
+        Vec::new()
+    }
+
+    /// Whether this process started the command, and so becomes the parent of each member that loses its own.
+    fn is_adopted(&self) -> bool {
+        self.leader.is_some() && !self.boot.is_empty()
+    }
+
+    fn is_gone(&mut self) -> bool {
+        if self.is_adopted() {
+            // Every member descends from a child of ours, and a child is listed until we have waited for it.
+            // An empty list is therefore proof, however fast the members fork and exit.
+            let children = self.glance();
+            self.collect(&children);
+            return children.is_empty();
+        }
+        // Here there is no proof: a look can miss a process that forks and exits meanwhile.
+        (0..2).all(|_| self.targets().is_empty()) && (0..GLANCES).all(|_| self.glance().is_empty())
+    }
+
+    /// Some of the members, newest first. It takes microseconds where reading the process table takes
+    /// milliseconds, so a process that keeps forking and exiting is likely to be still there afterwards.
+    fn glance(&self) -> Vec<i32> {
+        if self.is_adopted() {
+            return system::children()
+                .into_iter()
+                .rev()
+                .filter(|pid| !self.bystanders.contains(pid))
+                .collect();
+        }
+        let my_session = getsid(None);
+        let is_member =
+            |pid: &i32| system::carries(*pid, &self.mark) && getsid(Some(Pid::from_raw(*pid))) != my_session;
+        system::newest_ids().find(is_member).into_iter().collect()
+    }
+
+    /// Kills what a glance shows, again and again without a pause.
+    fn chase(&self) {
+        for _ in 0..GLANCES {
+            let members = self.glance();
+            for &member in &members {
+                // A group with this id is one that the member made. It holds a child that was forked just now.
+                send(-member, Signal::SIGKILL);
+                send(member, Signal::SIGKILL);
             }
+            self.collect(&members);
+        }
+    }
+
+    /// Waits for those of these members that we adopted and that have exited.
+    fn collect(&self, members: &[i32]) {
+        if self.is_adopted() {
+            members.iter().for_each(|pid| _ = waitpid(Pid::from_raw(*pid), Some(WaitPidFlag::WNOHANG)));
         }
     }
 
@@ -126,6 +182,11 @@ impl Family {
         members.sort_by_key(|member| (member.started, member.pid));
         members.iter().map(|member| member.pid).collect()
     }
+}
+
+/// Signals a process or, by its negative id, a group. Either may be gone already.
+fn send(target: i32, signal: Signal) {
+    let _ = kill(Pid::from_raw(target), signal);
 }
 
 /// The roots, their descendants, and whoever shares a session with one of those. Commands start in a session

@@ -1,57 +1,130 @@
 //! A short command beside the real work, such as a notifier: some input, a deadline, its output as text.
+//!
+//! The caller has other children, among which it could not tell the command's orphans. So this binary is
+//! started again to watch the command. That watcher reads one [`Order`] and prints its warnings and its answer.
 
-use std::io::{Seek, Write};
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use nix::sys::signal::{Signal, kill, raise};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
 
-use super::{Ending, Family, Limits, Observer, Stop, in_own_session, watch};
+use super::{Ending, Family, Limits, Observer, Stop, in_own_session, own_binary, watch};
+
+/// The hidden subcommand that makes this binary the watcher of the command in its arguments.
+pub const ASIDE: &str = "aside";
 
 const MOST_OUTPUT: usize = 64 << 10;
+const BEAT: Duration = Duration::from_millis(5);
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    input: String,
+    runtime: Duration,
+    family: Family,
+}
+
+/// How the command ended and what it printed, or why it could not be started.
+type Answer = Result<(Ending, String), String>;
 
 /// Runs `command` (see [`super::shell`]) with `input` on its stdin and leaves nothing of it behind. Returns
 /// the first 64 KiB of its stdout and stderr, merged.
-pub fn run_aside(
-    mut command: Command,
-    input: &[u8],
-    runtime: Duration,
-    stop: &Stop,
-) -> Result<(Ending, String)> {
+pub fn run_aside(command: &Command, input: &str, runtime: Duration, stop: &Stop) -> Result<(Ending, String)> {
+    let family = Family::marked("KARR_SIDE_COMMAND", &format!("{:016x}", fastrand::u64(..)));
+    let mut order = Order { input: input.to_owned(), runtime, family };
+    let order_line = serde_json::to_string(&order)? + "\n";
+    let mut said = tempfile::tempfile().context("cannot make a temporary file")?;
+    let mut watcher = watcher_of(command)?;
+    watcher.stdin(Stdio::piped()).stdout(said.try_clone()?).stderr(said.try_clone()?);
+    let mut watcher = in_own_session(&mut watcher).spawn().context("cannot start the command's watcher")?;
+    // The pipe stays open, as its end tells the watcher that we are dead. If the order cannot be written the
+    // watcher is dead, which the lack of an answer shows.
+    let _ = watcher.stdin.as_mut().map(|stdin| stdin.write_all(order_line.as_bytes()));
+    wait_passing_on_signals(&mut watcher, stop)?;
+
+    said.rewind()?;
+    for line in BufReader::new(said).lines().map_while(Result::ok) {
+        match serde_json::from_str::<Answer>(&line) {
+            Ok(answer) => return answer.map_err(|problem| anyhow!(problem)),
+            Err(_) => warn!("{line}"),
+        }
+    }
+    order.family.end();
+    Err(anyhow!("the command's watcher was killed, so the command was ended"))
+}
+
+/// The watcher gets the command's directory and environment, and so hands them down.
+fn watcher_of(command: &Command) -> Result<Command> {
+    let mut watcher = Command::new(own_binary()?);
+    watcher.args([ASIDE, "--"]).arg(command.get_program()).args(command.get_args());
+    if let Some(dir) = command.get_current_dir() {
+        watcher.current_dir(dir);
+    }
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => watcher.env(name, value),
+            None => watcher.env_remove(name),
+        };
+    }
+    Ok(watcher)
+}
+
+fn wait_passing_on_signals(watcher: &mut Child, stop: &Stop) -> Result<()> {
+    let mut passed_on = 0;
+    while watcher.try_wait()?.is_none() {
+        if let Some(signal) = stop.signal()
+            && passed_on < stop.count()
+        {
+            passed_on += 1;
+            kill(Pid::from_raw(watcher.id().cast_signed()), Signal::try_from(signal)?)?;
+        }
+        std::thread::sleep(BEAT);
+    }
+    Ok(())
+}
+
+/// The watcher's side of [`run_aside`]. Returns the line to print as its answer.
+pub fn serve_aside(program: OsString, arguments: Vec<OsString>) -> Result<String> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let order =
+        serde_json::from_str(&line).context("this command is for the program itself; run a tick instead")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    let answer: Answer = carry_out(order, command).map_err(|error| format!("{error:#}"));
+    Ok(serde_json::to_string(&answer)?)
+}
+
+fn carry_out(Order { input, runtime, family }: Order, mut command: Command) -> Result<(Ending, String)> {
+    let stop = Stop::default();
+    stop.catch_signals()?;
+    std::thread::spawn(|| {
+        let _ = io::stdin().read_to_end(&mut Vec::new());
+        // The caller is dead, and the next one may start the same command. A second signal skips the grace.
+        let _ = raise(Signal::SIGTERM).and_then(|()| raise(Signal::SIGTERM));
+    });
     // A file instead of a pipe, so that a command that never reads cannot block us.
     let mut stdin = tempfile::tempfile().context("cannot make a temporary file")?;
-    stdin.write_all(input).and_then(|()| stdin.rewind()).context("cannot write a temporary file")?;
+    stdin
+        .write_all(input.as_bytes())
+        .and_then(|()| stdin.rewind())
+        .context("cannot write a temporary file")?;
     command.stdin(stdin);
-    let family = Family::marked("KARR_SIDE_COMMAND", &format!("{:016x}", fastrand::u64(..)));
-    let mut aside = Aside { head: Vec::new(), minder: None };
-    let ending = watch(command, family, Limits { runtime: Some(runtime), stall: None }, stop, &mut aside)?;
-    Ok((ending, String::from_utf8_lossy(&aside.head).into_owned()))
+    let mut head = Head(Vec::new());
+    let ending = watch(command, family, Limits { runtime: Some(runtime), stall: None }, &stop, &mut head)?;
+    Ok((ending, String::from_utf8_lossy(&head.0).into_owned()))
 }
 
-struct Aside {
-    head: Vec<u8>,
-    /// Ends the command's group if this process is killed, since no supervisor or record knows of it.
-    minder: Option<Child>,
-}
+/// The start of a command's output.
+struct Head(Vec<u8>);
 
-impl Observer for Aside {
+impl Observer for Head {
     fn output(&mut self, bytes: &[u8]) {
-        self.head.extend(bytes.iter().take(MOST_OUTPUT - self.head.len()));
-    }
-
-    fn family_changed(&mut self, leader: u32, _family: &Family) {
-        if self.minder.is_none() {
-            let mut minder = super::shell(&format!("read -r _; kill -KILL -{leader}"), "/".as_ref());
-            minder.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            self.minder = in_own_session(&mut minder).spawn().ok();
-        }
-    }
-}
-
-impl Drop for Aside {
-    fn drop(&mut self) {
-        if let Some(minder) = &mut self.minder {
-            let _ = minder.kill().and_then(|()| minder.wait());
-        }
+        self.0.extend(bytes.iter().take(MOST_OUTPUT - self.0.len()));
     }
 }

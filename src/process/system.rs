@@ -16,7 +16,8 @@ pub struct Process {
 }
 
 pub use platform::{
-    adopt_orphans, adopts_orphans, boot_id, carries, fit_address_limit, pid_space, processes, widen_pipe,
+    adopt_orphans, boot_id, carries, children, fit_address_limit, newest_ids, pid_space, processes,
+    widen_pipe,
 };
 
 #[cfg(target_os = "linux")]
@@ -25,15 +26,17 @@ mod platform {
 
     use nix::fcntl::{FcntlArg, fcntl};
     use nix::sys::prctl;
+    use nix::unistd::{getpid, gettid};
+    use procfs::Current;
 
     use super::{Duration, Process};
 
     pub fn processes() -> Vec<Process> {
         let tick = Duration::from_secs(1).div_f64(procfs::ticks_per_second() as f64);
-        let stats = procfs::process::all_processes()
-            .into_iter()
-            .flatten()
-            .filter_map(|process| process.ok()?.stat().ok());
+        // The ids are listed first, or a process that keeps forking could keep the listing from ending.
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let ids: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        let stats = ids.into_iter().filter_map(|pid| procfs::process::Process::new(pid).ok()?.stat().ok());
         stats
             .map(|stat| Process {
                 pid: stat.pid,
@@ -46,6 +49,28 @@ mod platform {
                 zombie: stat.state == 'Z' && stat.num_threads <= 1,
             })
             .collect()
+    }
+
+    /// The children that this thread started and the orphans that this process adopted, oldest first. One that
+    /// has exited is listed until it is waited for.
+    pub fn children() -> Vec<i32> {
+        let me = getpid();
+        // The kernel gives orphans to the first thread, whose id is the process's.
+        let mut threads = vec![gettid(), me];
+        threads.dedup();
+        let read = |thread| std::fs::read_to_string(format!("/proc/self/task/{thread}/children"));
+        match threads.into_iter().map(read).collect::<Result<String, _>>() {
+            Ok(listed) => listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect(),
+            // A kernel can be built without these lists. The table says the same, only more slowly.
+            Err(_) => processes().iter().filter(|p| p.parent == me.as_raw()).map(|p| p.pid).collect(),
+        }
+    }
+
+    /// The process ids that were given out last, newest first. Many are no longer in use.
+    pub fn newest_ids() -> impl Iterator<Item = i32> {
+        let newest = procfs::LoadAverage::current().map_or(0, |load| load.latest_pid.cast_signed());
+        // Without the first, as a signal to its negative would go to every process.
+        (2..=newest).rev().take(32)
     }
 
     /// Whether the process was started with this `NAME=value` in its environment.
@@ -63,13 +88,11 @@ mod platform {
         format!("{} {}", boot_id(), std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
     }
 
-    /// From now on a descendant whose parent dies becomes our child, so none can slip away.
-    pub fn adopt_orphans() -> nix::Result<()> {
-        prctl::set_child_subreaper(true)
-    }
-
-    pub fn adopts_orphans() -> bool {
-        prctl::get_child_subreaper().unwrap_or(false)
+    /// Runs `work`, during which a descendant whose parent dies becomes our child, so none can slip away.
+    pub fn adopt_orphans<T>(work: impl FnOnce() -> T) -> nix::Result<T> {
+        prctl::set_child_subreaper(true)?;
+        let result = work();
+        prctl::set_child_subreaper(false).map(|()| result)
     }
 
     /// glibc reserves 64 MB of address space for each thread's heap, which soon exhausts a `ulimit -v`.
@@ -107,12 +130,16 @@ mod platform {
         String::new()
     }
 
-    pub fn adopt_orphans() -> nix::Result<()> {
-        Ok(())
+    pub fn children() -> Vec<i32> {
+        Vec::new()
     }
 
-    pub fn adopts_orphans() -> bool {
-        false
+    pub fn newest_ids() -> impl Iterator<Item = i32> {
+        std::iter::empty()
+    }
+
+    pub fn adopt_orphans<T>(work: impl FnOnce() -> T) -> nix::Result<T> {
+        Ok(work())
     }
 
     pub fn fit_address_limit() {}

@@ -60,8 +60,22 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| nix::unistd::setsid().map(drop).map_err(io::Error::from)) }
 }
 
-/// Fails only if the command could not be started.
+/// Fails only if the command could not be started. Every child that this process gains meanwhile counts as the
+/// command's, so no other thread may start one.
 pub fn watch(
+    command: Command,
+    family: Family,
+    limits: Limits,
+    stop: &Stop,
+    observer: &mut dyn Observer,
+) -> Result<Ending> {
+    // Orphans are adopted for this long only. A daemon that git leaves between two commands, such as ssh's
+    // control master, thus never becomes ours, and nor does anything that it starts later.
+    system::adopt_orphans(|| run(command, family, limits, stop, observer))
+        .context("cannot become a subreaper")?
+}
+
+fn run(
     mut command: Command,
     mut family: Family,
     limits: Limits,

@@ -109,7 +109,7 @@ impl Peers {
         let mut shell = process::shell(command, board_dir(config, &issue.owner)?);
         process::equip(&mut shell, config)?;
         shell.env(FINGERPRINT_VARIABLE, &issue.fingerprint).env(ASKING_VARIABLE, "1");
-        let (ending, output) = process::run_aside(shell, b"", TIMEOUT, stop)?;
+        let (ending, output) = process::run_aside(&shell, "", TIMEOUT, stop)?;
         if ending == Ending::TimedOut {
             self.problems.push(format!("peers_command did not end within {}", clock::span(TIMEOUT)));
         }

@@ -1,11 +1,11 @@
 //! The supervisor's side: asks the gate again under the lock, with the remote's latest, and does what it says.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::Limits;
 use super::tenure::{self, Tenure};
 use crate::base::lock::Lock;
-use crate::process::{self, Ending};
+use crate::process::Ending;
 use crate::run::pass::{Interrupted, Shift};
 use crate::run::record::{self, Passes, Record};
 use crate::run::{Hold, Job, Look, Machine, Outcome, Pass, Plan, Reason, Site, Survey, Work, Worked};
@@ -17,7 +17,6 @@ const MOST_TURNS: usize = 64;
 pub fn supervise(machine: &Machine, job: &Job, limits: &Limits) -> Pass {
     let serve = || {
         machine.stop.catch_signals()?;
-        process::adopt_orphans().context("cannot become a subreaper")?;
         let site = Site::open(&machine.config, &machine.config.candidate(&job.board))?;
         let slot = None;
         Supervisor {

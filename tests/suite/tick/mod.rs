@@ -3,6 +3,7 @@
 mod attempts;
 mod discovery;
 mod judging;
+mod leftovers;
 mod locking;
 mod running;
 mod settings;
