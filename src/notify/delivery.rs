@@ -24,6 +24,8 @@ const SHORT_WAIT: Duration = SECOND;
 
 /// Sends what is due.
 pub fn deliver(config: &Config) {
+    // A channel's trouble is not that of the board which the caller is dealing with.
+    let _span = tracing::warn_span!("notify").entered();
     if let Err(error) = try_deliver(config) {
         warn!("cannot deliver notifications: {error:#}");
     }

@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-use super::Site;
 use super::pass::{Debt, Placement};
+use super::{Site, enter_board};
 use crate::base::clock::{SECOND, Time};
 use crate::base::files;
 use crate::base::lock::{self, Access, Lock};
@@ -188,6 +188,7 @@ pub fn passes(site: &Site) -> Passes {
 
 /// Ends the processes that dead passes left in this repository, and closes their ledger rows.
 pub fn end_orphans(site: &Site) {
+    let _board = enter_board(&site.path);
     adopt_dead(site).into_iter().for_each(Record::close);
 }
 

@@ -8,7 +8,7 @@ use tracing::warn;
 
 use crate::base::text;
 use crate::config::{Candidate, Config, Reach, board_name};
-use crate::run::{Hold, Site};
+use crate::run::{Hold, Site, enter_board};
 
 /// Visits every board, or says why it cannot be opened. The results are in discovery order. Fails if there is
 /// no board.
@@ -29,7 +29,10 @@ pub fn each_board<T: Send>(
     };
     let visited: Vec<T> = candidates
         .par_iter()
-        .filter_map(|candidate| Some(visit(candidate, open(candidate).map_err(Hold::broken).transpose()?)))
+        .filter_map(|candidate| {
+            let _board = enter_board(&candidate.path);
+            Some(visit(candidate, open(candidate).map_err(Hold::broken).transpose()?))
+        })
         .collect();
     // Triage brings its own boards.
     if visited.is_empty() && config.triage.is_none() {

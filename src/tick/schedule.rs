@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::Sighting;
 use crate::git;
-use crate::run::{Crew, Hold, Job, Limits, Machine, Pass, Site, Survey, Work};
+use crate::run::{Crew, Hold, Job, Limits, Machine, Pass, Site, Survey, Work, enter_board};
 
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
@@ -77,6 +77,7 @@ pub(super) fn work(
 }
 
 fn pull(survey: &Survey, board: Sighting, force: bool) -> Sighting {
+    let _board = enter_board(&board.candidate.path);
     let site = Site::open(&survey.machine.config, &board.candidate).map_err(Hold::broken);
     // A check that is owed does not wait for the network.
     let is_settling = matches!(board.next, Ok(crate::run::Plan::Settle));

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tracing::span::EnteredSpan;
 
 pub use crate::ledger::triage::{Issue, State};
 pub use event::{Event, LONGEST_MESSAGE, READ_OF_A_MESSAGE, Report, parse_time};
@@ -33,6 +34,7 @@ use crate::base::text;
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
 use crate::ledger::triage::Store;
+use crate::run::enter_board;
 
 /// Holds the issue's fingerprint in everything that triage starts. What reports with it set is skipped.
 pub const FINGERPRINT_VARIABLE: &str = "KARR_FINGERPRINT";
@@ -67,6 +69,11 @@ fn settings(config: &Config) -> Result<&TriageSettings> {
 fn board_dir<'a>(config: &'a Config, owner: &str) -> Result<&'a Path> {
     let dir = settings(config)?.owners.get(owner);
     Ok(dir.with_context(|| format!("the owner '{owner}' is not under `triage.owners`; add it there"))?)
+}
+
+/// Until the result is dropped, this thread's warnings are about the board of the issue's owner.
+fn enter_board_of(config: &Config, issue: &Issue) -> Option<EnteredSpan> {
+    board_dir(config, &issue.owner).ok().map(enter_board)
 }
 
 /// Reads the issue afresh, lets `change` edit it and stores it. For use within a transaction.

@@ -13,7 +13,8 @@ use super::outcome::decide;
 use super::overview::breaker;
 use super::peers::are_siblings;
 use super::{
-    FINGERPRINT_VARIABLE, Issue, KEPT, Peers, State, announce, board_dir, card, prompt, settings, update,
+    FINGERPRINT_VARIABLE, Issue, KEPT, Peers, State, announce, board_dir, card, enter_board_of, prompt,
+    settings, update,
 };
 use crate::base::lock::{self, Access, Lock};
 use crate::base::{clock, text};
@@ -143,6 +144,7 @@ impl Sweep<'_> {
             all.iter().filter(|issue| !issue.state.is_open() && issue.state != State::Failed).collect();
         let mut tries: HashMap<&str, u32> = HashMap::new();
         for issue in queue.iter().take_while(|_| self.machine.stop.signal().is_none()) {
+            let _board = enter_board_of(self.config, issue);
             let tries = tries.entry(&issue.owner).or_default();
             // A person who reopens an issue has seen its siblings, and wants an agent.
             let attempt = match closed.iter().find(|other| issue.reopened == 0 && are_siblings(issue, other))
@@ -178,6 +180,8 @@ impl Sweep<'_> {
     /// Finishes what earlier sweeps left. Returns why the lease is not free, if it is not.
     fn tidy(&mut self) -> Result<Option<String>> {
         if let Some(lease) = self.store().lease()? {
+            let issue = self.store().get(&lease.fingerprint)?;
+            let _board = issue.and_then(|issue| enter_board_of(self.config, &issue));
             if !self.machine.dry_run
                 && let Some(job) = lease::owed_checks(self.machine, self.ledger, &lease)
                 && let Pass::Failed(error) = self.supervise(job)
@@ -202,6 +206,7 @@ impl Sweep<'_> {
         if !self.machine.dry_run {
             self.store().forget(clock::now() - KEPT)?;
             for issue in self.store().unsettled()? {
+                let _board = enter_board_of(self.config, &issue);
                 if let Err(error) = card::settle(self.config, self.ledger, &issue) {
                     info!("triage: still cannot settle the card of {}: {error:#}", issue.fingerprint);
                 }

@@ -13,7 +13,7 @@ use crate::config::{Candidate, Reach};
 use crate::hub::mailbox::{Effect, Question, QuestionId};
 use crate::hub::precheck::Fact;
 use crate::hub::step::{Kind, Report, State, Step};
-use crate::run::{Hold, Job, Look, Machine, Plan, Reason, Site, Source, Survey, Work};
+use crate::run::{Hold, Job, Look, Machine, Plan, Reason, Site, Source, Survey, Work, enter_board};
 
 pub(super) const NOT_EXECUTED: &str = "is not executed here";
 const ANSWER_IN_PROMPT: usize = 8000;
@@ -117,6 +117,7 @@ impl Assessor<'_> {
             return Ok(stale(format!("precheck failed: card #{ticket} is not on the board")));
         }
         let work = work(step, self.answers_for(chain, step, now)?);
+        let _board = enter_board(&site.path);
         let look = Look::at(self.machine, &site)?;
         let next = Survey::take(self.machine).next(&site, &look, &work);
         Ok(run_prospect(step, card.as_ref(), &look, Job { board: site.path, work }, next))
@@ -124,6 +125,7 @@ impl Assessor<'_> {
 
     /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
     fn open(&self, place: &Candidate, step: &Step) -> Result<Site> {
+        let _board = enter_board(&place.path);
         let site = Site::open(&self.machine.config, place)?;
         if let Some(why) = Look::at(self.machine, &site)?.distrust {
             return Err(Hold::from(Reason::Untrusted(why)).into());

@@ -16,7 +16,7 @@ use crate::board::{Action, Actor, Board, Card, CardId};
 use crate::config::{Config, board_name};
 use crate::git::Repo;
 use crate::hub::store::Hub;
-use crate::run::Site;
+use crate::run::{Site, enter_board};
 
 const BLOCK_REASON: &str = "waiting for the answer to question #";
 const LATE_BLOCK_DAYS: u32 = 3;
@@ -79,12 +79,18 @@ pub fn give_answers_to_cards(hub: &Hub, config: &Config, questions: &[Question],
         let settled = question.answer.as_ref().map_or(question.deadline, |answer| answer.answered);
         let is_recent = settled.is_some_and(|settled| clock::between(settled, now) < DAY * LATE_BLOCK_DAYS);
         let is_free = |on_board: &Card| is_free(on_board, card, questions, now);
-        let complain = |error: anyhow::Error| {
-            warn!("the answer to question #{} has not reached card {} yet: {error:#}", question.id, card.id);
-            false
+        let serve = |board: Board| {
+            let _board = enter_board(board.repo().root());
+            give(config, &board, card, (!is_given).then_some(&note), is_free)
+                .inspect_err(|error| {
+                    warn!(
+                        "the answer to question #{} has not reached card {} yet: {error:#}",
+                        question.id, card.id
+                    )
+                })
+                .is_ok()
         };
-        let is_served = (!is_given || is_recent)
-            && give(config, card, (!is_given).then_some(&note), is_free).unwrap_or_else(complain);
+        let is_served = (!is_given || is_recent) && locate(config, card).is_some_and(serve);
         given.extend((is_given || is_served).then_some(key));
     }
     if given != given_before {
@@ -123,16 +129,15 @@ fn note(question: &Question, now: Time) -> Option<String> {
     Some(note.trim_end().to_owned())
 }
 
-/// False if this machine does not have the board.
 fn give(
     config: &Config,
+    board: &Board,
     address: &WaitingCard,
     note: Option<&String>,
     is_free: impl Fn(&Card) -> bool,
-) -> Result<bool> {
-    let Some(board) = locate(config, address) else { return Ok(false) };
+) -> Result<()> {
     if note.is_none() && !board.card(address.id)?.is_some_and(|card| is_free(&card)) {
-        return Ok(true);
+        return Ok(());
     }
     board.pull()?;
     let actor = Actor::foundation();
@@ -148,9 +153,9 @@ fn give(
     })?;
     if changed.is_some() {
         info!("card {} in {} has its answer", address.id, board.repo().root().display());
-        publish(config, &board)?;
+        publish(config, board)?;
     }
-    Ok(true)
+    Ok(())
 }
 
 /// This machine's copy of the card's board. A question can name any path, so one that the config does not

@@ -24,7 +24,7 @@ pub use route::Route;
 pub use waits::{command_waits, wake};
 
 use super::record::{self, Passes};
-use super::{Job, Machine, Site, State, Work};
+use super::{Job, Machine, Site, State, Work, enter_board};
 use crate::agent::Agent;
 use crate::agent::health::Health;
 use crate::base::clock::{self, Time};
@@ -222,6 +222,7 @@ impl<'a> Survey<'a> {
 
 /// What `job` would do now, judged by the local refs.
 pub fn preview(machine: &Machine, job: &Job) -> Result<Plan, Hold> {
+    let _board = enter_board(&job.board);
     let site = Site::open(&machine.config, &machine.config.candidate(&job.board)).map_err(Hold::broken)?;
     let look = Look::at(machine, &site).map_err(Hold::broken)?;
     Survey::take(machine).next(&site, &look, &job.work)
@@ -243,6 +244,7 @@ impl Machine {
     /// Sends the notification that a hold calls for, once.
     pub(super) fn announce(&self, board: &Path, hold: &Hold) {
         if let Reason::Budget { whose, .. } = &hold.reason {
+            let _board = enter_board(board);
             self.notify(Event::Budget, board, None, hold.to_string(), Some(budget::notice_key(whose)));
         }
     }

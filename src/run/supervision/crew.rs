@@ -15,7 +15,7 @@ use tracing::{info, warn};
 use super::{Limits, Message, Order, SUPERVISE};
 use crate::config::{BASE_VARIABLE, CONFIG_VARIABLE, KarrFile, Workspace};
 use crate::process;
-use crate::run::{Hold, Job, Machine, Pass, Plan, Progress, Reason, Work, preview, record};
+use crate::run::{Hold, Job, Machine, Pass, Plan, Progress, Reason, Work, enter_board, preview, record};
 
 /// How long supervisors get to clean up after a signal.
 const GRACE: Duration = Duration::from_secs(8);
@@ -217,7 +217,9 @@ impl<'a, Tag> Crew<'a, Tag> {
             process::in_own_session(&mut command).spawn().context("cannot start a supervisor")?;
         let (pid, stdin) = (supervisor.id(), supervisor.stdin.take());
         let (sender, observer) = (self.answers.0.clone(), machine.observer.clone());
+        let board = job.board.clone();
         std::thread::spawn(move || {
+            let _board = enter_board(&board);
             // If the order cannot be written the supervisor is dead, which the end of its answers shows.
             let _ = stdin.map(|mut stdin| stdin.write_all(&order));
             let mut pass = None;

@@ -8,6 +8,7 @@ mod locking;
 mod running;
 mod settings;
 mod trigger;
+mod warnings;
 
 use crate::world::{Value, json, overlay};
 
