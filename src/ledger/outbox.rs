@@ -27,6 +27,9 @@ pub struct Outbox<'a>(pub &'a Connection);
 pub struct Trouble {
     pub error: String,
     pub not_before: Time,
+    /// A digest of the URL that was asked, for a channel that can get another and stay the same channel.
+    /// Otherwise empty. It is stored after the channel's own digest.
+    pub address: String,
 }
 
 impl Outbox<'_> {
@@ -77,22 +80,23 @@ impl Outbox<'_> {
     }
 
     pub fn trouble(&self, channel: &str) -> Result<Option<Trouble>> {
-        let query = "SELECT error, not_before_ms FROM outbox_trouble WHERE channel = ?";
+        let query = "SELECT error, not_before_ms, substr(channel, length(?1) + 1) FROM outbox_trouble
+                     WHERE substr(channel, 1, length(?1)) = ?1";
         let read = |row: &rusqlite::Row| {
             let not_before = Time::from_timestamp_millis(row.get(1)?).unwrap_or_default();
-            Ok(Trouble { error: row.get(0)?, not_before })
+            Ok(Trouble { error: row.get(0)?, not_before, address: row.get(2)? })
         };
         Ok(self.0.query_row(query, [channel], read).optional()?)
     }
 
     pub fn set_trouble(&self, channel: &str, trouble: Option<&Trouble>) -> Result<()> {
-        match trouble {
-            Some(Trouble { error, not_before }) => self.0.execute(
-                "INSERT OR REPLACE INTO outbox_trouble VALUES (?, ?, ?)",
-                params![channel, error, not_before.timestamp_millis()],
-            )?,
-            None => self.0.execute("DELETE FROM outbox_trouble WHERE channel = ?", [channel])?,
-        };
+        self.0.execute("DELETE FROM outbox_trouble WHERE substr(channel, 1, length(?1)) = ?1", [channel])?;
+        if let Some(Trouble { error, not_before, address }) = trouble {
+            self.0.execute(
+                "INSERT INTO outbox_trouble VALUES (?, ?, ?)",
+                params![format!("{channel}{address}"), error, not_before.timestamp_millis()],
+            )?;
+        }
         Ok(())
     }
 

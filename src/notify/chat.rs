@@ -1,5 +1,5 @@
 //! Discord's and Slack's webhooks. A letter's text goes inside a code block, where it can neither format,
-//! link nor ping. Errors are worded here from their kind alone, because the HTTP client's may quote the URL.
+//! link nor ping. The HTTP client's errors are worded here from their kind alone, because they may quote the URL.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use ureq::http::{Method, Request};
 
+use super::reply::Reply;
 use super::{Failure, Letter};
-use crate::base::clock::{DAY, SECOND};
 use crate::base::text;
 use crate::config::Webhook;
 
@@ -37,7 +37,7 @@ pub(super) fn to_discord(
     let body = json!({"content": render(letter, DISCORD_LENGTH), "allowed_mentions": {"parse": []}});
     if let Some(message) = earlier {
         let reply = request(Method::PATCH, &extend(url, &format!("/messages/{message}"), None), &body)?;
-        if reply.status != 404 {
+        if !reply.calls_for_a_new_message() {
             return reply.accepted().map(|_| None);
         }
     }
@@ -51,7 +51,7 @@ pub(super) fn to_slack(webhook: &Webhook, letter: &Letter) -> Result<(), Failure
     request(Method::POST, url(webhook)?, &json!({"text": text}))?.accepted().map(drop)
 }
 
-fn url(webhook: &Webhook) -> Result<&str, Failure> {
+pub(super) fn url(webhook: &Webhook) -> Result<&str, Failure> {
     match webhook {
         Webhook::Url(url) => Ok(url),
         Webhook::Variable { url: Some(url), .. } if !url.trim().is_empty() => Ok(url.trim()),
@@ -86,39 +86,13 @@ fn render(letter: &Letter, limit: usize) -> String {
     opening + &content + closing
 }
 
-struct Reply {
-    status: u16,
-    retry_after: Option<f64>,
-    body: Value,
-}
-
 fn request(method: Method, url: &str, body: &Value) -> Result<Reply, Failure> {
     let request = Request::builder().method(method).uri(url).header("Content-Type", "application/json");
     let sent = request.body(body.to_string()).map_err(Into::into).and_then(|request| CLIENT.run(request));
     let mut response = sent.map_err(|error| Failure::Down(describe(&error)))?;
     let header = response.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
     let bytes = response.body_mut().with_config().limit(1 << 20).read_to_vec().unwrap_or_default();
-    let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let retry_after = body["retry_after"].as_f64().into_iter().chain(header).reduce(f64::max);
-    Ok(Reply { status: response.status().as_u16(), retry_after, body })
-}
-
-impl Reply {
-    fn accepted(self) -> Result<Value, Failure> {
-        let answer = format!("the service answered HTTP {}", self.status);
-        match self.status {
-            200..300 => Ok(self.body),
-            429 => {
-                let wait = self.retry_after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-                Err(Failure::Throttled(wait.unwrap_or(SECOND).min(DAY)))
-            }
-            400 | 413 | 422 => Err(Failure::Rejected(answer)),
-            300..400 | 401 | 403..=405 | 410 => {
-                Err(Failure::Down(format!("{answer}; check the webhook's URL")))
-            }
-            _ => Err(Failure::Down(answer)),
-        }
-    }
+    Ok(Reply::new(response.status().as_u16(), header, &bytes, url))
 }
 
 fn describe(error: &ureq::Error) -> String {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tracing::{info, warn};
 
 use super::{Failure, Form, Letter, chat, command, ledger_in_use};
-use crate::base::clock::{self, DAY, SECOND};
+use crate::base::clock::{self, DAY, HOUR, SECOND, Time};
 use crate::base::lock::{Access, Lock};
 use crate::base::text;
 use crate::config::{Channel, Config, Destination, Webhook};
@@ -21,6 +21,9 @@ const REMEMBERED_DAYS: u32 = 365;
 const TIME_PER_CHANNEL: Duration = Duration::from_secs(10);
 /// A service that asks for no longer a wait than this gets it at once, instead of at the next tick.
 const SHORT_WAIT: Duration = SECOND;
+/// How long a webhook that refuses everything is left alone. It is asked again at all because some causes, such
+/// as an archived channel, are mended at the service and leave the URL as it is.
+const AFTER_REFUSAL: Duration = HOUR;
 
 /// Sends what is due.
 pub fn deliver(config: &Config) {
@@ -38,6 +41,18 @@ pub struct Backlog {
     pub channel: String,
     pub waiting: usize,
     pub error: String,
+    /// Until when its webhook is left alone. Without this, every tick tries again.
+    pub resting_until: Option<Time>,
+}
+
+/// When a channel that is left alone until then is asked again, in words.
+pub fn next_try(resting_until: Option<Time>) -> String {
+    match resting_until {
+        Some(until) => {
+            format!("it is tried again after {}, or at once with another URL", clock::local_stamp(until))
+        }
+        None => "the next tick tries again".to_owned(),
+    }
 }
 
 /// The channels whose last delivery failed. Changes nothing.
@@ -48,11 +63,20 @@ pub fn backlog(config: &Config) -> Result<Vec<Backlog>> {
     for route in routes(config, &outbox) {
         let waiting = letters.iter().map(|(id, letter)| route.awaits(*id, letter).map(usize::from));
         let waiting = waiting.sum::<Result<usize>>()?;
-        if let Some(Trouble { error, .. }) = outbox.trouble(&route.key)?.filter(|_| waiting > 0) {
-            backlog.push(Backlog { channel: route.name, waiting, error });
+        if waiting > 0
+            && let Some(trouble) = outbox.trouble(&route.key)?
+        {
+            // A variable that only the timer has says nothing about a change of the URL.
+            let is_same_url = route.address.is_empty() || route.address == trouble.address;
+            let resting_until = if is_same_url { resting_until(&trouble, clock::now()) } else { None };
+            backlog.push(Backlog { channel: route.name, waiting, error: trouble.error, resting_until });
         }
     }
     Ok(backlog)
+}
+
+fn resting_until(trouble: &Trouble, now: Time) -> Option<Time> {
+    (trouble.not_before > now).then_some(trouble.not_before)
 }
 
 fn try_deliver(config: &Config) -> Result<()> {
@@ -104,23 +128,27 @@ struct Route<'a> {
     channel: &'a Channel,
     name: String,
     key: String,
+    /// See [`Trouble::address`].
+    address: String,
     time_left: Duration,
 }
 
 fn routes<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Route<'a>> {
     let route = |(number, channel): (u32, &'a Channel)| {
-        let address = |webhook: &'a Webhook| match webhook {
-            Webhook::Url(url) => url,
-            Webhook::Variable { variable, .. } => variable,
+        let as_written = |webhook: &'a Webhook| match webhook {
+            Webhook::Url(url) => (url, String::new()),
+            Webhook::Variable { variable, .. } => {
+                (variable, chat::url(webhook).map(text::digest).unwrap_or_default())
+            }
         };
-        let (kind, address) = match &channel.destination {
-            Destination::Discord(webhook) => ("discord", address(webhook)),
-            Destination::Slack(webhook) => ("slack", address(webhook)),
-            Destination::Command(command) => ("command", command),
+        let (kind, (written, address)) = match &channel.destination {
+            Destination::Discord(webhook) => ("discord", as_written(webhook)),
+            Destination::Slack(webhook) => ("slack", as_written(webhook)),
+            Destination::Command(command) => ("command", (command, String::new())),
         };
-        let key = text::digest(format!("{kind} {address}"));
+        let key = text::digest(format!("{kind} {written}"));
         let name = format!("notify.{number} ({kind})");
-        Route { config, outbox, channel, name, key, time_left: TIME_PER_CHANNEL }
+        Route { config, outbox, channel, name, key, address, time_left: TIME_PER_CHANNEL }
     };
     (1..).zip(&config.notify).map(route).collect()
 }
@@ -134,13 +162,15 @@ impl Route<'_> {
     }
 
     fn send_all(&mut self, letters: &[(i64, Letter)]) -> Result<()> {
-        let known = self.outbox.trouble(&self.key)?;
-        if let Some(Trouble { not_before, .. }) =
-            known.as_ref().filter(|known| known.not_before > clock::now())
+        let known = self.outbox.trouble(&self.key)?.filter(|known| known.address == self.address);
+        if let Some(known) = &known
+            && let Some(until) = resting_until(known, clock::now())
         {
-            info!("{}: rate limited until {}", self.name, clock::local_stamp(*not_before));
+            info!("{}: left alone until {}, as {}", self.name, clock::local_stamp(until), known.error);
             return Ok(());
         }
+        // One warning per outage, or cron would send a mail every minute.
+        let mut is_news = known.is_none();
         let (mut deadline, mut tried, mut trouble) = (Instant::now() + self.time_left, false, None);
         for (id, letter) in letters {
             if Instant::now() >= deadline || !self.awaits(*id, letter)? {
@@ -163,18 +193,24 @@ impl Route<'_> {
                     deadline = Instant::now();
                     (error, Duration::ZERO)
                 }
+                Err(Failure::Refused(error)) => {
+                    deadline = Instant::now();
+                    // An outage that turns into a refusal needs a person from now on.
+                    is_news = known.as_ref().is_none_or(|known| known.error != error);
+                    (error, AFTER_REFUSAL)
+                }
                 Err(Failure::Throttled(wait)) => {
                     deadline = Instant::now();
                     ("the service limits our rate".to_owned(), wait)
                 }
             };
-            trouble = Some(Trouble { error, not_before: clock::now() + wait });
+            trouble = Some(Trouble { error, not_before: clock::now() + wait, address: self.address.clone() });
         }
         self.time_left = deadline.saturating_duration_since(Instant::now());
-        if let Some(Trouble { error, .. }) = &trouble {
-            let news = format!("{}: {error}; its messages wait for the next tick", self.name);
-            // One warning per outage, or cron would send a mail every minute.
-            if known.is_some() { info!("{news}") } else { warn!("{news}") }
+        if let Some(trouble) = &trouble {
+            let when = next_try(resting_until(trouble, clock::now()));
+            let news = format!("{}: {}; its messages wait, and {when}", self.name, trouble.error);
+            if is_news { warn!("{news}") } else { info!("{news}") }
         }
         if tried { self.outbox.set_trouble(&self.key, trouble.as_ref()) } else { Ok(()) }
     }

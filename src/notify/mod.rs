@@ -5,6 +5,9 @@
 mod chat;
 mod command;
 mod delivery;
+mod reply;
+
+use std::time::Duration;
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -13,15 +16,17 @@ use tracing::warn;
 
 pub use crate::config::Event;
 pub use command::EVENT_VARIABLE;
-pub use delivery::{backlog, deliver};
+pub use delivery::{backlog, deliver, next_try};
 
-use crate::base::clock::{self, Time};
+use crate::base::clock::{self, DAY, Time};
 use crate::base::{secrets, text};
 use crate::config::Config;
 use crate::ledger::Ledger;
 use crate::ledger::outbox::Outbox;
 
 const LONGEST_TEXT: usize = 8 << 10;
+/// No channel is left alone for longer, whatever its service asks for.
+const LONGEST_WAIT: Duration = DAY;
 
 #[derive(Clone, Debug)]
 pub struct Notice {
@@ -106,8 +111,10 @@ fn ledger_in_use(config: &Config) -> Result<Option<Ledger>> {
 enum Failure {
     /// Nothing will get through for now.
     Down(String),
+    /// Nothing will get through until a person mends the webhook or its URL.
+    Refused(String),
     /// The service asks for this long a wait.
-    Throttled(std::time::Duration),
+    Throttled(Duration),
     /// This letter failed; the next may not.
     Failed(String),
     /// This letter will never be accepted.

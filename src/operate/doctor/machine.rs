@@ -171,7 +171,9 @@ pub fn notify(
             counted(backlog.waiting, "message"),
             backlog.error
         );
-        notes.add(Level::Warning, problem, "check that channel's webhook or command; every tick tries again");
+        let remedy =
+            format!("check that channel's webhook or command; {}", notify::next_try(backlog.resting_until));
+        notes.add(Level::Warning, problem, remedy);
     }
     (!config.notify.is_empty()).then(|| counted(config.notify.len(), "channel"))
 }

@@ -29,6 +29,8 @@ struct State {
     /// `METHOD STATUS` of every request.
     requests: Vec<String>,
     scripted: VecDeque<(u16, f64)>,
+    /// The status and body with which every request is answered.
+    refusal: Option<(u16, Value)>,
     limited_until: Option<Instant>,
     violations: Vec<String>,
 }
@@ -66,7 +68,7 @@ impl Chat {
                 let mut response = Response::from_string(reply.to_string());
                 if service == Service::Slack {
                     let wait = reply["retry_after"].as_f64().map(|seconds| seconds.ceil().to_string());
-                    response = Response::from_string("ok");
+                    response = Response::from_string(reply.as_str().unwrap_or("ok"));
                     wait.into_iter().for_each(|wait| {
                         response.add_header(Header::from_bytes("Retry-After", wait).unwrap())
                     });
@@ -85,6 +87,11 @@ impl Chat {
     /// Answers the next requests with these statuses.
     pub fn fail(&self, statuses: &[u16]) {
         self.state.lock().unwrap().scripted.extend(statuses.iter().map(|status| (*status, 0.0)));
+    }
+
+    /// Answers every request with this status and body from now on or, given none, works again.
+    pub fn refuse(&self, refusal: Option<(u16, Value)>) {
+        self.state.lock().unwrap().refusal = refusal;
     }
 
     /// Answers the next request with a 429 that asks for this wait.
@@ -118,6 +125,9 @@ impl State {
         if let Some((status, wait)) = self.scripted.pop_front() {
             self.limited_until = Some(Instant::now() + Duration::from_secs_f64(wait));
             return Ok((status, if status == 429 { json!({"retry_after": wait}) } else { Value::Null }));
+        }
+        if let Some(refusal) = &self.refusal {
+            return Ok(refusal.clone());
         }
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
         let has = |pair: &str| query.split('&').any(|given| given == pair);

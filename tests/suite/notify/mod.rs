@@ -1,6 +1,7 @@
 //! Notifications: the services' rules, and the outbox. Triage supplies the events.
 
 mod mock;
+mod refusals;
 
 use std::fs;
 
