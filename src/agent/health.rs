@@ -2,15 +2,17 @@
 //! Every change rereads and replaces the file under a lock, so overlapping ticks lose no update.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::clock::{self, Time};
-use crate::base::files;
 use crate::base::lock::Lock;
+use crate::base::{files, waits};
+use crate::config::Config;
 
 const OUTAGES_KEPT: usize = 20;
 
@@ -108,6 +110,13 @@ impl Record {
         self.failing().filter(|failing| failing.until > now)
     }
 
+    /// Ends a wait that is longer than any that the agent could have been given.
+    fn end_impossible_wait(&mut self, longest: Duration, now: Time) {
+        if self.parked(now).is_some_and(|parked| !waits::is_pending(parked.until, longest, now)) {
+            self.next_attempt = Some(Epoch(now.timestamp()));
+        }
+    }
+
     fn fail(&mut self, error: &str, until: Time, now: Time) -> bool {
         let newly = self.state != State::Failing;
         if newly || self.failing_since.is_none() {
@@ -145,22 +154,6 @@ impl Record {
 }
 
 impl Health {
-    /// A missing or corrupt file, or record, means that the agent is available.
-    pub fn read(path: &Path) -> Health {
-        let bytes = files::read_own(path).unwrap_or_else(|error| {
-            tracing::warn!("{error:#}");
-            None
-        });
-        let records: Map<String, Value> =
-            serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default();
-        Health(
-            records
-                .into_iter()
-                .filter_map(|(name, record)| Some((name, Record::deserialize(record).ok()?)))
-                .collect(),
-        )
-    }
-
     pub fn get(&self, name: &str) -> Option<&Record> {
         self.0.get(name)
     }
@@ -171,53 +164,92 @@ impl Health {
     }
 }
 
-/// Parks the agent; never for less than it already is. Returns whether it was working until now.
-pub fn mark_failing(path: &Path, name: &str, error: &str, until: Time, now: Time) -> Result<bool> {
-    update(path, |health| health.0.entry(name.to_owned()).or_default().fail(error, until, now))
+/// A file of records.
+pub struct HealthFile {
+    path: PathBuf,
+    /// Each agent's `probe_every`, which may be longer than any reset.
+    probes: BTreeMap<String, Duration>,
 }
 
-/// Notes a good run. Returns whether that ended an outage.
-pub fn mark_working(path: &Path, name: &str, now: Time) -> Result<bool> {
-    update(path, |health| health.0.get_mut(name).is_some_and(|record| record.work(now)))
-}
-
-/// Notes a failure that nothing explains. Returns whether the agent is to blame rather than the board:
-/// its run before failed too, on another board, or it was already failing.
-pub fn mark_exit(path: &Path, name: &str, board: &Path) -> Result<bool> {
-    update(path, |health| health.0.entry(name.to_owned()).or_default().exit(&board.to_string_lossy()))
-}
-
-/// Ends the wait of one agent, or of all. Returns those that were waiting.
-pub fn wake(path: &Path, name: Option<&str>, now: Time) -> Result<Vec<String>> {
-    update(path, |health| {
-        let chosen = health.0.iter_mut().filter(|(known, _)| name.is_none_or(|name| name == *known));
-        let waiting = chosen.filter(|(_, record)| record.parked(now).is_some());
-        waiting
-            .map(|(name, record)| {
-                record.next_attempt = Some(Epoch(now.timestamp()));
-                name.clone()
-            })
-            .collect()
-    })
-}
-
-fn update<T>(path: &Path, change: impl Fn(&mut Health) -> T) -> Result<T> {
-    let apply = || {
-        let before = Health::read(path);
-        let mut after = before.clone();
-        let result = change(&mut after);
-        (result, (after != before).then_some(after))
-    };
-    // Most runs change nothing, and then neither file needs to exist.
-    if let (result, None) = apply() {
-        return Ok(result);
+impl HealthFile {
+    pub fn of_agents(config: &Config) -> HealthFile {
+        let probes = config
+            .agents
+            .iter()
+            .filter_map(|(name, definition)| Some((name.clone(), definition.as_ref().ok()?.probe_every)));
+        HealthFile { path: config.agents_state_path(), probes: probes.collect() }
     }
-    let _lock = Lock::wait(&path.with_added_extension("lock"))?;
-    let (result, changed) = apply();
-    if let Some(health) = changed {
-        files::replace(path, serde_json::to_vec(&health)?)?;
+
+    /// For the resets that plain commands were told of, by a digest of the command.
+    pub fn of_commands(config: &Config) -> HealthFile {
+        HealthFile { path: config.state_dir.join("commands.state"), probes: BTreeMap::new() }
     }
-    Ok(result)
+
+    /// A missing or corrupt file, or record, means that the agent is available.
+    pub fn read(&self, now: Time) -> Health {
+        let bytes = files::read_own(&self.path).unwrap_or_else(|error| {
+            tracing::warn!("{error:#}");
+            None
+        });
+        let records: Map<String, Value> =
+            serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default();
+        let read = |(name, record): (String, Value)| {
+            let mut record = Record::deserialize(record).ok()?;
+            let probe = self.probes.get(&name).copied().unwrap_or_default();
+            record.end_impossible_wait(probe.max(waits::FURTHEST_RESET), now);
+            Some((name, record))
+        };
+        Health(records.into_iter().filter_map(read).collect())
+    }
+
+    /// Parks the agent; never for less than it already is. Returns whether it was working until now.
+    pub fn mark_failing(&self, name: &str, error: &str, until: Time, now: Time) -> Result<bool> {
+        self.update(now, |health| health.0.entry(name.to_owned()).or_default().fail(error, until, now))
+    }
+
+    /// Notes a good run. Returns whether that ended an outage.
+    pub fn mark_working(&self, name: &str, now: Time) -> Result<bool> {
+        self.update(now, |health| health.0.get_mut(name).is_some_and(|record| record.work(now)))
+    }
+
+    /// Notes a failure that nothing explains. Returns whether the agent is to blame rather than the board:
+    /// its run before failed too, on another board, or it was already failing.
+    pub fn mark_exit(&self, name: &str, board: &Path, now: Time) -> Result<bool> {
+        self.update(now, |health| health.0.entry(name.to_owned()).or_default().exit(&board.to_string_lossy()))
+    }
+
+    /// Ends the wait of one agent, or of all. Returns those that were waiting.
+    pub fn wake(&self, name: Option<&str>, now: Time) -> Result<Vec<String>> {
+        self.update(now, |health| {
+            let chosen = health.0.iter_mut().filter(|(known, _)| name.is_none_or(|name| name == *known));
+            let waiting = chosen.filter(|(_, record)| record.parked(now).is_some());
+            waiting
+                .map(|(name, record)| {
+                    record.next_attempt = Some(Epoch(now.timestamp()));
+                    name.clone()
+                })
+                .collect()
+        })
+    }
+
+    fn update<T>(&self, now: Time, change: impl Fn(&mut Health) -> T) -> Result<T> {
+        let apply = || {
+            let before = self.read(now);
+            let mut after = before.clone();
+            let result = change(&mut after);
+            (result, (after != before).then_some(after))
+        };
+        // Most runs change nothing, and then neither file needs to exist.
+        if let (result, None) = apply() {
+            return Ok(result);
+        }
+        let _lock = Lock::wait(&self.path.with_added_extension("lock"))?;
+        let (result, changed) = apply();
+        if let Some(health) = changed {
+            files::replace(&self.path, serde_json::to_vec(&health)?)?;
+        }
+        Ok(result)
+    }
 }
 
 #[cfg(test)]
@@ -228,33 +260,33 @@ mod tests {
         Epoch(seconds).time()
     }
 
-    fn state_file(content: &str) -> (tempfile::TempDir, std::path::PathBuf) {
+    fn state_file(content: &str) -> (tempfile::TempDir, HealthFile) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("agents.state");
         std::fs::write(&path, content).unwrap();
-        (dir, path)
+        (dir, HealthFile { path, probes: BTreeMap::new() })
     }
 
     #[test]
     fn an_outage_is_written_in_the_format_of_app_karr() {
-        let (_dir, path) = state_file("not json");
-        assert!(mark_failing(&path, "big", "exit=1", at(1300), at(1000)).unwrap());
-        assert!(!mark_failing(&path, "big", "api 429", at(1600), at(1300)).unwrap());
+        let (_dir, file) = state_file("not json");
+        assert!(file.mark_failing("big", "exit=1", at(1300), at(1000)).unwrap());
+        assert!(!file.mark_failing("big", "api 429", at(1600), at(1300)).unwrap());
         assert_eq!(
-            std::fs::read_to_string(&path).unwrap(),
+            std::fs::read_to_string(&file.path).unwrap(),
             r#"{"big":{"failing_since":1000,"last_error":"api 429","next_attempt":1600,"state":"failing"}}"#
         );
-        assert!(mark_working(&path, "big", at(1700)).unwrap());
+        assert!(file.mark_working("big", at(1700)).unwrap());
         assert_eq!(
-            std::fs::read_to_string(&path).unwrap(),
+            std::fs::read_to_string(&file.path).unwrap(),
             r#"{"big":{"recovered":[{"error":"api 429","failing_since":1000,"recovered_at":1700,"seconds":700}],"state":"ok"}}"#
         );
     }
 
     #[test]
     fn numbers_may_be_strings_and_one_bad_record_spares_the_others() {
-        let (_dir, path) = state_file(r#"{"odd":7,"big":{"state":"failing","next_attempt":"1600.5"}}"#);
-        let health = Health::read(&path);
+        let (_dir, file) = state_file(r#"{"odd":7,"big":{"state":"failing","next_attempt":"1600.5"}}"#);
+        let health = file.read(at(0));
         assert_eq!(health.parked("big", at(1599)).unwrap().until, at(1600));
         assert_eq!((health.parked("big", at(1600)), health.parked("odd", at(0))), (None, None));
     }
@@ -291,23 +323,23 @@ mod tests {
 
     #[test]
     fn waking_one_agent_leaves_the_others_parked() {
-        let (_dir, path) = state_file("{}");
+        let (_dir, file) = state_file("{}");
         for name in ["big", "small"] {
-            mark_failing(&path, name, "429", at(9000), at(1000)).unwrap();
+            file.mark_failing(name, "429", at(9000), at(1000)).unwrap();
         }
-        assert_eq!(wake(&path, Some("big"), at(2000)).unwrap(), ["big"]);
-        assert_eq!(wake(&path, None, at(2000)).unwrap(), ["small"]);
+        assert_eq!(file.wake(Some("big"), at(2000)).unwrap(), ["big"]);
+        assert_eq!(file.wake(None, at(2000)).unwrap(), ["small"]);
     }
 
     #[test]
     fn agents_that_fail_at_once_are_all_recorded() {
-        let (_dir, path) = state_file("{}");
+        let (_dir, file) = state_file("{}");
         std::thread::scope(|scope| {
             for n in 0..8 {
-                let path = &path;
-                scope.spawn(move || mark_failing(path, &format!("agent{n}"), "429", at(20), at(10)).unwrap());
+                let file = &file;
+                scope.spawn(move || file.mark_failing(&format!("agent{n}"), "429", at(20), at(10)).unwrap());
             }
         });
-        assert_eq!(Health::read(&path).0.len(), 8);
+        assert_eq!(file.read(at(0)).0.len(), 8);
     }
 }

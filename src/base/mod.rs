@@ -5,4 +5,5 @@ pub mod files;
 pub mod lock;
 pub mod secrets;
 pub mod text;
+pub mod waits;
 pub mod yaml;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-use crate::base::clock::{self, Time};
+use crate::base::clock::Time;
+use crate::base::waits;
 
 /// A real date, written `YYYY-MM-DD`.
 pub fn parse_date(text: &str) -> Option<NaiveDate> {
@@ -54,7 +55,7 @@ pub fn parse_timeout(text: &str) -> Option<Duration> {
 
 /// Whether more than `timeout` has passed since `start`. A timeout of zero never passes.
 pub(super) fn has_expired(start: Time, timeout: Duration, now: Time) -> bool {
-    !timeout.is_zero() && clock::between(start, now) > timeout
+    !timeout.is_zero() && waits::has_run_out(start, timeout, now)
 }
 
 #[cfg(test)]

@@ -9,11 +9,8 @@ use chrono_tz::Tz;
 
 use super::line;
 use super::pattern::{Groups, Pattern};
-use crate::base::clock::Time;
-
-/// No subscription window is longer than a week; a reset beyond that is a misreading or a month's
-/// allowance that its owner may top up.
-const FURTHEST: TimeDelta = TimeDelta::days(8);
+use crate::base::clock::{self, Time};
+use crate::base::waits::FURTHEST_RESET;
 
 /// A clock time that passed this recently means today, so the limit is about to lift. Waiting for
 /// the same time tomorrow would lose a day.
@@ -77,7 +74,7 @@ pub fn reset_in(message: &str, now: Time) -> Option<Time> {
 }
 
 pub fn is_believable(reset: Time, now: Time) -> bool {
-    now < reset && reset - now <= FURTHEST
+    now < reset && clock::between(now, reset) <= FURTHEST_RESET
 }
 
 fn after(now: Time, seconds: f64) -> Option<Time> {

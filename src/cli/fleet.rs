@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Invocation;
 use super::console::outln;
-use crate::agent::health;
+use crate::agent::health::HealthFile;
 use crate::base::{clock, text};
 use crate::config::KarrFile;
 use crate::run::pause::{self, Pause, Scope};
@@ -106,15 +106,13 @@ fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<(
             woke.ok()?.then(|| site.name())
         };
         woken.extend(each_board(config, |_, site| wake(site.ok()?))?.into_iter().flatten());
-        let commands = health::wake(&run::command_waits(config), None, now)?;
+        let commands = HealthFile::of_commands(config).wake(None, now)?;
         woken.extend(commands.first().map(|_| "a command".to_owned()));
     }
     if board.is_none() {
         agent.map(|name| machine.roster.get(name)).transpose()?;
         woken.extend(
-            health::wake(&config.agents_state_path(), agent, now)?
-                .iter()
-                .map(|name| format!("agent '{name}'")),
+            HealthFile::of_agents(config).wake(agent, now)?.iter().map(|name| format!("agent '{name}'")),
         );
     }
     if woken.is_empty() {

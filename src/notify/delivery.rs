@@ -7,10 +7,10 @@ use anyhow::Result;
 use serde::Serialize;
 use tracing::{info, warn};
 
-use super::{Failure, Form, Letter, chat, command, ledger_in_use};
+use super::{Failure, Form, LONGEST_WAIT, Letter, chat, command, ledger_in_use};
 use crate::base::clock::{self, DAY, HOUR, SECOND, Time};
 use crate::base::lock::{Access, Lock};
-use crate::base::text;
+use crate::base::{text, waits};
 use crate::config::{Channel, Config, Destination, Webhook};
 use crate::ledger::outbox::{Outbox, Trouble};
 
@@ -76,7 +76,7 @@ pub fn backlog(config: &Config) -> Result<Vec<Backlog>> {
 }
 
 fn resting_until(trouble: &Trouble, now: Time) -> Option<Time> {
-    (trouble.not_before > now).then_some(trouble.not_before)
+    waits::is_pending(trouble.not_before, LONGEST_WAIT, now).then_some(trouble.not_before)
 }
 
 fn try_deliver(config: &Config) -> Result<()> {

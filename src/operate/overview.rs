@@ -180,9 +180,9 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
         worktrees: kept_worktrees(survey.machine, site, &look, now),
         disabled: config.disabled().map(str::to_owned),
         running: look.is_running(),
-        cooldown: look.state.cooling_until(now).map(|until| (until, error())),
+        cooldown: look.state.cooling_until(&look.settings, now).map(|until| (until, error())),
         last_error: look.state.last_error_class,
-        last_run: look.state.last_run_at(),
+        last_run: look.state.last_run_at(now),
         staffing: staffing(survey, site, &look, now),
         warnings: look.warnings,
     }

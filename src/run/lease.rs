@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hold, Reason, Site, record};
 use crate::base::clock::{self, DAY, HOUR, Time};
+use crate::base::waits;
 use crate::board::{Board, CardId};
 use crate::config::BoardSettings;
 use crate::git::{Oid, PushError, RefUpdate, Repo};
@@ -68,7 +69,7 @@ pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &Board
         };
     let is_won = push(None)?
         || match current(repo, card)? {
-            Some(held) if !is_free(repo, held, &terms.claim)? => false,
+            Some(held) if !is_free(repo, held, &terms.claim, settings)? => false,
             expected => push(expected)?,
         };
     if !is_won {
@@ -127,9 +128,11 @@ fn current(repo: &Repo, card: CardId) -> Result<Option<Oid>> {
 }
 
 /// Whether a lease has expired, or is one that this very board left behind.
-fn is_free(repo: &Repo, lease: Oid, our_claim: &str) -> Result<bool> {
+fn is_free(repo: &Repo, lease: Oid, our_claim: &str, settings: &BoardSettings) -> Result<bool> {
+    // Its holder may allow its commands more time than we do, so our own duration alone is no bound.
+    let (longest, now) = (duration(settings).max(waits::FURTHEST_RESET), clock::now());
     Ok(match serde_json::from_str::<Terms>(&repo.text(lease)?) {
-        Ok(terms) => terms.expires <= clock::now() || terms.claim == our_claim,
-        Err(_) => repo.written_at(lease)?.elapsed().is_ok_and(|age| age > HOUR),
+        Ok(terms) => !waits::is_pending(terms.expires, longest, now) || terms.claim == our_claim,
+        Err(_) => waits::has_run_out(repo.written_at(lease)?.into(), HOUR, now),
     })
 }

@@ -14,7 +14,7 @@ mod state;
 mod supervision;
 pub mod worktree;
 
-pub use gate::{Hold, Look, Plan, Reason, Route, Survey, command_waits, pause, preview, trust, wake};
+pub use gate::{Hold, Look, Plan, Reason, Route, Survey, pause, preview, trust, wake};
 pub use job::{Job, Outcome, Pass, Source, Work, Worked};
 pub use log::{board_log, card_log, rotated};
 pub use machine::{Machine, Progress};

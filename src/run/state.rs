@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{Local, NaiveDateTime};
@@ -12,10 +13,13 @@ use serde_json::{Map, Value};
 
 use super::{Outcome, Site};
 use crate::base::clock::{self, Time};
-use crate::base::files;
 use crate::base::lock::Lock;
+use crate::base::{files, waits};
 use crate::board::CardId;
 use crate::classify::Class;
+use crate::config::BoardSettings;
+
+pub(super) const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 
 /// Declares the keys, each optional and read by [`lenient`].
 macro_rules! state {
@@ -92,17 +96,24 @@ impl State {
         Ok(result)
     }
 
-    pub fn cooling_until(&self, now: Time) -> Option<Time> {
-        clock::from_epoch(self.cooldown_until.as_ref()?.as_f64()?).filter(|until| *until > now)
+    pub fn cooling_until(&self, settings: &BoardSettings, now: Time) -> Option<Time> {
+        let until = clock::from_epoch(self.cooldown_until.as_ref()?.as_f64()?)?;
+        waits::is_pending(until, settings.cooldown_max.max(waits::FURTHEST_RESET), now).then_some(until)
+    }
+
+    pub fn resting_until(&self, now: Time) -> Option<Time> {
+        let until = Time::from_timestamp(self.rest_until?, 0)?;
+        waits::is_pending(until, LONGEST_REST, now).then_some(until)
     }
 
     /// When an agent last ran here.
-    pub fn last_run_at(&self) -> Option<Time> {
+    pub fn last_run_at(&self, now: Time) -> Option<Time> {
         let by_perl = || {
             let local: NaiveDateTime = self.last_run.as_ref()?.parse().ok()?;
             Some(local.and_local_timezone(Local).earliest()?.to_utc())
         };
-        self.last_run_ms.and_then(Time::from_timestamp_millis).max(by_perl())
+        let stated = [self.last_run_ms.and_then(Time::from_timestamp_millis), by_perl()];
+        stated.into_iter().flatten().filter(|time| !waits::is_misdated(*time, now)).max()
     }
 }
 
@@ -139,7 +150,10 @@ mod tests {
     fn perls_strings_and_fractions_are_read_and_unknown_keys_kept() {
         let text = r#"{"attempts":{"3":"1"},"cooldown_level":"2","cooldown_until":"100.5","last_exit":[],"x":{"y":1}}"#;
         let state: State = serde_json::from_str(text).unwrap();
-        assert_eq!(state.cooling_until(Time::UNIX_EPOCH).unwrap().timestamp_millis(), 100_500);
+        assert_eq!(
+            state.cooling_until(&BoardSettings::default(), Time::UNIX_EPOCH).unwrap().timestamp_millis(),
+            100_500
+        );
         let written = r#"{"attempts":{"3":1},"cooldown_level":2,"cooldown_until":100.5,"x":{"y":1}}"#;
         assert_eq!(serde_json::to_value(&state).unwrap().to_string(), written);
     }

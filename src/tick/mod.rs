@@ -135,7 +135,7 @@ impl Sighting {
             .is_none_or(|hold| hold.is_worth_a_pull() || (may_get_agent && !look.is_running()));
         Sighting {
             candidate: candidate.clone(),
-            last_run: look.state.last_run_at(),
+            last_run: look.state.last_run_at(clock::now()),
             has_agent: look.is_board && (!matches!(route, Route::Nobody) || look.distrust.is_some()),
             wants_pull: is_worth_a_pull && site.has_remote(),
             lanes: if look.settings.workspace == Workspace::Worktree {

@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::outcome::decide;
 use super::{Issue, State, announce, card, update};
-use crate::base::clock;
+use crate::base::{clock, waits};
 use crate::board::CardId;
 use crate::classify::{Blame, Class};
 use crate::config::Config;
@@ -177,7 +177,7 @@ pub fn abandoned(
         return Ok(Some(end));
     }
     let is_unfinished = issue.state == State::Running || passes.owed;
-    if is_unfinished && clock::between(lease.since, clock::now()) < stale_after {
+    if is_unfinished && !waits::has_run_out(lease.since, stale_after, clock::now()) {
         return Ok(None);
     }
     if let Some(site) = site.filter(|_| !machine.dry_run) {

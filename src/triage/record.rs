@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Event, KEPT, Report, announce, family};
 use crate::base::clock::{self, Time};
+use crate::base::waits;
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
 use crate::ledger::triage::{Hour, Issue, State, Store};
@@ -165,6 +166,7 @@ fn count(issue: &mut Issue, event: &Event, now: Time) {
         }
         // A run that started before the fix still had the old code.
         State::Fixed if event.report.started_at.unwrap_or(now) > issue.since => issue.state = State::Recurred,
+        State::Fixed if waits::is_misdated(issue.since, now) => issue.state = State::Recurred,
         _ => {}
     }
     (issue.count, issue.last_seen) = (issue.count + 1, now);

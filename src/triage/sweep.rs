@@ -17,7 +17,7 @@ use super::{
     settings, update,
 };
 use crate::base::lock::{self, Access, Lock};
-use crate::base::{clock, text};
+use crate::base::{clock, text, waits};
 use crate::board::CardId;
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
@@ -138,7 +138,9 @@ impl Sweep<'_> {
         if queue.is_empty() {
             return Ok(Some(Step::NothingQueued));
         }
-        queue.sort_by_key(|issue| issue.since);
+        // An issue that is dated in the future would let every later one go first.
+        let now = clock::now();
+        queue.sort_by_key(|issue| (!waits::is_misdated(issue.since, now), issue.since));
         let all = self.store().all()?;
         let closed: Vec<&Issue> =
             all.iter().filter(|issue| !issue.state.is_open() && issue.state != State::Failed).collect();

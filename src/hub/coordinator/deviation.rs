@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
+use crate::base::waits;
 use crate::hub::mailbox::QuestionId;
 use crate::hub::step::Step;
 
@@ -108,9 +109,9 @@ impl Schedule {
 
     /// A step fails only once, so a first call is owed even to what is not seen again. A board is different:
     /// without a workable card it needs no agent.
-    pub fn due(&self, seen: &[Deviation], now: Time) -> Vec<Deviation> {
+    pub fn due(&self, seen: &[Deviation], longest_wait: Duration, now: Time) -> Vec<Deviation> {
         let is_due = |entry: &&Entry| match (seen.contains(&entry.deviation), entry.calls) {
-            (true, calls) => calls < MOST_CALLS && entry.next_call <= now,
+            (true, calls) => calls < MOST_CALLS && !waits::is_pending(entry.next_call, longest_wait, now),
             (false, calls) => calls == 0 && !entry.deviation.is_routing(),
         };
         self.0.iter().filter(is_due).map(|entry| entry.deviation.clone()).collect()
@@ -144,7 +145,7 @@ mod tests {
         for minute in 0..60 {
             let now = start + MINUTE * minute;
             schedule.note(&seen, now);
-            let due = schedule.due(&seen, now);
+            let due = schedule.due(&seen, 64 * MINUTE, now);
             schedule.called_for(&due, now, |calls| MINUTE * (1 << calls));
             calls.extend(due.iter().map(|_| minute));
         }
@@ -159,8 +160,8 @@ mod tests {
         let (mut schedule, now) = (Schedule::default(), clock::now());
         schedule.note(&step, now);
         schedule.note(&[Deviation::of_board("/shop".into(), "not listed".into())], now);
-        assert_eq!(schedule.due(&[], now), step);
+        assert_eq!(schedule.due(&[], MINUTE, now), step);
         schedule.called_for(&step, now, |_| Duration::ZERO);
-        assert_eq!(schedule.due(&[], now), []);
+        assert_eq!(schedule.due(&[], MINUTE, now), []);
     }
 }

@@ -14,7 +14,7 @@ use super::store::Hub;
 use crate::agent::Agent;
 use crate::base::clock::{self, DAY};
 use crate::base::lock::{Access, Lock};
-use crate::base::{files, text};
+use crate::base::{files, text, waits};
 use crate::classify::Blame;
 use crate::config::{Assignment, Config, Event, KarrFile, board_name};
 use crate::notify::{self, Notice};
@@ -59,10 +59,17 @@ fn consider(machine: &Machine, hub: Option<&Hub>, agent: &Agent, seen: &[Deviati
     };
     let turn = (!machine.dry_run).then(take_turn).transpose()?;
     let is_over = over_test(config, hub)?;
+    // Settings that cannot be read keep the agent from being called, and `call` says so.
+    let of_hub = hub.and_then(|hub| KarrFile::read(hub.root()).ok()?.settings(config).ok());
+    let settings = of_hub.as_ref().map_or(&config.board_defaults, |(settings, _)| settings);
     let (over, given_up, mut due) = update(machine, |schedule| {
         let now = clock::now();
         schedule.note(seen, now);
-        (schedule.forget(seen, &is_over), schedule.given_up(seen), schedule.due(seen, now))
+        (
+            schedule.forget(seen, &is_over),
+            schedule.given_up(seen),
+            schedule.due(seen, settings.cooldown_max, now),
+        )
     })?;
     if !machine.dry_run {
         over.iter().for_each(|deviation| _ = notify::rearm(config, &notice_key(deviation)));
@@ -78,24 +85,21 @@ fn consider(machine: &Machine, hub: Option<&Hub>, agent: &Agent, seen: &[Deviati
         bytes += one_line(deviation).len();
         bytes <= MOST_BYTES_A_CALL
     });
-    if !due.is_empty()
-        && let Some(hub) = call(machine, hub, agent, &due)
-    {
-        let (settings, _) = KarrFile::read(hub.root())?.settings(config)?;
+    if !due.is_empty() && call(machine, hub, agent, &due) {
         let wait = |calls: u32| settings.cooldown_base.saturating_mul(1 << calls).min(settings.cooldown_max);
         update(machine, |schedule| schedule.called_for(&due, clock::now(), wait))?;
     }
     Ok(())
 }
 
-/// The hub, if the agent had its turn there. A provider's outage is no turn.
-fn call<'a>(machine: &Machine, hub: Option<&'a Hub>, agent: &Agent, due: &[Deviation]) -> Option<&'a Hub> {
+/// Returns whether the agent had its turn. A provider's outage is no turn.
+fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) -> bool {
     let (name, lines) = (agent.name.clone().unwrap_or_default(), Vec::from_iter(due.iter().map(one_line)));
     let (who, count, wanted) = (format!("the coordination agent '{name}'"), due.len(), lines.join("; "));
     let say = |line: String| machine.say(text::one_line(&line));
     let put_off = |why: &dyn std::fmt::Display| {
         say(format!("{who} is not called ({why}); {count} deviation(s) are kept: {wanted}"));
-        None
+        false
     };
     let Some(hub) = hub else {
         return put_off(&"there is no hub for it to work in; set `hub:` in the config");
@@ -107,18 +111,18 @@ fn call<'a>(machine: &Machine, hub: Option<&'a Hub>, agent: &Agent, due: &[Devia
     };
     match preview(machine, &job) {
         // Whoever paused the machine wants no mail about it every minute.
-        Err(Hold { reason: Reason::Paused(_), .. }) => return None,
+        Err(Hold { reason: Reason::Paused(_), .. }) => return false,
         Err(hold) => return put_off(&hold),
         Ok(_) => {}
     }
     if machine.dry_run {
         say(format!("would call {who} for {count} deviation(s): {wanted}"));
-        return None;
+        return false;
     }
     say(format!("calling {who} for {count} deviation(s): {wanted}"));
     let mut crew = Crew::new(machine);
     crew.add((), job);
-    let (line, had_turn) = match crew.next()?.1 {
+    let (line, had_turn) = match crew.next().map_or(Pass::Interrupted, |((), pass)| pass) {
         Pass::Held(hold) => return put_off(&hold),
         Pass::Interrupted => ("was interrupted".to_owned(), false),
         Pass::Killed => ("was killed".to_owned(), true),
@@ -134,7 +138,7 @@ fn call<'a>(machine: &Machine, hub: Option<&'a Hub>, agent: &Agent, due: &[Devia
     say(format!("{who} {line}"));
     // It may have planned or asked from a sandbox without a network.
     hub.push_or_warn();
-    had_turn.then_some(hub)
+    had_turn
 }
 
 /// Tells of a kept deviation whether its cause is gone.
@@ -152,7 +156,7 @@ fn over_test(config: &Config, hub: Option<&Hub>) -> Result<impl Fn(&Entry) -> bo
                 Subject::Card(_) => false,
                 Subject::Board(board) => {
                     assignment.as_ref().is_some_and(|assignment| assignment.preferences(board).is_some())
-                        || clock::between(entry.since, now) > DAY * BOARDS_REMEMBERED_DAYS
+                        || waits::has_run_out(entry.since, DAY * BOARDS_REMEMBERED_DAYS, now)
                 }
             }
     })

@@ -1,7 +1,7 @@
 //! The coordination agent's instructions. They are complete, so the agent needs no skill installed.
 
 use crate::agent::Agent;
-use crate::agent::health::Health;
+use crate::agent::health::{Health, HealthFile};
 use crate::base::clock;
 use crate::base::text::{fence, quote_path};
 use crate::hub::precheck::Fact;
@@ -23,7 +23,7 @@ pub(super) fn write(machine: &Machine, hub: &Hub, deviations: &[String]) -> Stri
     } else {
         format!(" --config {}", always_quoted(&config.path))
     };
-    let health = Health::read(&config.agents_state_path());
+    let health = HealthFile::of_agents(config).read(clock::now());
     let agents: Vec<String> = machine.roster.iter().map(|agent| describe(agent, &health)).collect();
     let facts: Vec<String> = Fact::ALL.iter().map(|(_, name, values)| format!("{name} ({values})")).collect();
     format!(

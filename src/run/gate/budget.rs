@@ -10,6 +10,7 @@ use tracing::warn;
 use super::{Hold, Reason};
 use crate::agent::Agent;
 use crate::base::clock::{self, Time};
+use crate::base::waits;
 use crate::board::CardId;
 use crate::classify::Usage;
 use crate::config::{BoardSettings, Budget, Config};
@@ -56,7 +57,8 @@ impl<'a> Budgets<'a> {
     fn check_in(&self, db: Option<&Connection>, now: Time) -> Result<()> {
         let mut holds = Vec::new();
         for (whose, scope, budget) in self.each() {
-            let window = db.map_or(Ok(Vec::new()), |db| runs::since(db, scope, now - budget.per))?;
+            let mut window = db.map_or(Ok(Vec::new()), |db| runs::since(db, scope, now - budget.per))?;
+            window.retain(|run| !waits::is_misdated(run.started, now));
             holds.extend(
                 spent(&budget, &window)
                     .map(|(spent, until)| Hold { reason: Reason::Budget { whose, spent }, until }),

@@ -123,7 +123,7 @@ fn has_room(look: &Look, sharing: bool) -> Result<(), Hold> {
 }
 
 fn is_ready(look: &Look, now: Time) -> Result<(), Hold> {
-    if let Some(until) = look.state.cooling_until(now) {
+    if let Some(until) = look.state.cooling_until(&look.settings, now) {
         let error = look.state.last_error.clone().unwrap_or_else(|| "an error".to_owned());
         return Err(Reason::Cooldown(error).until(until));
     }
@@ -150,9 +150,7 @@ fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result
         workable.sort_by_key(|id| Some(*id) != first);
         return if workable.is_empty() { Err(Reason::CardsTaken.into()) } else { Ok(Some(workable)) };
     }
-    let rest =
-        look.state.rest_until.and_then(|until| Time::from_timestamp(until, 0)).filter(|until| *until > now);
-    match rest {
+    match look.state.resting_until(now) {
         Some(until) if !regardless && look.state.rest_cards == Some(cards_digest(&look.board)) => {
             Err(Reason::Resting.until(until))
         }

@@ -21,12 +21,12 @@ use decide::Circumstances;
 pub use decide::{Plan, cards_digest, ticket};
 pub use hold::{Hold, Reason};
 pub use route::Route;
-pub use waits::{command_waits, wake};
+pub use waits::wake;
 
 use super::record::{self, Passes};
 use super::{Job, Machine, Site, State, Work, enter_board};
 use crate::agent::Agent;
-use crate::agent::health::Health;
+use crate::agent::health::{Health, HealthFile};
 use crate::base::clock::{self, Time};
 use crate::base::{lock, text};
 use crate::board::{CardId, Snapshot};
@@ -128,12 +128,12 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn take(machine: &'a Machine) -> Survey<'a> {
-        let config = &machine.config;
+        let (config, now) = (&machine.config, clock::now());
         Survey {
             machine,
             pause: pause::Pause::read(config),
-            health: Health::read(&config.agents_state_path()),
-            command_waits: Health::read(&command_waits(config)),
+            health: HealthFile::of_agents(config).read(now),
+            command_waits: HealthFile::of_commands(config).read(now),
             assignment: Assignment::load(config).map_err(|error| format!("{error:#}")),
             ledger: Mutex::default(),
             spent: Vec::new(),

@@ -8,25 +8,26 @@ use tracing::{info, warn};
 
 use super::Shift;
 use super::tally::Blame;
-use crate::agent::{Agent, health};
+use crate::agent::Agent;
+use crate::agent::health::HealthFile;
 use crate::base::clock::{self, MINUTE, Time};
 use crate::base::text;
 use crate::classify::{Class, Fault, Verdict};
 use crate::config::{BoardSettings, Event};
 use crate::notify;
 use crate::process::Ending;
-use crate::run::gate::command_waits;
+use crate::run::state::LONGEST_REST;
 use crate::run::{State, Work, Worked};
 
 /// Added to a stated reset, for a clock that is a little ahead of the provider's.
 const MARGIN: Duration = Duration::from_secs(10);
-const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 
 impl State {
     /// Starts the next cooldown, which a stated reset replaces. Returns its end.
     fn cool_down(&mut self, settings: &BoardSettings, reset: Option<Time>, now: Time) -> Time {
         // Cards that are worked side by side and fail together are one failure.
-        if let Some(until) = self.cooling_until(now).filter(|until| reset.is_none_or(|reset| reset <= *until))
+        if let Some(until) =
+            self.cooling_until(settings, now).filter(|until| reset.is_none_or(|reset| reset <= *until))
         {
             return until;
         }
@@ -95,17 +96,15 @@ impl Shift<'_> {
         let mut is_failing = false;
         match (&agent.name, reset) {
             (Some(name), _) => {
-                let path = config.agents_state_path();
                 is_failing = fault.class == Class::Exit
                     && !is_agents_fault
-                    && health::mark_exit(&path, name, &self.site.real_path())?;
+                    && HealthFile::of_agents(config).mark_exit(name, &self.site.real_path(), now)?;
                 if is_agents_fault || is_failing {
                     self.park(name, &fault.label, reset.unwrap_or(now + agent.definition.probe_every))?;
                 }
             }
             (None, Some(reset)) => {
-                health::mark_failing(
-                    &command_waits(config),
+                HealthFile::of_commands(config).mark_failing(
                     &text::digest(&agent.definition.command),
                     &fault.label,
                     reset,
@@ -123,15 +122,14 @@ impl Shift<'_> {
     }
 
     fn recover(&mut self, agent: &Agent) -> Result<()> {
-        let config = &self.machine.config;
+        let (config, now) = (&self.machine.config, clock::now());
+        let file = HealthFile::of_agents(config);
         let mut was_failing = false;
         if let Some(name) = &agent.name
-            && let Some(outage) =
-                health::Health::read(&config.agents_state_path()).get(name).map(|record| record.failing())
+            && let Some(outage) = file.read(now).get(name).map(|record| record.failing())
         {
             // The record may also hold an unexplained exit, which a good run clears.
-            was_failing =
-                health::mark_working(&config.agents_state_path(), name, clock::now())? && outage.is_some();
+            was_failing = file.mark_working(name, now)? && outage.is_some();
             if outage.is_some() && !was_failing {
                 return Ok(());
             }
@@ -162,8 +160,7 @@ impl Shift<'_> {
 
     fn park(&mut self, name: &str, error: &str, until: Time) -> Result<()> {
         self.event(format!("PARK agent={name} until {} -- {error}", clock::local_stamp(until)));
-        health::mark_failing(&self.machine.config.agents_state_path(), name, error, until, clock::now())
-            .map(drop)
+        HealthFile::of_agents(&self.machine.config).mark_failing(name, error, until, clock::now()).map(drop)
     }
 
     /// Stores what the pass came to. `unchanged_cards` is set if it is to be followed by a rest.
@@ -180,7 +177,7 @@ impl Shift<'_> {
                 return None;
             }
             // A cooldown that is running now was started by a pass on another card.
-            if state.cooling_until(now).is_none() {
+            if state.cooling_until(&self.look.settings, now).is_none() {
                 (state.last_error, state.last_error_class) = (None, None);
                 state.clear_cooldown();
             }

@@ -16,7 +16,9 @@ fn the_overview_is_perls_with_what_comes_next() {
     w.board("wiki", &[], json!({"command": "true"})).put_config(json!({"foundation": {"enabled": false}}));
     w.board("blog", &[], Value::Null);
     let small = json!({"command": "b", "role": "coordinator", "description": "cheap\nand quick"});
-    w.config(json!({"agents": {"big": {"command": "a"}, "small": small}, "hub": w.repo("hub").path}));
+    // Only so rare a probe can park an agent until a fixed date that is far away.
+    let agents = json!({"big": {"command": "a", "probe_every": "36500d"}, "small": small});
+    w.config(json!({"agents": agents, "hub": w.repo("hub").path}));
     let outage = json!({"failing_since": 0, "recovered_at": 660, "seconds": 660});
     let big = json!({"state": "failing", "failing_since": 60, "next_attempt": 4_102_444_800u64, "last_error": "api 429"});
     let health = json!({"big": big, "small": {"state": "ok", "recovered": [outage]}});

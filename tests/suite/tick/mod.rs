@@ -5,6 +5,7 @@ mod discovery;
 mod judging;
 mod leftovers;
 mod locking;
+mod misdated;
 mod running;
 mod settings;
 mod trigger;

@@ -80,7 +80,7 @@ impl Desk {
         self.triage_status()["issues"].as_array().unwrap().iter().map(|issue| issue[key].clone()).collect()
     }
 
-    fn states(&self) -> Vec<Value> {
+    pub fn states(&self) -> Vec<Value> {
         self.column("state")
     }
 

@@ -1,0 +1,52 @@
+//! Whether a stored time still holds anything up. A clock that was wrong, or an editor, can leave any date behind.
+//!
+//! A date that no wait could have reached is disregarded. Cutting it down to the longest wait from now would not
+//! do: that end moves on with every look, and the readers here write nothing back.
+
+use std::time::Duration;
+
+use super::clock::{DAY, MINUTE, Time, between};
+
+/// No subscription window is longer than a week; a reset beyond that is a misreading or a month's allowance that
+/// its owner may top up. Only a setting can make a wait longer than this.
+pub const FURTHEST_RESET: Duration = DAY.saturating_mul(8);
+
+/// By how much two clocks may differ, or one be set back, without either counting as wrong.
+const CLOCK_ALLOWANCE: Duration = MINUTE.saturating_mul(15);
+
+/// Whether something that is said to have happened is dated in the future.
+pub fn is_misdated(happened: Time, now: Time) -> bool {
+    between(now, happened) > CLOCK_ALLOWANCE
+}
+
+/// Whether a wait that ends at `until`, and that can last `longest` at most, is still on.
+pub fn is_pending(until: Time, longest: Duration, now: Time) -> bool {
+    now < until && between(now, until) <= longest.saturating_add(CLOCK_ALLOWANCE)
+}
+
+/// Whether something that began at `since` has outlasted `limit`.
+pub fn has_run_out(since: Time, limit: Duration, now: Time) -> bool {
+    between(since, now) > limit || is_misdated(since, now)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::clock::{HOUR, SECOND};
+
+    const NOW: Time = Time::UNIX_EPOCH;
+
+    #[test]
+    fn a_wait_is_on_only_if_it_could_have_been_set() {
+        let ends = [NOW, NOW + SECOND, NOW + 75 * MINUTE, NOW + 76 * MINUTE, Time::MAX_UTC];
+        assert_eq!(ends.map(|until| is_pending(until, HOUR, NOW)), [false, true, true, false, false]);
+    }
+
+    #[test]
+    fn no_date_holds_for_longer_than_the_limit_and_the_allowance() {
+        let date = NOW + DAY;
+        let minutes = || (0..3 * 24 * 60).map(|minute| NOW + minute * MINUTE);
+        assert_eq!(minutes().filter(|now| is_pending(date, HOUR, *now)).count(), 75);
+        assert_eq!(minutes().filter(|now| !has_run_out(date, HOUR, *now)).count(), 76);
+    }
+}
