@@ -128,6 +128,10 @@ impl Store<'_> {
         self.issues("card = ?", [card.cast_signed()])
     }
 
+    pub fn of_surface(&self, owner: &str, surface: &str) -> Result<Vec<Issue>> {
+        self.issues("issue ->> 'owner' = ? AND issue ->> 'surface' = ?", [owner, surface])
+    }
+
     pub fn in_state(&self, state: State) -> Result<Vec<Issue>> {
         self.issues("state = ?", [state.to_string()])
     }

@@ -1,6 +1,7 @@
 //! Counts events into issues. This touches the ledger and nothing else: no agent, no network, no git.
 
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
@@ -44,10 +45,10 @@ pub fn record(
         let (store, now) = (Store(transaction), clock::now());
         store.forget(now - KEPT)?;
         let (mut skips, mut seen) = (BTreeSet::new(), Hour::default());
+        let mut finder = Finder { store: &store, by_first_message: HashMap::new() };
         for events in by_fingerprint(events) {
-            let fingerprint = &events[0].fingerprint;
-            let mut issue = store.get(fingerprint)?.unwrap_or_else(|| first_sight(events[0], now));
-            let (mut run_ids, before) = (store.run_ids(fingerprint)?, issue.state);
+            let mut issue = finder.issue_of(events[0])?.unwrap_or_else(|| first_sight(events[0], now));
+            let (mut run_ids, before) = (store.run_ids(&issue.fingerprint)?, issue.state);
             for event in events {
                 match skip
                     .cloned()
@@ -67,7 +68,7 @@ pub fn record(
             seen.new += u64::from(before == State::Skipped && issue.state == State::Queued);
             store.put(&issue)?;
             if !run_ids.is_empty() {
-                store.set_run_ids(fingerprint, &run_ids)?;
+                store.set_run_ids(&issue.fingerprint, &run_ids)?;
             }
             if before == State::Fixed && issue.state == State::Recurred {
                 announce::recurrence(config, transaction, &issue)?;
@@ -81,9 +82,42 @@ pub fn record(
     })
 }
 
+/// Finds the stored issue that an event belongs to.
+struct Finder<'a> {
+    store: &'a Store<'a>,
+    /// For each owner and surface that was asked about: the fingerprint that the first message of each of its
+    /// issues gets, and the one that the issue is stored under.
+    by_first_message: HashMap<(&'a str, &'a str), HashMap<String, String>>,
+}
+
+impl<'a> Finder<'a> {
+    /// An issue may be stored under a family that lacks the status or the exit code of its first message. It still
+    /// gets that message's events, so a failure that has had its agent gets no second one.
+    fn issue_of(&mut self, event: &'a Event) -> Result<Option<Issue>> {
+        let stored = self.store.get(&event.fingerprint)?;
+        if stored.is_some() || !family::has_a_code(&event.family) {
+            return Ok(stored);
+        }
+        let Report { owner, surface, .. } = &event.report;
+        let known = match self.by_first_message.entry((owner, surface)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let mut issues = self.store.of_surface(owner, surface)?;
+                issues.retain(|issue| issue.state != State::Skipped && issue.escalated_from.is_none());
+                let fingerprints = |issue: Issue| {
+                    let family = family::of(issue.samples.first()?);
+                    Some((family::fingerprint(owner, surface, &family), issue.fingerprint))
+                };
+                unknown.insert(issues.into_iter().filter_map(fingerprints).collect())
+            }
+        };
+        known.get(&event.fingerprint).map_or(Ok(None), |fingerprint| self.store.get(fingerprint))
+    }
+}
+
 /// The events of each fingerprint, in the order in which the fingerprints first occur.
 fn by_fingerprint(events: &[Event]) -> Vec<Vec<&Event>> {
-    let (mut places, mut groups) = (std::collections::HashMap::new(), Vec::<Vec<&Event>>::new());
+    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<&Event>>::new());
     for event in events {
         let place = *places.entry(&event.fingerprint).or_insert_with(|| {
             groups.push(Vec::new());

@@ -1,8 +1,10 @@
 //! Finds the lines that say what went wrong among stack frames and a job's ordinary output.
 
 use super::words::complains;
+use super::{codes, template};
 
-/// The error lines of the message's stack traces or, without any, its complaints and its last line.
+/// The error lines of the message's stack traces or, without any, its complaints, the lines with a telling
+/// code, and its last line.
 pub fn telling(message: &str) -> Vec<String> {
     let lines = join_continued(message);
     if lines.len() < 2 {
@@ -29,7 +31,11 @@ pub fn telling(message: &str) -> Vec<String> {
         }
     }
     let last = if telling.is_empty() { since_frames.pop() } else { None };
-    telling.extend(since_frames.into_iter().filter(|line| complains(line)).chain(last));
+    let any_complains = since_frames.iter().chain(&last).any(|line| complains(line));
+    let tells = |line: &String| {
+        complains(line) || (!has_trace && codes::adds_a_cause(&template::of(line), any_complains))
+    };
+    telling.extend(since_frames.into_iter().filter(tells).chain(last));
     if telling.is_empty() { message.lines().take(1).map(str::to_owned).collect() } else { telling }
 }
 

@@ -1,9 +1,10 @@
 //! What stays of an error message when its instance is taken away. The family depends on the message alone,
 //! never on those seen before, so it is the same in any order and on any machine.
 //!
-//! Fingerprints are stored. A change here that gives a known message another family makes its issue a new
-//! one, which costs every user an agent run; `tests::fingerprints_are_for_ever` is there to catch that.
+//! Fingerprints are stored, and other programs may hold them, so a known message should keep its family;
+//! `tests::fingerprints_are_for_ever` is there to catch a change.
 
+mod codes;
 mod lines;
 mod payload;
 mod template;
@@ -46,6 +47,11 @@ fn words_of(family: &str) -> impl Iterator<Item = String> {
             word.strip_suffix('s').filter(|_| is_counted).unwrap_or(word).to_lowercase()
         })
     })
+}
+
+/// Whether the family has an HTTP status or an exit code, which are the only numbers that it can have.
+pub fn has_a_code(family: &str) -> bool {
+    words_of(family).any(|word| word.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn same(one: &str, other: &str) -> bool {

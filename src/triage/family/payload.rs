@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{template, words, words_of};
+use super::{codes, template, words, words_of};
 
 /// The message with `{*}` for each payload. A line that is nothing but JSON is a structured log record, and
 /// is replaced by what it complains of.
@@ -19,7 +19,9 @@ pub fn strip(message: &str) -> String {
         if has_wrapper {
             stripped.push_str("{*}");
         } else {
-            stripped.push_str(&complaints_in(&message[payload.clone()]).join(": "));
+            let record = &message[payload.clone()];
+            let complaints = complaints_in(record).into_iter().map(str::to_owned);
+            stripped.push_str(&complaints.chain(codes_in(record)).collect::<Vec<_>>().join(": "));
         }
         copied = payload.end;
     }
@@ -45,6 +47,19 @@ fn complaints_in(payload: &str) -> Vec<&str> {
         }
     }
     found
+}
+
+/// The fields of a log record whose value is a status or an exit code, in words that keep it in the family.
+fn codes_in(record: &str) -> impl Iterator<Item = String> {
+    let is_a_value = |before: &str| {
+        before
+            .trim_end_matches([' ', '"', '\''])
+            .strip_suffix(':')
+            .is_some_and(|key| key.ends_with(['"', '\'']))
+    };
+    codes::all(record)
+        .filter(move |(before, _)| is_a_value(before))
+        .map(|(_, code)| format!("with status {code}"))
 }
 
 fn payloads(message: &str) -> impl Iterator<Item = Range<usize>> {

@@ -1,6 +1,6 @@
 //! Turns one line into its template, a word at a time: by the word's shape, and by the words next to it.
 
-use super::words;
+use super::{codes, words};
 
 /// The line with `*` for each run of variable words.
 pub fn of(line: &str) -> String {
@@ -12,7 +12,8 @@ pub fn of(line: &str) -> String {
             length
         } else if is_word_start(c) {
             let word = word_at(rest);
-            if template.is_variable(word, &rest[word.len()..]) {
+            let (before, after) = (&line[..line.len() - rest.len()], &rest[word.len()..]);
+            if template.is_variable(word, after) && codes::read(before, word, after).is_none() {
                 template.push_variable();
             } else {
                 template.push_word(word);

@@ -111,6 +111,54 @@ fn fingerprints_are_for_ever() {
 }
 
 #[test]
+fn a_status_or_an_exit_code_is_part_of_the_family() {
+    let statuses = "HTTP # from /orders|HTTP/1.1 #|< HTTP/2 #|upstream sent status #|status code: #|statusCode=#|\
+        curl: (22) The requested URL returned error: #|http.status_code=# path=/a|HTTP Error #: no|API Error: # {\"a\":1}|\
+        Request failed with status code #|server responded with a # error|GET /orders # 12ms|# Client Error: for url|\
+        \"GET / HTTP/1.1\" # 512|{\"msg\":\"upstream failed\",\"status\":#}|{\"status\": \"#\"}|Error code: # - no|\
+        the server returned # after 3 tries|request failed (HTTP #)|got HTTP # fetching it|HTTP #\nretrying later";
+    let exits = "exit status #|exit code #|exit #|exited with #|exit=# took=3s|Exited (#) 2 hours ago|rc=#|exitCode: #|\
+        Command 'x' returned non-zero exit status #.|Process completed with exit code #.|exited with code # (oom)|\
+        returned a non-zero code: #|code=exited, status=#/FAILURE|returncode=-#|exit code #\ncopying apples|\
+        failed with status #|{\"msg\":\"job failed\",\"exit_code\":#}";
+    for (spellings, codes) in [(statuses, ["404", "500"]), (exits, ["1", "137"])] {
+        for spelling in spellings.split('|') {
+            let [one, other] = codes.map(|code| spelling.replace('#', code));
+            assert_ne!(print(&one), print(&other), "{spelling:?} is {:?}", of(&one));
+        }
+    }
+    assert_eq!(
+        of("pod 7 got no page: 503 Service Unavailable in 503 ms"),
+        "pod * got no page: 503 Service Unavailable in *"
+    );
+}
+
+#[test]
+fn every_other_number_stays_variable() {
+    let spellings = "timed out after # ms|status # ms late|order # not found|returned # rows|exited with # errors|\
+        exit after # seconds|port # is in use|cannot reach http://db:#/|error at line #|failed: # of 900|got #,000|\
+        pid # exited|job # failed|status_id=#|exit_time=#|/api/status # times|error: # files are missing|\
+        bad status. # left|HTTP request # failed|received # bytes|{\"msg\":\"failed\",\"id\":#}|sync failed: {\"status\":#}";
+    for spelling in spellings.split('|') {
+        let [one, other] = ["404", "500"].map(|number| of(&spelling.replace('#', number)));
+        assert!(one == other && !has_a_code(&one), "{spelling:?} is {one:?}");
+    }
+}
+
+#[test]
+fn among_several_lines_a_code_counts_if_it_says_more_than_the_others() {
+    for (message, family) in [
+        ("GET /health HTTP/1.1 200\ndisk full", "disk full"),
+        ("exit code 1\ncopying", "copying"),
+        ("exit code 3\ncopying", "exit code 3 | copying"),
+        ("exit code 3\ndisk full", "disk full"),
+        ("exit code 137\ndisk full", "exit code 137 | disk full"),
+    ] {
+        assert_eq!(of(message), family);
+    }
+}
+
+#[test]
 fn owner_and_surface_are_part_of_the_fingerprint() {
     let prints =
         [("a", "bc"), ("ab", "c"), ("a", "b")].map(|(owner, surface)| fingerprint(owner, surface, "x"));
@@ -136,7 +184,7 @@ fn a_wrapper_is_akin_to_what_it_wraps_and_to_nothing_else() {
 #[test]
 fn any_text_has_a_short_family_on_one_line() {
     let pieces: Vec<&str> =
-        "{|[|]|}|\"|'|\\|\n|\r|\t| |:|=|.|..|/|://|é|“|”|字|7|at |Mon|user|a|E|\x1b|\0|(|)|*"
+        "{|[|]|}|\"|'|\\|\n|\r|\t| |:|=|.|..|/|://|é|“|”|字|7|at |Mon|user|a|E|\x1b|\0|(|)|*|exit |404"
             .split('|')
             .collect();
     let mut random = fastrand::Rng::with_seed(6);

@@ -1,6 +1,6 @@
 //! What a single word is: part of what went wrong, or part of where and when.
 
-fn among(word: &str, list: &str) -> bool {
+pub fn among(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 

@@ -1,5 +1,6 @@
 //! Triage, from a report to a settled card.
 
+mod codes;
 mod guards;
 mod outcomes;
 mod reports;
