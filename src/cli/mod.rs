@@ -25,6 +25,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use crate::base::text;
+use crate::ledger;
 use console::{Usage, errln};
 pub use invocation::Invocation;
 
@@ -95,7 +96,7 @@ fn run(args: Vec<OsString>) -> Result<ExitCode> {
     if !matches!(subcommand, Some(Command::Karr { .. } | Command::Supervise | Command::Aside(_))) {
         display::show_events(invocation.verbose);
     }
-    match subcommand {
+    let done = match subcommand {
         None => tick::run(&invocation, tick),
         Some(Command::Karr { args }) => Ok(karr::main(args)),
         Some(Command::Operate(command)) => operate::run(&invocation, command),
@@ -106,7 +107,12 @@ fn run(args: Vec<OsString>) -> Result<ExitCode> {
         Some(Command::Classify(args)) => classify::run(args),
         Some(Command::Supervise) => supervise::run(&invocation),
         Some(Command::Aside(args)) => aside::run(args),
-    }
+    };
+    // Any command that reads the ledger can be the first to meet damage in it.
+    done.map_err(|error| match invocation.load_config() {
+        Ok(config) => ledger::explain(&config.state_dir, error),
+        Err(_) => error,
+    })
 }
 
 /// Moves the command's name before the flags. In Perl, `--options a,b ask` and `--force plan` are valid.

@@ -1,6 +1,7 @@
 //! The machine's SQLite database: runs, triage and the outbox. It is created on first use. One written
 //! by a newer release is refused and left as it is.
 
+mod damage;
 pub mod outbox;
 pub mod runs;
 pub mod triage;
@@ -10,18 +11,27 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::types::Type;
+use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
+use serde::de::DeserializeOwned;
+
+pub use damage::explain;
 
 use crate::base::files;
+use damage::Flaw;
 
 /// Step N takes a database from `user_version` N to N + 1. A released step never changes.
 const MIGRATIONS: [&[&str]; 1] = [&[runs::SCHEMA, outbox::SCHEMA, triage::SCHEMA]];
+
+/// No release will count this far, so a higher `user_version` is damage to the header.
+const HIGHEST_VERSION: i64 = 50_000;
 
 /// How long to wait for another process's write.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Ledger {
     connection: Connection,
+    state_dir: PathBuf,
 }
 
 impl Ledger {
@@ -30,9 +40,10 @@ impl Ledger {
     }
 
     pub fn open(state_dir: &Path) -> Result<Ledger> {
-        let path = Self::path(state_dir);
         files::make_dir(state_dir)?;
-        Self::connect(&path).with_context(|| format!("cannot use the ledger {}", path.display()))
+        Self::connect(state_dir)
+            .with_context(|| format!("cannot use the ledger {}", Self::path(state_dir).display()))
+            .map_err(|error| explain(state_dir, error))
     }
 
     /// For readers: `None` when nothing was ever recorded, and then nothing is created either.
@@ -46,19 +57,23 @@ impl Ledger {
 
     /// Runs `change` as one transaction that holds the write lock from its first read.
     pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
-        let result = change(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+        let write = || {
+            let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+            let result = change(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        };
+        write().map_err(|error| explain(&self.state_dir, error))
     }
 
-    fn connect(path: &Path) -> Result<Ledger> {
+    fn connect(state_dir: &Path) -> Result<Ledger> {
+        let path = &Self::path(state_dir);
         // SQLite would create the file readable by all. An existing one must not be opened here: closing
         // any descriptor of a file drops the locks that this process's other connections hold on it.
         if !path.symlink_metadata().is_ok_and(|file| file.is_file()) {
             files::open_own(path, File::options().append(true).create(true))?;
         }
-        let ledger = Ledger { connection: Connection::open(path)? };
+        let ledger = Ledger { connection: Connection::open(path)?, state_dir: state_dir.to_owned() };
         ledger.connection.busy_timeout(PATIENCE)?;
         if version(&ledger.connection)? < MIGRATIONS.len() {
             ledger.migrate()?;
@@ -86,12 +101,10 @@ impl Ledger {
 }
 
 fn version(connection: &Connection) -> Result<usize> {
-    let version: u32 = match connection.pragma_query_value(None, "user_version", |row| row.get(0)) {
-        Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
-            bail!("it is damaged ({error}); move it away, and a new one is started")
-        }
-        version => version?,
-    };
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if !(0..=HIGHEST_VERSION).contains(&version) {
+        bail!(Flaw(format!("its header gives the format {version}")));
+    }
     if version as usize > MIGRATIONS.len() {
         bail!(
             "a newer release wrote it (format {version}, ours is {}); upgrade karr-foundation",
@@ -99,4 +112,10 @@ fn version(connection: &Connection) -> Result<usize> {
         );
     }
     Ok(version as usize)
+}
+
+/// A column that holds JSON. Text that does not parse is an error of the ledger's, like any other damage.
+fn document<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(&row.get::<_, String>(column)?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
 }

@@ -3,7 +3,9 @@
 
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
+use serde::de::DeserializeOwned;
 
+use super::document;
 use crate::base::clock::Time;
 
 pub(super) const SCHEMA: &str = "
@@ -40,9 +42,9 @@ impl Outbox<'_> {
     }
 
     /// The letters after `id`, oldest first.
-    pub fn after(&self, id: i64) -> Result<Vec<(i64, String)>> {
+    pub fn after<T: DeserializeOwned>(&self, id: i64) -> Result<Vec<(i64, T)>> {
         let mut query = self.0.prepare("SELECT id, letter FROM outbox WHERE id > ? ORDER BY id")?;
-        Ok(query.query_map([id], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        Ok(query.query_map([id], |row| Ok((row.get(0)?, document(row, 1)?)))?.collect::<Result<_, _>>()?)
     }
 
     pub fn remove(&self, id: i64) -> Result<()> {

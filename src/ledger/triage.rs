@@ -9,6 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::document;
 use crate::base::clock::Time;
 
 pub(super) const SCHEMA: &str = "
@@ -207,6 +208,13 @@ impl Store<'_> {
         Ok(())
     }
 
+    /// Fails if any record cannot be read.
+    pub(super) fn verify(&self) -> Result<()> {
+        self.all()?;
+        self.lease()?;
+        self.documents::<Hour>("SELECT counters FROM triage_hours", []).map(drop)
+    }
+
     /// In the order in which they were first reported.
     fn issues(&self, condition: &str, values: impl Params) -> Result<Vec<Issue>> {
         // The plus keeps the planner from preferring a scan in row order to the condition's index.
@@ -215,7 +223,6 @@ impl Store<'_> {
 
     fn documents<T: DeserializeOwned>(&self, query: &str, values: impl Params) -> Result<Vec<T>> {
         let mut query = self.0.prepare_cached(query)?;
-        let rows = query.query_map(values, |row| row.get::<_, String>(0))?;
-        rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+        Ok(query.query_map(values, |row| document(row, 0))?.collect::<Result<_, _>>()?)
     }
 }

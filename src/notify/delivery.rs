@@ -12,6 +12,7 @@ use crate::base::clock::{self, DAY, HOUR, SECOND, Time};
 use crate::base::lock::{Access, Lock};
 use crate::base::{text, waits};
 use crate::config::{Channel, Config, Destination, Webhook};
+use crate::ledger;
 use crate::ledger::outbox::{Outbox, Trouble};
 
 const KEPT_DAYS: u32 = 7;
@@ -30,7 +31,7 @@ pub fn deliver(config: &Config) {
     // A channel's trouble is not that of the board which the caller is dealing with.
     let _span = tracing::warn_span!("notify").entered();
     if let Err(error) = try_deliver(config) {
-        warn!("cannot deliver notifications: {error:#}");
+        warn!("cannot deliver notifications: {:#}", ledger::explain(&config.state_dir, error));
     }
 }
 
@@ -59,7 +60,7 @@ pub fn next_try(resting_until: Option<Time>) -> String {
 pub fn backlog(config: &Config) -> Result<Vec<Backlog>> {
     let Some(ledger) = ledger_in_use(config)? else { return Ok(Vec::new()) };
     let outbox = Outbox(ledger.connection());
-    let (letters, mut backlog) = (letters_after(&outbox, 0)?, Vec::new());
+    let (letters, mut backlog) = (outbox.after::<Letter>(0)?, Vec::new());
     for route in routes(config, &outbox) {
         let waiting = letters.iter().map(|(id, letter)| route.awaits(*id, letter).map(usize::from));
         let waiting = waiting.sum::<Result<usize>>()?;
@@ -84,12 +85,12 @@ fn try_deliver(config: &Config) -> Result<()> {
     let outbox = Outbox(ledger.connection());
     let (mut routes, mut newest) = (routes(config, &outbox), 0);
     // A process that finds the lock taken leaves its letters to the holder, who looks again after letting go.
-    while !outbox.after(newest)?.is_empty() {
+    while !outbox.after::<Letter>(newest)?.is_empty() {
         let Some(_lock) = Lock::attempt(&config.state_dir.join("outbox.lock"), Access::Exclusive)? else {
             break;
         };
         drop_overdue(&outbox)?;
-        let letters = letters_after(&outbox, newest)?;
+        let letters = outbox.after::<Letter>(newest)?;
         for route in &mut routes {
             route.send_all(&letters)?;
         }
@@ -102,10 +103,6 @@ fn try_deliver(config: &Config) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn letters_after(outbox: &Outbox, id: i64) -> Result<Vec<(i64, Letter)>> {
-    outbox.after(id)?.into_iter().map(|(id, json)| Ok((id, serde_json::from_str(&json)?))).collect()
 }
 
 fn drop_overdue(outbox: &Outbox) -> Result<()> {

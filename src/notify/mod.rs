@@ -21,8 +21,8 @@ pub use delivery::{backlog, deliver, next_try};
 use crate::base::clock::{self, DAY, Time};
 use crate::base::{secrets, text};
 use crate::config::Config;
-use crate::ledger::Ledger;
 use crate::ledger::outbox::Outbox;
+use crate::ledger::{self, Ledger};
 
 const LONGEST_TEXT: usize = 8 << 10;
 /// No channel is left alone for longer, whatever its service asks for.
@@ -72,7 +72,7 @@ pub fn post(config: &Config, notice: Notice) {
         _ => ledger.write(|transaction| queue(config, transaction, notice, Form::Message)),
     });
     if let Err(error) = posted {
-        warn!("the {} notification is lost: {error:#}", event.name());
+        warn!("the {} notification is lost: {:#}", event.name(), ledger::explain(&config.state_dir, error));
     }
 }
 
@@ -95,7 +95,10 @@ pub fn rearm(config: &Config, key: &str) -> bool {
         Some(ledger) if Outbox(ledger.connection()).is_spent(key)? => Outbox(ledger.connection()).rearm(key),
         _ => Ok(false),
     };
-    rearm().inspect_err(|error| warn!("cannot update the outbox: {error:#}")).unwrap_or(false)
+    rearm().unwrap_or_else(|error| {
+        warn!("cannot update the outbox: {:#}", ledger::explain(&config.state_dir, error));
+        false
+    })
 }
 
 fn is_wanted(config: &Config, event: Event) -> bool {

@@ -20,7 +20,7 @@ use crate::base::files;
 use crate::base::lock::{self, Access, Lock};
 use crate::board::{CardId, journal};
 use crate::config::Config;
-use crate::ledger::{Ledger, runs};
+use crate::ledger::{self, Ledger, runs};
 use crate::process::Family;
 
 /// Marks the processes of a pass, and tells `karr` that it runs inside one.
@@ -63,8 +63,10 @@ impl Notes {
 
     /// Closes the rows of runs that are over. Those that cannot be closed now are kept.
     pub fn close_rows(&mut self) {
-        self.open_rows
-            .retain(|row| row.close(&self.running).inspect_err(|error| warn!("{error:#}")).is_err());
+        self.open_rows.retain(|row| {
+            let closed = row.close(&self.running).map_err(|error| ledger::explain(&row.state_dir, error));
+            closed.inspect_err(|error| warn!("{error:#}")).is_err()
+        });
     }
 }
 

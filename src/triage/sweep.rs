@@ -20,8 +20,8 @@ use crate::base::lock::{self, Access, Lock};
 use crate::base::{clock, text, waits};
 use crate::board::CardId;
 use crate::config::{Config, TriageSettings};
-use crate::ledger::Ledger;
 use crate::ledger::triage::{Lease, Store};
+use crate::ledger::{self, Ledger};
 use crate::notify;
 use crate::run::pause::Pause;
 use crate::run::{self, Crew, Hold, Job, Machine, Pass, Plan, Reason, Source, Work};
@@ -79,7 +79,7 @@ pub fn sweep_in_tick(machine: &Machine) {
         _ => info!("{step}"),
     });
     if let Err(error) = swept {
-        warn!("triage: {error:#}");
+        warn!("triage: {:#}", ledger::explain(&machine.config.state_dir, error));
     }
 }
 

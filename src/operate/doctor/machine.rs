@@ -60,8 +60,14 @@ pub fn state(notes: &mut Notes, config: &Config) -> Option<String> {
     if !nearest.is_dir() || access(nearest, AccessFlags::W_OK | AccessFlags::X_OK).is_err() {
         let problem = format!("{} is no directory that you can write to", nearest.display());
         notes.add(Level::Fault, problem, "mend that, or choose another `state_dir`");
-    } else if let Err(error) = Ledger::open_existing(&config.state_dir) {
-        notes.relay(Level::Fault, &format!("{error:#}"), "move it away, and a new one is started");
+    } else if let Err(error) =
+        Ledger::open_existing(&config.state_dir).and_then(|ledger| ledger.iter().try_for_each(Ledger::verify))
+    {
+        notes.relay(
+            Level::Fault,
+            &format!("{error:#}"),
+            "check that it is a file which you can read and write",
+        );
     }
     Some(shell_path(config, &config.state_dir))
 }

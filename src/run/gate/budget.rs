@@ -14,8 +14,8 @@ use crate::base::waits;
 use crate::board::CardId;
 use crate::classify::Usage;
 use crate::config::{BoardSettings, Budget, Config};
-use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Run, Scope};
+use crate::ledger::{self, Ledger};
 use crate::notify;
 use crate::run::Site;
 
@@ -51,7 +51,8 @@ impl<'a> Budgets<'a> {
         if self.each().next().is_some() && ledger.is_none() {
             *ledger = Ledger::open_existing(&self.config.state_dir).map_err(fail_closed)?;
         }
-        self.check_in(ledger.as_ref().map(Ledger::connection), now).map_err(fail_closed)
+        self.check_in(ledger.as_ref().map(Ledger::connection), now)
+            .map_err(|error| fail_closed(ledger::explain(&self.config.state_dir, error)))
     }
 
     fn check_in(&self, db: Option<&Connection>, now: Time) -> Result<()> {

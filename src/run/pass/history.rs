@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::base::clock;
 use crate::board::CardId;
 use crate::classify::{Usage, Verdict};
-use crate::ledger::{Ledger, runs};
+use crate::ledger::{self, Ledger, runs};
 use crate::process::Ending;
 use crate::run::Outcome;
 use crate::run::gate::budget::{Budgets, Uncounted};
@@ -94,9 +94,10 @@ impl Shift<'_> {
 
     /// Whether it was written.
     pub(super) fn in_ledger(&self, write: impl FnOnce(&rusqlite::Connection) -> Result<()>) -> bool {
-        let written =
-            Ledger::open(&self.machine.config.state_dir).and_then(|ledger| write(ledger.connection()));
-        written
+        let state_dir = &self.machine.config.state_dir;
+        Ledger::open(state_dir)
+            .and_then(|ledger| write(ledger.connection()))
+            .map_err(|error| ledger::explain(state_dir, error))
             .inspect_err(|error| warn!("the history of {} has a gap: {error:#}", self.site.path.display()))
             .is_ok()
     }

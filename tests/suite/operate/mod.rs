@@ -5,6 +5,7 @@ mod digest;
 mod doctor;
 mod help;
 mod init;
+mod ledger;
 mod logs;
 mod metrics;
 mod status;
