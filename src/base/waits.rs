@@ -24,9 +24,10 @@ pub fn is_pending(until: Time, longest: Duration, now: Time) -> bool {
     now < until && between(now, until) <= longest.saturating_add(CLOCK_ALLOWANCE)
 }
 
-/// Whether something that began at `since` has outlasted `limit`.
+/// Whether something that began at `since` has outlasted `limit`, or is dated further ahead than that. A nearer
+/// date is believed, since it may be our own clock that is behind, and a live claim or money spent must count.
 pub fn has_run_out(since: Time, limit: Duration, now: Time) -> bool {
-    between(since, now) > limit || is_misdated(since, now)
+    between(since, now) > limit || between(now, since) > limit.saturating_add(CLOCK_ALLOWANCE)
 }
 
 #[cfg(test)]
@@ -43,10 +44,10 @@ mod tests {
     }
 
     #[test]
-    fn no_date_holds_for_longer_than_the_limit_and_the_allowance() {
+    fn a_date_holds_only_while_the_clock_is_near_it() {
         let date = NOW + DAY;
         let minutes = || (0..3 * 24 * 60).map(|minute| NOW + minute * MINUTE);
         assert_eq!(minutes().filter(|now| is_pending(date, HOUR, *now)).count(), 75);
-        assert_eq!(minutes().filter(|now| !has_run_out(date, HOUR, *now)).count(), 76);
+        assert_eq!(minutes().filter(|now| !has_run_out(date, HOUR, *now)).count(), 75 + 61);
     }
 }

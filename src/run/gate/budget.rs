@@ -59,7 +59,7 @@ impl<'a> Budgets<'a> {
         let mut holds = Vec::new();
         for (whose, scope, budget) in self.each() {
             let mut window = db.map_or(Ok(Vec::new()), |db| runs::since(db, scope, now - budget.per))?;
-            window.retain(|run| !waits::is_misdated(run.started, now));
+            window.retain(|run| !waits::has_run_out(run.started, budget.per, now));
             holds.extend(
                 spent(&budget, &window)
                     .map(|(spent, until)| Hold { reason: Reason::Budget { whose, spent }, until }),

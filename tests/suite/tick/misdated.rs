@@ -91,24 +91,24 @@ fn a_plain_command_waits_up_to_the_furthest_reset() {
 }
 
 #[test]
-fn a_run_in_the_future_spends_no_budget_and_the_next_one_does() {
+fn a_run_spends_its_budget_after_the_clock_is_set_back_but_not_from_next_year() {
     let world = World::new();
     let board = ticket_board(&world, json!({"budget": {"runs": 1}}));
     board.put_card(3, json!({}));
     world.tick();
     let ledger = rusqlite::Connection::open(world.state_dir().join("foundation.db")).unwrap();
-    assert_held_only_by(&world, (600, YEAR), |ahead| {
+    assert_held_only_by(&world, (7200, YEAR), |ahead| {
         ledger.execute("UPDATE runs SET started = ?", [(epoch() + ahead) * 1000]).unwrap();
     });
     assert_eq!(next_action(&world), "skip");
 }
 
 #[test]
-fn a_claim_holds_if_its_clock_is_only_a_little_fast() {
+fn a_claim_holds_if_its_clock_is_an_hour_fast() {
     let world = World::new();
     let board = ticket_board(&world, json!({}));
     board.put_card(2, json!({"status": "done"}));
-    assert_held_only_by(&world, (600, YEAR), |ahead| {
+    assert_held_only_by(&world, (3600, YEAR), |ahead| {
         board.put_card(1, json!({"claimed_by": "other", "claimed_at": stamp(-ahead)}));
     });
 }
