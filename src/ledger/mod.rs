@@ -78,7 +78,8 @@ impl Ledger {
         if version(&ledger.connection)? < MIGRATIONS.len() {
             ledger.migrate()?;
         }
-        ledger.connection.pragma_update(None, "synchronous", "NORMAL")?;
+        // A reported error and a reserved run must survive a power cut, which with NORMAL they may not.
+        ledger.connection.pragma_update(None, "synchronous", "FULL")?;
         Ok(ledger)
     }
 
