@@ -215,6 +215,11 @@ fn turn(site: &Site) -> Result<Lock> {
     Lock::wait(&site.private.join("worktrees.lock"))
 }
 
+/// The `main` of `origin/main`. Such a base is fetched before it is used.
+pub fn branch_on_origin(base: &str) -> Option<&str> {
+    base.strip_prefix(ORIGIN)?.strip_prefix('/')
+}
+
 /// The commit that a new branch is cut from. Code comes from `origin`, wherever the cards are shared.
 fn starting_point(repo: &Repo, base: Option<&str>) -> Result<String> {
     let origin = repo.remote_named(ORIGIN)?;
@@ -223,7 +228,7 @@ fn starting_point(repo: &Repo, base: Option<&str>) -> Result<String> {
         (None, Some(origin)) => origin.default_branch()?.map(|branch| format!("{ORIGIN}/{branch}")),
         (None, None) => None,
     };
-    if let Some(branch) = base.as_deref().and_then(|base| base.strip_prefix(ORIGIN)?.strip_prefix('/')) {
+    if let Some(branch) = base.as_deref().and_then(branch_on_origin) {
         origin
             .context("there is no such remote")
             .and_then(|origin| origin.fetch(&format!("+refs/heads/{branch}:refs/remotes/{ORIGIN}/{branch}")))

@@ -7,7 +7,7 @@ use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
 use crate::git::{ORIGIN, Remote, Repo};
 use crate::operate::wording::{karr_command, own_command, shell_path};
-use crate::run::{Hold, Look, Route, Site, Survey};
+use crate::run::{Hold, Look, Route, Site, Survey, worktree};
 
 pub fn check(
     notes: &mut Notes,
@@ -56,7 +56,6 @@ pub fn check(
     };
     agents.iter().for_each(|agent| programs.check_agent(notes, agent, &site.path));
     let settings = &look.settings;
-    let in_worktree = settings.workspace == Workspace::Worktree;
     let hooks = [
         ("setup", &settings.setup),
         ("verify", &settings.verify),
@@ -75,9 +74,8 @@ pub fn check(
     }
     if let Some(repo) = site.repo() {
         identity(notes, repo);
-        let has_origin = matches!(repo.remote_named(ORIGIN), Ok(Some(_)));
-        if in_worktree && settings.base.is_none() && !has_origin && repo.raw().head().is_err() {
-            notes.add(Level::Fault, "a worktree needs a commit to branch from", "make a first commit");
+        if settings.workspace == Workspace::Worktree {
+            base(notes, config, repo, settings.base.as_deref(), programs);
         }
         match &look.read_only {
             Some(why) => notes.relay(Level::Fault, why, &karr_command(config, &site.path, "readonly")),
@@ -113,6 +111,22 @@ fn identity(notes: &mut Notes, repo: &Repo) {
     }
 }
 
+/// Checks what a card's branch is cut from. Code comes from `origin` even where the cards do not.
+fn base(notes: &mut Notes, config: &Config, repo: &Repo, base: Option<&str>, programs: &Programs) {
+    let Ok(Some(origin)) = repo.remote_named(ORIGIN) else {
+        if base.is_none() && repo.raw().head().is_err() {
+            notes.add(Level::Fault, "a worktree needs a commit to branch from", "make a first commit");
+        }
+        return;
+    };
+    let is_fetched = base.is_none_or(|base| worktree::branch_on_origin(base).is_some());
+    // The board's own remote has a fuller check, and one fault is reported once.
+    let holds_cards = matches!(repo.remote(), Ok(Some(remote)) if remote.name() == ORIGIN);
+    if is_fetched && !holds_cards && answers(notes, config, repo, &origin) {
+        ssh_agent(notes, &origin, programs);
+    }
+}
+
 pub fn remote(notes: &mut Notes, config: &Config, repo: &Repo, programs: Option<&Programs>) {
     let remote = match repo.remote() {
         Ok(Some(remote)) => remote,
@@ -125,14 +139,11 @@ pub fn remote(notes: &mut Notes, config: &Config, repo: &Repo, programs: Option<
             );
         }
     };
+    if !answers(notes, config, repo, &remote) {
+        return;
+    }
     let name = remote.name();
     let dir = shell_path(config, repo.root());
-    if let Err(error) = remote.has("HEAD") {
-        let remedy = format!(
-            "make `git -C {dir} fetch {name}` work without a prompt: check the URL, the key or the credential helper"
-        );
-        return notes.add(Level::Fault, format!("{error:#}"), remedy);
-    }
     if let Err(error) = remote.probe_push() {
         let remedy = format!("get write access, or check `git -C {dir} remote -v`");
         return notes.add(Level::Fault, format!("cannot push to {name}: {}", error.reason()), remedy);
@@ -145,17 +156,30 @@ pub fn remote(notes: &mut Notes, config: &Config, repo: &Repo, programs: Option<
             "the next push finds out; if they are two, choose a remote with one URL by `karr remote NAME`";
         notes.add(Level::Warning, problem, remedy);
     }
-    if programs.is_some_and(|programs| programs.timer_lacks("SSH_AUTH_SOCK")) && needs_ssh_agent(&remote) {
-        let remedy = "give the remote a key without a passphrase, in ~/.ssh/config";
-        notes.add(
-            Level::Warning,
-            format!("{name} answers only through your ssh agent, which a timer lacks"),
-            remedy,
-        );
+    if let Some(programs) = programs {
+        ssh_agent(notes, &remote, programs);
     }
 }
 
-fn needs_ssh_agent(remote: &Remote) -> bool {
+/// Whether the remote can be read. If not, that is noted as a fault.
+fn answers(notes: &mut Notes, config: &Config, repo: &Repo, remote: &Remote) -> bool {
+    let Err(error) = remote.has("HEAD") else { return true };
+    let remedy = format!(
+        "make `git -C {} fetch {}` work without a prompt: check the URL, the key or the credential helper",
+        shell_path(config, repo.root()),
+        remote.name()
+    );
+    notes.add(Level::Fault, format!("{error:#}"), remedy);
+    false
+}
+
+fn ssh_agent(notes: &mut Notes, remote: &Remote, programs: &Programs) {
     let is_ssh = |url: String| url.starts_with("ssh://") || (url.contains(':') && !url.contains("://"));
-    remote.push_url().is_some_and(is_ssh) && !remote.answers_without_ssh_agent()
+    if programs.timer_lacks("SSH_AUTH_SOCK")
+        && remote.url().is_some_and(is_ssh)
+        && !remote.answers_without_ssh_agent()
+    {
+        let problem = format!("{} answers only through your ssh agent, which a timer lacks", remote.name());
+        notes.add(Level::Warning, problem, "give the remote a key without a passphrase, in ~/.ssh/config");
+    }
 }

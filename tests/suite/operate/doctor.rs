@@ -76,6 +76,27 @@ fn every_board_gets_its_own_fault() {
 }
 
 #[test]
+fn a_local_board_needs_origin_only_if_its_branches_are_cut_from_there() {
+    let w = World::new();
+    let boards = [
+        ("default", json!({"workspace": "worktree"})),
+        ("fetched", json!({"workspace": "worktree", "base": "origin/main"})),
+        ("own", json!({"workspace": "worktree", "base": "main"})),
+        ("checkout", json!({})),
+    ];
+    for (name, mut settings) in boards {
+        settings["command"] = json!("true");
+        settings["mode"] = json!("ticket");
+        let board = w.board(name, &[], settings);
+        board.git(&["remote", "add", "origin", "../gone"]);
+        board.git(&["config", "karr.remote", "."]);
+    }
+    let faults = faults(&w);
+    has(&faults, &["default: cannot reach origin", "fetched: cannot reach origin"]);
+    assert_eq!(faults.lines().count(), 2, "{faults}");
+}
+
+#[test]
 fn a_missing_or_broken_config_is_a_finding() {
     let w = World::new();
     has(&faults(&w), &["does not exist -> run `karr-foundation init`"]);
