@@ -97,7 +97,7 @@ impl<'a> Resolver<'a> {
             return self.give_way(versions, "is another card on the remote");
         }
         if step == Step::Pull {
-            return Ok(Outcome::Become(Some(remote)));
+            return Ok(self.take(versions, local));
         }
         let Some(base) = versions.base.and_then(|base| read(base).ok()?) else {
             return self.give_way(versions, "differs here and on the remote");
@@ -113,7 +113,7 @@ impl<'a> Resolver<'a> {
         let read = |version| self.board.config_at(version, self.encoding);
         match (read(versions.base), read(Some(local)), read(Some(remote))) {
             (_, Ok(_), Err(error)) => self.refuse_malformed(versions, step, &error),
-            _ if step == Step::Pull => Ok(Outcome::Become(Some(remote))),
+            _ if step == Step::Pull => Ok(self.take(versions, local)),
             (Ok(base), Ok(ours), Ok(theirs)) => {
                 let merged = merge_configs([&base, &ours, &theirs]);
                 self.adopt(
@@ -123,6 +123,18 @@ impl<'a> Resolver<'a> {
             }
             _ => self.give_way(versions, "was changed here and on the remote"),
         }
+    }
+
+    /// Takes the remote's version over an unchanged one. An earlier date proves nothing, but is worth a word.
+    fn take(&self, versions: &Versions, local: Oid) -> Outcome {
+        if versions.goes_back_in_time(&self.board.repo) {
+            tracing::warn!(
+                "{} is replaced by a version from the remote that is dated earlier. Either a clock is wrong, or a \
+                 peer has reverted it with a force-push. `git show {local}:data` prints what it was",
+                describe(versions.name)
+            );
+        }
+        Outcome::Become(versions.remote)
     }
 
     /// Stores a merge. The local version is parked if it lost a field, or if the two do not fit together.

@@ -1,5 +1,6 @@
 //! A text as git objects: a parentless commit whose tree holds the one blob `data`.
 
+use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,8 +16,10 @@ use crate::base::files::MEGABYTE;
 /// that write the same text in the same second make the same commit, and both win the lease.
 const WRITTEN_HEADER: &str = "karr-written";
 
-/// A commit header with the two ids of a [`Lineage`].
+/// A commit header with the two ids of a [`Lineage`], and the word [`DOUBTFUL`] if that applies.
 const PUT_BACK_HEADER: &str = "karr-put-back";
+
+const DOUBTFUL: &str = "doubtful";
 
 const DATA_ENTRY: &[u8] = b"100644 data\0";
 
@@ -27,6 +30,15 @@ pub(super) struct Lineage {
     pub original: Oid,
     /// The version that its writer took for a revert.
     pub undoes: Option<Oid>,
+    pub certainty: Certainty,
+}
+
+/// How well a clone knows that one version came before another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Certainty {
+    Sure,
+    /// It has since pulled a version that was dated earlier, which may itself have been a revert.
+    Doubtful,
 }
 
 impl Repo {
@@ -52,9 +64,12 @@ impl Repo {
     }
 
     /// A commit that says that it is `version`, put back over `revert`.
-    pub(super) fn store_put_back(&self, version: Oid, revert: Oid) -> Result<Oid> {
+    pub(super) fn store_put_back(&self, version: Oid, revert: Oid, certainty: Certainty) -> Result<Oid> {
         let [original, undone] = [version, revert].map(|commit| self.lineage(commit).original);
-        let header = format!("{PUT_BACK_HEADER} {original} {undone}\n");
+        let header = match certainty {
+            Certainty::Sure => format!("{PUT_BACK_HEADER} {original} {undone}\n"),
+            Certainty::Doubtful => format!("{PUT_BACK_HEADER} {original} {undone} {DOUBTFUL}\n"),
+        };
         self.store_commit(self.raw().find_commit(version)?.tree_id(), self.identity(), &header)
     }
 
@@ -62,11 +77,27 @@ impl Repo {
     pub(super) fn lineage(&self, commit: Oid) -> Lineage {
         let stated = || {
             let header = self.raw().find_commit(commit).ok()?.header_field_bytes(PUT_BACK_HEADER).ok()?;
-            let (original, undone) = str::from_utf8(&header).ok()?.split_once(' ')?;
-            let [original, undone] = [original, undone].map(|id| parse_oid(id.as_bytes()));
-            Some(Lineage { original: original?, undoes: undone })
+            let mut words = str::from_utf8(&header).ok()?.split(' ');
+            let [original, undoes] = [words.next()?, words.next()?].map(|id| parse_oid(id.as_bytes()));
+            let certainty =
+                if words.next() == Some(DOUBTFUL) { Certainty::Doubtful } else { Certainty::Sure };
+            Some(Lineage { original: original?, undoes, certainty })
         };
-        stated().unwrap_or(Lineage { original: commit, undoes: None })
+        stated().unwrap_or(Lineage { original: commit, undoes: None, certainty: Certainty::Sure })
+    }
+
+    /// Whether `commit` is dated before `other`, by the clocks of their writers.
+    pub fn is_dated_before(&self, commit: Oid, other: Oid) -> bool {
+        self.written_within(commit).zip(self.written_within(other)).is_some_and(|(a, b)| a.end <= b.start)
+    }
+
+    /// When a commit was made, in nanoseconds. Other programs give only the second.
+    fn written_within(&self, commit: Oid) -> Option<Range<u128>> {
+        let commit = self.raw().find_commit(commit).ok()?;
+        let header = commit.header_field_bytes(WRITTEN_HEADER).ok();
+        let exact: Option<u128> = header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok());
+        let second = Duration::from_secs(commit.time().seconds().try_into().ok()?).as_nanos();
+        Some(exact.map_or(second..second + 1_000_000_000, |nanos| nanos..nanos.saturating_add(1)))
     }
 
     fn store_tree(&self, text: &str) -> Result<Oid> {

@@ -7,7 +7,7 @@ use git2::Oid;
 
 use super::replaced::{Fate, Replacement};
 use super::{Session, Step, decide};
-use crate::git::{Refs, contend};
+use crate::git::{Refs, Repo, contend};
 
 /// The remote just after a fetch, beside what it was at the last sync. Names are within the namespace.
 pub struct Fetched {
@@ -52,6 +52,11 @@ pub enum Outcome {
 impl Versions<'_> {
     pub fn step(&self) -> Step {
         decide(self.base, self.local, self.remote)
+    }
+
+    /// Whether the remote's version is dated before the one that it had at the last sync.
+    pub fn goes_back_in_time(&self, repo: &Repo) -> bool {
+        self.remote.zip(self.base).is_some_and(|(now, then)| now != then && repo.is_dated_before(now, then))
     }
 }
 
@@ -191,6 +196,7 @@ impl Session<'_> {
             Ok(None)
         })?;
         let (new, fate) = match outcome {
+            Outcome::Become(new) if versions.goes_back_in_time(repo) => (new, Fate::Predated),
             Outcome::Become(new) => (new, Fate::Superseded),
             Outcome::Delete => (None, Fate::Deleted),
             Outcome::Postpone => return Ok(Vec::new()),

@@ -3,7 +3,7 @@
 //! Our commits have no parents, and the clocks of two machines differ, so nothing else can tell an old version
 //! that has come back from a new one. The record is a file with a line `COMMIT NAME` for each version.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
@@ -15,17 +15,28 @@ use super::Namespace;
 use crate::base::files::{self, MEGABYTE};
 use crate::git::Repo;
 use crate::git::listing::parse_oid;
+use crate::git::objects::Certainty;
 
 /// Past this size the older half is forgotten. What remains covers more than ten thousand edits.
 const LIMIT: usize = 8 * MEGABYTE;
 
-/// Ends the line of a version that was deleted.
-const DELETED: &str = " deleted";
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
     Superseded,
+    /// A pull has replaced it by a version that is dated earlier.
+    Predated,
     Deleted,
+}
+
+impl Fate {
+    /// What ends a line of the record.
+    fn ending(self) -> &'static str {
+        match self {
+            Fate::Superseded => "",
+            Fate::Predated => " predated",
+            Fate::Deleted => " deleted",
+        }
+    }
 }
 
 /// One version that is no longer the current one. The name is within the namespace.
@@ -46,7 +57,8 @@ impl Replacement {
 /// The record, as read.
 #[derive(Default)]
 pub(super) struct Replaced {
-    versions: HashSet<(String, Oid)>,
+    /// By ref. A doubt about one step is a doubt about every version before it.
+    versions: HashMap<String, HashMap<Oid, Certainty>>,
     /// The refs whose last version was deleted on purpose.
     deleted: HashSet<String>,
 }
@@ -57,13 +69,20 @@ impl Replaced {
         let mut replaced = Replaced::default();
         for (version, rest) in text.lines().filter_map(|line| line.split_once(' ')) {
             let Some(version) = parse_oid(version.as_bytes()) else { continue };
-            let name = rest.strip_suffix(DELETED).unwrap_or(rest);
-            if rest.ends_with(DELETED) {
+            let (name, fate) = [Fate::Predated, Fate::Deleted]
+                .into_iter()
+                .find_map(|fate| Some((rest.strip_suffix(fate.ending())?, fate)))
+                .unwrap_or((rest, Fate::Superseded));
+            if fate == Fate::Deleted {
                 replaced.deleted.insert(name.to_owned());
             } else {
                 replaced.deleted.remove(name);
             }
-            replaced.versions.insert((name.to_owned(), version));
+            let versions = replaced.versions.entry(name.to_owned()).or_default();
+            versions.insert(version, Certainty::Sure);
+            if fate == Fate::Predated {
+                versions.values_mut().for_each(|certainty| *certainty = Certainty::Doubtful);
+            }
         }
         replaced
     }
@@ -72,8 +91,9 @@ impl Replaced {
         self.versions.is_empty()
     }
 
-    pub fn contains(&self, name: &str, version: Oid) -> bool {
-        self.versions.contains(&(name.to_owned(), version))
+    /// `None` unless this version has been replaced.
+    pub fn certainty(&self, name: &str, version: Oid) -> Option<Certainty> {
+        self.versions.get(name)?.get(&version).copied()
     }
 
     pub fn was_deleted(&self, name: &str) -> bool {
@@ -103,8 +123,7 @@ impl Repo {
 
     fn append_replaced(&self, namespace: Namespace, replacements: &[Replacement]) -> Result<()> {
         let line = |Replacement { name, version, fate }: &Replacement| {
-            let ending = if *fate == Fate::Deleted { DELETED } else { "" };
-            format!("{} {name}{ending}\n", self.lineage(*version).original)
+            format!("{} {name}{}\n", self.lineage(*version).original, fate.ending())
         };
         let (path, lines) =
             (self.replaced_path(namespace), replacements.iter().map(line).collect::<String>());

@@ -87,11 +87,28 @@ fn a_clone_that_followed_a_revert_accepts_its_correction() {
     pair.a.does("edit 1 --title Second");
     let newcomer = pair.world.clone_of(&pair.remote, "newcomer");
     force_push(&pair.b);
-    newcomer.does("sync");
-    assert_eq!(newcomer.card(1)["title"], "Card 1");
+    let warning = newcomer.does("sync").stderr;
+    assert_says(&warning, "card 1 is replaced by a version from the remote that is dated earlier");
+    assert_says(&warning, &format!("git show {}:data", commit_of(&pair.a, CARD)));
+    assert_eq!((&newcomer.card(1)["title"], newcomer.answers("conflicts")), (&json!("Card 1"), json!([])));
     pair.a.does("sync");
     assert_eq!(newcomer.does("sync").stderr, "");
     assert_eq!((&newcomer.card(1)["title"], newcomer.board_refs()), (&json!("Second"), pair.a.board_refs()));
+}
+
+#[test]
+fn a_clone_that_takes_the_correction_for_the_revert_does_not_convince_one_that_knows() {
+    let pair = Pair::with(&cards(1));
+    pair.a.does("move 1 done");
+    let newcomer = pair.world.clone_of(&pair.remote, "newcomer");
+    force_push(&pair.b);
+    newcomer.does("sync");
+    force_push(&pair.a);
+    for clone in [&newcomer, &pair.a, &newcomer] {
+        clone.does("sync");
+    }
+    assert_eq!([&pair.a, &newcomer, &pair.remote].map(Repo::statuses), [["done"]; 3]);
+    assert_eq!([&pair.a, &newcomer].map(|clone| clone.does("sync").stderr), ["", ""]);
 }
 
 #[test]
