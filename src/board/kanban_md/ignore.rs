@@ -3,7 +3,7 @@
 //! App::karr's `init` puts `tasks/` and `config.yml` into `.gitignore`. Without a leading slash those lines match
 //! at any depth, so a new `lib/tasks/` or `.ci/config.yml` is never committed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -33,46 +33,75 @@ pub fn bare_lines_of(repo: &Repo) -> Vec<&'static str> {
 
 /// The text of a `.gitignore` with a slash before each bare line, and otherwise as it was.
 pub fn anchored(text: &str) -> String {
-    let bare = bare_lines(text);
-    let anchor = |line: &str| match pattern(line) {
-        pattern if bare.contains(&pattern) => line.replacen(pattern, &format!("/{pattern}"), 1),
-        _ => line.to_owned(),
+    let anchor = |(line, bare): (&str, Option<&str>)| match bare {
+        Some(bare) => line.replacen(bare, &format!("/{bare}"), 1),
+        None => line.to_owned(),
     };
-    text.split_inclusive('\n').map(anchor).collect()
+    marked_lines(text).map(anchor).collect()
+}
+
+/// What the bare lines hide beside the board's own files, and so what anchoring them brings to light.
+pub fn hidden_by_bare_lines(repo: &Repo) -> Result<Vec<PathBuf>> {
+    let bare = bare_lines_of(repo);
+    let mut hidden = if bare.is_empty() { Vec::new() } else { ignored_paths(repo)? };
+    hidden.retain(|path| {
+        !path.starts_with(TASKS) && path != CONFIG_FILE && bare.iter().any(|line| passes_through(path, line))
+    });
+    Ok(hidden)
 }
 
 /// Whether the lines that are meant for a board's files hide something in a work tree that has none of those.
 pub fn hides_work(repo: &Repo) -> Result<bool> {
-    let names_tasks = gitignore(repo).lines().any(names_tasks);
+    let gitignore = gitignore(repo);
+    let (names_tasks, bare) = (gitignore.lines().any(names_tasks), bare_lines(&gitignore));
     if !names_tasks && !repo.exclusions().lines().any(|line| line.strip_prefix('/') == Some(CONFIG_FILE)) {
         return Ok(false);
     }
-    let status = git::run(
-        repo.root(),
-        [
-            "--no-optional-locks",
-            "status",
-            "--porcelain",
-            "-z",
-            "--untracked-files=normal",
-            "--ignored=matching",
-        ],
-    )?;
-    let mut ignored = status.split('\0').filter_map(|entry| entry.strip_prefix("!! ")).map(Path::new);
-    Ok(ignored.any(|path| path.ends_with(TASKS) || path.ends_with(CONFIG_FILE)))
+    Ok(ignored_paths(repo)?.iter().any(|path| {
+        path.ends_with(CONFIG_FILE)
+            || is_named_like_a_card(path)
+            || (names_tasks && path.starts_with(TASKS))
+            || bare.iter().any(|line| passes_through(path, line))
+    }))
+}
+
+/// An ignored directory is listed as one path, unless git tracks something in it.
+fn ignored_paths(repo: &Repo) -> Result<Vec<PathBuf>> {
+    let status = ["--no-optional-locks", "status", "--porcelain", "-z"];
+    let listing =
+        git::run(repo.root(), status.into_iter().chain(["--untracked-files=normal", "--ignored=matching"]))?;
+    Ok(listing.split('\0').filter_map(|entry| entry.strip_prefix("!! ")).map(PathBuf::from).collect())
+}
+
+/// Whether any part of the path has this name.
+fn passes_through(path: &Path, name: &str) -> bool {
+    path.ancestors().any(|part| part.ends_with(name))
+}
+
+/// What [`exclude`] hides in the directory of cards.
+fn is_named_like_a_card(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.ends_with(b".md") && name.iter().take(3).all(u8::is_ascii_digit)
 }
 
 fn gitignore(repo: &Repo) -> String {
     String::from_utf8_lossy(&std::fs::read(repo.root().join(GITIGNORE)).unwrap_or_default()).into_owned()
 }
 
-/// A `config.yml` line with no line for `tasks` beside it is not the board's. It is the project's own, and
-/// may be keeping secrets out of commits.
 fn bare_lines(text: &str) -> Vec<&'static str> {
-    if !text.lines().any(names_tasks) {
-        return Vec::new();
-    }
-    [TASKS, CONFIG_FILE].into_iter().filter(|bare| text.lines().any(|line| pattern(line) == *bare)).collect()
+    let is_there = |wanted: &&str| marked_lines(text).any(|(_, bare)| bare == Some(*wanted));
+    [TASKS, CONFIG_FILE].into_iter().filter(is_there).collect()
+}
+
+/// Each line, with its pattern if it is one of the board's bare ones. `init` wrote `config.yml` right after
+/// `tasks/`. Anywhere else that line is the project's own, and may be keeping secrets out of commits.
+fn marked_lines(text: &str) -> impl Iterator<Item = (&str, Option<&'static str>)> {
+    let lines = text.split_inclusive('\n');
+    lines.clone().zip([""].into_iter().chain(lines)).map(|(line, previous)| match pattern(line) {
+        TASKS => (line, Some(TASKS)),
+        CONFIG_FILE if names_tasks(previous) => (line, Some(CONFIG_FILE)),
+        _ => (line, None),
+    })
 }
 
 fn names_tasks(line: &str) -> bool {
@@ -91,7 +120,8 @@ mod tests {
     #[test]
     fn only_the_boards_bare_lines_are_anchored() {
         for (text, expected) in [
-            ("\u{feff}tasks/ \r\nmy-tasks/\r\nconfig.yml", "\u{feff}/tasks/ \r\nmy-tasks/\r\n/config.yml"),
+            ("\u{feff}tasks/ \r\nconfig.yml\r\nmy-tasks/", "\u{feff}/tasks/ \r\n/config.yml\r\nmy-tasks/"),
+            ("config.yml\n*.log\ntasks/", "config.yml\n*.log\n/tasks/"),
             ("/tasks\nconfig.yml\n", "/tasks\n/config.yml\n"),
             ("config.yml\n# tasks/\n", "config.yml\n# tasks/\n"),
             ("**/tasks/\n", "**/tasks/\n"),

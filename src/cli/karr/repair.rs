@@ -1,10 +1,13 @@
 //! `karr repair`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::context::Context;
 use super::files;
+use crate::base::text::one_line;
 use crate::board::Repairs;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
 
@@ -22,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let repo = context.board.repo();
-    let bare_lines = ignore::bare_lines_of(repo);
+    let (bare_lines, hidden) = (ignore::bare_lines_of(repo), ignore::hidden_by_bare_lines(repo)?);
     if args.yes {
         let written = context.write(|| {
             if !bare_lines.is_empty() {
@@ -31,16 +34,16 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
             }
             context.board.repair(true)
         })?;
-        let (json, text) = report(&written.value, &bare_lines, true);
+        let (json, text) = report(&written.value, &bare_lines, &hidden, true);
         return context.conclude(written, json, &text);
     }
     context.require_board()?;
-    let (json, text) = report(&context.board.repair(false)?, &bare_lines, false);
+    let (json, text) = report(&context.board.repair(false)?, &bare_lines, &hidden, false);
     context.print(json, &text);
     Ok(())
 }
 
-fn report(repairs: &Repairs, bare_lines: &[&str], applied: bool) -> (Value, String) {
+fn report(repairs: &Repairs, bare_lines: &[&str], hidden: &[PathBuf], applied: bool) -> (Value, String) {
     let Repairs { encoded_twice, started_early, unreadable, is_legacy } = repairs;
     let mut lines = Vec::new();
     for (refs, fault) in [
@@ -54,6 +57,13 @@ fn report(repairs: &Repairs, bare_lines: &[&str], applied: bool) -> (Value, Stri
         is_legacy.then(|| "The board lacks the marker that says its text is encoded once".to_owned()),
     );
     lines.extend(bare_lines.iter().map(|line| format!("{GITIGNORE} hides every {line}, at any depth")));
+    let hidden: Vec<String> = hidden.iter().map(|path| one_line(&path.to_string_lossy())).collect();
+    if !hidden.is_empty() {
+        lines.push(format!(
+            "The repair lets git see these paths. Give any that holds a secret a line of its own in {GITIGNORE}:\n  {}",
+            hidden.join("\n  ")
+        ));
+    }
     let is_sound =
         encoded_twice.is_empty() && started_early.is_empty() && !is_legacy && bare_lines.is_empty();
     let verdict = match applied {
@@ -66,13 +76,11 @@ fn report(repairs: &Repairs, bare_lines: &[&str], applied: bool) -> (Value, Stri
     };
     lines.push(verdict.to_owned());
     if applied && !bare_lines.is_empty() {
-        lines.push(format!(
-            "Commit {GITIGNORE}, so that agents get it too. `git status` now shows the files that it hid."
-        ));
+        lines.push(format!("Commit {GITIGNORE}, so that agents get it too."));
     }
     let json = json!({
         "applied": applied, "encoded_twice": encoded_twice, "legacy": is_legacy, "started_early": started_early, "unreadable": unreadable,
-        "gitignore": bare_lines,
+        "gitignore": bare_lines, "hidden": hidden,
     });
     (json, lines.join("\n"))
 }

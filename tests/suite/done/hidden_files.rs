@@ -37,9 +37,15 @@ fn an_agents_files_are_committed_whatever_they_are_called() {
 
 #[test]
 fn a_worktree_stays_while_the_boards_lines_hide_a_file_in_it() {
-    for (file, gitignore) in [("lib/tasks/x", "tasks/\nconfig.yml\n"), ("config.yml", "")] {
+    for (file, gitignore) in [
+        ("lib/tasks/x", "tasks/\nconfig.yml\n"),
+        ("app/tasks/beside-a-tracked-file", "tasks/\n"),
+        ("config.yml", ""),
+        ("tasks/2026-notes.md", ""),
+    ] {
         let world = World::new();
         let board = board(&world, &format!("other {file}"));
+        board.commit_file("app/tasks/old", "");
         board.commit_file(".gitignore", gitignore);
         board.does("materialize");
         world.tick();
@@ -66,4 +72,20 @@ fn doctor_finds_the_bare_lines_and_repair_anchors_them() {
     world.kf(&["doctor"]);
     world.tick();
     assert_eq!(board.git(&["diff", "--name-only", "main", "karr/1"]), "lib/tasks/x\n");
+}
+
+#[test]
+fn repair_names_what_it_brings_to_light_and_leaves_the_projects_own_line() {
+    let world = World::new();
+    let board = board(&world, "");
+    board.commit_file(".gitignore", "config.yml\n*.log\ntasks/\n");
+    for file in ["deploy/config.yml", "lib/tasks/x", "tasks/001-first.md", "debug.log"] {
+        write(&board.path.join(file), "");
+    }
+    assert_says(
+        &board.does("repair").stdout,
+        "a line of its own in .gitignore:\n  lib/tasks/\nNothing was changed",
+    );
+    board.does("repair --yes");
+    assert_eq!(board.git(&["status", "--porcelain", "-uall", "deploy", "lib", "tasks"]), "?? lib/tasks/x\n");
 }
