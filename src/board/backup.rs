@@ -84,11 +84,26 @@ impl Board {
         if backup.0.is_empty() {
             return Ok(None);
         }
-        let directory = self.repo.private_dir().join("backups");
-        let path = directory.join(format!("board-{}.yml", clock::now().format("%Y%m%dT%H%M%S%.3fZ")));
-        files::make_dir(&directory)?;
+        let path = self.new_backup_path("board")?.with_added_extension("yml");
         files::replace(&path, backup.to_text()?)?;
         Ok(Some(path))
+    }
+
+    /// Copies files of the work tree that are about to be replaced, and returns the directory of the copies.
+    pub fn leave_copies(&self, paths: &[&PathBuf]) -> Result<PathBuf> {
+        let directory = self.new_backup_path("files")?;
+        files::make_dir(&directory)?;
+        for path in paths {
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            files::replace(&directory.join(path.file_name().unwrap_or_default()), bytes)?;
+        }
+        Ok(directory)
+    }
+
+    fn new_backup_path(&self, kind: &str) -> Result<PathBuf> {
+        let directory = self.repo.private_dir().join("backups");
+        files::make_dir(&directory)?;
+        Ok(directory.join(format!("{kind}-{}", clock::now().format("%Y%m%dT%H%M%S%.3fZ"))))
     }
 
     /// Makes the board equal to the backup. Nothing is written unless all of it is sound, and nothing is

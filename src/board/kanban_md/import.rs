@@ -6,12 +6,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::plan::{self, Step};
 use super::{Baseline, CONFIG_FILE, ConfigFile, Files};
+use crate::base::clock;
 use crate::board::activity::Whose;
 use crate::board::merge::{Merged, merge_configs};
 use crate::board::names::{CONFIG, card_ref, within_board};
 use crate::board::renumber::{Moves, redirect};
 use crate::board::resolve::are_created_together;
-use crate::board::{Action, Board, BoardConfig, Card, CardId, Snapshot};
+use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, parse_time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -26,6 +27,7 @@ pub enum Extent {
 pub struct Imported {
     pub written: Vec<CardId>,
     pub deleted: Vec<CardId>,
+    pub has_changed_settings: bool,
     /// For the next baseline.
     pub moves: Moves,
     /// A sentence for each thing that was not done as the files say.
@@ -34,20 +36,21 @@ pub struct Imported {
 
 impl Board {
     /// Creates the board if there is none. Everything is checked before any card changes.
-    pub fn import(&self, files: &Files, extent: Extent) -> Result<Imported> {
+    pub fn import(&self, files: &Files, extent: Extent, actor: &Actor) -> Result<Imported> {
         let board = self.snapshot()?;
         let baseline = self.baseline()?.filter(|baseline| baseline.files.home == files.home);
         let cards: BTreeMap<CardId, Card> =
             files.cards.keys().filter_map(|&id| Some((id, files.card(id)?))).collect();
         let config_file = files.config().context(CONFIG_FILE)?;
-        let earlier_config = match (&baseline, extent) {
-            (_, Extent::Everything) => None,
-            (Some(baseline), _) => Some(baseline.files.config()?.applied_to(&BoardConfig::default())?),
-            // A copy of unknown age may lack what others have set since, such as a `karr disable`.
-            (None, _) => config_file.was_materialized().then(BoardConfig::default),
+        let age = match (&baseline, extent) {
+            (_, Extent::Everything) => ConfigAge::Current,
+            (Some(baseline), _) => {
+                ConfigAge::Since(Box::new(baseline.files.config()?.applied_to(&BoardConfig::default())?))
+            }
+            (None, _) if config_file.was_materialized() && !board.versions.is_empty() => ConfigAge::Unknown,
+            (None, _) => ConfigAge::Current,
         };
-        let merge_config =
-            |current: &BoardConfig| merged_config(&config_file, earlier_config.as_ref(), current);
+        let merge_config = |current: &BoardConfig| merged_config(&config_file, &age, current);
         let config = merge_config(&board.config).context(CONFIG_FILE)?;
 
         let mut imported = Imported::default();
@@ -74,15 +77,23 @@ impl Board {
         let (mut updates, mut parked) = (Vec::new(), Vec::new());
         for Planned { id, file, step } in steps {
             let store = |card: &Card| self.store_card(card).with_context(|| format!("card {id}"));
+            let store_edit = |mut card: Card| {
+                // An editor leaves `updated` alone, and an older copy of the file would then pass for an edit.
+                let has_same_date = |old: &Card| parse_time(&old.updated) == parse_time(&card.updated);
+                if extent == Extent::Changes && board.cards.get(&id).is_some_and(has_same_date) {
+                    card.updated = clock::utc_stamp(clock::now());
+                }
+                store(&card).map(|version| (id, Some(version)))
+            };
             match step {
                 Step::Nothing => {}
-                Step::Write(card) => updates.push((id, Some(store(&card)?))),
+                Step::Write(card) => updates.push(store_edit(card)?),
                 Step::Delete => updates.push((id, None)),
                 Step::Spare => imported.warnings.push(format!(
                     "card {id} has changed since its file was written, so it is not deleted; `karr delete {id}` does that"
                 )),
                 Step::Park { why, merged } => {
-                    updates.extend(merged.as_ref().map(store).transpose()?.map(|version| (id, Some(version))));
+                    updates.extend(merged.map(store_edit).transpose()?);
                     parked.extend(file.as_ref().map(store).transpose()?.map(|version| (card_ref(id), version)));
                     imported.warnings.push(format!("card {id} {why}. {PARKED}"));
                 }
@@ -100,7 +111,8 @@ impl Board {
         if !self.exists()? {
             self.init(&config.value)?;
         }
-        self.configure(|current| Ok(merge_config(current)?.value))?;
+        imported.has_changed_settings =
+            self.configure(|current| Ok(merge_config(current)?.value))? != board.config;
         self.create_board_id()?;
         self.raise_counter(next_id)?;
         parked.iter().try_for_each(|(name, version)| self.park(within_board(name), *version))?;
@@ -109,7 +121,13 @@ impl Board {
                 self.swap(&card_ref(id), board.versions.get(&id).copied(), new)?,
                 "card {id} was changed during the import, so not all files were applied; run it again"
             );
-            if new.is_some() { imported.written.push(id) } else { imported.deleted.push(id) }
+            if new.is_some() {
+                imported.written.push(id);
+            } else {
+                // Other clones take a card that has gone without a word for a lost one.
+                self.log(actor, Action::Delete, &Card { id, ..Card::default() });
+                imported.deleted.push(id);
+            }
         }
         Ok(imported)
     }
@@ -184,17 +202,31 @@ fn is_displaced(file: &Card, baseline: Option<&Baseline>, board: &Snapshot) -> b
     }
 }
 
-/// `current` with what the file has changed since `earlier`. Without that, with all that the file says.
-fn merged_config(
-    file: &ConfigFile,
-    earlier: Option<&BoardConfig>,
-    current: &BoardConfig,
-) -> Result<Merged<BoardConfig>> {
-    let earlier = earlier.unwrap_or(current);
-    let edited = file.applied_to(earlier)?;
-    // A fault that the board has already is no reason to refuse the cards.
-    if edited == *earlier {
-        return Ok(Merged { value: current.clone(), lost: Vec::new() });
+/// How the settings in the file relate to the board's.
+enum ConfigAge {
+    /// All that the file says holds.
+    Current,
+    /// What the file has changed since it said this holds.
+    Since(Box<BoardConfig>),
+    /// It is a copy of the board's settings that may lack what others have set since, such as a `karr disable`.
+    Unknown,
+}
+
+/// `current` with what holds of the file.
+fn merged_config(file: &ConfigFile, age: &ConfigAge, current: &BoardConfig) -> Result<Merged<BoardConfig>> {
+    let (earlier, edited) = match age {
+        // kanban-md drops the keys that it does not know, so only in our own file is a missing key an edit.
+        ConfigAge::Since(earlier) if file.was_materialized() => {
+            (&**earlier, file.applied_to(&BoardConfig::default())?)
+        }
+        ConfigAge::Since(earlier) => (&**earlier, file.applied_to(earlier)?),
+        ConfigAge::Current | ConfigAge::Unknown => (current, file.applied_to(current)?),
+    };
+    let unchanged = |lost| Ok(Merged { value: current.clone(), lost });
+    match age {
+        // A fault that the board has already is no reason to refuse the cards.
+        _ if edited == *earlier => unchanged(Vec::new()),
+        ConfigAge::Unknown => unchanged(vec!["settings".to_owned()]),
+        ConfigAge::Current | ConfigAge::Since(_) => merge_configs([earlier, &edited, current]),
     }
-    merge_configs([earlier, &edited, current])
 }

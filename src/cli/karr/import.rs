@@ -9,9 +9,11 @@ use serde_json::json;
 use super::backup::leave_backup;
 use super::context::Context;
 use super::kanban_md::{board_config_in, card_files, read_card, tasks_directory};
+use super::remote;
 use crate::base::files::{self, MEGABYTE};
 use crate::board::kanban_md::{CONFIG_FILE, Extent, Files, Imported};
-use crate::board::{Board, CardId};
+use crate::board::{Board, CardId, Transaction};
+use crate::cli::environment;
 
 /// Where kanban-md itself keeps a board.
 const KANBAN_MD_HOME: &str = "kanban";
@@ -37,14 +39,17 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         (Extent::Changes, "applies the changes in the files, and deletes a card whose file was removed", "")
     };
     ensure!(args.yes, "an import {effect}. To confirm, run:\nkarr import --yes{flag}");
-    let written = context.write_refs(|| {
+    let stays_here = would_publish_a_new_board(context)?;
+    let how = Transaction { local_only: context.flags.local_only || stays_here, restart: false };
+    let written = context.board.transact(how, || {
         let files = read_files(&context.board, extent).context("nothing was imported")?;
         if extent == Extent::Everything {
             leave_backup(context)?;
         }
-        Ok((context.board.import(&files, extent)?, files))
+        Ok((context.board.import(&files, extent, &environment::actor(None))?, files))
     })?;
-    let (Imported { written: changed, deleted, moves, warnings }, files) = &written.value;
+    let (Imported { written: changed, deleted, has_changed_settings, moves, warnings }, files) =
+        &written.value;
     context.board.set_baseline(files.clone(), moves.clone())?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let count = files.cards.len();
@@ -53,8 +58,27 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         let ids: Vec<String> = deleted.iter().map(|id| format!("#{id}")).collect();
         text += &format!(", and deleted {}", ids.join(", "));
     }
+    if *has_changed_settings {
+        text += &format!("\nApplied the settings in {CONFIG_FILE}");
+    }
+    if stays_here {
+        text += &format!(
+            "\nThe board is new, and is published by the next write.\n{}",
+            remote::whereabouts(context.board.repo())?
+        );
+    }
     let json = json!({"imported": count, "deleted": deleted});
     context.conclude(written, json, &text)
+}
+
+/// Whether the import would create the board and push it to a remote that nobody has chosen, which may be public.
+fn would_publish_a_new_board(context: &Context) -> Result<bool> {
+    let (board, repo) = (&context.board, context.board.repo());
+    if context.flags.local_only || board.exists()? || !repo.has_remote() || repo.sharing()?.is_some() {
+        return Ok(false);
+    }
+    board.pull_patiently()?;
+    Ok(!board.exists()?)
 }
 
 fn read_files(board: &Board, extent: Extent) -> Result<Files> {

@@ -13,6 +13,7 @@ use super::kanban_md::{board_config_in, card_files, read_card, tasks_directory};
 use crate::base::files;
 use crate::board::kanban_md::{CONFIG_FILE, ConfigFile, Files, file_name, ignore};
 use crate::board::{CardId, Snapshot};
+use crate::cli::console::errln;
 
 /// Write the board as files for kanban-md or an editor: config.yml and tasks/*.md
 #[derive(clap::Args)]
@@ -41,8 +42,11 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let mut outdated = card_files(&directory)?;
     outdated
         .retain(|path| !wanted.contains_key(path) && is_outdated(path, &board, next_id, earlier.as_ref()));
+    let is_known =
+        |path: &Path| is_in(&written, path) || earlier.as_ref().is_some_and(|earlier| is_in(earlier, path));
+    let edited: Vec<&PathBuf> =
+        wanted.keys().chain(&outdated).filter(|path| path.exists() && !is_known(path)).collect();
     if !args.force {
-        let at_stake: Vec<&PathBuf> = wanted.keys().chain(&outdated).filter(|path| path.exists()).collect();
         let tracked = [repo.tracked_files(&directory)?, repo.tracked_files(Path::new(CONFIG_FILE))?].concat();
         let replace = "so nothing was written. To replace it, run:\nkarr materialize --force";
         if let Some(path) = tracked.iter().find(|path| wanted.contains_key(*path) || outdated.contains(path))
@@ -52,8 +56,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         if root.join(CONFIG_FILE).exists() && board_config_in(root).is_none() {
             bail!("{CONFIG_FILE} is not a board's config, {replace}");
         }
-        if let Some(earlier) = &earlier
-            && let Some(path) = at_stake.iter().find(|path| !is_in(earlier, path) && !is_in(&written, path))
+        // Without a baseline, a file that is merely old looks the same as one that was edited.
+        if earlier.is_some()
+            && let Some(path) = edited.first()
         {
             bail!(
                 "{} has edits that the board lacks, so nothing was written. `karr materialize --force` drops them. \
@@ -61,6 +66,10 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
                 path.display()
             );
         }
+    }
+    if !edited.is_empty() {
+        let copies = context.board.leave_copies(&edited).context("nothing was written")?;
+        errln!("{} file(s) differed from the board. Copies are in {}", edited.len(), copies.display());
     }
     ignore::exclude(repo, directory.strip_prefix(root)?)?;
     fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;

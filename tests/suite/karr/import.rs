@@ -117,7 +117,72 @@ fn a_forced_import_replaces_everything_and_files_rebuild_a_destroyed_board() {
     assert_eq!(remote.statuses(), ["todo", "todo"]);
     shop.does("destroy --yes");
     shop.does("import --yes");
-    assert_eq!(remote.statuses(), ["todo", "todo"]);
+    assert_eq!(shop.statuses(), ["todo", "todo"]);
+}
+
+#[test]
+fn a_board_that_an_import_creates_is_published_only_to_a_remote_that_was_chosen() {
+    for (choice, published) in [("remote", 0), ("remote origin", 1)] {
+        let world = World::new();
+        let shop = world.repo("shop");
+        world.command("git").args(["init", "-q", "--bare", "public.git"]).run().ok();
+        shop.git(&["remote", "add", "origin", "../public.git"]);
+        write(&shop.path.join("kanban/config.yml"), KANBAN_MD_CONFIG);
+        write(&shop.path.join("kanban/tasks/001-first.md"), "---\nid: 1\ntitle: Secret\n---\n");
+        shop.does(choice);
+        assert_eq!(shop.does("import --yes").stdout.contains("karr remote"), published == 0);
+        let on_remote = shop.git(&["ls-remote", "origin", "refs/karr/tasks/*"]);
+        assert_eq!((shop.cards().len(), on_remote.lines().count()), (1, published));
+    }
+}
+
+#[test]
+fn an_old_copy_of_the_files_undoes_neither_an_import_nor_an_enable() {
+    let (_world, [shop, colleague, remote]) = materialized(1);
+    shop.does("disable");
+    shop.does("materialize");
+    for file in ["config.yml", "tasks/001-card-1.md"] {
+        write(&colleague.path.join(file), &fs::read_to_string(shop.path.join(file)).unwrap());
+    }
+    edit(&shop, "tasks/001-card-1.md", "status: todo", "status: done");
+    shop.does("import --yes");
+    shop.does("enable");
+    assert_says(&colleague.does("import --yes").stderr, "the board's own settings won");
+    assert_eq!(remote.statuses(), ["done"]);
+    assert_eq!(remote.document("refs/karr/config")["foundation"], Value::Null);
+    assert_eq!(colleague.answers("conflicts").as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_removed_file_is_a_deletion_that_no_colleague_takes_for_a_loss() {
+    let (_world, [shop, colleague, _]) = materialized(2);
+    fs::remove_file(shop.path.join("tasks/002-card-2.md")).unwrap();
+    shop.does("import --yes");
+    assert_eq!((colleague.does("sync").stderr.as_str(), colleague.cards().len()), ("", 1));
+}
+
+#[test]
+fn a_removed_setting_returns_to_its_default_unless_kanban_md_has_dropped_it() {
+    let (_world, [shop, _, remote]) = materialized(1);
+    for line in ["config set claim_timeout 5h", "disable", "materialize"] {
+        shop.does(line);
+    }
+    edit(&shop, "config.yml", "claim_timeout: 5h\n", "");
+    assert_says(&shop.does("import --yes").stdout, "Applied the settings");
+    assert_eq!(remote.document("refs/karr/config")["claim_timeout"], Value::Null);
+    write(&shop.path.join("config.yml"), KANBAN_MD_CONFIG);
+    shop.does("import --yes");
+    assert_eq!(remote.document("refs/karr/config")["foundation"]["enabled"], "0");
+}
+
+#[test]
+fn materialize_keeps_a_copy_of_a_file_of_unknown_age_that_it_replaces() {
+    let (_world, [shop, ..]) = materialized(2);
+    fs::remove_file(shop.path.join(".git/karr-foundation/files.json")).unwrap();
+    edit(&shop, "tasks/001-card-1.md", "Card 1", "Edited");
+    let said = shop.does("materialize").stderr;
+    let copies = said.trim().strip_prefix("1 file(s) differed from the board. Copies are in ").unwrap();
+    assert_says(&fs::read_to_string(format!("{copies}/001-card-1.md")).unwrap(), "Edited");
 }
 
 #[test]
