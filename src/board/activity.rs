@@ -83,6 +83,11 @@ impl Entry {
             ts: field("ts").unwrap_or_default(),
         })
     }
+
+    /// The card that this entry says was deleted.
+    pub(super) fn deleted_card(&self) -> Option<CardId> {
+        (self.action == Action::Delete.name()).then_some(self.task_id)
+    }
 }
 
 /// Whose entries to read, as seen from a role and git's e-mail address.

@@ -10,7 +10,7 @@ use super::legacy::Encoding;
 use super::merge::{Merged, merge_cards, merge_configs, merge_lines};
 use super::names::{CONFIG, ENCODING, Kind, describe, within_board};
 use super::repair::mend_segment;
-use super::{Action, Board, Card, CardId, PullOptions, parse_time};
+use super::{Board, Card, CardId, PullOptions, parse_time};
 use crate::git::Oid;
 use crate::git::sync::{Outcome, Step, Versions, View};
 
@@ -197,11 +197,7 @@ impl<'a> Resolver<'a> {
         self.deletions.get_or_init(|| {
             let segments = self.view.remote().iter().filter(|(name, _)| Kind::of(name) == Kind::Log);
             let deleted_in = |text: String| -> Vec<CardId> {
-                let entries = text.lines().filter_map(|line| Entry::parse(line, self.encoding));
-                entries
-                    .filter(|entry| entry.action == Action::Delete.name())
-                    .map(|entry| entry.task_id)
-                    .collect()
+                text.lines().filter_map(|line| Entry::parse(line, self.encoding)?.deleted_card()).collect()
             };
             segments
                 .filter_map(|(_, version)| self.board.repo.text(*version).ok())

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::Repo;
 use super::listing::{PARALLEL_FROM, parse_oid};
 use super::settings::Identity;
+use crate::base::clock::SECOND;
 use crate::base::files::MEGABYTE;
 
 /// A commit header, ignored by git, with the time of writing in nanoseconds. Without it two machines
@@ -86,20 +87,6 @@ impl Repo {
         stated().unwrap_or(Lineage { original: commit, undoes: None, certainty: Certainty::Sure })
     }
 
-    /// Whether `commit` is dated before `other`, by the clocks of their writers.
-    pub fn is_dated_before(&self, commit: Oid, other: Oid) -> bool {
-        self.written_within(commit).zip(self.written_within(other)).is_some_and(|(a, b)| a.end <= b.start)
-    }
-
-    /// When a commit was made, in nanoseconds. Other programs give only the second.
-    fn written_within(&self, commit: Oid) -> Option<Range<u128>> {
-        let commit = self.raw().find_commit(commit).ok()?;
-        let header = commit.header_field_bytes(WRITTEN_HEADER).ok();
-        let exact: Option<u128> = header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok());
-        let second = Duration::from_secs(commit.time().seconds().try_into().ok()?).as_nanos();
-        Some(exact.map_or(second..second + 1_000_000_000, |nanos| nanos..nanos.saturating_add(1)))
-    }
-
     fn store_tree(&self, text: &str) -> Result<Oid> {
         let blob = self.store_object(ObjectType::Blob, text.as_bytes())?;
         self.store_object(ObjectType::Tree, &[DATA_ENTRY, blob.as_bytes()].concat())
@@ -152,12 +139,23 @@ impl Repo {
 
     /// When a commit was made, as exactly as it says.
     pub fn written_at(&self, commit: Oid) -> Result<SystemTime> {
+        Ok(self.written_within(commit)?.start)
+    }
+
+    /// Whether `commit` is dated before `other`, by the clocks of their writers.
+    pub(super) fn is_dated_before(&self, commit: Oid, other: Oid) -> bool {
+        matches!([commit, other].map(|commit| self.written_within(commit)), [Ok(a), Ok(b)] if a.end <= b.start)
+    }
+
+    /// The nanosecond in which we made a commit, or the second in which another program did.
+    fn written_within(&self, commit: Oid) -> Result<Range<SystemTime>> {
         let commit = self.raw().find_commit(commit)?;
         let header = commit.header_field_bytes(WRITTEN_HEADER).ok();
-        let exact =
-            header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok()).map(Duration::from_nanos);
-        let seconds = u32::try_from(commit.time().seconds()).unwrap_or(0);
-        Ok(UNIX_EPOCH + exact.unwrap_or(Duration::from_secs(seconds.into())))
+        let (start, length) = match header.and_then(|nanos| str::from_utf8(&nanos).ok()?.parse().ok()) {
+            Some(nanos) => (Duration::from_nanos(nanos), Duration::from_nanos(1)),
+            None => (SECOND * u32::try_from(commit.time().seconds()).unwrap_or(0), SECOND),
+        };
+        Ok(UNIX_EPOCH + start..UNIX_EPOCH + start + length)
     }
 }
 

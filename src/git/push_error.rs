@@ -130,7 +130,7 @@ pub(super) fn classify(output: &Output) -> PushError {
         Some(_) if reason.contains("remote failure") => PushError::Unreachable(complaint),
         Some(refusal) => PushError::Rejected(format!("{refusal}; {complaint}")),
         None if says(&stderr, &NO_CONNECTION[..5]) => PushError::Unreachable(complaint),
-        // Without git's own `fatal`, the words came from a local pre-push hook.
+        // Without git's own `fatal`, the words came from some other program that git started.
         None if denied && stderr.contains("fatal:") => PushError::Denied(complaint),
         None if says(&stderr, &NO_CONNECTION) => PushError::Unreachable(complaint),
         None => PushError::Other(complaint),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::plan::{self, Step};
 use super::{Baseline, CONFIG_FILE, ConfigFile, Files};
 use crate::base::clock;
-use crate::board::activity::Whose;
+use crate::board::activity::{Entry, Whose};
 use crate::board::merge::{Merged, merge_configs};
 use crate::board::names::{CONFIG, card_ref, within_board};
 use crate::board::renumber::{Moves, redirect};
@@ -54,7 +54,7 @@ impl Board {
         let config = merge_config(&board.config).context(CONFIG_FILE)?;
 
         let mut imported = Imported::default();
-        let highest = cards.keys().chain(board.versions.keys()).max().copied().unwrap_or(0);
+        let highest = cards.keys().next_back().copied().unwrap_or(0);
         let mut next_id = self.next_id(&board)?.max(highest.saturating_add(1)).max(config_file.next_id);
         let steps = match extent {
             Extent::Everything => replace_all(&cards, &board),
@@ -141,13 +141,7 @@ impl Board {
     ) -> Result<Vec<Planned>> {
         let deleted_earlier: BTreeSet<CardId> = match baseline {
             Some(_) => BTreeSet::new(),
-            None => {
-                let entries = self.activity(Whose::Everyone)?.into_iter();
-                entries
-                    .filter(|entry| entry.action == Action::Delete.name())
-                    .map(|entry| entry.task_id)
-                    .collect()
-            }
+            None => self.activity(Whose::Everyone)?.iter().filter_map(Entry::deleted_card).collect(),
         };
         // The baseline's own moves also cover the files that have gone since.
         let moves: Moves = baseline.iter().flat_map(|old| old.moves.clone()).chain(moves.clone()).collect();

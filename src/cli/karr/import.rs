@@ -96,13 +96,11 @@ fn read_files(board: &Board, extent: Extent) -> Result<Files> {
     )?;
     files.cards = read_cards(&directory)?;
     // Files that have all gone are an accident, unless there never were any.
-    let had_none = extent == Extent::Changes
-        && board.baseline()?.is_some_and(|baseline| baseline.files.cards.is_empty());
-    ensure!(
-        !files.cards.is_empty() || had_none,
-        "{} has no card files. To write them, run:\nkarr materialize",
-        directory.display()
-    );
+    if files.cards.is_empty() {
+        let had_none = extent == Extent::Changes
+            && board.baseline()?.is_some_and(|baseline| baseline.files.cards.is_empty());
+        ensure!(had_none, "{} has no card files. To write them, run:\nkarr materialize", directory.display());
+    }
     Ok(files)
 }
 

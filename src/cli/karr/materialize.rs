@@ -42,10 +42,14 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let mut outdated = card_files(&directory)?;
     outdated
         .retain(|path| !wanted.contains_key(path) && is_outdated(path, &board, next_id, earlier.as_ref()));
+    let differing: BTreeMap<&PathBuf, &String> = wanted
+        .iter()
+        .filter(|(path, text)| !fs::read(path).is_ok_and(|old| old == text.as_bytes()))
+        .collect();
     let is_known =
         |path: &Path| is_in(&written, path) || earlier.as_ref().is_some_and(|earlier| is_in(earlier, path));
     let edited: Vec<&PathBuf> =
-        wanted.keys().chain(&outdated).filter(|path| path.exists() && !is_known(path)).collect();
+        differing.keys().copied().chain(&outdated).filter(|path| path.exists() && !is_known(path)).collect();
     if !args.force {
         let tracked = [repo.tracked_files(&directory)?, repo.tracked_files(Path::new(CONFIG_FILE))?].concat();
         let replace = "so nothing was written. To replace it, run:\nkarr materialize --force";
@@ -73,11 +77,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     }
     ignore::exclude(repo, directory.strip_prefix(root)?)?;
     fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
-    for (path, text) in
-        wanted.iter().filter(|(path, text)| !fs::read(path).is_ok_and(|old| old == text.as_bytes()))
-    {
-        save(path, text)?;
-    }
+    differing.iter().try_for_each(|(path, text)| save(path, text))?;
     outdated.iter().try_for_each(|path| files::remove(path))?;
     context.board.set_baseline(written, Default::default())?;
     let count = board.cards.len();
