@@ -18,7 +18,7 @@ pub use gate::{Hold, Look, Plan, Reason, Route, Survey, pause, preview, trust, w
 pub use job::{Job, Outcome, Pass, Source, Work, Worked};
 pub use log::{board_log, card_log, rotated};
 pub use machine::{Machine, Progress};
-pub use record::{end_orphans, is_running};
+pub use record::{RUN_VARIABLE, end_orphans, is_running};
 pub use site::Site;
 pub use span::enter_board;
 pub use state::State;

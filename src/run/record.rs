@@ -24,7 +24,7 @@ use crate::ledger::{self, Ledger, runs};
 use crate::process::Family;
 
 /// Marks the processes of a pass, and tells `karr` that it runs inside one.
-const RUN_VARIABLE: &str = "KARR_RUN";
+pub const RUN_VARIABLE: &str = "KARR_RUN";
 
 /// A pass in progress, as others see it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

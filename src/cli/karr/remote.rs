@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::context::Context;
 use crate::base::text::one_line;
+use crate::cli::environment;
 use crate::git::{Remote, Repo, Sharing};
 
 /// Show or set the git remote that this clone shares its board through; uses no network
@@ -23,10 +24,9 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let repo = context.board.repo();
-    match &args.name {
-        Some(name) => repo.set_sharing(&Sharing::Through(name.clone()))?,
-        None if args.none => repo.set_sharing(&Sharing::Local)?,
-        None => {}
+    if let Some(choice) = args.name.clone().map(Sharing::Through).or(args.none.then_some(Sharing::Local)) {
+        environment::require_owner_for_sharing()?;
+        repo.set_sharing(&choice)?;
     }
     let remote = repo.remote()?;
     let json =

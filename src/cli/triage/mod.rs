@@ -141,7 +141,7 @@ fn sweep(invocation: &Invocation) -> Result<ExitCode> {
 fn caller() -> Caller {
     match variable(FINGERPRINT_VARIABLE) {
         Some(fingerprint) => Caller::Triage(fingerprint),
-        None if variable("KARR_RUN").is_some() => Caller::Agent,
+        None if variable(crate::run::RUN_VARIABLE).is_some() => Caller::Agent,
         None => Caller::Person,
     }
 }

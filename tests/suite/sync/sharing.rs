@@ -57,6 +57,18 @@ fn init_shares_on_request_and_only_through_a_remote_that_exists() {
 }
 
 #[test]
+fn an_agent_cannot_share_a_board_that_its_owner_keeps_local() {
+    let world = World::new();
+    let share = format!(r#"(karr remote origin; {BINARY} init --share) 2> "$OUT/said"; {FINISH_TASK}"#);
+    let board = world.board("shop", &cards(1), json!({"mode": "ticket", "command": share}));
+    let public = add_remote(&world, &board, "origin");
+    board.does("remote --none");
+    world.tick();
+    assert_eq!(world.read("said").matches("only the board's owner").count(), 2);
+    assert_eq!((board.statuses(), public.refs("refs").len()), (vec!["done".to_owned()], 0));
+}
+
+#[test]
 fn init_does_not_cut_a_shared_hub_off_its_remote() {
     let world = World::new();
     let hub = world.repo("hub");
