@@ -33,14 +33,14 @@ pub struct Record {
     next_attempt: Option<Epoch>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     recovered: Vec<Outage>,
-    state: State,
+    state: Condition,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum State {
+enum Condition {
     Failing,
     #[default]
     #[serde(other)]
@@ -95,7 +95,7 @@ impl Outage {
 impl Record {
     /// Set from a failure until the next good run, even when the wait is over.
     pub fn failing(&self) -> Option<Parked> {
-        (self.state == State::Failing).then(|| Parked {
+        (self.state == Condition::Failing).then(|| Parked {
             error: self.last_error.clone().unwrap_or_else(|| "unknown error".to_owned()),
             since: self.failing_since.unwrap_or_default().time(),
             until: self.next_attempt.unwrap_or_default().time(),
@@ -118,7 +118,7 @@ impl Record {
     }
 
     fn fail(&mut self, error: &str, until: Time, now: Time) -> bool {
-        let newly = self.state != State::Failing;
+        let newly = self.state != Condition::Failing;
         if newly || self.failing_since.is_none() {
             self.failing_since = Some(Epoch(now.timestamp()));
         }
@@ -128,14 +128,14 @@ impl Record {
             self.next_attempt =
                 Some(Epoch(until.timestamp() + i64::from(until.timestamp_subsec_nanos() > 0)));
         }
-        (self.state, self.exit_board) = (State::Failing, None);
+        (self.state, self.exit_board) = (Condition::Failing, None);
         newly
     }
 
     fn work(&mut self, now: Time) -> bool {
         self.exit_board = None;
         // A good run that ends during a wait began before it, and says nothing about the present.
-        if self.state != State::Failing || self.parked(now).is_some() {
+        if self.state != Condition::Failing || self.parked(now).is_some() {
             return false;
         }
         let recovered_at = Epoch(now.timestamp());
@@ -143,13 +143,13 @@ impl Record {
         let seconds = Epoch(recovered_at.0.saturating_sub(failing_since.0));
         self.recovered.push(Outage { error: self.last_error.take(), failing_since, recovered_at, seconds });
         self.recovered.drain(..self.recovered.len().saturating_sub(OUTAGES_KEPT));
-        (self.state, self.next_attempt) = (State::Ok, None);
+        (self.state, self.next_attempt) = (Condition::Ok, None);
         true
     }
 
     fn exit(&mut self, board: &str) -> bool {
         let earlier = self.exit_board.replace(board.to_owned());
-        self.state == State::Failing || earlier.is_some_and(|earlier| earlier != board)
+        self.state == Condition::Failing || earlier.is_some_and(|earlier| earlier != board)
     }
 }
 

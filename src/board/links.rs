@@ -62,7 +62,7 @@ impl Card {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum LinkState {
     /// The far card is terminal on its own board.
     Settled,
     Open,
@@ -71,21 +71,21 @@ pub enum State {
     NoBoard,
 }
 
-impl State {
+impl LinkState {
     pub fn name(self) -> &'static str {
         match self {
-            State::Settled => "settled",
-            State::Open => "open",
-            State::Missing => "missing",
-            State::UnknownBoard => "unknown-board",
-            State::NoBoard => "no-board",
+            LinkState::Settled => "settled",
+            LinkState::Open => "open",
+            LinkState::Missing => "missing",
+            LinkState::UnknownBoard => "unknown-board",
+            LinkState::NoBoard => "no-board",
         }
     }
 }
 
 /// What was found at the far end of a link.
 pub struct Finding {
-    pub state: State,
+    pub state: LinkState,
     /// The state in words.
     pub detail: String,
     pub card: Option<Card>,
@@ -120,15 +120,14 @@ impl Directory {
                 .collect(),
         };
         match Vec::from_iter(paths).as_slice() {
-            [path] if path.is_dir() => {
-                read(path, link.card).unwrap_or_else(|error| nothing(State::NoBoard, format!("{error:#}")))
-            }
+            [path] if path.is_dir() => read(path, link.card)
+                .unwrap_or_else(|error| nothing(LinkState::NoBoard, format!("{error:#}"))),
             [] | [_] => nothing(
-                State::UnknownBoard,
+                LinkState::UnknownBoard,
                 format!("no directory named {name} is known; pass --board {name}=PATH"),
             ),
             _ => nothing(
-                State::UnknownBoard,
+                LinkState::UnknownBoard,
                 format!("several directories are named {name}; pass --board {name}=PATH"),
             ),
         }
@@ -142,11 +141,11 @@ fn read(path: &Path, id: CardId) -> Result<Finding> {
     let config = board.config()?;
     let (state, detail, card) = match board.card(id) {
         Ok(Some(card)) if config.is_terminal(&card.status) => {
-            (State::Settled, card.status.clone(), Some(card))
+            (LinkState::Settled, card.status.clone(), Some(card))
         }
-        Ok(Some(card)) => (State::Open, card.status.clone(), Some(card)),
-        Ok(None) => (State::Missing, format!("{} has no card {id}", path.display()), None),
-        Err(error) => (State::Missing, format!("{error:#}"), None),
+        Ok(Some(card)) => (LinkState::Open, card.status.clone(), Some(card)),
+        Ok(None) => (LinkState::Missing, format!("{} has no card {id}", path.display()), None),
+        Err(error) => (LinkState::Missing, format!("{error:#}"), None),
     };
     Ok(Finding { state, detail, card })
 }

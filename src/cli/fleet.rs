@@ -10,7 +10,7 @@ use crate::agent::health::HealthFile;
 use crate::base::{clock, text};
 use crate::config::KarrFile;
 use crate::run::pause::{self, Pause, Scope};
-use crate::run::{self, Machine, Survey, trust};
+use crate::run::{self, Machine, MachineFacts, trust};
 use crate::tick::{each_board, find_board};
 
 #[derive(clap::Subcommand)]
@@ -69,16 +69,19 @@ pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
 }
 
 fn grant_trust(machine: &Machine, dir: &str) -> Result<()> {
-    let site = find_board(&machine.config, dir)?;
-    if !site.is_board()? {
-        bail!("{} has no .karr and no board; give the board's top directory", site.path.display());
+    let checkout = find_board(&machine.config, dir)?;
+    if !checkout.is_board()? {
+        bail!("{} has no .karr and no board; give the board's top directory", checkout.path.display());
     }
-    let karr = KarrFile::read(&site.path)?;
+    let karr = KarrFile::read(&checkout.path)?;
     if !machine.dry_run {
-        trust::grant(&machine.config, &site, &karr)?;
+        trust::grant(&machine.config, &checkout, &karr)?;
     }
     let did = if machine.dry_run { "Would trust" } else { "Trusted" };
-    outln!("{did} {} for as long as its .karr stays as it is.", text::one_line(&site.path.to_string_lossy()));
+    outln!(
+        "{did} {} for as long as its .karr stays as it is.",
+        text::one_line(&checkout.path.to_string_lossy())
+    );
     Ok(())
 }
 
@@ -95,17 +98,18 @@ fn resume(machine: &Machine, scope: Scope) -> Result<()> {
 }
 
 fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<()> {
-    let (config, survey, now) = (&machine.config, Survey::take(machine), clock::now());
+    let (config, machine_facts, now) = (&machine.config, MachineFacts::take(machine), clock::now());
     let mut woken = Vec::new();
     if let Some(board) = board {
-        let site = find_board(config, board)?;
-        woken.extend(run::wake(&survey, &site, now)?.then(|| site.name()));
+        let checkout = find_board(config, board)?;
+        woken.extend(run::wake(&machine_facts, &checkout, now)?.then(|| checkout.name()));
     } else if agent.is_none() {
-        let wake = |site: run::Site| {
-            let woke = run::wake(&survey, &site, now).inspect_err(|error| tracing::warn!("{error:#}"));
-            woke.ok()?.then(|| site.name())
+        let wake = |checkout: run::Checkout| {
+            let woke =
+                run::wake(&machine_facts, &checkout, now).inspect_err(|error| tracing::warn!("{error:#}"));
+            woke.ok()?.then(|| checkout.name())
         };
-        woken.extend(each_board(config, |_, site| wake(site.ok()?))?.into_iter().flatten());
+        woken.extend(each_board(config, |_, checkout| wake(checkout.ok()?))?.into_iter().flatten());
         let commands = HealthFile::of_commands(config).wake(None, now)?;
         woken.extend(commands.first().map(|_| "a command".to_owned()));
     }

@@ -35,8 +35,10 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
         Some(ledger) => runs::since(ledger.connection(), scope, clock::now() - args.since),
         None => Ok(Vec::new()),
     };
-    let board =
-        args.board.as_deref().map(|name| (name, find_board(&config, name).map(|site| site.real_path())));
+    let board = args
+        .board
+        .as_deref()
+        .map(|name| (name, find_board(&config, name).map(|checkout| checkout.real_path())));
     let runs = match &board {
         None => read(Scope::Machine)?,
         Some((_, Ok(path))) => read(Scope::Board(path))?,

@@ -22,10 +22,10 @@ pub use chain::{Summary, execute, rehearse};
 pub use coordinator::coordinate;
 pub use mailbox::{Answer, CardAtHand, Policy, Question};
 pub use plan::Plan;
-pub use step::{Kind, State, Step};
+pub use step::{Kind, Step, StepState};
 pub use store::Hub;
 pub use sync::{Written, pull, push};
-pub use tick::{Errand, after_tick, before_tick};
+pub use tick::{HubPull, after_tick, before_tick};
 
 use crate::config::Config;
 
@@ -39,7 +39,7 @@ pub fn troubled_steps(config: &Config) -> Vec<Step> {
     look(config, |hub| {
         let chain = hub.chain()?;
         let steps = chain.iter().flat_map(Chain::steps);
-        Ok(steps.filter(|step| matches!(step.state, State::Failed | State::Stale)).cloned().collect())
+        Ok(steps.filter(|step| matches!(step.state, StepState::Failed | StepState::Stale)).cloned().collect())
     })
 }
 

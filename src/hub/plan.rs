@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::precheck::Fact;
-use super::step::{Kind, State, Step};
+use super::step::{Kind, Step, StepState};
 use super::store::{self, HEADER, Hub, STEPS, mapping};
 use super::sync::Written;
 use crate::base::clock;
@@ -88,7 +88,7 @@ impl Hub {
         let stored = self.repo.list(STEPS)?;
         let is_running = |version| {
             store::document(&self.repo, version)
-                .is_ok_and(|step| State::of(&step).ok() == Some(State::Running))
+                .is_ok_and(|step| StepState::of(&step).ok() == Some(StepState::Running))
         };
         let running = stored.iter().filter(|(_, version)| !force && is_running(**version));
         let running: Vec<&str> = running.map(|(name, _)| &name[STEPS.len()..]).collect();

@@ -54,7 +54,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum StepState {
     Pending,
     Running,
     Done,
@@ -62,17 +62,18 @@ pub enum State {
     Stale,
 }
 
-impl State {
-    const ALL: [State; 5] = [State::Pending, State::Running, State::Done, State::Failed, State::Stale];
+impl StepState {
+    const ALL: [StepState; 5] =
+        [StepState::Pending, StepState::Running, StepState::Done, StepState::Failed, StepState::Stale];
 
     pub fn name(self) -> &'static str {
         ["pending", "running", "done", "failed", "stale"][self as usize]
     }
 
-    pub(super) fn of(fields: &Map) -> Result<State> {
-        let Some(name) = store::text(fields, "state") else { return Ok(State::Pending) };
-        State::ALL.into_iter().find(|state| state.name() == name).with_context(|| {
-            format!("the state {name:?} is none of {}", State::ALL.map(State::name).join(", "))
+    pub(super) fn of(fields: &Map) -> Result<StepState> {
+        let Some(name) = store::text(fields, "state") else { return Ok(StepState::Pending) };
+        StepState::ALL.into_iter().find(|state| state.name() == name).with_context(|| {
+            format!("the state {name:?} is none of {}", StepState::ALL.map(StepState::name).join(", "))
         })
     }
 }
@@ -108,7 +109,7 @@ impl Report {
 pub struct Step {
     pub id: String,
     pub kind: Kind,
-    pub state: State,
+    pub state: StepState,
     pub needs: Vec<String>,
     pub(super) precheck: Option<Precheck>,
     /// Zero is no limit.
@@ -148,7 +149,7 @@ impl Step {
         ensure!(!given("command").is_some_and(|text| text.contains('\0')), "`command` holds a NUL character");
         let precheck = given("precheck").map(str::parse).transpose()?;
         let timeout = given("timeout").map(whole_seconds).transpose().context("`timeout`")?;
-        let (state, needs) = (State::of(&fields)?, needs(&fields)?);
+        let (state, needs) = (StepState::of(&fields)?, needs(&fields)?);
         ensure!(!needs.contains(&id), "it needs itself");
 
         let had_needs = fields.remove("needs").is_some_and(|needs| !needs.is_null());
@@ -197,8 +198,8 @@ impl Step {
     /// Why the step is in its state, as far as the step itself says.
     pub fn detail(&self) -> Option<&str> {
         match self.state {
-            State::Stale => self.text("stale_reason"),
-            State::Running => None,
+            StepState::Stale => self.text("stale_reason"),
+            StepState::Running => None,
             _ => self.result("detail"),
         }
     }
@@ -225,7 +226,8 @@ impl Step {
     /// `None` also for a step that App::karr runs, which records no owner.
     pub(super) fn owner(&self) -> Option<Owner> {
         let text = |key| self.text(key).unwrap_or_default().to_owned();
-        let pid = self.text("pid")?.parse().ok().filter(|pid| *pid > 0 && self.state == State::Running)?;
+        let pid =
+            self.text("pid")?.parse().ok().filter(|pid| *pid > 0 && self.state == StepState::Running)?;
         Some(Owner {
             host: self.text("host")?.to_owned(),
             pid,
@@ -247,7 +249,7 @@ impl Step {
     /// `card_was` is the status of a ticket step's card.
     pub(super) fn claimed(&self, owner: &Owner, card_was: Option<&str>, now: Time) -> Step {
         self.moved_to(
-            State::Running,
+            StepState::Running,
             mapping([
                 ("attempts", Some(Node::number(self.attempts().saturating_add(1)))),
                 ("started", Some(clock::utc_stamp(now).into())),
@@ -261,13 +263,13 @@ impl Step {
     }
 
     /// The step after an attempt, or a look, that leaves it in `state`.
-    pub(super) fn concluded(&self, state: State, report: &Report, run: &str, now: Time) -> Step {
+    pub(super) fn concluded(&self, state: StepState, report: &Report, run: &str, now: Time) -> Step {
         let at = || Some(Node::from(clock::utc_stamp(now)));
         let detail = Some(Node::from(report.detail.as_str()));
-        if state == State::Stale {
+        if state == StepState::Stale {
             return self.moved_to(state, mapping([("stale_at", at()), ("stale_reason", detail)]));
         }
-        let is_over = state != State::Pending;
+        let is_over = state != StepState::Pending;
         let result = mapping([
             ("at", at()),
             ("run", Some(run.into())),
@@ -282,10 +284,10 @@ impl Step {
         )
     }
 
-    fn moved_to(&self, state: State, changes: Map) -> Step {
+    fn moved_to(&self, state: StepState, changes: Map) -> Step {
         let dropped: &[&str] = match state {
-            State::Running => &[],
-            State::Pending => &["pid", "pid_space", "run", "host", "started"],
+            StepState::Running => &[],
+            StepState::Pending => &["pid", "pid_space", "run", "host", "started"],
             _ => &["pid", "pid_space", "run", "card_was"],
         };
         let mut fields = self.fields.clone();
@@ -354,7 +356,7 @@ mod tests {
         let owner = Owner { host: "h".into(), pid: 7, pid_space: "boot".into(), run: "r".into() };
         let running = step("{id: 4, kind: plan, colour: red}").claimed(&owner, None, clock::now());
         assert_eq!(running.owner(), Some(owner));
-        let requeued = running.concluded(State::Pending, &Report::saying("later"), "r", clock::now());
+        let requeued = running.concluded(StepState::Pending, &Report::saying("later"), "r", clock::now());
         let keys: Vec<&String> = requeued.fields.keys().collect();
         assert_eq!(keys, ["attempts", "colour", "id", "kind", "result", "state"]);
         assert_eq!((requeued.attempts(), requeued.detail()), (1, Some("later")));

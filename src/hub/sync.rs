@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use tracing::warn;
 
 use super::mailbox;
-use super::step::State;
+use super::step::StepState;
 use super::store::{self, HEADER, Hub, STEPS};
 use crate::git::sync::{Namespace, Outcome, Scope, Session, Step as Change, Versions, View};
 use crate::git::{self, Oid, PushError, RefUpdate, Repo};
@@ -74,13 +74,16 @@ fn surviving_chain(repo: &Repo, view: &View) -> Option<String> {
 #[derive(Debug)]
 struct Standing {
     chain: String,
-    state: State,
+    state: StepState,
 }
 
 fn keeps_local_step(repo: &Repo, versions: &Versions, change: Change, chain: Option<&str>) -> bool {
     let standing = |version: Option<Oid>| {
         let fields = store::document(repo, version?).ok()?;
-        Some(Standing { chain: store::text(&fields, "chain")?.to_owned(), state: State::of(&fields).ok()? })
+        Some(Standing {
+            chain: store::text(&fields, "chain")?.to_owned(),
+            state: StepState::of(&fields).ok()?,
+        })
     };
     let (Some(chain), Some(local), Some(remote)) =
         (chain, standing(versions.local), standing(versions.remote))
@@ -94,9 +97,9 @@ fn keeps_local_step(repo: &Repo, versions: &Versions, change: Change, chain: Opt
 /// plan written offline meets the progress of the chain that it replaces.
 fn outranks(local: &Standing, remote: &Standing, change: Change, current_chain: &str) -> bool {
     let rank = |state| match state {
-        State::Pending | State::Running => 0,
-        State::Failed | State::Stale => 1,
-        State::Done => 2,
+        StepState::Pending | StepState::Running => 0,
+        StepState::Failed | StepState::Stale => 1,
+        StepState::Done => 2,
     };
     match (local.chain == current_chain, remote.chain == current_chain) {
         (true, true) => rank(local.state) > rank(remote.state),
@@ -210,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_step_never_moves_backwards_within_its_chain() {
-        use State::*;
+        use StepState::*;
         let at = |chain: &str, state| Standing { chain: chain.to_owned(), state };
         let keeps = |local, remote| outranks(&at("new", local), &at("new", remote), Change::Pull, "new");
         assert!(

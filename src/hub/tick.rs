@@ -16,32 +16,32 @@ use super::sync::FLEET;
 use crate::base::clock;
 use crate::base::yaml::Node;
 use crate::config::Config;
-use crate::run::{self, Limits, Machine, Site};
+use crate::run::{self, Checkout, Limits, Machine};
 
 /// How long the boards wait for the hub's remote.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The pull of the hub and what follows from it, which may go on beside the boards. Dropping it waits for its end.
 #[derive(Default)]
-pub struct Errand(Option<JoinHandle<()>>);
+pub struct HubPull(Option<JoinHandle<()>>);
 
-impl Drop for Errand {
+impl Drop for HubPull {
     fn drop(&mut self) {
         self.0.take().map(JoinHandle::join);
     }
 }
 
 /// Pulls the hub, gives answers to the cards that wait for them, and returns the chain header's limits.
-pub fn before_tick(machine: &Machine) -> (Limits, Errand) {
+pub fn before_tick(machine: &Machine) -> (Limits, HubPull) {
     let Some(hub) = Hub::find(&machine.config) else { return Default::default() };
-    let mut errand = Errand::default();
+    let mut hub_pull = HubPull::default();
     if !machine.dry_run {
         // Steps and the coordinator run in the hub, which need not be among the boards that the tick looks at.
-        if let Ok(site) = Site::open(&machine.config, &machine.config.candidate(hub.root())) {
-            run::end_orphans(&site);
+        if let Ok(checkout) = Checkout::open(&machine.config, &machine.config.candidate(hub.root())) {
+            run::end_orphans(&checkout);
         }
         let (config, (done, is_done)) = (machine.config.clone(), mpsc::channel());
-        errand.0 = Some(thread::spawn(move || {
+        hub_pull.0 = Some(thread::spawn(move || {
             if let Some(hub) = Hub::find(&config) {
                 hub.pull_or_warn();
                 serve_mailbox(&config, &hub)
@@ -52,13 +52,13 @@ pub fn before_tick(machine: &Machine) -> (Limits, Errand) {
         let _ = is_done.recv_timeout(PATIENCE);
     }
     let header = hub.header().inspect_err(|error| warn!("{}: {error:#}", hub.cannot("read")));
-    (header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default(), errand)
+    (header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default(), hub_pull)
 }
 
 /// Calls the coordination agent, once, if anything wants it. `unrouted` has each board with a workable card
 /// for which the assignment was asked in vain, with the reason.
-pub fn after_tick(machine: &Machine, errand: Errand, unrouted: Vec<(PathBuf, String)>) {
-    drop(errand);
+pub fn after_tick(machine: &Machine, hub_pull: HubPull, unrouted: Vec<(PathBuf, String)>) {
+    drop(hub_pull);
     if machine.stop.signal().is_some() {
         return;
     }

@@ -32,7 +32,7 @@ pub(super) const SCHEMA: &str = "
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum IssueState {
     /// Every event so far was skipped.
     #[default]
     Skipped,
@@ -47,13 +47,13 @@ pub enum State {
     Failed,
 }
 
-impl State {
+impl IssueState {
     pub fn is_open(self) -> bool {
-        matches!(self, State::Queued | State::Running)
+        matches!(self, IssueState::Queued | IssueState::Running)
     }
 }
 
-impl fmt::Display for State {
+impl fmt::Display for IssueState {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
     }
@@ -65,7 +65,7 @@ pub struct Issue {
     pub owner: String,
     pub surface: String,
     pub family: String,
-    pub state: State,
+    pub state: IssueState,
     /// The events that count; for a skipped issue, all of them.
     pub count: u64,
     pub skipped: u64,
@@ -133,7 +133,7 @@ impl Store<'_> {
         self.issues("issue ->> 'owner' = ? AND issue ->> 'surface' = ?", [owner, surface])
     }
 
-    pub fn in_state(&self, state: State) -> Result<Vec<Issue>> {
+    pub fn in_state(&self, state: IssueState) -> Result<Vec<Issue>> {
         self.issues("state = ?", [state.to_string()])
     }
 

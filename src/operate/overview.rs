@@ -17,7 +17,7 @@ use crate::config::{Candidate, board_name};
 use crate::hub::{self, Question};
 use crate::run::pause::Pause;
 use crate::run::worktree::{self, Worktree};
-use crate::run::{Hold, Look, Machine, Plan, Route, Site, Survey, Work};
+use crate::run::{BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::tick::each_board;
 
 /// Of a title or a reason, in bytes. The card has the rest.
@@ -115,20 +115,22 @@ pub struct AgentSummary {
 impl Overview {
     /// Fails if there is no board.
     pub fn take(machine: &Machine) -> Result<Overview> {
-        let (survey, now) = (Survey::take(machine), clock::now());
-        let boards = each_board(&machine.config, |candidate, site| summarise(&survey, candidate, site, now))?;
+        let (machine_facts, now) = (MachineFacts::take(machine), clock::now());
+        let boards = each_board(&machine.config, |candidate, checkout| {
+            summarise(&machine_facts, candidate, checkout, now)
+        })?;
         let about_boards = boards.iter().flat_map(|board| &board.contents.warnings);
-        survey.warnings().iter().chain(about_boards).for_each(|warning| warn!("{warning}"));
+        machine_facts.warnings().iter().chain(about_boards).for_each(|warning| warn!("{warning}"));
         let agent = |name: &String| AgentSummary {
             name: name.clone(),
             agent: machine.roster.get(name).cloned().map_err(|problem| problem.to_string()),
-            failing: survey.health.get(name).and_then(Record::failing),
-            last_outage: survey.health.get(name).and_then(Record::last_outage).cloned(),
+            failing: machine_facts.health.get(name).and_then(Record::failing),
+            last_outage: machine_facts.health.get(name).and_then(Record::last_outage).cloned(),
         };
         let agents = machine.config.agents.keys().map(agent).collect();
         Ok(Overview {
             now,
-            pause: survey.pause,
+            pause: machine_facts.pause,
             boards,
             agents,
             questions: hub::open_questions(&machine.config),
@@ -136,11 +138,16 @@ impl Overview {
     }
 }
 
-fn summarise(survey: &Survey, candidate: &Candidate, site: Result<Site, Hold>, now: Time) -> BoardSummary {
-    let seen = site.and_then(|site| {
-        let look = Look::at(survey.machine, &site).map_err(Hold::broken)?;
-        let next = survey.next(&site, &look, &Work::Board { force: false, first: None });
-        Ok((next, contents(survey, &site, look, now)))
+fn summarise(
+    machine_facts: &MachineFacts,
+    candidate: &Candidate,
+    checkout: Result<Checkout, Hold>,
+    now: Time,
+) -> BoardSummary {
+    let seen = checkout.and_then(|checkout| {
+        let facts = BoardFacts::at(machine_facts.machine, &checkout).map_err(Hold::broken)?;
+        let next = machine_facts.next(&checkout, &facts, &Work::Board { force: false, first: None });
+        Ok((next, contents(machine_facts, &checkout, facts, now)))
     });
     let (next, contents) = seen.unwrap_or_else(|hold| (Err(hold), Contents::default()));
     let path = candidate.path.clone();
@@ -148,15 +155,15 @@ fn summarise(survey: &Survey, candidate: &Candidate, site: Result<Site, Hold>, n
     BoardSummary { name: board_name(&path), path, real_path, next, contents }
 }
 
-fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
-    let (config, cards) = (&look.board.config, || look.board.cards.values());
+fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts, now: Time) -> Contents {
+    let (config, cards) = (&facts.board.config, || facts.board.cards.values());
     let mut counts = BTreeMap::new();
     cards().for_each(|card| *counts.entry(card.status.clone()).or_default() += 1);
     let note = |card: &Card| CardNote {
         id: card.id,
         title: excerpt(&card.title),
         status: card.status.clone(),
-        branch: branch_of(survey.machine, site, card.id),
+        branch: branch_of(machine_facts.machine, checkout, card.id),
         is_triage: card.has_tag("triage"),
         claimed_by: card.live_claim(config, now).map(str::to_owned),
         block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
@@ -164,10 +171,10 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
     let awaits_review = |card: &&Card| {
         !card.blocked
             && !config.is_terminal(&card.status)
-            && look.settings.skip_statuses.contains(&card.status)
+            && facts.settings.skip_statuses.contains(&card.status)
     };
-    let workable = || cards().filter(|card| look.claimant.can_work(card, &look.board, now));
-    let error = || look.state.last_error.clone().unwrap_or_default();
+    let workable = || cards().filter(|card| facts.claimant.can_work(card, &facts.board, now));
+    let error = || facts.state.last_error.clone().unwrap_or_default();
     Contents {
         is_known: true,
         counts,
@@ -177,27 +184,32 @@ fn contents(survey: &Survey, site: &Site, look: Look, now: Time) -> Contents {
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
         for_review: cards().filter(awaits_review).map(note).collect(),
         final_status: config.final_status().to_owned(),
-        worktrees: kept_worktrees(survey.machine, site, &look, now),
+        worktrees: kept_worktrees(machine_facts.machine, checkout, &facts, now),
         disabled: config.disabled().map(str::to_owned),
-        running: look.is_running(),
-        cooldown: look.state.cooling_until(&look.settings, now).map(|until| (until, error())),
-        last_error: look.state.last_error_class,
-        last_run: look.state.last_run_at(now),
-        staffing: staffing(survey, site, &look, now),
-        warnings: look.warnings,
+        running: facts.is_running(),
+        cooldown: facts.state.cooling_until(&facts.settings, now).map(|until| (until, error())),
+        last_error: facts.state.last_error_class,
+        last_run: facts.state.last_run_at(now),
+        staffing: staffing(machine_facts, checkout, &facts, now),
+        warnings: facts.warnings,
     }
 }
 
-fn branch_of(machine: &Machine, site: &Site, card: CardId) -> Option<String> {
-    let branch = Worktree::of(&machine.config, site, card).branch;
-    site.repo()?.target(&format!("refs/heads/{branch}")).ok()?.map(|_| branch)
+fn branch_of(machine: &Machine, checkout: &Checkout, card: CardId) -> Option<String> {
+    let branch = Worktree::of(&machine.config, checkout, card).branch;
+    checkout.repo()?.target(&format!("refs/heads/{branch}")).ok()?.map(|_| branch)
 }
 
-fn kept_worktrees(machine: &Machine, site: &Site, look: &Look, now: Time) -> Vec<KeptWorktree> {
+fn kept_worktrees(
+    machine: &Machine,
+    checkout: &Checkout,
+    facts: &BoardFacts,
+    now: Time,
+) -> Vec<KeptWorktree> {
     let is_workable =
-        |id| look.board.cards.get(&id).is_some_and(|card| look.claimant.can_work(card, &look.board, now));
-    let is_in_use = |card| look.passes.running.iter().any(|pass| pass.card == Some(card));
-    worktree::list(&machine.config, site)
+        |id| facts.board.cards.get(&id).is_some_and(|card| facts.claimant.can_work(card, &facts.board, now));
+    let is_in_use = |card| facts.passes.running.iter().any(|pass| pass.card == Some(card));
+    worktree::list(&machine.config, checkout)
         .into_iter()
         .filter(|worktree| !is_in_use(worktree.card))
         .map(|worktree| KeptWorktree {
@@ -209,8 +221,8 @@ fn kept_worktrees(machine: &Machine, site: &Site, look: &Look, now: Time) -> Vec
         .collect()
 }
 
-fn staffing(survey: &Survey, site: &Site, look: &Look, now: Time) -> Staffing {
-    let (route, gap) = survey.route(site, &look.settings);
+fn staffing(machine_facts: &MachineFacts, checkout: &Checkout, facts: &BoardFacts, now: Time) -> Staffing {
+    let (route, gap) = machine_facts.route(checkout, &facts.settings);
     let agents = match route {
         Route::Nobody => return Staffing::Nobody,
         Route::Wait => return Staffing::Waiting("the assignment says WAIT".to_owned()),
@@ -218,8 +230,8 @@ fn staffing(survey: &Survey, site: &Site, look: &Look, now: Time) -> Staffing {
         Route::Agents(agents) => agents,
     };
     let names: Vec<&str> = agents.iter().filter_map(|agent| agent.name.as_deref()).collect();
-    let is_assigned = gap.is_none() && look.settings.agents.is_empty();
-    match (names.iter().find(|name| survey.health.parked(name, now).is_none()), names.first()) {
+    let is_assigned = gap.is_none() && facts.settings.agents.is_empty();
+    match (names.iter().find(|name| machine_facts.health.parked(name, now).is_none()), names.first()) {
         (Some(name), _) => Staffing::Named { name: (*name).to_owned(), failing: false },
         (None, None) => Staffing::Command,
         (None, Some(_)) if is_assigned => {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::{Candidate, Config, Reach};
 use crate::git::Repo;
 use crate::hub::Hub;
-use crate::run::{Hold, Site};
+use crate::run::{Checkout, Hold};
 use crate::tick::each_board;
 
 /// A sync mostly waits for its remote, so more run at once than there are cores.
@@ -23,8 +23,8 @@ pub enum Synced {
 
 /// What came of each board. With `dry_run` no remote is asked, and nothing changes.
 pub fn boards(config: &Config, dry_run: bool) -> Result<Vec<(PathBuf, Result<Synced>)>> {
-    each_remote(config, |candidate, site| {
-        (candidate.path.clone(), site.map_err(Into::into).and_then(|site| board(&site, dry_run)))
+    each_remote(config, |candidate, checkout| {
+        (candidate.path.clone(), checkout.map_err(Into::into).and_then(|checkout| board(&checkout, dry_run)))
     })
 }
 
@@ -42,17 +42,19 @@ pub fn hub(config: &Config, dry_run: bool) -> Result<Synced> {
 /// [`each_board`], for visits that use the network.
 pub(super) fn each_remote<T: Send>(
     config: &Config,
-    visit: impl Fn(&Candidate, Result<Site, Hold>) -> T + Sync + Send,
+    visit: impl Fn(&Candidate, Result<Checkout, Hold>) -> T + Sync + Send,
 ) -> Result<Vec<T>> {
     rayon::ThreadPoolBuilder::new().num_threads(SIDE_BY_SIDE).build()?.install(|| each_board(config, visit))
 }
 
-fn board(site: &Site, dry_run: bool) -> Result<Synced> {
-    let Some(board) = site.board.as_ref().filter(|_| site.has_remote()) else { return Ok(Synced::NoRemote) };
+fn board(checkout: &Checkout, dry_run: bool) -> Result<Synced> {
+    let Some(board) = checkout.board.as_ref().filter(|_| checkout.has_remote()) else {
+        return Ok(Synced::NoRemote);
+    };
     let before = board.fingerprint()?;
     if !dry_run {
         // This leaves the mark by which a stranger's cards stay untrusted.
-        if site.reach == Reach::Scanned {
+        if checkout.reach == Reach::Scanned {
             board.fetch_if_fresh_clone()?;
         }
         board.sync()?;

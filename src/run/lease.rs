@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Reason, Site, record};
+use super::{Checkout, Hold, Reason, record};
 use crate::base::clock::{self, DAY, HOUR, Time};
 use crate::base::waits;
 use crate::board::{Board, CardId};
@@ -97,11 +97,11 @@ pub fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
 }
 
 /// Frees the lease of each pass that is over, and whose card is published.
-pub fn free_finished(site: &Site, board: &Board) -> Result<()> {
+pub fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
     for memo in board.repo().list_below(HELD)?.keys() {
         if let Some((card, run)) = memo.split_once('-')
             && let Ok(card) = card.parse()
-            && !record::exists(site, run)
+            && !record::exists(checkout, run)
             && !board.unpublished()?.0.contains(&card)
         {
             free(board.repo(), card, run)?;

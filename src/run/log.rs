@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use tracing::warn;
 
-use super::Site;
+use super::Checkout;
 use crate::base::clock::{self, Time};
 use crate::base::{files, text};
 use crate::board::CardId;
@@ -20,13 +20,13 @@ const EVENT_START: &[u8] = b"[0000-00-00T00:00:00]";
 /// Put before an output line that starts the same way.
 const OUTPUT_MARK: &[u8] = b"| ";
 
-pub fn board_log(site: &Site) -> PathBuf {
-    site.path.join(".karr.log")
+pub fn board_log(checkout: &Checkout) -> PathBuf {
+    checkout.path.join(".karr.log")
 }
 
 /// Where the output goes when a card is worked in a worktree of its own.
-pub fn card_log(config: &Config, site: &Site, card: CardId) -> PathBuf {
-    config.state_dir.join("logs").join(site.key()).join(format!("{card}.log"))
+pub fn card_log(config: &Config, checkout: &Checkout, card: CardId) -> PathBuf {
+    config.state_dir.join("logs").join(checkout.key()).join(format!("{card}.log"))
 }
 
 /// The files that a log may consist of, oldest first and the log itself last.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use super::pass::{Debt, Placement};
-use super::{Site, enter_board};
+use super::{Checkout, enter_board};
 use crate::base::clock::{SECOND, Time};
 use crate::base::files;
 use crate::base::lock::{self, Access, Lock};
@@ -57,8 +57,8 @@ pub struct OpenRow {
 
 impl Notes {
     /// Linked worktrees share their records, and each settles its own.
-    fn is_owed_by(&self, site: &Site) -> bool {
-        self.debt.is_some() && self.running.board == site.real_path()
+    fn is_owed_by(&self, checkout: &Checkout) -> bool {
+        self.debt.is_some() && self.running.board == checkout.real_path()
     }
 
     /// Closes the rows of runs that are over. Those that cannot be closed now are kept.
@@ -93,10 +93,10 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn begin(site: &Site, notes: Notes) -> Result<Record> {
+    pub fn begin(checkout: &Checkout, notes: Notes) -> Result<Record> {
         let id = format!("{:016x}", fastrand::u64(..));
-        let journal = journal::path(&site.private, &id);
-        files::make_dir(&runs_dir(site))?;
+        let journal = journal::path(&checkout.private, &id);
+        files::make_dir(&runs_dir(checkout))?;
         let record = Record { lock: Lock::wait(&journal)?, id, journal, notes };
         record.save()?;
         Ok(record)
@@ -174,67 +174,69 @@ pub struct Passes {
     pub owed: bool,
 }
 
-pub fn passes(site: &Site) -> Passes {
+pub fn passes(checkout: &Checkout) -> Passes {
     let mut passes = Passes::default();
-    for journal in journals(site) {
+    for journal in journals(checkout) {
         // A pass whose notes are damaged may be anywhere.
         let Some(notes) = load(&journal, "json").unwrap_or(Some(Notes::default())) else { continue };
         if lock::is_held(&journal) {
             passes.running.push(notes.running);
         } else {
-            passes.owed |= notes.is_owed_by(site);
+            passes.owed |= notes.is_owed_by(checkout);
         }
     }
     passes
 }
 
 /// Ends the processes that dead passes left in this repository, and closes their ledger rows.
-pub fn end_orphans(site: &Site) {
-    let _board = enter_board(&site.path);
-    adopt_dead(site).into_iter().for_each(Record::close);
+pub fn end_orphans(checkout: &Checkout) {
+    let _board = enter_board(&checkout.path);
+    adopt_dead(checkout).into_iter().for_each(Record::close);
 }
 
 /// [`end_orphans`], handing over one record of this board that has something to settle.
-pub fn adopt_owing(site: &Site) -> Option<Record> {
-    let mut records = adopt_dead(site);
-    let owing =
-        records.iter().position(|record| record.notes.is_owed_by(site)).map(|found| records.remove(found));
+pub fn adopt_owing(checkout: &Checkout) -> Option<Record> {
+    let mut records = adopt_dead(checkout);
+    let owing = records
+        .iter()
+        .position(|record| record.notes.is_owed_by(checkout))
+        .map(|found| records.remove(found));
     records.into_iter().for_each(Record::close);
     owing
 }
 
 /// Whether another pass has this card: a live one, or a dead one whose agent or checks may be left.
-pub fn is_with_another(site: &Site, card: CardId, ours: &Record) -> bool {
-    let others = journals(site).into_iter().filter(|journal| *journal != ours.journal);
+pub fn is_with_another(checkout: &Checkout, card: CardId, ours: &Record) -> bool {
+    let others = journals(checkout).into_iter().filter(|journal| *journal != ours.journal);
     others
         .filter_map(|journal| load::<Notes>(&journal, "json").ok()?)
         .any(|notes| notes.running.card == Some(card) && notes.debt.is_some())
 }
 
 /// Whether the pass with this id is neither over nor settled.
-pub fn exists(site: &Site, id: &str) -> bool {
-    journal::path(&site.private, id).exists()
+pub fn exists(checkout: &Checkout, id: &str) -> bool {
+    journal::path(&checkout.private, id).exists()
 }
 
-pub fn any_exists(site: &Site) -> bool {
-    !journals(site).is_empty()
+pub fn any_exists(checkout: &Checkout) -> bool {
+    !journals(checkout).is_empty()
 }
 
-fn adopt_dead(site: &Site) -> Vec<Record> {
+fn adopt_dead(checkout: &Checkout) -> Vec<Record> {
     let adopt = |journal| Record::adopt(journal).inspect_err(|error| warn!("{error:#}")).ok().flatten();
-    let mut records: Vec<Record> = journals(site).into_iter().filter_map(adopt).collect();
+    let mut records: Vec<Record> = journals(checkout).into_iter().filter_map(adopt).collect();
     for record in &mut records {
         info!(
             "ending what is left of the run of process {} in {}",
             record.notes.running.pid,
-            site.path.display()
+            checkout.path.display()
         );
         let family = load(&record.journal, "family").ok().flatten();
         let survivors = family.unwrap_or_else(|| record.family()).end();
         if !survivors.is_empty() {
             warn!(
                 "the processes {survivors:?} of a killed run in {} cannot be ended; end them as their owner",
-                site.path.display()
+                checkout.path.display()
             );
         }
         record.notes.close_rows();
@@ -244,23 +246,24 @@ fn adopt_dead(site: &Site) -> Vec<Record> {
 
 /// [`end_orphans`] for a board that is not open yet.
 pub fn end_orphans_at(config: &Config, board: &Path) {
-    if let Ok(site) = Site::open(config, &config.candidate(board)) {
-        end_orphans(&site);
+    if let Ok(checkout) = Checkout::open(config, &config.candidate(board)) {
+        end_orphans(&checkout);
     }
 }
 
 /// Whether a supervisor is at work in this board's repository.
 pub fn is_running(config: &Config, board: &Path) -> bool {
-    Site::open(config, &config.candidate(board)).is_ok_and(|site| !passes(&site).running.is_empty())
+    Checkout::open(config, &config.candidate(board))
+        .is_ok_and(|checkout| !passes(&checkout).running.is_empty())
 }
 
-fn runs_dir(site: &Site) -> PathBuf {
-    site.private.join("runs")
+fn runs_dir(checkout: &Checkout) -> PathBuf {
+    checkout.private.join("runs")
 }
 
-fn journals(site: &Site) -> Vec<PathBuf> {
+fn journals(checkout: &Checkout) -> Vec<PathBuf> {
     let is_journal = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "journal");
-    entries(&runs_dir(site)).filter(is_journal).collect()
+    entries(&runs_dir(checkout)).filter(is_journal).collect()
 }
 
 fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Outcome, Site};
+use super::{Checkout, Outcome};
 use crate::base::clock::{self, Time};
 use crate::base::lock::Lock;
 use crate::base::{files, waits};
@@ -25,7 +25,7 @@ pub(super) const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 macro_rules! state {
     ($($(#[$doc:meta])* $key:ident: $type:ty,)*) => {
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-        pub struct State {
+        pub struct BoardState {
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Option::is_none")]
@@ -76,22 +76,22 @@ pub struct CardRuns {
     pub version: String,
 }
 
-impl State {
-    pub fn read(site: &Site) -> Result<State> {
-        let bytes = files::read_own(&path(site))?;
+impl BoardState {
+    pub fn read(checkout: &Checkout) -> Result<BoardState> {
+        let bytes = files::read_own(&path(checkout))?;
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
     }
 
     /// Changes the stored state. Cards of one board may be worked side by side, hence the lock.
-    pub fn update<T>(site: &Site, change: impl FnOnce(&mut State) -> T) -> Result<T> {
-        files::make_dir(&site.private)?;
-        let _lock = Lock::wait(&site.private.join("state.lock"))?;
-        let before = State::read(site)?;
+    pub fn update<T>(checkout: &Checkout, change: impl FnOnce(&mut BoardState) -> T) -> Result<T> {
+        files::make_dir(&checkout.private)?;
+        let _lock = Lock::wait(&checkout.private.join("state.lock"))?;
+        let before = BoardState::read(checkout)?;
         let mut state = before.clone();
         let result = change(&mut state);
         if state != before {
             // Through a `Value`, which sorts the keys.
-            files::replace(&path(site), serde_json::to_value(&state)?.to_string())?;
+            files::replace(&path(checkout), serde_json::to_value(&state)?.to_string())?;
         }
         Ok(result)
     }
@@ -117,8 +117,8 @@ impl State {
     }
 }
 
-fn path(site: &Site) -> PathBuf {
-    site.path.join(".karr.state")
+fn path(checkout: &Checkout) -> PathBuf {
+    checkout.path.join(".karr.state")
 }
 
 /// A value of the right type, also if Perl wrote it as a string.
@@ -149,7 +149,7 @@ mod tests {
     #[test]
     fn perls_strings_and_fractions_are_read_and_unknown_keys_kept() {
         let text = r#"{"attempts":{"3":"1"},"cooldown_level":"2","cooldown_until":"100.5","last_exit":[],"x":{"y":1}}"#;
-        let state: State = serde_json::from_str(text).unwrap();
+        let state: BoardState = serde_json::from_str(text).unwrap();
         assert_eq!(
             state.cooling_until(&BoardSettings::default(), Time::UNIX_EPOCH).unwrap().timestamp_millis(),
             100_500

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Site;
+use super::Checkout;
 use crate::base::files;
 use crate::base::lock::Lock;
 use crate::board::CardId;
@@ -33,21 +33,21 @@ pub struct BranchInUse {
 }
 
 /// The board's worktrees that exist, by card.
-pub fn list(config: &Config, site: &Site) -> Vec<Worktree> {
-    let entries = home(config, site).read_dir().into_iter().flatten().flatten();
+pub fn list(config: &Config, checkout: &Checkout) -> Vec<Worktree> {
+    let entries = home(config, checkout).read_dir().into_iter().flatten().flatten();
     let mut cards: Vec<CardId> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     cards.sort_unstable();
-    cards.into_iter().map(|card| Worktree::of(config, site, card)).collect()
+    cards.into_iter().map(|card| Worktree::of(config, checkout, card)).collect()
 }
 
-fn home(config: &Config, site: &Site) -> PathBuf {
-    config.state_dir.join("worktrees").join(site.key())
+fn home(config: &Config, checkout: &Checkout) -> PathBuf {
+    config.state_dir.join("worktrees").join(checkout.key())
 }
 
 impl Worktree {
-    pub fn of(config: &Config, site: &Site, card: CardId) -> Worktree {
-        Worktree { card, dir: home(config, site).join(card.to_string()), branch: format!("karr/{card}") }
+    pub fn of(config: &Config, checkout: &Checkout, card: CardId) -> Worktree {
+        Worktree { card, dir: home(config, checkout).join(card.to_string()), branch: format!("karr/{card}") }
     }
 
     /// Whether it has changes, commits or files that only it holds.
@@ -76,9 +76,9 @@ impl Worktree {
     }
 
     /// Makes sure that it exists, on its branch.
-    pub(super) fn check_out(&self, site: &Site, base: Option<&str>) -> Result<()> {
-        let repo = site.repo().context("this is no git repository; remove `workspace: worktree`")?;
-        let _turn = turn(site)?;
+    pub(super) fn check_out(&self, checkout: &Checkout, base: Option<&str>) -> Result<()> {
+        let repo = checkout.repo().context("this is no git repository; remove `workspace: worktree`")?;
+        let _turn = turn(checkout)?;
         self.remove_debris(repo)?;
         if self.dir.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             return match Repo::open(&self.dir) {
@@ -113,9 +113,9 @@ impl Worktree {
         files::remove(&self.marker(Unfinished::Setup))
     }
 
-    pub(super) fn remove_if_clean(&self, site: &Site) -> Result<()> {
-        let Some(repo) = site.repo() else { return Ok(()) };
-        let _turn = turn(site)?;
+    pub(super) fn remove_if_clean(&self, checkout: &Checkout) -> Result<()> {
+        let Some(repo) = checkout.repo() else { return Ok(()) };
+        let _turn = turn(checkout)?;
         self.remove_debris(repo)?;
         if !self.dir.exists() || self.has_own_work()? {
             return Ok(());
@@ -126,9 +126,9 @@ impl Worktree {
         self.remove_debris(repo).and(removed.map(drop))
     }
 
-    pub(super) fn clear_debris(&self, site: &Site) -> Result<()> {
-        let Some(repo) = site.repo() else { return Ok(()) };
-        let _turn = turn(site)?;
+    pub(super) fn clear_debris(&self, checkout: &Checkout) -> Result<()> {
+        let Some(repo) = checkout.repo() else { return Ok(()) };
+        let _turn = turn(checkout)?;
         self.remove_debris(repo)
     }
 
@@ -211,8 +211,8 @@ enum Unfinished {
 }
 
 /// Git's bookkeeping of worktrees is not safe against two changes at once.
-fn turn(site: &Site) -> Result<Lock> {
-    Lock::wait(&site.private.join("worktrees.lock"))
+fn turn(checkout: &Checkout) -> Result<Lock> {
+    Lock::wait(&checkout.private.join("worktrees.lock"))
 }
 
 /// The `main` of `origin/main`. Such a base is fetched before it is used.

@@ -8,13 +8,13 @@ use tracing::warn;
 
 use crate::base::text;
 use crate::config::{Candidate, Config, Reach, board_name};
-use crate::run::{Hold, Site, enter_board};
+use crate::run::{Checkout, Hold, enter_board};
 
 /// Visits every board, or says why it cannot be opened. The results are in discovery order. Fails if there is
 /// no board.
 pub fn each_board<T: Send>(
     config: &Config,
-    visit: impl Fn(&Candidate, Result<Site, Hold>) -> T + Sync,
+    visit: impl Fn(&Candidate, Result<Checkout, Hold>) -> T + Sync,
 ) -> Result<Vec<T>> {
     let (candidates, complaints) = config.candidates();
     complaints.iter().for_each(|complaint| warn!("{complaint}"));
@@ -24,8 +24,8 @@ pub fn each_board<T: Send>(
         if candidate.reach == Reach::Scanned && !has(".git") && !has(".karr") {
             return Ok(None);
         }
-        let site = Site::open(config, candidate)?;
-        anyhow::Ok((candidate.reach == Reach::Listed || site.is_board()?).then_some(site))
+        let checkout = Checkout::open(config, candidate)?;
+        anyhow::Ok((candidate.reach == Reach::Listed || checkout.is_board()?).then_some(checkout))
     };
     let visited: Vec<T> = candidates
         .par_iter()
@@ -45,12 +45,12 @@ pub fn each_board<T: Send>(
 }
 
 /// The board with this name or, failing that, at this path.
-pub fn find_board(config: &Config, wanted: &str) -> Result<Site> {
+pub fn find_board(config: &Config, wanted: &str) -> Result<Checkout> {
     let (candidates, _) = config.candidates();
     let named: Vec<&Candidate> =
         candidates.iter().filter(|candidate| board_name(&candidate.path) == wanted).collect();
     match named[..] {
-        [only] => return Site::open(config, only),
+        [only] => return Checkout::open(config, only),
         [first, second, ..] => {
             bail!(
                 "both {} and {} are named '{wanted}'; give the path of one",
@@ -70,5 +70,5 @@ pub fn find_board(config: &Config, wanted: &str) -> Result<Site> {
             None => bail!("there is no board '{wanted}'; `karr-foundation status` lists them"),
         }
     }
-    Site::open(config, &config.covering(&path).unwrap_or_else(|| config.candidate(&path)))
+    Checkout::open(config, &config.covering(&path).unwrap_or_else(|| config.candidate(&path)))
 }

@@ -14,20 +14,20 @@ pub use boards::{each_board, find_board};
 use crate::base::clock::{self, Time};
 use crate::board::CardId;
 use crate::config::{Candidate, Workspace, board_name};
-use crate::run::{self, Hold, Limits, Look, Machine, Plan, Route, Site, Survey, Work};
+use crate::run::{self, BoardFacts, Checkout, Hold, Limits, Machine, MachineFacts, Plan, Route, Work};
 use crate::{hub, notify, triage};
 
 pub struct Tick<'a> {
     machine: &'a Machine,
     force: bool,
     limits: Limits,
-    errand: hub::Errand,
+    hub_pull: hub::HubPull,
     /// In discovery order.
-    boards: Vec<Sighting>,
+    boards: Vec<BoardPlan>,
 }
 
 /// What a tick keeps of a board. Its cards are dropped at once, so memory stays flat over any number of boards.
-struct Sighting {
+struct BoardPlan {
     candidate: Candidate,
     next: Result<Plan, Hold>,
     last_run: Option<Time>,
@@ -44,18 +44,18 @@ impl<'a> Tick<'a> {
     /// Looks at every board, after ending whatever killed runs left behind. Fails if there is no board.
     pub fn begin(machine: &'a Machine, force: bool) -> Result<Tick<'a>> {
         machine.stop.catch_signals()?;
-        let (limits, errand) = hub::before_tick(machine);
-        let survey = Survey::take(machine);
-        survey.warnings().iter().for_each(|warning| warn!("{warning}"));
-        let boards = each_board(&machine.config, |candidate, site| {
-            if let Ok(site) = &site
+        let (limits, hub_pull) = hub::before_tick(machine);
+        let machine_facts = MachineFacts::take(machine);
+        machine_facts.warnings().iter().for_each(|warning| warn!("{warning}"));
+        let boards = each_board(&machine.config, |candidate, checkout| {
+            if let Ok(checkout) = &checkout
                 && !machine.dry_run
             {
-                run::end_orphans(site);
+                run::end_orphans(checkout);
             }
-            Sighting::of(&survey, candidate, site.as_ref().map_err(Clone::clone), force)
+            BoardPlan::of(&machine_facts, candidate, checkout.as_ref().map_err(Clone::clone), force)
         })?;
-        Ok(Tick { machine, force, limits, errand, boards })
+        Ok(Tick { machine, force, limits, hub_pull, boards })
     }
 
     /// Execution is opt-in; without any agent a tick only shows the boards.
@@ -70,14 +70,14 @@ impl<'a> Tick<'a> {
     }
 
     pub fn run(self) {
-        let Tick { machine, force, limits, errand, boards } = self;
+        let Tick { machine, force, limits, hub_pull, boards } = self;
         triage::sweep_in_tick(machine);
         let unrouted = if machine.dry_run {
             rehearse(machine, boards)
         } else {
             schedule::work(machine, force, limits, boards)
         };
-        hub::after_tick(machine, errand, unrouted);
+        hub::after_tick(machine, hub_pull, unrouted);
         if machine.stop.signal().is_none() && !machine.dry_run {
             notify::deliver(&machine.config);
         }
@@ -85,7 +85,7 @@ impl<'a> Tick<'a> {
 }
 
 /// Says what each board would do. Returns the unrouted ones.
-fn rehearse(machine: &Machine, boards: Vec<Sighting>) -> Vec<(PathBuf, String)> {
+fn rehearse(machine: &Machine, boards: Vec<BoardPlan>) -> Vec<(PathBuf, String)> {
     for board in &boards {
         board.warnings.iter().for_each(|warning| warn!("{warning}"));
         let name = board_name(&board.candidate.path);
@@ -101,9 +101,14 @@ fn rehearse(machine: &Machine, boards: Vec<Sighting>) -> Vec<(PathBuf, String)> 
     boards.into_iter().filter_map(|board| Some((board.candidate.path, board.unrouted?))).collect()
 }
 
-impl Sighting {
-    fn of(survey: &Survey, candidate: &Candidate, site: Result<&Site, Hold>, force: bool) -> Sighting {
-        let unseen = |hold, wants_pull| Sighting {
+impl BoardPlan {
+    fn of(
+        machine_facts: &MachineFacts,
+        candidate: &Candidate,
+        checkout: Result<&Checkout, Hold>,
+        force: bool,
+    ) -> BoardPlan {
+        let unseen = |hold, wants_pull| BoardPlan {
             candidate: candidate.clone(),
             next: Err(hold),
             last_run: None,
@@ -114,37 +119,39 @@ impl Sighting {
             unrouted: None,
             warnings: Vec::new(),
         };
-        let site = match site {
-            Ok(site) => site,
+        let checkout = match checkout {
+            Ok(checkout) => checkout,
             Err(hold) => return unseen(hold, false),
         };
-        let look = match Look::at_and_remember(survey.machine, site) {
-            Ok(look) => look,
+        let facts = match BoardFacts::at_and_remember(machine_facts.machine, checkout) {
+            Ok(facts) => facts,
             // The remote may have the repair for a broken board config.
-            Err(error) => return unseen(Hold::broken(error), site.has_remote() && site.snapshot().is_err()),
+            Err(error) => {
+                return unseen(Hold::broken(error), checkout.has_remote() && checkout.snapshot().is_err());
+            }
         };
-        let next = survey.next(site, &look, &Work::Board { force, first: None });
-        let (route, gap) = survey.route(site, &look.settings);
-        let is_open = look.is_board && look.distrust.is_none() && look.board.config.disabled().is_none();
-        let has_work = || is_open && !look.claimant.workable(&look.board, clock::now()).is_empty();
+        let next = machine_facts.next(checkout, &facts, &Work::Board { force, first: None });
+        let (route, gap) = machine_facts.route(checkout, &facts.settings);
+        let is_open = facts.is_board && facts.distrust.is_none() && facts.board.config.disabled().is_none();
+        let has_work = || is_open && !facts.claimant.workable(&facts.board, clock::now()).is_empty();
         // The coordinator may give a board its first agent, and hears only of boards that have work.
-        let may_get_agent = is_open && gap.is_some() && survey.machine.roster.coordinator().is_some();
+        let may_get_agent = is_open && gap.is_some() && machine_facts.machine.roster.coordinator().is_some();
         let is_worth_a_pull = next
             .as_ref()
             .err()
-            .is_none_or(|hold| hold.is_worth_a_pull() || (may_get_agent && !look.is_running()));
-        Sighting {
+            .is_none_or(|hold| hold.is_worth_a_pull() || (may_get_agent && !facts.is_running()));
+        BoardPlan {
             candidate: candidate.clone(),
-            last_run: look.state.last_run_at(clock::now()),
-            has_agent: look.is_board && (!matches!(route, Route::Nobody) || look.distrust.is_some()),
-            wants_pull: is_worth_a_pull && site.has_remote(),
-            lanes: if look.settings.workspace == Workspace::Worktree {
-                look.settings.parallel as usize
+            last_run: facts.state.last_run_at(clock::now()),
+            has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
+            wants_pull: is_worth_a_pull && checkout.has_remote(),
+            lanes: if facts.settings.workspace == Workspace::Worktree {
+                facts.settings.parallel as usize
             } else {
                 1
             },
             unrouted: gap.filter(|_| may_get_agent && has_work()),
-            warnings: look.warnings,
+            warnings: facts.warnings,
             next,
         }
     }

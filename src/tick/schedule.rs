@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use super::Sighting;
+use super::BoardPlan;
 use crate::git;
-use crate::run::{Crew, Hold, Job, Limits, Machine, Pass, Site, Survey, Work, enter_board};
+use crate::run::{Checkout, Hold, Job, Limits, Machine, MachineFacts, Pass, Scheduler, Work, enter_board};
 
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
@@ -19,49 +19,50 @@ const COURTESY: Duration = Duration::from_millis(750);
 const BEAT: Duration = Duration::from_millis(20);
 
 /// A board with its place in line.
-type Ranked = (usize, Sighting);
+type Ranked = (usize, BoardPlan);
 
 /// Works the boards. Returns those that have work and no route.
 pub(super) fn work(
     machine: &Machine,
     force: bool,
     limits: Limits,
-    mut boards: Vec<Sighting>,
+    mut boards: Vec<BoardPlan>,
 ) -> Vec<(PathBuf, String)> {
     boards.sort_by_key(|board| board.last_run);
     let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) =
         boards.into_iter().enumerate().partition(|(_, board)| board.wants_pull);
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
-    let mut seen: BTreeMap<usize, Sighting> = local.into_iter().collect();
-    let (survey, to_pull) = (Survey::take(machine), Mutex::new(to_pull.into_iter()));
-    let (mut crew, mut unrouted, began) = (Crew::with_limits(machine, limits), Vec::new(), Instant::now());
+    let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
+    let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
+    let (mut scheduler, mut unrouted, began) =
+        (Scheduler::with_limits(machine, limits), Vec::new(), Instant::now());
     std::thread::scope(|scope| {
         let (done, pulled) = mpsc::channel();
         for _ in 0..PULLERS.min(pulling.len()) {
-            let (done, survey, to_pull) = (done.clone(), &survey, &to_pull);
+            let (done, machine_facts, to_pull) = (done.clone(), &machine_facts, &to_pull);
             scope.spawn(move || {
                 let next = || to_pull.lock().ok()?.next().filter(|_| machine.stop.signal().is_none());
                 while let Some((rank, board)) = next() {
-                    let _ = done.send((rank, pull(survey, board, force)));
+                    let _ = done.send((rank, pull(machine_facts, board, force)));
                 }
             });
         }
         drop(done);
-        while !(pulling.is_empty() && seen.is_empty() && crew.is_idle()) {
+        while !(pulling.is_empty() && seen.is_empty() && scheduler.is_idle()) {
             let first_awaited =
                 pulling.first().copied().filter(|_| began.elapsed() < COURTESY).unwrap_or(usize::MAX);
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
                 unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
-                enlist(machine, &mut crew, rank, board, force);
+                enlist(machine, &mut scheduler, rank, board, force);
             }
-            if let Some((board, pass)) = crew.poll(BEAT) {
+            if let Some((board, pass)) = scheduler.poll(BEAT) {
                 report(machine, &board, pass);
             }
             if machine.stop.signal().is_some() {
                 // Again and again, as a pull may have begun just after the signal.
                 git::interrupt();
             }
-            match pulled.recv_timeout(if crew.is_idle() { BEAT } else { Duration::ZERO }) {
+            match pulled.recv_timeout(if scheduler.is_idle() { BEAT } else { Duration::ZERO }) {
                 Ok(first) => seen.extend(
                     [first]
                         .into_iter()
@@ -76,18 +77,20 @@ pub(super) fn work(
     unrouted
 }
 
-fn pull(survey: &Survey, board: Sighting, force: bool) -> Sighting {
+fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPlan {
     let _board = enter_board(&board.candidate.path);
-    let site = Site::open(&survey.machine.config, &board.candidate).map_err(Hold::broken);
+    let checkout = Checkout::open(&machine_facts.machine.config, &board.candidate).map_err(Hold::broken);
     // A check that is owed does not wait for the network.
     let is_settling = matches!(board.next, Ok(crate::run::Plan::Settle));
-    match site.and_then(|site| if is_settling { Ok(site) } else { site.pull().map(|()| site) }) {
-        Ok(site) => Sighting::of(survey, &board.candidate, Ok(&site), force),
-        Err(hold) => Sighting { next: Err(hold), ..board },
+    match checkout
+        .and_then(|checkout| if is_settling { Ok(checkout) } else { checkout.pull().map(|()| checkout) })
+    {
+        Ok(checkout) => BoardPlan::of(machine_facts, &board.candidate, Ok(&checkout), force),
+        Err(hold) => BoardPlan { next: Err(hold), ..board },
     }
 }
 
-fn enlist(machine: &Machine, crew: &mut Crew<PathBuf>, rank: usize, board: Sighting, force: bool) {
+fn enlist(machine: &Machine, scheduler: &mut Scheduler<PathBuf>, rank: usize, board: BoardPlan, force: bool) {
     if machine.stop.signal().is_some() {
         return;
     }
@@ -98,7 +101,7 @@ fn enlist(machine: &Machine, crew: &mut Crew<PathBuf>, rank: usize, board: Sight
     }
     // Every board gets its first card started before any gets a second.
     for (lane, first) in board.passes().into_iter().enumerate() {
-        crew.add_ranked(
+        scheduler.add_ranked(
             (lane << 24) + rank,
             path.clone(),
             Job { board: path.clone(), work: Work::Board { force, first } },

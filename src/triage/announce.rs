@@ -4,7 +4,7 @@
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::{Issue, State, board_dir};
+use super::{Issue, IssueState, board_dir};
 use crate::config::{Config, board_name};
 use crate::notify::{self, Event, Form, Notice};
 
@@ -24,7 +24,7 @@ pub fn outcome(config: &Config, transaction: &Connection, issue: &Issue) -> Resu
         .as_ref()
         .map_or_else(|| issue.state.to_string(), |note| format!("{}: {note}", issue.state));
     let notice = notice(config, issue, &news);
-    if issue.state != State::Recommendation {
+    if issue.state != IssueState::Recommendation {
         return notify::queue(config, transaction, notice, Form::Status(topic(issue)));
     }
     notify::queue(config, transaction, notice.clone(), Form::Edit(topic(issue)))?;

@@ -3,14 +3,14 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Issue, State, board_dir, update};
+use super::{Issue, IssueState, board_dir, update};
 use crate::base::{clock, text};
 use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, Transaction, change_status};
 use crate::config::Config;
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::ledger::triage::Store;
-use crate::run::Site;
+use crate::run::Checkout;
 
 const TAG: &str = "triage";
 /// Starts the reason of each block that is ours to lift.
@@ -24,8 +24,8 @@ pub fn board_of(config: &Config, owner: &str) -> Result<Board> {
     Ok(board)
 }
 
-pub fn site_of(config: &Config, owner: &str) -> Result<Site> {
-    Site::open(config, &config.candidate(board_dir(config, owner)?))
+pub fn checkout_of(config: &Config, owner: &str) -> Result<Checkout> {
+    Checkout::open(config, &config.candidate(board_dir(config, owner)?))
 }
 
 /// The issue's card, created unless the board has an open one: from an earlier try, or from a sweep that was
@@ -59,7 +59,7 @@ pub fn is_finished(config: &Config, issue: &Issue) -> Result<bool> {
 /// Makes the card show the issue's state, in this clone only.
 pub fn show_state(board: &Board, issue: &Issue) -> Result<()> {
     let Some(id) = find(&board.snapshot()?, issue).map(|card| card.id) else { return Ok(()) };
-    let action = if issue.state == State::Recommendation { Action::Handoff } else { Action::Move };
+    let action = if issue.state == IssueState::Recommendation { Action::Handoff } else { Action::Move };
     let change = |card: &mut Card, config: &BoardConfig| {
         let before = card.clone();
         apply(card, config, issue)?;
@@ -71,9 +71,9 @@ pub fn show_state(board: &Board, issue: &Issue) -> Result<()> {
 /// [`show_state`], published, if it is owed. After an error it stays owed, and the next sweep tries again.
 /// A push that fails is made up for by the board's next pull.
 pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
-    let (board, site) = (board_of(config, &issue.owner)?, site_of(config, &issue.owner)?);
+    let (board, checkout) = (board_of(config, &issue.owner)?, checkout_of(config, &issue.owner)?);
     if issue.unsettled {
-        site.owe_push();
+        checkout.owe_push();
         show_state(&board, issue)?;
         ledger.write(|transaction| {
             update(&Store(transaction), &issue.fingerprint, |stored| {
@@ -83,7 +83,7 @@ pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
             })
         })?;
     }
-    site.publish();
+    checkout.publish();
     Ok(())
 }
 
@@ -98,7 +98,7 @@ pub enum Fate {
 }
 
 pub fn fate_of_fix(config: &Config, issue: &Issue) -> Result<Fate> {
-    if !matches!(issue.state, State::Fixed | State::Recurred) || issue.unsettled {
+    if !matches!(issue.state, IssueState::Fixed | IssueState::Recurred) || issue.unsettled {
         return Ok(Fate::Untouched);
     }
     let board = board_of(config, &issue.owner)?.snapshot()?;
@@ -116,11 +116,11 @@ fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
     }
     let is_closed = config.is_terminal(&card.status);
     let target = match issue.state {
-        State::Skipped | State::Running => return Ok(()),
-        State::Queued => Some(waiting_status(config)),
-        State::Failed => is_closed.then(|| waiting_status(config)),
-        State::Recommendation => config.handoff_status(),
-        State::Fixed | State::Recurred | State::ResolvedNoise | State::Ignored => {
+        IssueState::Skipped | IssueState::Running => return Ok(()),
+        IssueState::Queued => Some(waiting_status(config)),
+        IssueState::Failed => is_closed.then(|| waiting_status(config)),
+        IssueState::Recommendation => config.handoff_status(),
+        IssueState::Fixed | IssueState::Recurred | IssueState::ResolvedNoise | IssueState::Ignored => {
             (!is_closed).then(|| config.final_status())
         }
     };
@@ -130,9 +130,11 @@ fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
     // Whoever looks at it next must be able to take it.
     card.release();
     match issue.state {
-        State::Queued => card.unblock(),
-        State::Failed => card.block(format!("{OUR_BLOCK}{}", text::one_line(text::head(note, 300)))),
-        State::Recommendation if target.is_none() => card.block(format!("{OUR_BLOCK}a recommendation waits")),
+        IssueState::Queued => card.unblock(),
+        IssueState::Failed => card.block(format!("{OUR_BLOCK}{}", text::one_line(text::head(note, 300)))),
+        IssueState::Recommendation if target.is_none() => {
+            card.block(format!("{OUR_BLOCK}a recommendation waits"))
+        }
         _ => {}
     }
     let entry = issue.note.as_ref().map_or_else(String::new, |note| format!("\n\n{}", text::fence(note)));

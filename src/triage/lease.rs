@@ -7,7 +7,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::outcome::decide;
-use super::{Issue, State, announce, card, update};
+use super::{Issue, IssueState, announce, card, update};
 use crate::base::{clock, waits};
 use crate::board::CardId;
 use crate::classify::{Blame, Class};
@@ -16,7 +16,7 @@ use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Scope};
 use crate::ledger::triage::{Lease, Store};
 use crate::process::Ending;
-use crate::run::{self, Job, Look, Machine, Work, Worked};
+use crate::run::{self, BoardFacts, Job, Machine, Work, Worked};
 
 /// How a run ended, as far as its issue is concerned. An outcome that was recorded stands in every case but
 /// `SentBack`.
@@ -76,13 +76,13 @@ pub fn claim(config: &Config, ledger: &Ledger, lease: &Lease, card: CardId) -> R
         let issue = update(&store, &lease.fingerprint, |issue| {
             issue.card = Some(card);
             match issue.state {
-                State::Queued => issue.state = State::Running,
+                IssueState::Queued => issue.state = IssueState::Running,
                 // A person was faster.
                 _ => issue.unsettled = true,
             }
             Ok(())
         })?;
-        if issue.state == State::Running {
+        if issue.state == IssueState::Running {
             store.set_lease(Some(lease))?;
             store.count(lease.since, |hour| hour.runs += 1)?;
             announce::start(config, transaction, &issue)?;
@@ -125,20 +125,20 @@ pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Re
 fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
     let said = issue.note.as_ref().map_or_else(String::new, |note| format!("; the agent's note: {note}"));
     match (issue.state, end, fate) {
-        (State::Running, End::SentBack, _) => {
-            decide(issue, State::Failed, Some("`verify` refused the agent's work"))
+        (IssueState::Running, End::SentBack, _) => {
+            decide(issue, IssueState::Failed, Some("`verify` refused the agent's work"))
         }
         (_, End::SentBack, _) | (_, _, card::Fate::SentBack) => {
-            decide(issue, State::Failed, Some(&format!("`verify` refused the agent's work{said}")));
+            decide(issue, IssueState::Failed, Some(&format!("`verify` refused the agent's work{said}")));
         }
         (_, _, card::Fate::Blocked(reason)) => {
             issue.note = Some(format!("its card is blocked ({reason}){said}"))
         }
-        (State::Running, End::NotStarted, _) => issue.state = State::Queued,
-        (State::Running, End::Excused(why), _) => {
-            (issue.state, issue.note, issue.unsettled) = (State::Queued, Some(why.clone()), true);
+        (IssueState::Running, End::NotStarted, _) => issue.state = IssueState::Queued,
+        (IssueState::Running, End::Excused(why), _) => {
+            (issue.state, issue.note, issue.unsettled) = (IssueState::Queued, Some(why.clone()), true);
         }
-        (State::Running, End::Over(why), _) => decide(issue, State::Failed, Some(why)),
+        (IssueState::Running, End::Over(why), _) => decide(issue, IssueState::Failed, Some(why)),
         _ => {}
     }
 }
@@ -147,10 +147,10 @@ fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
 /// Until then the fix is only the agent's word, so the lease must stand.
 pub fn owed_checks(machine: &Machine, ledger: &Ledger, lease: &Lease) -> Option<Job> {
     let issue = Store(ledger.connection()).get(&lease.fingerprint).ok()??;
-    let site = card::site_of(&machine.config, &issue.owner).ok()?;
-    let is_owed =
-        matches!(issue.state, State::Fixed | State::Recurred) && Look::at(machine, &site).ok()?.passes.owed;
-    is_owed.then_some(Job { board: site.path, work: Work::Settle })
+    let checkout = card::checkout_of(&machine.config, &issue.owner).ok()?;
+    let is_owed = matches!(issue.state, IssueState::Fixed | IssueState::Recurred)
+        && BoardFacts::at(machine, &checkout).ok()?.passes.owed;
+    is_owed.then_some(Job { board: checkout.path, work: Work::Settle })
 }
 
 /// For a lease whose sweep is dead: how its run has ended, or `None` while that is too early to say.
@@ -162,26 +162,26 @@ pub fn abandoned(
 ) -> Result<Option<End>> {
     let (config, issue) =
         (&machine.config, Store(ledger.connection()).get(&lease.fingerprint)?.unwrap_or_default());
-    let site = card::site_of(config, &issue.owner).ok();
-    let look = site.as_ref().and_then(|site| Look::at(machine, site).ok());
-    let passes = look.map(|look| look.passes).unwrap_or_default();
+    let checkout = card::checkout_of(config, &issue.owner).ok();
+    let facts = checkout.as_ref().and_then(|checkout| BoardFacts::at(machine, checkout).ok());
+    let passes = facts.map(|facts| facts.passes).unwrap_or_default();
     if passes.running.iter().any(|pass| pass.card == issue.card) {
         return Ok(None);
     }
     // A supervisor outlives its sweep, and then leaves its verdict in the ledger.
-    let runs = site
+    let runs = checkout
         .as_ref()
-        .map(|site| runs::since(ledger.connection(), Scope::Board(&site.real_path()), lease.since));
+        .map(|checkout| runs::since(ledger.connection(), Scope::Board(&checkout.real_path()), lease.since));
     let run = runs.transpose()?.into_iter().flatten().find(|run| run.card == issue.card);
     if let Some(end) = run.filter(|_| !passes.owed).and_then(|run| End::from_history(&run.end)) {
         return Ok(Some(end));
     }
-    let is_unfinished = issue.state == State::Running || passes.owed;
+    let is_unfinished = issue.state == IssueState::Running || passes.owed;
     if is_unfinished && !waits::has_run_out(lease.since, stale_after, clock::now()) {
         return Ok(None);
     }
-    if let Some(site) = site.filter(|_| !machine.dry_run) {
-        run::end_orphans(&site);
+    if let Some(checkout) = checkout.filter(|_| !machine.dry_run) {
+        run::end_orphans(&checkout);
     }
     let limit = clock::span(stale_after);
     Ok(Some(End::Over(format!("its run died, and no outcome came within stale_after ({limit})"))))

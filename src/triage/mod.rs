@@ -20,7 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tracing::span::EnteredSpan;
 
-pub use crate::ledger::triage::{Issue, State};
+pub use crate::ledger::triage::{Issue, IssueState};
 pub use event::{Event, LONGEST_MESSAGE, READ_OF_A_MESSAGE, Report, parse_time};
 pub use outcome::{Caller, Outcome, escalate, record_outcome};
 pub use overview::{Overview, Summary, needing_a_person};

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::event::storable;
-use super::{Issue, State, announce, card, family, find, settings, update};
+use super::{Issue, IssueState, announce, card, family, find, settings, update};
 use crate::base::clock;
 use crate::config::Config;
 use crate::ledger::triage::{Escalation, Store};
@@ -28,15 +28,15 @@ pub enum Outcome {
     Queued,
 }
 
-impl From<Outcome> for State {
-    fn from(outcome: Outcome) -> State {
+impl From<Outcome> for IssueState {
+    fn from(outcome: Outcome) -> IssueState {
         match outcome {
-            Outcome::Fixed => State::Fixed,
-            Outcome::Recommendation => State::Recommendation,
-            Outcome::ResolvedNoise => State::ResolvedNoise,
-            Outcome::Ignored => State::Ignored,
-            Outcome::Failed => State::Failed,
-            Outcome::Queued => State::Queued,
+            Outcome::Fixed => IssueState::Fixed,
+            Outcome::Recommendation => IssueState::Recommendation,
+            Outcome::ResolvedNoise => IssueState::ResolvedNoise,
+            Outcome::Ignored => IssueState::Ignored,
+            Outcome::Failed => IssueState::Failed,
+            Outcome::Queued => IssueState::Queued,
         }
     }
 }
@@ -62,7 +62,7 @@ impl Caller {
 }
 
 /// Gives the issue a state, which its card does not show yet.
-pub(super) fn decide(issue: &mut Issue, state: State, note: Option<&str>) {
+pub(super) fn decide(issue: &mut Issue, state: IssueState, note: Option<&str>) {
     issue.note = note.map(|note| storable(note, LONGEST_NOTE)).filter(|note| !note.is_empty());
     (issue.state, issue.since, issue.unsettled) = (state, clock::now(), issue.card.is_some());
 }
@@ -82,7 +82,7 @@ pub fn record_outcome(
     };
     let change = |issue: &mut Issue, leased: bool| {
         ensure!(
-            issue.state != State::Skipped,
+            issue.state != IssueState::Skipped,
             "{} has only skipped events, so there is nothing to decide",
             issue.fingerprint
         );
@@ -148,7 +148,10 @@ pub fn escalate(config: &Config, prefix: &str, note: &str, caller: &Caller, dry_
 
 fn escalation_of(origin: &Issue, owner: &str, note: &str) -> Result<Issue> {
     let fingerprint = &origin.fingerprint;
-    ensure!(origin.state != State::Skipped, "{fingerprint} has only skipped events, which are never queued");
+    ensure!(
+        origin.state != IssueState::Skipped,
+        "{fingerprint} has only skipped events, which are never queued"
+    );
     ensure!(
         origin.escalated_from.is_none(),
         "{fingerprint} is itself an escalation; record an outcome for it"
@@ -160,7 +163,7 @@ fn escalation_of(origin: &Issue, owner: &str, note: &str) -> Result<Issue> {
     Ok(Issue {
         fingerprint: hex::encode(family::digest([fingerprint])),
         owner: owner.to_owned(),
-        state: State::Queued,
+        state: IssueState::Queued,
         since: clock::now(),
         escalated_from: Some(Escalation {
             fingerprint: fingerprint.clone(),

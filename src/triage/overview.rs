@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Issue, State, card};
+use super::{Issue, IssueState, card};
 use crate::base::clock::{self, Time};
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
@@ -16,7 +16,7 @@ pub struct Summary {
     pub owner: String,
     pub surface: String,
     pub family: String,
-    pub state: State,
+    pub state: IssueState,
     pub count: u64,
     pub skipped: u64,
     pub card: Option<u64>,
@@ -75,8 +75,8 @@ impl Overview {
 pub fn needing_a_person(config: &Config) -> Result<Vec<Summary>> {
     let Some(ledger) = Ledger::open_existing(&config.state_dir)? else { return Ok(Vec::new()) };
     let store = Store(ledger.connection());
-    let mut waiting = store.in_state(State::Recurred)?;
-    for state in [State::Failed, State::Recommendation] {
+    let mut waiting = store.in_state(IssueState::Recurred)?;
+    for state in [IssueState::Failed, IssueState::Recommendation] {
         let is_open = |issue: &Issue| !card::is_finished(config, issue).unwrap_or(false);
         waiting.extend(store.in_state(state)?.into_iter().filter(is_open));
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::event::storable;
 use super::family::Failure;
-use super::{FINGERPRINT_VARIABLE, Issue, State, Summary, board_dir, card};
+use super::{FINGERPRINT_VARIABLE, Issue, IssueState, Summary, board_dir, card};
 use crate::base::{clock, text};
 use crate::board::{Board, CardId};
 use crate::config::Config;
@@ -55,7 +55,7 @@ pub(super) fn are_siblings(one: &Issue, other: &Issue) -> bool {
     let is_escalation_of = |a: &Issue, b: &Issue| b.escalated_to.as_ref() == Some(&a.fingerprint);
     one.owner == other.owner
         && one.fingerprint != other.fingerprint
-        && other.state != State::Skipped
+        && other.state != IssueState::Skipped
         && !is_escalation_of(one, other)
         && !is_escalation_of(other, one)
         && failure(one).is_akin_to(failure(other))

@@ -10,7 +10,7 @@ use crate::base::clock::{self, Time};
 use crate::base::waits;
 use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
-use crate::ledger::triage::{Hour, Issue, State, Store};
+use crate::ledger::triage::{Hour, Issue, IssueState, Store};
 
 const SAMPLES: usize = 3;
 /// How many of an issue's run ids are remembered, to count a repeated one once.
@@ -65,12 +65,12 @@ pub fn record(
                     }
                 }
             }
-            seen.new += u64::from(before == State::Skipped && issue.state == State::Queued);
+            seen.new += u64::from(before == IssueState::Skipped && issue.state == IssueState::Queued);
             store.put(&issue)?;
             if !run_ids.is_empty() {
                 store.set_run_ids(&issue.fingerprint, &run_ids)?;
             }
-            if before == State::Fixed && issue.state == State::Recurred {
+            if before == IssueState::Fixed && issue.state == IssueState::Recurred {
                 announce::recurrence(config, transaction, &issue)?;
             }
         }
@@ -103,7 +103,7 @@ impl<'a> Finder<'a> {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let mut issues = self.store.of_surface(owner, surface)?;
-                issues.retain(|issue| issue.state != State::Skipped && issue.escalated_from.is_none());
+                issues.retain(|issue| issue.state != IssueState::Skipped && issue.escalated_from.is_none());
                 let fingerprints = |issue: Issue| {
                     let family = family::of(issue.samples.first()?);
                     Some((family::fingerprint(owner, surface, &family), issue.fingerprint))
@@ -187,7 +187,7 @@ fn first_sight(event: &Event, now: Time) -> Issue {
 /// A skipped event changes nothing about an issue that other events have made real.
 fn count_skipped(issue: &mut Issue, event: &Event, skip: &Skip, now: Time) {
     issue.skipped += 1;
-    if issue.state == State::Skipped {
+    if issue.state == IssueState::Skipped {
         (issue.count, issue.last_seen, issue.note) = (issue.skipped, now, Some(skip.to_string()));
         issue.samples = vec![event.report.message.clone()];
     }
@@ -195,12 +195,14 @@ fn count_skipped(issue: &mut Issue, event: &Event, skip: &Skip, now: Time) {
 
 fn count(issue: &mut Issue, event: &Event, now: Time) {
     match issue.state {
-        State::Skipped => {
-            *issue = Issue { state: State::Queued, skipped: issue.skipped, ..first_sight(event, now) }
+        IssueState::Skipped => {
+            *issue = Issue { state: IssueState::Queued, skipped: issue.skipped, ..first_sight(event, now) }
         }
         // A run that started before the fix still had the old code.
-        State::Fixed if event.report.started_at.unwrap_or(now) > issue.since => issue.state = State::Recurred,
-        State::Fixed if waits::is_misdated(issue.since, now) => issue.state = State::Recurred,
+        IssueState::Fixed if event.report.started_at.unwrap_or(now) > issue.since => {
+            issue.state = IssueState::Recurred
+        }
+        IssueState::Fixed if waits::is_misdated(issue.since, now) => issue.state = IssueState::Recurred,
         _ => {}
     }
     (issue.count, issue.last_seen) = (issue.count + 1, now);

@@ -13,7 +13,7 @@ use super::outcome::decide;
 use super::overview::breaker;
 use super::peers::are_siblings;
 use super::{
-    FINGERPRINT_VARIABLE, Issue, KEPT, Peers, State, announce, board_dir, card, enter_board_of, prompt,
+    FINGERPRINT_VARIABLE, Issue, IssueState, KEPT, Peers, announce, board_dir, card, enter_board_of, prompt,
     settings, update,
 };
 use crate::base::lock::{self, Access, Lock};
@@ -24,7 +24,7 @@ use crate::ledger::triage::{Lease, Store};
 use crate::ledger::{self, Ledger};
 use crate::notify;
 use crate::run::pause::Pause;
-use crate::run::{self, Crew, Hold, Job, Machine, Pass, Plan, Reason, Source, Work};
+use crate::run::{self, Hold, Job, Machine, Pass, Plan, Reason, Scheduler, Source, Work};
 
 /// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
 const TRIES_PER_OWNER: u32 = 20;
@@ -134,7 +134,7 @@ impl Sweep<'_> {
         if let Some(why) = self.limit()? {
             return Ok(Some(Step::Halted(why)));
         }
-        let mut queue = self.store().in_state(State::Queued)?;
+        let mut queue = self.store().in_state(IssueState::Queued)?;
         if queue.is_empty() {
             return Ok(Some(Step::NothingQueued));
         }
@@ -143,7 +143,7 @@ impl Sweep<'_> {
         queue.sort_by_key(|issue| (!waits::is_misdated(issue.since, now), issue.since));
         let all = self.store().all()?;
         let closed: Vec<&Issue> =
-            all.iter().filter(|issue| !issue.state.is_open() && issue.state != State::Failed).collect();
+            all.iter().filter(|issue| !issue.state.is_open() && issue.state != IssueState::Failed).collect();
         let mut tries: HashMap<&str, u32> = HashMap::new();
         for issue in queue.iter().take_while(|_| self.machine.stop.signal().is_none()) {
             let _board = enter_board_of(self.config, issue);
@@ -243,8 +243,8 @@ impl Sweep<'_> {
         }
         let issue = self.ledger.write(|transaction| {
             update(&Store(transaction), &issue.fingerprint, |issue| match issue.state {
-                State::Queued => {
-                    decide(issue, State::ResolvedNoise, Some(&why));
+                IssueState::Queued => {
+                    decide(issue, IssueState::ResolvedNoise, Some(&why));
                     announce::outcome(self.config, transaction, issue)
                 }
                 _ => Ok(()),
@@ -272,7 +272,7 @@ impl Sweep<'_> {
         let is_worth_a_pull =
             || run::preview(self.machine, &job(None, None)).err().is_none_or(|hold| hold.is_worth_a_pull());
         if pull && !self.machine.dry_run && board.repo().has_remote() && is_worth_a_pull() {
-            card::site_of(self.config, &issue.owner)?.pull()?;
+            card::checkout_of(self.config, &issue.owner)?.pull()?;
         }
         let snapshot = board.snapshot()?;
         let known = card::find(&snapshot, issue).filter(|_| issue.card.is_some() && !issue.unsettled);
@@ -308,7 +308,7 @@ impl Sweep<'_> {
     fn work(&self, issue: &Issue, card: CardId, job: impl FnOnce(&Issue) -> Job) -> Result<Try> {
         let lease = Lease { fingerprint: issue.fingerprint.clone(), since: clock::now() };
         let issue = lease::claim(self.config, self.ledger, &lease, card)?;
-        if issue.state != State::Running {
+        if issue.state != IssueState::Running {
             return Ok(Try::Passed(Step::Changed(issue.into())));
         }
         notify::deliver(self.config);
@@ -344,9 +344,9 @@ impl Sweep<'_> {
     }
 
     fn supervise(&self, job: Job) -> Pass {
-        let mut crew = Crew::new(self.machine);
-        crew.add((), job);
-        crew.next().map_or(Pass::Interrupted, |((), pass)| pass)
+        let mut scheduler = Scheduler::new(self.machine);
+        scheduler.add((), job);
+        scheduler.next().map_or(Pass::Interrupted, |((), pass)| pass)
     }
 
     fn report_hold(&mut self, issue: &Issue, hold: &Hold) {

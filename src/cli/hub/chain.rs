@@ -10,7 +10,7 @@ use crate::base::clock;
 use crate::base::text::one_line;
 use crate::cli::console::outln;
 use crate::cli::{Invocation, display};
-use crate::hub::{self, Chain, Hub, Kind, Question, State, Step, Summary};
+use crate::hub::{self, Chain, Hub, Kind, Question, Step, StepState, Summary};
 use crate::notify;
 use crate::run::Machine;
 
@@ -115,7 +115,7 @@ fn show(chain: &Chain, open: &[Question], as_json: bool) {
         return outln!("{}", chain.to_json());
     }
     let (header, steps) = (&chain.header, chain.steps());
-    let done = steps.iter().filter(|step| step.state == State::Done).count();
+    let done = steps.iter().filter(|step| step.state == StepState::Done).count();
     let note = header.text("note").map(|note| format!(" -- {note}")).unwrap_or_default();
     outln!("{}", one_line(&format!("chain {}: {done} of {} step(s) done{note}", header.id, steps.len())));
     let width = steps.iter().map(|step| step.id.len()).max().unwrap_or(0);
@@ -132,13 +132,13 @@ fn explain(chain: &Chain, step: &Step, open: &[Question]) -> Option<String> {
         open.iter().filter(holds_it).map(|question| question.standing(clock::now())).collect();
     let or_unknown = |key| step.text(key).unwrap_or("?");
     match (step.state, step.detail()) {
-        (State::Running, _) => Some(format!("on {} since {}", or_unknown("host"), or_unknown("started"))),
-        (State::Pending, _) if !chain.is_ready(step) => {
+        (StepState::Running, _) => Some(format!("on {} since {}", or_unknown("host"), or_unknown("started"))),
+        (StepState::Pending, _) if !chain.is_ready(step) => {
             Some(format!("waits for {}", Vec::from_iter(chain.unmet_needs(step)).join(", ")))
         }
-        (State::Pending, _) if !questions.is_empty() => Some(questions.join("; ")),
-        (State::Pending, None) => Some("ready".to_owned()),
-        (State::Pending, Some(last)) => {
+        (StepState::Pending, _) if !questions.is_empty() => Some(questions.join("; ")),
+        (StepState::Pending, None) => Some("ready".to_owned()),
+        (StepState::Pending, Some(last)) => {
             Some(format!("ready again after {} attempt(s): {last}", step.attempts()))
         }
         (_, detail) => detail.map(str::to_owned),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::context::{Context, not_found};
 use super::values::Ids;
 use crate::base::text::one_line;
-use crate::board::links::{Directory, ESCALATED_FROM, Finding, Link, NEEDS, State};
+use crate::board::links::{Directory, ESCALATED_FROM, Finding, Link, LinkState, NEEDS};
 use crate::board::{Action, Card, Snapshot};
 use crate::cli::Invocation;
 use crate::cli::environment;
@@ -96,7 +96,7 @@ fn survey(args: &Args, board: &Snapshot, directory: &Directory) -> Result<Vec<Wa
 
 impl Waiting {
     fn settled(&self) -> impl Iterator<Item = &Link> {
-        self.needs.iter().filter(|(_, finding)| finding.state == State::Settled).map(|(link, _)| link)
+        self.needs.iter().filter(|(_, finding)| finding.state == LinkState::Settled).map(|(link, _)| link)
     }
 
     fn resolve(self, context: &Context) -> Result<Waiting> {
@@ -163,8 +163,11 @@ impl Waiting {
         for (link, finding) in &self.needs {
             let one_way = finding.card.is_some() && !self.is_verified(finding, own_name);
             let caveat = if one_way { "; that card does not name this one" } else { "" };
-            let removed =
-                if self.before.is_some() && finding.state == State::Settled { ", link removed" } else { "" };
+            let removed = if self.before.is_some() && finding.state == LinkState::Settled {
+                ", link removed"
+            } else {
+                ""
+            };
             lines.push(format!(
                 "  needs {link}: {} ({}{caveat}){removed}",
                 finding.state.name(),

@@ -69,7 +69,7 @@ impl Agent {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Installation {
     Missing,
     Current,
     Outdated,
@@ -77,14 +77,14 @@ enum State {
     Updated,
 }
 
-impl State {
+impl Installation {
     fn name(self) -> &'static str {
         match self {
-            State::Missing => "not installed",
-            State::Current => "current",
-            State::Outdated => "outdated",
-            State::Installed => "installed",
-            State::Updated => "updated",
+            Installation::Missing => "not installed",
+            Installation::Current => "current",
+            Installation::Outdated => "outdated",
+            Installation::Installed => "installed",
+            Installation::Updated => "updated",
         }
     }
 }
@@ -125,7 +125,7 @@ fn tend_all(args: &Args, flags: Flags) -> Result<()> {
         for (skill, text) in SKILLS {
             let path = skill_file(&root.join(directory), skill);
             let state = tend(&path, text, args.action, args.force)?;
-            outdated += usize::from(state == State::Outdated);
+            outdated += usize::from(state == Installation::Outdated);
             objects.push(json!({"agent": agent, "skill": skill, "path": path.to_string_lossy(), "status": state.name()}));
             rows.push(vec![agent.to_owned(), state.name().to_owned(), path.display().to_string()]);
         }
@@ -151,16 +151,16 @@ fn skill_file(agent_directory: &Path, skill: &str) -> PathBuf {
     agent_directory.join("skills").join(skill).join("SKILL.md")
 }
 
-fn tend(path: &Path, text: &str, action: Action, force: bool) -> Result<State> {
+fn tend(path: &Path, text: &str, action: Action, force: bool) -> Result<Installation> {
     let state = match files::read(path, MEGABYTE)? {
-        None => State::Missing,
-        Some(installed) if installed.lines().eq(text.lines()) => State::Current,
-        Some(_) => State::Outdated,
+        None => Installation::Missing,
+        Some(installed) if installed.lines().eq(text.lines()) => Installation::Current,
+        Some(_) => Installation::Outdated,
     };
     let after = match (action, state) {
-        (Action::Install, State::Missing) => State::Installed,
-        (Action::Install, State::Outdated) if force => State::Updated,
-        (Action::Update, State::Outdated) => State::Updated,
+        (Action::Install, Installation::Missing) => Installation::Installed,
+        (Action::Install, Installation::Outdated) if force => Installation::Updated,
+        (Action::Update, Installation::Outdated) => Installation::Updated,
         _ => return Ok(state),
     };
     if let Some(directory) = path.parent() {

@@ -34,8 +34,8 @@ pub struct Args {
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let config = invocation.load_config()?;
-    let site = find_board(&config, &args.board)?;
-    let mut logs = Logs::open(&config, &site, args.card, args.follow);
+    let checkout = find_board(&config, &args.board)?;
+    let mut logs = Logs::open(&config, &checkout, args.card, args.follow);
     let (mut batch, mut is_empty) = (String::new(), true);
     loop {
         logs.read(&mut |line| {
@@ -50,7 +50,7 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
             break;
         }
     }
-    let name = one_line(&site.name());
+    let name = one_line(&checkout.name());
     match args.card {
         _ if !is_empty => {}
         Some(id) => errln!(

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::ledger::triage::Store;
 use crate::process::Stop;
 use crate::run::pause::Pause;
-use crate::triage::{self, Issue, Overview, Peers, State, Summary};
+use crate::triage::{self, Issue, IssueState, Overview, Peers, Summary};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,9 +58,9 @@ pub fn status(config: &Config, as_json: bool) -> Result<()> {
     let held = lease
         .map(|lease| format!("held for {} since {}", lease.fingerprint, clock::local_stamp(lease.since)));
     outln!("lease:     {}", held.as_deref().unwrap_or("free"));
-    outln!("queue:     {} issue(s)", issues.iter().filter(|issue| issue.state == State::Queued).count());
+    outln!("queue:     {} issue(s)", issues.iter().filter(|issue| issue.state == IssueState::Queued).count());
     if !issues.is_empty() {
-        issues.sort_by_key(|issue| (!issue.state.is_open(), issue.state == State::Skipped));
+        issues.sort_by_key(|issue| (!issue.state.is_open(), issue.state == IssueState::Skipped));
         outln!("\n{}", table(&issues));
     }
     Ok(())

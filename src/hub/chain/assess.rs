@@ -12,8 +12,10 @@ use crate::board::Card;
 use crate::config::{Candidate, Reach};
 use crate::hub::mailbox::{Effect, Question, QuestionId};
 use crate::hub::precheck::Fact;
-use crate::hub::step::{Kind, Report, State, Step};
-use crate::run::{Hold, Job, Look, Machine, Plan, Reason, Site, Source, Survey, Work, enter_board};
+use crate::hub::step::{Kind, Report, Step, StepState};
+use crate::run::{
+    BoardFacts, Checkout, Hold, Job, Machine, MachineFacts, Plan, Reason, Source, Work, enter_board,
+};
 
 pub(super) const NOT_EXECUTED: &str = "is not executed here";
 const ANSWER_IN_PROMPT: usize = 8000;
@@ -39,7 +41,7 @@ pub(super) enum Prospect {
         escalations: Vec<(QuestionId, String)>,
     },
     /// It comes to this state without a command being run.
-    Ends(State, Report),
+    Ends(StepState, Report),
     Runs {
         job: Job,
         card_status: Option<String>,
@@ -96,8 +98,8 @@ impl Assessor<'_> {
         if let Some(why) = self.machine.paused() {
             return Ok(Prospect::Paused(Reason::Paused(why).into()));
         }
-        let site = place.map(|place| self.open(&place, step)).transpose()?;
-        let board = site.as_ref().and_then(|site| site.board.as_ref());
+        let checkout = place.map(|place| self.open(&place, step)).transpose()?;
+        let board = checkout.as_ref().and_then(|checkout| checkout.board.as_ref());
         let card = board.zip(step.card()).map(|(board, id)| board.card(id)).transpose()?.flatten();
         let questions = self.questions_of(step)?;
 
@@ -108,7 +110,7 @@ impl Assessor<'_> {
         {
             return Ok(stale(failure));
         }
-        let Some(site) = site.filter(|_| step.kind != Kind::Question) else {
+        let Some(checkout) = checkout.filter(|_| step.kind != Kind::Question) else {
             return Ok(question_prospect(step, &questions, now));
         };
         let card = card.filter(|_| step.kind == Kind::Ticket);
@@ -117,25 +119,25 @@ impl Assessor<'_> {
             return Ok(stale(format!("precheck failed: card #{ticket} is not on the board")));
         }
         let work = work(step, self.answers_for(chain, step, now)?);
-        let _board = enter_board(&site.path);
-        let look = Look::at(self.machine, &site)?;
-        let next = Survey::take(self.machine).next(&site, &look, &work);
-        Ok(run_prospect(step, card.as_ref(), &look, Job { board: site.path, work }, next))
+        let _board = enter_board(&checkout.path);
+        let facts = BoardFacts::at(self.machine, &checkout)?;
+        let next = MachineFacts::take(self.machine).next(&checkout, &facts, &work);
+        Ok(run_prospect(step, card.as_ref(), &facts, Job { board: checkout.path, work }, next))
     }
 
     /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
-    fn open(&self, place: &Candidate, step: &Step) -> Result<Site> {
+    fn open(&self, place: &Candidate, step: &Step) -> Result<Checkout> {
         let _board = enter_board(&place.path);
-        let site = Site::open(&self.machine.config, place)?;
-        if let Some(why) = Look::at(self.machine, &site)?.distrust {
+        let checkout = Checkout::open(&self.machine.config, place)?;
+        if let Some(why) = BoardFacts::at(self.machine, &checkout)?.distrust {
             return Err(Hold::from(Reason::Untrusted(why)).into());
         }
-        match site.is_board()? {
-            true if !self.machine.dry_run => site.pull()?,
+        match checkout.is_board()? {
+            true if !self.machine.dry_run => checkout.pull()?,
             false if step.kind == Kind::Ticket => return Err(Hold::from(Reason::NoBoard).into()),
             _ => {}
         }
-        Ok(site)
+        Ok(checkout)
     }
 
     fn questions_of(&self, step: &Step) -> Result<Vec<Question>> {
@@ -159,7 +161,7 @@ impl Assessor<'_> {
 }
 
 fn stale(reason: String) -> Prospect {
-    Prospect::Ends(State::Stale, Report::saying(reason))
+    Prospect::Ends(StepState::Stale, Report::saying(reason))
 }
 
 fn question_prospect(step: &Step, questions: &[Question], now: Time) -> Prospect {
@@ -172,7 +174,7 @@ fn question_prospect(step: &Step, questions: &[Question], now: Time) -> Prospect
         questions.iter().partition(|question| question.is_settled(now));
     if waiting.is_empty() {
         let answer = Some(answers(questions, now));
-        return Prospect::Ends(State::Done, Report { answer, ..Report::saying(standings(settled)) });
+        return Prospect::Ends(StepState::Done, Report { answer, ..Report::saying(standings(settled)) });
     }
     let escalation = |question: &Question| match question.effect(now) {
         Effect::Escalates { reason } => Some((question.id, reason)),
@@ -215,30 +217,30 @@ fn work(step: &Step, answer: String) -> Work {
 fn run_prospect(
     step: &Step,
     card: Option<&Card>,
-    look: &Look,
+    facts: &BoardFacts,
     job: Job,
     next: Result<Plan, Hold>,
 ) -> Prospect {
     let ends = |state, detail| Prospect::Ends(state, Report::saying(detail));
     // An attempt that was cut short may have handed its card off all the same.
     let is_delivered = |card: &Card| {
-        look.board.config.is_terminal(&card.status)
+        facts.board.config.is_terminal(&card.status)
             || (card.status == "review" && step.text("card_was").is_some_and(|was| was != card.status))
     };
     match (card, next) {
         // Until a pass on the card and its checks are over, the card's state is not its last word.
         (Some(card), _)
-            if look.passes.running.iter().any(|pass| !pass.shared || pass.card == Some(card.id)) =>
+            if facts.passes.running.iter().any(|pass| !pass.shared || pass.card == Some(card.id)) =>
         {
             Prospect::Held(Reason::Locked(None).into())
         }
-        (Some(card), _) if !look.passes.owed && is_delivered(card) && !card.is_undelivered() => ends(
-            State::Done,
+        (Some(card), _) if !facts.passes.owed && is_delivered(card) && !card.is_undelivered() => ends(
+            StepState::Done,
             format!("card #{} has already reached {}, so nothing was run", card.id, card.status),
         ),
         (Some(card), _) if card.blocked => {
             let reason = card.block_reason.as_deref().unwrap_or("no reason given");
-            ends(State::Failed, format!("card #{} is blocked ({reason}), so nothing was run", card.id))
+            ends(StepState::Failed, format!("card #{} is blocked ({reason}), so nothing was run", card.id))
         }
         (_, Err(hold)) => Prospect::Held(hold),
         (_, Ok(_)) => Prospect::Runs { job, card_status: card.map(|card| card.status.clone()) },

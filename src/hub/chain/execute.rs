@@ -11,8 +11,8 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::assess::{Assessor, Elsewhere, NOT_EXECUTED, Prospect};
-use super::journal::{Count, Journal, Summary};
 use super::owner::Presence;
+use super::reporter::{Count, Reporter, Summary};
 use super::verdict;
 use super::{Chain, Stored, step_ref};
 use crate::base::clock;
@@ -20,11 +20,11 @@ use crate::git::sync::publish;
 use crate::git::{PushError, contend};
 use crate::hub::coordinator::Deviation;
 use crate::hub::runlog::RunLog;
-use crate::hub::step::{Kind, Owner, Report, State, Step};
+use crate::hub::step::{Kind, Owner, Report, Step, StepState};
 use crate::hub::store::Hub;
 use crate::hub::sync::FLEET;
 use crate::hub::tick::limits;
-use crate::run::{self, Crew, Job, Machine, Pass, Reason, Site};
+use crate::run::{self, Checkout, Job, Machine, Pass, Reason, Scheduler};
 
 /// Works the chain. `None` if the hub has none.
 pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
@@ -38,9 +38,9 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
     let mut call = Call {
         machine,
         hub,
-        journal: Journal::start(machine, log, &chain.header.id, &presence.owner),
+        reporter: Reporter::start(machine, log, &chain.header.id, &presence.owner),
         ceiling: machine.config.concurrent.min(limits.concurrent.unwrap_or(u32::MAX)) as usize,
-        crew: Crew::with_limits(machine, limits),
+        scheduler: Scheduler::with_limits(machine, limits),
         presence,
         chain,
         queue: VecDeque::new(),
@@ -52,7 +52,7 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
     let worked = call.recover().and_then(|()| call.work());
     // Whatever went wrong, the steps that run must get their results.
     while call.collect() {}
-    let summary = call.journal.end(&call.chain.header.id);
+    let summary = call.reporter.end(&call.chain.header.id);
     if machine.stop.signal().is_some() {
         hub.push_in_a_hurry();
     } else {
@@ -65,8 +65,8 @@ struct Call<'a> {
     machine: &'a Machine,
     hub: &'a Hub,
     presence: Presence,
-    journal: Journal<'a>,
-    crew: Crew<'a, String>,
+    reporter: Reporter<'a>,
+    scheduler: Scheduler<'a, String>,
     ceiling: usize,
     chain: Chain,
     /// Ready steps that have not been taken up, in order.
@@ -101,11 +101,11 @@ impl Call<'_> {
     /// A supervisor outlives a killed `chain` and finishes its pass. What a killed supervisor left is ended.
     fn is_supervised(&self, step: &Step) -> bool {
         let place = self.assessor().place(step).ok();
-        let Some(site) = place.and_then(|place| Site::open(&self.machine.config, &place).ok()) else {
+        let Some(checkout) = place.and_then(|place| Checkout::open(&self.machine.config, &place).ok()) else {
             return false;
         };
-        run::end_orphans(&site);
-        run::is_running(&self.machine.config, &site.path)
+        run::end_orphans(&checkout);
+        run::is_running(&self.machine.config, &checkout.path)
     }
 
     fn work(&mut self) -> Result<()> {
@@ -158,7 +158,7 @@ impl Call<'_> {
             let repo = step.text("repo").map(str::to_owned);
             let fits = self.running.is_empty()
                 || (!full.contains(&repo)
-                    && assessor.outline(step).is_none_or(|job| self.crew.has_room(&job)));
+                    && assessor.outline(step).is_none_or(|job| self.scheduler.has_room(&job)));
             full.extend((!fits).then_some(repo));
             fits
         };
@@ -173,40 +173,40 @@ impl Call<'_> {
     fn take_up(&mut self, queued: &Step) -> Result<()> {
         let current = self.current(&queued.id)?;
         let Some(stored) =
-            current.filter(|now| now.step.state == State::Pending && key(&now.step) == key(queued))
+            current.filter(|now| now.step.state == StepState::Pending && key(&now.step) == key(queued))
         else {
-            self.journal.passed_over(queued, Count::Declined, "another process has taken it");
+            self.reporter.passed_over(queued, Count::Declined, "another process has taken it");
             return Ok(());
         };
         let step = &stored.step;
         match self.assessor().assess(&self.chain, step) {
             // Other ticks have every slot, so a claim would only be given back.
             Prospect::Runs { .. } if !run::has_free_slot(&self.machine.config) => {
-                self.journal.held(step, &Reason::Busy(None).into())
+                self.reporter.held(step, &Reason::Busy(None).into())
             }
             Prospect::Runs { job, card_status } => self.start(&stored, job, card_status.as_deref())?,
             Prospect::Ends(state, report) => drop(self.conclude_unrun(&stored, state, &report)?),
             Prospect::Skipped(Elsewhere::Absent) => {
-                self.journal.passed_over(step, Count::Skipped, "its repository is not on this machine")
+                self.reporter.passed_over(step, Count::Skipped, "its repository is not on this machine")
             }
             Prospect::Skipped(Elsewhere::Uncovered) => {
                 let why =
                     format!("`dirs` and `scan` in {} do not cover it", self.machine.config.path.display());
                 warn!("{step} is skipped: {why}. Add it there if steps may run in it");
-                self.journal.passed_over(step, Count::Skipped, &why);
+                self.reporter.passed_over(step, Count::Skipped, &why);
             }
             Prospect::Planner => {
                 let reason = format!("kind: {} {NOT_EXECUTED}", step.kind_name());
-                self.journal.left_pending(step, Count::Skipped, &reason);
-                self.journal.wants_planner(Deviation::of_step(step, reason), "plan");
+                self.reporter.left_pending(step, Count::Skipped, &reason);
+                self.reporter.wants_planner(Deviation::of_step(step, reason), "plan");
             }
-            Prospect::Paused(hold) => self.journal.left_pending(step, Count::Pending, &hold.to_string()),
-            Prospect::Held(hold) => self.journal.held(step, &hold),
+            Prospect::Paused(hold) => self.reporter.left_pending(step, Count::Pending, &hold.to_string()),
+            Prospect::Held(hold) => self.reporter.held(step, &hold),
             Prospect::Waits { detail, escalations } => {
-                self.journal.left_pending(step, Count::Pending, &detail);
+                self.reporter.left_pending(step, Count::Pending, &detail);
                 for (question, reason) in escalations {
                     let deviation = Deviation::of_step(step, reason).until_settled(question);
-                    self.journal.wants_planner(deviation, "escalate_to_ai");
+                    self.reporter.wants_planner(deviation, "escalate_to_ai");
                 }
             }
         }
@@ -216,11 +216,11 @@ impl Call<'_> {
     fn start(&mut self, stored: &Stored, job: Job, card_status: Option<&str>) -> Result<()> {
         let step = stored.step.claimed(&self.presence.owner, card_status, clock::now());
         if self.machine.stop.signal().is_none() && self.win(stored, &step)? {
-            self.journal.claimed(&step);
-            self.crew.add(key(&step), job);
+            self.reporter.claimed(&step);
+            self.scheduler.add(key(&step), job);
             self.running.insert(key(&step), step);
             // This starts it, before anything else can wait for the network.
-            if let Some((key, pass)) = self.crew.poll(Duration::ZERO) {
+            if let Some((key, pass)) = self.scheduler.poll(Duration::ZERO) {
                 self.record(&key, pass);
             }
         }
@@ -228,16 +228,16 @@ impl Call<'_> {
     }
 
     /// Ends a step for which this call runs no command. False if another process came first.
-    fn conclude_unrun(&mut self, stored: &Stored, state: State, report: &Report) -> Result<bool> {
+    fn conclude_unrun(&mut self, stored: &Stored, state: StepState, report: &Report) -> Result<bool> {
         let (owner, now) = (&self.presence.owner, clock::now());
         // Claim and result are one write, so there is no moment at which a kill could strand the step.
-        let claimed = (stored.step.kind == Kind::Question && state == State::Done)
+        let claimed = (stored.step.kind == Kind::Question && state == StepState::Done)
             .then(|| stored.step.claimed(owner, None, now));
         let step = claimed.as_ref().unwrap_or(&stored.step).concluded(state, report, &owner.run, now);
         let won = self.win(stored, &step)?;
         if won {
-            claimed.iter().for_each(|claimed| self.journal.claimed(claimed));
-            self.journal.concluded(&step, &report.detail);
+            claimed.iter().for_each(|claimed| self.reporter.claimed(claimed));
+            self.reporter.concluded(&step, &report.detail);
         }
         Ok(won)
     }
@@ -249,7 +249,7 @@ impl Call<'_> {
         if !matches!(error, PushError::Stale(_)) {
             warn!("{}: {error}; step {} is left as it was", self.hub.cannot("push"), step.id);
         }
-        self.journal.passed_over(step, Count::Declined, &error.to_string());
+        self.reporter.passed_over(step, Count::Declined, &error.to_string());
         // The winner has probably taken more of the queue. And a claim without an answer may have arrived.
         self.catch_up()?;
         self.push();
@@ -258,24 +258,24 @@ impl Call<'_> {
 
     /// Waits for the next step to end, and records its result. False if none is running.
     fn collect(&mut self) -> bool {
-        self.crew.next().map(|(key, pass)| self.record(&key, pass)).is_some()
+        self.scheduler.next().map(|(key, pass)| self.record(&key, pass)).is_some()
     }
 
     fn record(&mut self, key: &str, pass: Pass) {
         let Some(step) = self.running.remove(key) else { return };
 
         if let Pass::Held(hold) = &pass {
-            self.journal.report_hold(&step, hold);
+            self.reporter.report_hold(&step, hold);
         }
         let (state, report) = verdict::of_pass(&step, pass);
         match self.finish(&step, state, &report) {
-            Ok(Some(finished)) => self.journal.concluded(&finished, &report.detail),
+            Ok(Some(finished)) => self.reporter.concluded(&finished, &report.detail),
             Ok(None) => {
                 warn!(
                     "{step} ended ({}), but was replaced meanwhile, so that is not recorded",
                     report.detail
                 );
-                self.journal.passed_over(&step, Count::Declined, "it was replaced while it ran");
+                self.reporter.passed_over(&step, Count::Declined, "it was replaced while it ran");
             }
             Err(error) => warn!("{step} ended ({}), but that cannot be recorded: {error:#}", report.detail),
         }
@@ -291,7 +291,7 @@ impl Call<'_> {
     }
 
     /// `None` if the step is no longer the one that was claimed.
-    fn finish(&self, claimed: &Step, state: State, report: &Report) -> Result<Option<Step>> {
+    fn finish(&self, claimed: &Step, state: StepState, report: &Report) -> Result<Option<Step>> {
         let (me, name) = (&self.presence.owner, step_ref(&claimed.id));
         contend(&name, || {
             let Some(now) = self.current(&claimed.id)?.filter(|now| is_still_ours(&now.step, claimed, me))
@@ -320,6 +320,6 @@ fn key(step: &Step) -> String {
 
 /// App::karr may have pushed the step's older self over our claim. Without our result it would run again.
 fn is_still_ours(now: &Step, claimed: &Step, me: &Owner) -> bool {
-    let was_undone = now.state == State::Pending && now.attempts() < claimed.attempts();
+    let was_undone = now.state == StepState::Pending && now.attempts() < claimed.attempts();
     key(now) == key(claimed) && (was_undone || now.owner().as_ref() == Some(me))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::base::clock::Time;
-use crate::board::links::{self, Directory, State};
+use crate::board::links::{self, Directory, LinkState};
 use crate::board::{Board, Card};
 use crate::config::Config;
 use crate::hub::mailbox::Question;
@@ -44,10 +44,10 @@ fn is_actionable(card: &Card) -> bool {
 
 fn first_unsettled_link(card: &Card, config: &Config) -> Option<&'static str> {
     let directory = Directory::of(config);
-    let states: Vec<State> =
+    let states: Vec<LinkState> =
         card.links(links::NEEDS).iter().map(|link| directory.follow(link).state).collect();
-    if states.iter().any(|state| matches!(state, State::UnknownBoard | State::NoBoard)) {
+    if states.iter().any(|state| matches!(state, LinkState::UnknownBoard | LinkState::NoBoard)) {
         return None;
     }
-    Some(states.into_iter().find(|state| *state != State::Settled).unwrap_or(State::Settled).name())
+    Some(states.into_iter().find(|state| *state != LinkState::Settled).unwrap_or(LinkState::Settled).name())
 }

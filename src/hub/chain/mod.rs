@@ -3,8 +3,8 @@
 mod assess;
 mod execute;
 mod facts;
-mod journal;
 mod owner;
+mod reporter;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 
 pub use assess::rehearse;
 pub use execute::execute;
-pub use journal::Summary;
+pub use reporter::Summary;
 
-use super::step::{State, Step};
+use super::step::{Step, StepState};
 use super::store::{self, HEADER, Hub, STEPS};
 use crate::base::yaml::Map;
 use crate::git::Oid;
@@ -87,12 +87,12 @@ impl Chain {
 
     /// The needs of a step that are not done.
     pub fn unmet_needs<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a str> {
-        let is_done = |id: &str| self.steps.get(id).is_some_and(|need| need.step.state == State::Done);
+        let is_done = |id: &str| self.steps.get(id).is_some_and(|need| need.step.state == StepState::Done);
         step.needs.iter().map(String::as_str).filter(move |need| !is_done(need))
     }
 
     pub fn is_ready(&self, step: &Step) -> bool {
-        step.state == State::Pending && self.unmet_needs(step).next().is_none()
+        step.state == StepState::Pending && self.unmet_needs(step).next().is_none()
     }
 
     fn select(&self, wanted: impl Fn(&Step) -> bool) -> Vec<&Step> {

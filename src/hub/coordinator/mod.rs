@@ -18,7 +18,7 @@ use crate::base::{files, text, waits};
 use crate::classify::Blame;
 use crate::config::{Assignment, Config, Event, KarrFile, board_name};
 use crate::notify::{self, Notice};
-use crate::run::{Crew, Hold, Job, Machine, Pass, Reason, Work, preview};
+use crate::run::{Hold, Job, Machine, Pass, Reason, Scheduler, Work, preview};
 
 const SCHEDULE: &str = "deviations.json";
 /// The prompt is one environment variable. Deviations past this many bytes wait for the next tick.
@@ -120,9 +120,9 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
         return false;
     }
     say(format!("calling {who} for {count} deviation(s): {wanted}"));
-    let mut crew = Crew::new(machine);
-    crew.add((), job);
-    let (line, had_turn) = match crew.next().map_or(Pass::Interrupted, |((), pass)| pass) {
+    let mut scheduler = Scheduler::new(machine);
+    scheduler.add((), job);
+    let (line, had_turn) = match scheduler.next().map_or(Pass::Interrupted, |((), pass)| pass) {
         Pass::Held(hold) => return put_off(&hold),
         Pass::Interrupted => ("was interrupted".to_owned(), false),
         Pass::Killed => ("was killed".to_owned(), true),

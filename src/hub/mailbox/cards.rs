@@ -16,7 +16,7 @@ use crate::board::{Action, Actor, Board, Card, CardId};
 use crate::config::{Config, board_name};
 use crate::git::Repo;
 use crate::hub::store::Hub;
-use crate::run::{Site, enter_board};
+use crate::run::{Checkout, enter_board};
 
 const BLOCK_REASON: &str = "waiting for the answer to question #";
 const LATE_BLOCK_DAYS: u32 = 3;
@@ -191,5 +191,5 @@ fn board_id(board: &Board) -> Option<String> {
 
 /// A push that fails now is made up for by a later tick.
 fn publish(config: &Config, board: &Board) -> Result<()> {
-    Site::open(config, &config.candidate(board.repo().root())).map(|site| site.publish())
+    Checkout::open(config, &config.candidate(board.repo().root())).map(|checkout| checkout.publish())
 }

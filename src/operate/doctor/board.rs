@@ -7,44 +7,46 @@ use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
 use crate::git::{ORIGIN, Remote, Repo};
 use crate::operate::wording::{karr_command, own_command, shell_path};
-use crate::run::{Hold, Look, Route, Site, Survey, worktree};
+use crate::run::{BoardFacts, Checkout, Hold, MachineFacts, Route, worktree};
 
 pub fn check(
     notes: &mut Notes,
-    survey: &Survey,
+    machine_facts: &MachineFacts,
     programs: &Programs,
-    site: Result<Site, Hold>,
+    checkout: Result<Checkout, Hold>,
 ) -> Option<String> {
-    let config = &survey.machine.config;
-    let seen = site.and_then(|site| Ok((Look::at(survey.machine, &site).map_err(Hold::broken)?, site)));
-    let (look, site) =
+    let config = &machine_facts.machine.config;
+    let seen = checkout.and_then(|checkout| {
+        Ok((BoardFacts::at(machine_facts.machine, &checkout).map_err(Hold::broken)?, checkout))
+    });
+    let (facts, checkout) =
         seen.inspect_err(|hold| notes.relay(Level::Fault, &hold.to_string(), "correct it")).ok()?;
-    let init = own_command(config, &format!("init {}", shell_path(config, &site.path)));
-    if let Some(why) = &look.distrust {
+    let init = own_command(config, &format!("init {}", shell_path(config, &checkout.path)));
+    if let Some(why) = &facts.distrust {
         notes.relay(Level::Fault, why, "trust it");
         return None;
     }
-    if !look.is_board {
+    if !facts.is_board {
         notes.add(Level::Warning, "it has no board and no .karr", init);
         return None;
     }
-    look.warnings.iter().for_each(|warning| notes.relay(Level::Warning, warning, "correct or remove it"));
-    let bare_lines = site.repo().map(ignore::bare_lines_of).unwrap_or_default();
+    facts.warnings.iter().for_each(|warning| notes.relay(Level::Warning, warning, "correct or remove it"));
+    let bare_lines = checkout.repo().map(ignore::bare_lines_of).unwrap_or_default();
     if !bare_lines.is_empty() {
         let problem = format!(
             "{GITIGNORE} hides every {} at any depth, so an agent's new files of that name are never committed",
             bare_lines.join(" and ")
         );
-        let repair = karr_command(config, &site.path, "repair --yes");
+        let repair = karr_command(config, &checkout.path, "repair --yes");
         notes.add(Level::Fault, problem, format!("run `{repair}`, and commit {GITIGNORE}"));
     }
-    if look.board.config.disabled().is_some() {
+    if facts.board.config.disabled().is_some() {
         return Some("disabled, so nothing runs there".to_owned());
     }
-    let agents = match survey.route(&site, &look.settings).0 {
+    let agents = match machine_facts.route(&checkout, &facts.settings).0 {
         Route::Agents(agents) => agents,
         Route::Wait => Vec::new(),
-        Route::Nobody if survey.machine.roster.coordinator().is_some() => Vec::new(),
+        Route::Nobody if machine_facts.machine.roster.coordinator().is_some() => Vec::new(),
         Route::Nobody => {
             notes.add(Level::Warning, "no agent works it", format!("{init} --agent claude-code"));
             return None;
@@ -54,8 +56,8 @@ pub fn check(
             Vec::new()
         }
     };
-    agents.iter().for_each(|agent| programs.check_agent(notes, agent, &site.path));
-    let settings = &look.settings;
+    agents.iter().for_each(|agent| programs.check_agent(notes, agent, &checkout.path));
+    let settings = &facts.settings;
     let hooks = [
         ("setup", &settings.setup),
         ("verify", &settings.verify),
@@ -65,27 +67,27 @@ pub fn check(
     for (key, hook) in hooks.into_iter().filter_map(|(key, hook)| Some((key, hook.as_ref()?))) {
         // A script in the repository may be the work of `setup`, or of the agent.
         let level = if hook.starts_with("./") { Level::Warning } else { Level::Fault };
-        programs.check(notes, level, &format!("`{key}`"), hook, &site.path);
+        programs.check(notes, level, &format!("`{key}`"), hook, &checkout.path);
     }
     let unbounded = agents.iter().find(|agent| agent.kind.streams() && agent.definition.budget.is_none());
     if unbounded.is_some() && config.budget.is_none() && settings.budget.is_none() {
         let remedy = format!("add `budget: {{runs: 50}}` to {}", config.path.display());
         notes.add(Level::Warning, "no budget limits what its agent spends", remedy);
     }
-    if let Some(repo) = site.repo() {
+    if let Some(repo) = checkout.repo() {
         identity(notes, repo);
         if settings.workspace == Workspace::Worktree {
             base(notes, config, repo, settings.base.as_deref(), programs);
         }
-        match &look.read_only {
-            Some(why) => notes.relay(Level::Fault, why, &karr_command(config, &site.path, "readonly")),
+        match &facts.read_only {
+            Some(why) => notes.relay(Level::Fault, why, &karr_command(config, &checkout.path, "readonly")),
             None => remote(notes, config, repo, Some(programs)),
         }
     }
     if let Some(failure) =
-        site.board.as_ref().filter(|board| board.repo().has_remote()).and_then(Board::last_push_failure)
+        checkout.board.as_ref().filter(|board| board.repo().has_remote()).and_then(Board::last_push_failure)
     {
-        let sync = karr_command(config, &site.path, "sync");
+        let sync = karr_command(config, &checkout.path, "sync");
         notes.add(
             Level::Warning,
             format!("its last push failed: {failure}"),
@@ -93,7 +95,7 @@ pub fn check(
         );
     }
     // A forge may refuse a push in a hook, which no question reaches.
-    Some(match site.repo().and_then(|repo| repo.remote().ok()?) {
+    Some(match checkout.repo().and_then(|repo| repo.remote().ok()?) {
         Some(remote) => {
             format!("ready; {} answers, but only a push shows whether it takes one", remote.name())
         }

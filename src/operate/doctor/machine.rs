@@ -11,7 +11,7 @@ use crate::hub::Hub;
 use crate::ledger::Ledger;
 use crate::operate::timer::{self, Installed};
 use crate::operate::wording::{counted, or_no_reason, own_command, shell_path};
-use crate::run::Survey;
+use crate::run::MachineFacts;
 use crate::{base::text, notify, process};
 
 /// The variables by which the agent CLIs sign in, if they were not logged in by hand.
@@ -26,9 +26,11 @@ const CREDENTIALS: [&str; 6] = [
 
 const GIVE_TO_TIMER: &str = "set it at the top of your crontab, or for systemd in ~/.config/environment.d";
 
-pub fn config(notes: &mut Notes, survey: &Survey, boards: usize) -> Option<String> {
-    let (config, path) =
-        (&survey.machine.config, shell_path(&survey.machine.config, &survey.machine.config.path));
+pub fn config(notes: &mut Notes, machine_facts: &MachineFacts, boards: usize) -> Option<String> {
+    let (config, path) = (
+        &machine_facts.machine.config,
+        shell_path(&machine_facts.machine.config, &machine_facts.machine.config.path),
+    );
     if !config.found || boards == 0 {
         let problem = if config.found { "names no board" } else { "does not exist" };
         notes.add(
@@ -38,14 +40,16 @@ pub fn config(notes: &mut Notes, survey: &Survey, boards: usize) -> Option<Strin
         );
     }
     let (_, complaints) = config.candidates();
-    let broken = survey.machine.roster.broken().map(|(_, problem)| problem);
+    let broken = machine_facts.machine.roster.broken().map(|(_, problem)| problem);
     for problem in complaints.iter().map(String::as_str).chain(broken) {
         notes.relay(Level::Fault, problem, &format!("correct it in {path}"));
     }
-    for warning in config.warnings.iter().chain(survey.machine.roster.warnings()).chain(&survey.warnings()) {
+    for warning in
+        config.warnings.iter().chain(machine_facts.machine.roster.warnings()).chain(&machine_facts.warnings())
+    {
         notes.relay(Level::Warning, warning, "correct or remove it");
     }
-    if let Some(reason) = &survey.pause.everything {
+    if let Some(reason) = &machine_facts.pause.everything {
         notes.add(
             Level::Warning,
             format!("the machine is paused: {}", or_no_reason(reason)),
@@ -110,8 +114,8 @@ pub fn timer(
 }
 
 /// The agents that no board's own check covers, and how all of them are doing.
-pub fn agents(notes: &mut Notes, survey: &Survey, programs: &Programs) -> Option<String> {
-    let (config, roster) = (&survey.machine.config, &survey.machine.roster);
+pub fn agents(notes: &mut Notes, machine_facts: &MachineFacts, programs: &Programs) -> Option<String> {
+    let (config, roster) = (&machine_facts.machine.config, &machine_facts.machine.roster);
     let for_triage = config.triage.as_ref().and_then(|triage| triage.agent.as_deref()).and_then(|name| {
         roster
             .get(name)
@@ -122,7 +126,7 @@ pub fn agents(notes: &mut Notes, survey: &Survey, programs: &Programs) -> Option
         programs.check_agent(notes, agent, config.hub.as_ref().unwrap_or(&config.surroundings.home));
     }
     for name in config.agents.keys() {
-        if let Some(parked) = survey.health.parked(name, clock::now()) {
+        if let Some(parked) = machine_facts.health.parked(name, clock::now()) {
             let problem =
                 format!("'{name}' is failing ({}), until {}", parked.error, clock::local_stamp(parked.until));
             let wake = own_command(config, &format!("wake --agent {}", text::quote(name)));

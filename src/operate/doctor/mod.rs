@@ -12,7 +12,7 @@ use super::sync::each_remote;
 use super::timer;
 use crate::base::text::one_line;
 use crate::config::{Config, board_name};
-use crate::run::{Machine, Survey};
+use crate::run::{Machine, MachineFacts};
 use programs::Programs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -73,17 +73,21 @@ pub fn examine(config: Result<Config>, command: Option<String>) -> Vec<Finding> 
             });
         }
     };
-    let (config, survey, timers) =
-        (&machine.config, Survey::take(&machine), timer::installed(&machine.config));
+    let (config, machine_facts, timers) =
+        (&machine.config, MachineFacts::take(&machine), timer::installed(&machine.config));
     let programs = Programs::of(config, timers.first());
-    let boards = each_remote(config, |candidate, site| {
-        Notes::about(&board_name(&candidate.path), |notes| board::check(notes, &survey, &programs, site))
+    let boards = each_remote(config, |candidate, checkout| {
+        Notes::about(&board_name(&candidate.path), |notes| {
+            board::check(notes, &machine_facts, &programs, checkout)
+        })
     });
     let mut findings = [
-        Notes::about("config", |notes| machine::config(notes, &survey, boards.as_ref().map_or(0, Vec::len))),
+        Notes::about("config", |notes| {
+            machine::config(notes, &machine_facts, boards.as_ref().map_or(0, Vec::len))
+        }),
         Notes::about("state", |notes| machine::state(notes, config)),
         Notes::about("timer", |notes| machine::timer(notes, config, &timers, &programs)),
-        Notes::about("agents", |notes| machine::agents(notes, &survey, &programs)),
+        Notes::about("agents", |notes| machine::agents(notes, &machine_facts, &programs)),
         Notes::about("hub", |notes| machine::hub(notes, config)),
         Notes::about("notify", |notes| machine::notify(notes, config, timers.first(), &programs)),
     ]

@@ -15,7 +15,7 @@ use crate::agent::Kind;
 use crate::base::files;
 use crate::config::{Candidate, Config, KarrFile, Reach, Surroundings};
 use crate::git::{self, Repo};
-use crate::run::{Look, Machine, Route, Site, Survey, trust};
+use crate::run::{BoardFacts, Checkout, Machine, MachineFacts, Route, trust};
 use config_file::ConfigFile;
 
 /// What a `.karr` without an agent says in its place.
@@ -44,13 +44,13 @@ pub fn init(request: Request) -> Result<Report> {
     let root = repository_root(dir)?;
     let mut file = ConfigFile::open(request.config, request.surroundings, dry_run)?;
     // Judged as if merely scanned: a place under `dirs` would trust whatever its `.karr` says.
-    let site = Site::open(&file.config, &Candidate { path: root.clone(), reach: Reach::Scanned })?;
-    let board = site.board.as_ref().context("the repository has gone; try again")?;
+    let checkout = Checkout::open(&file.config, &Candidate { path: root.clone(), reach: Reach::Scanned })?;
+    let board = checkout.board.as_ref().context("the repository has gone; try again")?;
     let karr = KarrFile::read(&root)?;
     let is_covered = file.config.covering(&root).is_some();
     let objection = match &karr.text {
         _ if file.config.candidate(&root).reach == Reach::Listed => None,
-        Some(_) => trust::objection(&file.config, &site, &karr)?,
+        Some(_) => trust::objection(&file.config, &checkout, &karr)?,
         None if board.repo().tracks(Path::new(".karr"))? => {
             bail!("git tracks a .karr that is missing here; restore it and read it, or `git rm .karr`")
         }
@@ -64,7 +64,7 @@ pub fn init(request: Request) -> Result<Report> {
         file.add_board(&root)?;
     }
     let mut report = Report::default();
-    report.parts.extend(board::make(board, &site.name(), request.share, dry_run)?);
+    report.parts.extend(board::make(board, &checkout.name(), request.share, dry_run)?);
     let config = file.config.clone();
     let (text, news) = match objection {
         None => karr_text(&karr, board.repo(), agent.as_deref(), &config)?,
@@ -73,7 +73,7 @@ pub fn init(request: Request) -> Result<Report> {
     report.parts.push((".karr", news));
     report.parts.push(("config", format!("{}: {}", shell_path(&config, &config.path), file.news())));
     if !dry_run {
-        site.exclude_own_files()?;
+        checkout.exclude_own_files()?;
         if is_new {
             make_hub(&config)?;
         }
@@ -82,7 +82,7 @@ pub fn init(request: Request) -> Result<Report> {
     }
     match objection {
         Some(why) => warn!("{} will not run: {why}, and `init` again", root.display()),
-        None if !dry_run => report.next = next_steps(&Machine::new(config), &site)?,
+        None if !dry_run => report.next = next_steps(&Machine::new(config), &checkout)?,
         None => {}
     }
     Ok(report)
@@ -148,14 +148,14 @@ fn make_hub(config: &Config) -> Result<()> {
     git::run(hub, ["init", "--quiet", "--template="]).map(drop)
 }
 
-fn next_steps(machine: &Machine, site: &Site) -> Result<Vec<(String, &'static str)>> {
-    let (config, look) = (&machine.config, Look::at(machine, site)?);
-    let lacks_agent = matches!(Survey::take(machine).route(site, &look.settings).0, Route::Nobody);
+fn next_steps(machine: &Machine, checkout: &Checkout) -> Result<Vec<(String, &'static str)>> {
+    let (config, facts) = (&machine.config, BoardFacts::at(machine, checkout)?);
+    let lacks_agent = matches!(MachineFacts::take(machine).route(checkout, &facts.settings).0, Route::Nobody);
     let scheduler = if Path::new("/run/systemd/system").exists() { "systemd" } else { "cron" };
-    let choose = format!("init {} --agent claude-code", shell_path(config, &site.path));
+    let choose = format!("init {} --agent claude-code", shell_path(config, &checkout.path));
     let steps = [
         lacks_agent.then(|| (own_command(config, &choose), "enable an agent (or codex, or gemini)")),
-        Some((karr_command(config, &site.path, "create 'What to do'"), "add a card")),
+        Some((karr_command(config, &checkout.path, "create 'What to do'"), "add a card")),
         Some((own_command(config, ""), "work it now, while you watch")),
         Some((own_command(config, &format!("timer {scheduler} --install")), "keep working unattended")),
         Some((own_command(config, "doctor"), "check that nothing stands in the way")),

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use crate::board::CardId;
 use crate::config::{Config, KarrFile, Workspace};
-use crate::run::{Site, board_log, card_log};
+use crate::run::{Checkout, board_log, card_log};
 use tail::Tail;
 
 /// The card logs of this many passes are kept open, which is more than ever run on one board at once.
@@ -19,7 +19,7 @@ const OPEN_PASSES: usize = 64;
 
 pub struct Logs<'a> {
     config: &'a Config,
-    site: &'a Site,
+    checkout: &'a Checkout,
     follows: bool,
     main: Tail,
     /// Whether `main` is a card's own log, which needs nothing added and nothing left out.
@@ -56,19 +56,19 @@ impl Event<'_> {
 
 impl<'a> Logs<'a> {
     /// With `card`, only the passes that were given that card, and the events about it.
-    pub fn open(config: &'a Config, site: &'a Site, card: Option<CardId>, follows: bool) -> Logs<'a> {
-        let settings = || KarrFile::read(&site.path).and_then(|karr| karr.settings(config));
+    pub fn open(config: &'a Config, checkout: &'a Checkout, card: Option<CardId>, follows: bool) -> Logs<'a> {
+        let settings = || KarrFile::read(&checkout.path).and_then(|karr| karr.settings(config));
         let uses_worktrees =
             || settings().is_ok_and(|(settings, _)| settings.workspace == Workspace::Worktree);
         // It outlives the board's log, which every card fills.
         let own =
-            card.map(|card| card_log(config, site, card)).filter(|log| log.exists() && uses_worktrees());
+            card.map(|card| card_log(config, checkout, card)).filter(|log| log.exists() && uses_worktrees());
         Logs {
             config,
-            site,
+            checkout,
             follows,
             is_whole: own.is_some(),
-            main: Tail::new(own.unwrap_or_else(|| board_log(site)), follows),
+            main: Tail::new(own.unwrap_or_else(|| board_log(checkout)), follows),
             wanted: card,
             cards: HashMap::new(),
             shows_output: card.is_none(),
@@ -102,7 +102,7 @@ impl<'a> Logs<'a> {
         if let Some(card) = event.card().filter(|_| is_ticket) {
             self.passes.retain(|pass| pass.pid != event.pid);
             self.passes.truncate(OPEN_PASSES);
-            let log = Tail::new(card_log(self.config, self.site, card), self.follows);
+            let log = Tail::new(card_log(self.config, self.checkout, card), self.follows);
             self.passes.push_front(PassOutput::new(log, event));
         }
         let mut pass = self.passes.iter_mut().find(|pass| pass.pid == event.pid);

@@ -17,20 +17,25 @@ use crate::config::{BoardSettings, Budget, Config};
 use crate::ledger::runs::{self, Run, Scope};
 use crate::ledger::{self, Ledger};
 use crate::notify;
-use crate::run::Site;
+use crate::run::Checkout;
 
 /// The budgets that one agent's runs on one board count against.
 pub struct Budgets<'a> {
     config: &'a Config,
-    site: &'a Site,
+    checkout: &'a Checkout,
     path: PathBuf,
     board: Option<Budget>,
     agent: &'a Agent,
 }
 
 impl<'a> Budgets<'a> {
-    pub fn of(config: &'a Config, site: &'a Site, settings: &BoardSettings, agent: &'a Agent) -> Budgets<'a> {
-        Budgets { config, site, path: site.real_path(), board: settings.budget, agent }
+    pub fn of(
+        config: &'a Config,
+        checkout: &'a Checkout,
+        settings: &BoardSettings,
+        agent: &'a Agent,
+    ) -> Budgets<'a> {
+        Budgets { config, checkout, path: checkout.real_path(), board: settings.budget, agent }
     }
 
     fn each(&self) -> impl Iterator<Item = (String, Scope<'_>, Budget)> {
@@ -39,7 +44,7 @@ impl<'a> Budgets<'a> {
             self.config.budget.map(|budget| ("the machine's".to_owned(), Scope::Machine, budget)),
             agent.map(|(name, budget)| (format!("the '{name}' agent's"), Scope::Agent(name), budget)),
             self.board.map(|budget| {
-                (format!("the '{}' board's", self.site.name()), Scope::Board(&self.path), budget)
+                (format!("the '{}' board's", self.checkout.name()), Scope::Board(&self.path), budget)
             }),
         ]
         .into_iter()
@@ -77,7 +82,7 @@ impl<'a> Budgets<'a> {
         let reserved = Ledger::open(&self.config.state_dir).and_then(|ledger| {
             ledger.write(|db| {
                 self.check_in(Some(db), now)?;
-                runs::begin(db, &self.site.name(), &self.path, card, self.agent.name.as_deref(), now)
+                runs::begin(db, &self.checkout.name(), &self.path, card, self.agent.name.as_deref(), now)
             })
         });
         match reserved {

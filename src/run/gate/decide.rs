@@ -5,7 +5,7 @@ use std::fmt;
 
 use chrono::Local;
 
-use super::{Hold, Look, Reason, Route};
+use super::{BoardFacts, Hold, Reason, Route};
 use crate::agent::Agent;
 use crate::base::clock::{self, Time};
 use crate::base::text;
@@ -43,15 +43,15 @@ pub struct Circumstances<'a> {
     pub after_pass: bool,
 }
 
-pub fn decide(look: &Look, work: &Work, around: &Circumstances) -> Result<Plan, Hold> {
+pub fn decide(facts: &BoardFacts, work: &Work, around: &Circumstances) -> Result<Plan, Hold> {
     let on_board = matches!(work, Work::Board { .. } | Work::Ticket { .. });
-    if on_board && !look.is_board {
+    if on_board && !facts.is_board {
         return Err(Reason::NoBoard.into());
     }
-    if let Some(why) = &look.distrust {
+    if let Some(why) = &facts.distrust {
         return Err(Reason::Untrusted(why.clone()).into());
     }
-    allowed(look, work, around.paused)?;
+    allowed(facts, work, around.paused)?;
     let agents = match around.route {
         Route::Agents(agents) => Ok(agents.as_slice()),
         _ if matches!(work, Work::Shell { .. }) => Ok([].as_slice()),
@@ -60,13 +60,13 @@ pub fn decide(look: &Look, work: &Work, around: &Circumstances) -> Result<Plan, 
         Route::Nobody => Err(Reason::NoAgent),
     };
     // A check is owed whatever became of the agent meanwhile.
-    if look.passes.owed && look.is_board {
-        return has_room(look, look.shares(work)).map(|()| Plan::Settle);
+    if facts.passes.owed && facts.is_board {
+        return has_room(facts, facts.shares(work)).map(|()| Plan::Settle);
     }
     let agents = agents?;
-    has_room(look, look.shares(work))?;
+    has_room(facts, facts.shares(work))?;
     if on_board {
-        is_ready(look, around.now)?;
+        is_ready(facts, around.now)?;
     }
     let cards = match work {
         Work::Settle => return Err(Reason::NoWork.into()),
@@ -74,42 +74,42 @@ pub fn decide(look: &Look, work: &Work, around: &Circumstances) -> Result<Plan, 
         Work::Coordinator { .. } => Vec::new(),
         Work::Ticket { card, .. } if around.after_pass || card.is_none() => Vec::new(),
         Work::Ticket { card, .. } => {
-            card.iter().map(|id| ticket(look, *id, around.now)).collect::<Result<_, _>>()?
+            card.iter().map(|id| ticket(facts, *id, around.now)).collect::<Result<_, _>>()?
         }
         Work::Board { .. } if around.after_pass => Vec::new(),
-        Work::Board { force, first } => match trigger(look, *force, *first, around.now)? {
+        Work::Board { force, first } => match trigger(facts, *force, *first, around.now)? {
             Some(cards) => cards,
-            None if *force && look.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
-            None => return hook(look, false, around.now),
+            None if *force && facts.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
+            None => return hook(facts, false, around.now),
         },
     };
     if around.after_pass {
-        return hook(look, matches!(work, Work::Board { force: true, .. }), around.now);
+        return hook(facts, matches!(work, Work::Board { force: true, .. }), around.now);
     }
-    within_hours(look, around.now)?;
+    within_hours(facts, around.now)?;
     Ok(Plan::Agent { agent: Box::new(first_available(agents, around.availability)?.clone()), cards })
 }
 
 /// Whether a drain may start its next run.
-pub fn may_go_on(look: &Look, work: &Work, agent: &Agent, around: &Circumstances) -> Result<(), Hold> {
-    allowed(look, work, around.paused)?;
-    is_ready(look, around.now)?;
-    within_hours(look, around.now)?;
+pub fn may_go_on(facts: &BoardFacts, work: &Work, agent: &Agent, around: &Circumstances) -> Result<(), Hold> {
+    allowed(facts, work, around.paused)?;
+    is_ready(facts, around.now)?;
+    within_hours(facts, around.now)?;
     (around.availability)(agent)
 }
 
-fn allowed(look: &Look, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
-    match (look.board.config.disabled(), paused) {
+fn allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
+    match (facts.board.config.disabled(), paused) {
         (Some(why), _) if !matches!(work, Work::Coordinator { .. }) => Err(Reason::Disabled(why.to_owned())),
         (_, Some(why)) => Err(Reason::Paused(why.to_owned())),
         _ => Ok(()),
     }
 }
 
-fn has_room(look: &Look, sharing: bool) -> Result<(), Hold> {
-    let running = &look.passes.running;
+fn has_room(facts: &BoardFacts, sharing: bool) -> Result<(), Hold> {
+    let running = &facts.passes.running;
     let fits =
-        sharing && running.iter().all(|pass| pass.shared) && running.len() < look.settings.parallel as usize;
+        sharing && running.iter().all(|pass| pass.shared) && running.len() < facts.settings.parallel as usize;
     match running.first() {
         Some(pass) if !fits => Err(Reason::Locked(Some(format!(
             "process {}, since {}",
@@ -117,23 +117,28 @@ fn has_room(look: &Look, sharing: bool) -> Result<(), Hold> {
             clock::local_stamp(pass.started)
         )))
         .into()),
-        _ if look.is_locked => Err(Reason::Locked(None).into()),
+        _ if facts.is_locked => Err(Reason::Locked(None).into()),
         _ => Ok(()),
     }
 }
 
-fn is_ready(look: &Look, now: Time) -> Result<(), Hold> {
-    if let Some(until) = look.state.cooling_until(&look.settings, now) {
-        let error = look.state.last_error.clone().unwrap_or_else(|| "an error".to_owned());
+fn is_ready(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
+    if let Some(until) = facts.state.cooling_until(&facts.settings, now) {
+        let error = facts.state.last_error.clone().unwrap_or_else(|| "an error".to_owned());
         return Err(Reason::Cooldown(error).until(until));
     }
-    look.read_only.clone().map_or(Ok(()), |why| Err(Reason::ReadOnly(why).into()))
+    facts.read_only.clone().map_or(Ok(()), |why| Err(Reason::ReadOnly(why).into()))
 }
 
 /// `Some` if an agent is called for, with the tickets to try.
-fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result<Option<Vec<CardId>>, Hold> {
-    let (settings, mut workable) = (&look.settings, look.claimant.workable(&look.board, now));
-    let has_changed = look.state.hash.as_deref().unwrap_or_default() != look.board.fingerprint;
+fn trigger(
+    facts: &BoardFacts,
+    force: bool,
+    first: Option<CardId>,
+    now: Time,
+) -> Result<Option<Vec<CardId>>, Hold> {
+    let (settings, mut workable) = (&facts.settings, facts.claimant.workable(&facts.board, now));
+    let has_changed = facts.state.hash.as_deref().unwrap_or_default() != facts.board.fingerprint;
     let regardless = force || settings.on_idle == OnIdle::AlwaysRun;
     let without_work = settings.mode != Mode::Ticket
         && (regardless || (settings.on_idle == OnIdle::OnChange && has_changed));
@@ -145,13 +150,13 @@ fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result
     }
     if settings.mode == Mode::Ticket {
         // A dependency that a pass still has may yet be sent back by `verify`.
-        let is_in_hand = |id: &CardId| look.passes.running.iter().any(|pass| pass.card == Some(*id));
-        workable.retain(|id| !is_in_hand(id) && !look.board.cards[id].depends_on.iter().any(is_in_hand));
+        let is_in_hand = |id: &CardId| facts.passes.running.iter().any(|pass| pass.card == Some(*id));
+        workable.retain(|id| !is_in_hand(id) && !facts.board.cards[id].depends_on.iter().any(is_in_hand));
         workable.sort_by_key(|id| Some(*id) != first);
         return if workable.is_empty() { Err(Reason::CardsTaken.into()) } else { Ok(Some(workable)) };
     }
-    match look.state.resting_until(now) {
-        Some(until) if !regardless && look.state.rest_cards == Some(cards_digest(&look.board)) => {
+    match facts.state.resting_until(now) {
+        Some(until) if !regardless && facts.state.rest_cards == Some(cards_digest(&facts.board)) => {
             Err(Reason::Resting.until(until))
         }
         _ => Ok(Some(Vec::new())),
@@ -159,23 +164,23 @@ fn trigger(look: &Look, force: bool, first: Option<CardId>, now: Time) -> Result
 }
 
 /// A card that was asked for by name need not be workable, but a run on it must be able to achieve something.
-pub fn ticket(look: &Look, id: CardId, now: Time) -> Result<CardId, Hold> {
-    let config = &look.board.config;
-    let why = match look.board.cards.get(&id) {
+pub fn ticket(facts: &BoardFacts, id: CardId, now: Time) -> Result<CardId, Hold> {
+    let config = &facts.board.config;
+    let why = match facts.board.cards.get(&id) {
         None => "is not on the board".to_owned(),
         Some(card) if card.blocked => "is blocked".to_owned(),
         Some(card) if config.is_terminal(&card.status) => format!("is {}", card.status),
         Some(card) => match card.live_claim(config, now) {
-            Some(holder) if !look.claimant.holds(card) => format!("is claimed by {holder}"),
+            Some(holder) if !facts.claimant.holds(card) => format!("is claimed by {holder}"),
             _ => return Ok(id),
         },
     };
     Err(Reason::Card(id, why).into())
 }
 
-fn hook(look: &Look, force: bool, now: Time) -> Result<Plan, Hold> {
-    let (settings, state) = (&look.settings, &look.state);
-    let (hash, cap) = (Some(&look.board.fingerprint), settings.on_drained_max_rounds);
+fn hook(facts: &BoardFacts, force: bool, now: Time) -> Result<Plan, Hold> {
+    let (settings, state) = (&facts.settings, &facts.state);
+    let (hash, cap) = (Some(&facts.board.fingerprint), settings.on_drained_max_rounds);
     let is_new = force || state.on_drained_hash.as_ref() != hash;
     let suppressed = !force && cap > 0 && state.on_drained_rounds.unwrap_or(0) >= cap;
     // The log hears of a suppression once for each state of the board, not once a minute.
@@ -183,15 +188,15 @@ fn hook(look: &Look, force: bool, now: Time) -> Result<Plan, Hold> {
     if settings.on_drained.is_none()
         || !is_new
         || is_noted
-        || !look.claimant.workable(&look.board, now).is_empty()
+        || !facts.claimant.workable(&facts.board, now).is_empty()
     {
         return Err(Reason::NoWork.into());
     }
-    has_room(look, false).map(|()| Plan::Hook { suppressed })
+    has_room(facts, false).map(|()| Plan::Hook { suppressed })
 }
 
-fn within_hours(look: &Look, now: Time) -> Result<(), Hold> {
-    let Some(hours) = look.settings.hours else { return Ok(()) };
+fn within_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
+    let Some(hours) = facts.settings.hours else { return Ok(()) };
     let closed = hours.closed_until(now.with_timezone(&Local));
     closed.map_or(Ok(()), |opens| Err(Reason::OutsideHours(hours.to_string()).until(opens.to_utc())))
 }
@@ -217,7 +222,7 @@ pub fn cards_digest(board: &Snapshot) -> String {
     text::digest(board.versions.iter().map(|(id, version)| format!("{id} {version}\n")).collect::<String>())
 }
 
-impl Look {
+impl BoardFacts {
     /// Whether this work keeps to a card's worktree, and so leaves the checkout alone.
     pub(in crate::run) fn shares(&self, work: &Work) -> bool {
         self.settings.workspace == Workspace::Worktree

@@ -24,7 +24,7 @@ pub use route::Route;
 pub use waits::wake;
 
 use super::record::{self, Passes};
-use super::{Job, Machine, Site, State, Work, enter_board};
+use super::{BoardState, Checkout, Job, Machine, Work, enter_board};
 use crate::agent::Agent;
 use crate::agent::health::{Health, HealthFile};
 use crate::base::clock::{self, Time};
@@ -34,11 +34,11 @@ use crate::config::{Assignment, BoardSettings, Event, KarrFile};
 use crate::ledger::Ledger;
 
 /// One board as it is now.
-pub struct Look {
+pub struct BoardFacts {
     pub is_board: bool,
     pub settings: BoardSettings,
     pub board: Snapshot,
-    pub state: State,
+    pub state: BoardState,
     pub claimant: Claimant,
     pub passes: Passes,
     /// Whether `.karr.lock` is held, perhaps by Perl.
@@ -50,29 +50,34 @@ pub struct Look {
     pub warnings: Vec<String>,
 }
 
-impl Look {
+impl BoardFacts {
     /// For deciding and counting. Finished and backlog cards may have only their id and status.
-    pub fn at(machine: &Machine, site: &Site) -> Result<Look> {
-        Look::with(machine, site, || outline::read(site, false))
+    pub fn at(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
+        BoardFacts::with(machine, checkout, || outline::read(checkout, false))
     }
 
-    /// [`Look::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
+    /// [`BoardFacts::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
     /// counts of cards that a person has blocked, so that they start afresh when they are unblocked.
-    pub fn at_and_remember(machine: &Machine, site: &Site) -> Result<Look> {
-        let look = Look::with(machine, site, || outline::read(site, !machine.dry_run))?;
-        let is_blocked = |id: &CardId| look.board.cards.get(id).is_some_and(|card| card.blocked);
-        if !machine.dry_run && look.state.card_runs.keys().any(is_blocked) {
-            State::update(site, |state| state.card_runs.retain(|id, _| !is_blocked(id)))
+    pub fn at_and_remember(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
+        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, !machine.dry_run))?;
+        let is_blocked = |id: &CardId| facts.board.cards.get(id).is_some_and(|card| card.blocked);
+        if !machine.dry_run && facts.state.card_runs.keys().any(is_blocked) {
+            BoardState::update(checkout, |state| state.card_runs.retain(|id, _| !is_blocked(id)))
                 .unwrap_or_else(|error| warn!("{error:#}"));
         }
-        Ok(look)
+        Ok(facts)
     }
 
-    fn with(machine: &Machine, site: &Site, board: impl FnOnce() -> Result<Snapshot>) -> Result<Look> {
-        let karr = KarrFile::read(&site.path)?;
+    fn with(
+        machine: &Machine,
+        checkout: &Checkout,
+        board: impl FnOnce() -> Result<Snapshot>,
+    ) -> Result<BoardFacts> {
+        let karr = KarrFile::read(&checkout.path)?;
         let (settings, mut warnings) = karr.settings(&machine.config)?;
         let board = board()?;
-        warnings.extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", site.path.display())));
+        warnings
+            .extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", checkout.path.display())));
         // What the config lists need not exist on every board, but a near miss is a slip wherever it stands.
         let is_no_column = |status: &&String| {
             let is_near =
@@ -81,26 +86,27 @@ impl Look {
             *status != "review" && board.config.position(status).is_none() && (!is_shared || is_near())
         };
         warnings.extend(settings.skip_statuses.iter().filter(is_no_column).map(|status| {
-            let (path, columns) = (site.path.display(), board.config.statuses.join(", "));
+            let (path, columns) = (checkout.path.display(), board.config.statuses.join(", "));
             format!("{path}: skip_statuses: this board has no status '{status}'; choose from {columns}")
         }));
-        Ok(Look {
-            is_board: site.is_board()?,
-            claimant: Claimant::new(site.claim_name(), &settings),
+        Ok(BoardFacts {
+            is_board: checkout.is_board()?,
+            claimant: Claimant::new(checkout.claim_name(), &settings),
             settings,
             board,
-            state: State::read(site)?,
-            passes: record::passes(site),
-            is_locked: lock::is_held(&site.path.join(".karr.lock")),
-            read_only: read_only(site),
-            distrust: trust::objection(&machine.config, site, &karr)?,
+            state: BoardState::read(checkout)?,
+            passes: record::passes(checkout),
+            is_locked: lock::is_held(&checkout.path.join(".karr.lock")),
+            read_only: read_only(checkout),
+            distrust: trust::objection(&machine.config, checkout, &karr)?,
             warnings,
         })
     }
 
     /// Reads again what a run can change, and every card whole. The settings stay, so an agent cannot edit away its own checks.
-    pub(super) fn refresh(&mut self, site: &Site) -> Result<()> {
-        (self.board, self.state, self.read_only) = (site.snapshot()?, State::read(site)?, read_only(site));
+    pub(super) fn refresh(&mut self, checkout: &Checkout) -> Result<()> {
+        (self.board, self.state, self.read_only) =
+            (checkout.snapshot()?, BoardState::read(checkout)?, read_only(checkout));
         Ok(())
     }
 
@@ -109,12 +115,12 @@ impl Look {
     }
 }
 
-fn read_only(site: &Site) -> Option<String> {
-    site.board.as_ref()?.read_only()
+fn read_only(checkout: &Checkout) -> Option<String> {
+    checkout.board.as_ref()?.read_only()
 }
 
 /// The machine as it is now, read once for any number of boards.
-pub struct Survey<'a> {
+pub struct MachineFacts<'a> {
     pub machine: &'a Machine,
     pub pause: pause::Pause,
     pub health: Health,
@@ -126,10 +132,10 @@ pub struct Survey<'a> {
     pub(super) spent: Vec<String>,
 }
 
-impl<'a> Survey<'a> {
-    pub fn take(machine: &'a Machine) -> Survey<'a> {
+impl<'a> MachineFacts<'a> {
+    pub fn take(machine: &'a Machine) -> MachineFacts<'a> {
         let (config, now) = (&machine.config, clock::now());
-        Survey {
+        MachineFacts {
             machine,
             pause: pause::Pause::read(config),
             health: HealthFile::of_agents(config).read(now),
@@ -149,10 +155,10 @@ impl<'a> Survey<'a> {
     }
 
     /// The board's agents, and what the assignment lacks if it was asked in vain.
-    pub fn route(&self, site: &Site, settings: &BoardSettings) -> (Route, Option<String>) {
+    pub fn route(&self, checkout: &Checkout, settings: &BoardSettings) -> (Route, Option<String>) {
         Route::find(self.machine, settings, || match &self.assignment {
             Ok(Some(assignment)) => {
-                assignment.preferences(&site.path).ok_or("not listed in the assignment".to_owned())
+                assignment.preferences(&checkout.path).ok_or("not listed in the assignment".to_owned())
             }
             Ok(None) => Err("not listed, as there is no assignment yet".to_owned()),
             Err(problem) => Err(format!("the assignment is broken: {problem}")),
@@ -160,23 +166,34 @@ impl<'a> Survey<'a> {
     }
 
     /// What would run on this board now, or why nothing would.
-    pub fn next(&self, site: &Site, look: &Look, work: &Work) -> Result<Plan, Hold> {
-        self.ask(site, look, work, false, |around| decide::decide(look, work, around))
+    pub fn next(&self, checkout: &Checkout, facts: &BoardFacts, work: &Work) -> Result<Plan, Hold> {
+        self.ask(checkout, facts, work, false, |around| decide::decide(facts, work, around))
     }
 
-    /// [`Survey::next`] once the agent's pass is over.
-    pub(super) fn next_after_pass(&self, site: &Site, look: &Look, work: &Work) -> Result<Plan, Hold> {
-        self.ask(site, look, work, true, |around| decide::decide(look, work, around))
+    /// [`MachineFacts::next`] once the agent's pass is over.
+    pub(super) fn next_after_pass(
+        &self,
+        checkout: &Checkout,
+        facts: &BoardFacts,
+        work: &Work,
+    ) -> Result<Plan, Hold> {
+        self.ask(checkout, facts, work, true, |around| decide::decide(facts, work, around))
     }
 
-    pub(super) fn may_go_on(&self, site: &Site, look: &Look, work: &Work, agent: &Agent) -> Result<(), Hold> {
-        self.ask(site, look, work, false, |around| decide::may_go_on(look, work, agent, around))
+    pub(super) fn may_go_on(
+        &self,
+        checkout: &Checkout,
+        facts: &BoardFacts,
+        work: &Work,
+        agent: &Agent,
+    ) -> Result<(), Hold> {
+        self.ask(checkout, facts, work, false, |around| decide::may_go_on(facts, work, agent, around))
     }
 
     fn ask<T>(
         &self,
-        site: &Site,
-        look: &Look,
+        checkout: &Checkout,
+        facts: &BoardFacts,
         work: &Work,
         after_pass: bool,
         ask: impl FnOnce(&Circumstances) -> T,
@@ -185,17 +202,17 @@ impl<'a> Survey<'a> {
             Work::Ticket { agent: Some(name), .. } | Work::Coordinator { agent: name, .. } => {
                 Route::named(self.machine, std::slice::from_ref(name))
             }
-            _ => self.route(site, &look.settings).0,
+            _ => self.route(checkout, &facts.settings).0,
         };
         let now = clock::now();
-        let availability = |agent: &Agent| self.availability(site, &look.settings, agent, now);
+        let availability = |agent: &Agent| self.availability(checkout, &facts.settings, agent, now);
         let paused = self.pause.reason(work.is_triage());
         ask(&Circumstances { now, paused, route: &route, availability: &availability, after_pass })
     }
 
     fn availability(
         &self,
-        site: &Site,
+        checkout: &Checkout,
         settings: &BoardSettings,
         agent: &Agent,
         now: Time,
@@ -216,16 +233,17 @@ impl<'a> Survey<'a> {
             return Err(Reason::CommandLimited(parked.error).until(parked.until));
         }
         let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
-        budget::Budgets::of(&self.machine.config, site, settings, agent).check(&mut ledger, now)
+        budget::Budgets::of(&self.machine.config, checkout, settings, agent).check(&mut ledger, now)
     }
 }
 
 /// What `job` would do now, judged by the local refs.
 pub fn preview(machine: &Machine, job: &Job) -> Result<Plan, Hold> {
     let _board = enter_board(&job.board);
-    let site = Site::open(&machine.config, &machine.config.candidate(&job.board)).map_err(Hold::broken)?;
-    let look = Look::at(machine, &site).map_err(Hold::broken)?;
-    Survey::take(machine).next(&site, &look, &job.work)
+    let checkout =
+        Checkout::open(&machine.config, &machine.config.candidate(&job.board)).map_err(Hold::broken)?;
+    let facts = BoardFacts::at(machine, &checkout).map_err(Hold::broken)?;
+    MachineFacts::take(machine).next(&checkout, &facts, &job.work)
 }
 
 impl Machine {

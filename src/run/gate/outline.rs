@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::base::files;
 use crate::board::{BoardConfig, Card, CardId, Snapshot};
 use crate::git::Oid;
-use crate::run::Site;
+use crate::run::Checkout;
 
 /// With fewer dormant cards than this, reading them is as quick as reading the memory.
 const WORTH_REMEMBERING: usize = 4;
@@ -20,9 +20,9 @@ const WORTH_REMEMBERING: usize = 4;
 type Dormant = BTreeMap<CardId, (Oid, String)>;
 
 /// The board, with only id and status for each card that is remembered as dormant.
-pub fn read(site: &Site, remember: bool) -> Result<Snapshot> {
-    let Some(board) = &site.board else { return site.snapshot() };
-    let known = recall(site);
+pub fn read(checkout: &Checkout, remember: bool) -> Result<Snapshot> {
+    let Some(board) = &checkout.board else { return checkout.snapshot() };
+    let known = recall(checkout);
     let snapshot = board.snapshot_with(|id, version, config| {
         let (known_version, status) = known.get(&id)?;
         (*known_version == version && is_dormant(status, config)).then(|| Card {
@@ -34,7 +34,8 @@ pub fn read(site: &Site, remember: bool) -> Result<Snapshot> {
     let dormant = dormant(&snapshot);
     if remember && dormant != known && dormant.len() >= WORTH_REMEMBERING {
         // Without the memory the next tick is merely slower.
-        let _ = files::make_dir(&site.private).and_then(|()| files::replace(&path(site), to_text(&dormant)));
+        let _ = files::make_dir(&checkout.private)
+            .and_then(|()| files::replace(&path(checkout), to_text(&dormant)));
     }
     Ok(snapshot)
 }
@@ -59,8 +60,8 @@ fn to_text(dormant: &Dormant) -> String {
     dormant.iter().map(|(id, (version, status))| format!("{id} {version} {status}\n")).collect()
 }
 
-fn recall(site: &Site) -> Dormant {
-    let bytes = files::read_own(&path(site)).ok().flatten().unwrap_or_default();
+fn recall(checkout: &Checkout) -> Dormant {
+    let bytes = files::read_own(&path(checkout)).ok().flatten().unwrap_or_default();
     let entry = |line: &str| {
         let mut words = line.strip_suffix('\n')?.splitn(3, ' ');
         Some((words.next()?.parse().ok()?, (words.next()?.parse().ok()?, words.next()?.to_owned())))
@@ -68,6 +69,6 @@ fn recall(site: &Site) -> Dormant {
     String::from_utf8_lossy(&bytes).split_inclusive('\n').filter_map(entry).collect()
 }
 
-fn path(site: &Site) -> PathBuf {
-    site.private.join("dormant-cards")
+fn path(checkout: &Checkout) -> PathBuf {
+    checkout.private.join("dormant-cards")
 }

@@ -12,7 +12,7 @@ use crate::base::clock;
 use crate::board::CardId;
 use crate::config::{Mode, OnIdle};
 use crate::run::gate::{self, cards_digest};
-use crate::run::{Hold, Outcome, Reason, Survey, Worked};
+use crate::run::{Hold, MachineFacts, Outcome, Reason, Worked};
 
 pub struct AgentPass {
     pub worked: Worked,
@@ -25,12 +25,12 @@ impl Shift<'_> {
         let _ticket = if tickets.is_empty() { None } else { Some(self.take_ticket(tickets)?) };
         if let Some(card) = self.card().filter(|_| self.placement().branch.is_some()) {
             // Making the worktree can take minutes.
-            self.look.refresh(self.site)?;
-            gate::ticket(&self.look, card, clock::now())?;
-            Survey::take(self.machine).may_go_on(self.site, &self.look, self.work, agent)?;
+            self.facts.refresh(self.checkout)?;
+            gate::ticket(&self.facts, card, clock::now())?;
+            MachineFacts::take(self.machine).may_go_on(self.checkout, &self.facts, self.work, agent)?;
         }
-        let (began, cards_before) = (Instant::now(), cards_digest(&self.look.board));
-        let settings = self.look.settings.clone();
+        let (began, cards_before) = (Instant::now(), cards_digest(&self.facts.board));
+        let settings = self.facts.settings.clone();
         let drains = tickets.is_empty() && settings.mode == Mode::Drain;
         let mut memory = Memory::default();
         let mut last = self.judged_run(agent, settings.max_runtime, false, &mut memory)?;
@@ -42,7 +42,8 @@ impl Shift<'_> {
             if is_over || left.is_some_and(|left| left <= longest) || !self.has_work() {
                 break;
             }
-            let allowed = Survey::take(self.machine).may_go_on(self.site, &self.look, self.work, agent);
+            let allowed =
+                MachineFacts::take(self.machine).may_go_on(self.checkout, &self.facts, self.work, agent);
             match allowed.map_err(Into::into).and_then(|()| self.judged_run(agent, left, true, &mut memory)) {
                 Ok(next) => last = next,
                 Err(error) => {
@@ -60,9 +61,9 @@ impl Shift<'_> {
         }
         if let Some(hold) = &held {
             self.event(format!("STOP {hold}"));
-            self.machine.announce(&self.site.path, hold);
+            self.machine.announce(&self.checkout.path, hold);
         }
-        let cards_after = cards_digest(&self.look.board);
+        let cards_after = cards_digest(&self.facts.board);
         let rests =
             tickets.is_empty() && settings.on_idle != OnIdle::AlwaysRun && cards_after == cards_before;
         self.close_pass(&pass, &last.verdict, rests.then_some(cards_after));
@@ -77,6 +78,6 @@ impl Shift<'_> {
     }
 
     fn has_work(&self) -> bool {
-        !self.look.claimant.workable(&self.look.board, clock::now()).is_empty()
+        !self.facts.claimant.workable(&self.facts.board, clock::now()).is_empty()
     }
 }

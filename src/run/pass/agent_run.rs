@@ -18,7 +18,7 @@ use crate::config::Event;
 use crate::git::{Oid, Repo};
 use crate::ledger::runs;
 use crate::process::Ending;
-use crate::run::{Look, Outcome, Worked};
+use crate::run::{BoardFacts, Outcome, Worked};
 
 /// What one run came to.
 pub struct Judged {
@@ -45,17 +45,17 @@ impl Shift<'_> {
         is_later: bool,
         memory: &mut Memory,
     ) -> Result<Judged> {
-        let (before, tips_before) = (self.look.board.clone(), self.branch_tips());
+        let (before, tips_before) = (self.facts.board.clone(), self.branch_tips());
         self.record.notes.debt = Some(Debt::before_run(&before, memory.journal_lines));
         let started = self.recorded_run(Role::Agent, agent, prompt::for_run(self), runtime);
         let ran = started.inspect_err(|_| self.record.notes.debt = Some(Debt::paid()))?;
         let AgentRan { ending, elapsed, ref transcript } = ran;
 
-        self.look.refresh(self.site)?;
+        self.facts.refresh(self.checkout)?;
         let touched = self.read_journal(memory);
         let has_moved = self.has_moved_a_card(&before, &touched);
         let mut verdict =
-            transcript.judge(ending, has_moved, &self.look.settings.error_patterns, clock::now());
+            transcript.judge(ending, has_moved, &self.facts.settings.error_patterns, clock::now());
         let was_cut_short =
             is_later && verdict.fault.as_ref().is_some_and(|fault| fault.class == Class::Timeout);
         if was_cut_short {
@@ -83,8 +83,8 @@ impl Shift<'_> {
         memory.handed_off.extend(&settled.delivered);
         let run = Run {
             before: &before,
-            after: &self.look.board,
-            claimant: &self.look.claimant,
+            after: &self.facts.board,
+            claimant: &self.facts.claimant,
             assigned: self.card(),
             touched: &touched,
             engaged: &memory.engaged,
@@ -95,7 +95,7 @@ impl Shift<'_> {
             now: clock::now(),
         };
         let outcome = tally::outcome(&run);
-        let blocks = self.remember(|state| tally::charge(state, &run, &self.look.settings));
+        let blocks = self.remember(|state| tally::charge(state, &run, &self.facts.settings));
         if let Some(id) = self.card().filter(|_| outcome == Outcome::Stuck && blame == Blame::Judged) {
             let why = if settled.sent_back.contains(&id) {
                 "verify sent the card back"
@@ -120,7 +120,7 @@ impl Shift<'_> {
 
     /// Whether the run itself changed a card. What others changed meanwhile excuses no error of its own.
     fn has_moved_a_card(&self, before: &Snapshot, touched: &BTreeSet<CardId>) -> bool {
-        let Look { board, claimant, .. } = &self.look;
+        let BoardFacts { board, claimant, .. } = &self.facts;
         let held = board.cards.values().filter(|card| claimant.holds(card)).map(|card| card.id);
         let mut own = touched.iter().copied().chain(self.card()).chain(held);
         own.any(|id| before.cards.get(&id) != board.cards.get(&id))
@@ -128,13 +128,14 @@ impl Shift<'_> {
 
     /// Without the remote an agent's `karr` cannot write, which is not the card's fault.
     fn has_lost_remote(&mut self) -> bool {
-        let trouble = self.site.pull().err().map(|hold| hold.to_string()).or(self.look.read_only.clone());
+        let trouble =
+            self.checkout.pull().err().map(|hold| hold.to_string()).or(self.facts.read_only.clone());
         trouble.inspect(|trouble| self.event(format!("NOTE {trouble} -- this run charges nothing"))).is_some()
     }
 
     /// The card that a run was about, if it touched just one, or touched none and holds just one.
     fn only_card(&self, touched: &BTreeSet<CardId>) -> Option<CardId> {
-        let Look { board, claimant, .. } = &self.look;
+        let BoardFacts { board, claimant, .. } = &self.facts;
         let mut cards = touched.clone();
         if cards.is_empty() {
             let workable = claimant.workable(board, clock::now()).into_iter();
@@ -150,7 +151,7 @@ impl Shift<'_> {
             entries.iter().skip(memory.journal_lines).map(|entry| entry.write.task_id).collect();
         memory.journal_lines = entries.len();
         memory.engaged.extend(&touched);
-        self.look.claimant.aliases.extend(entries.into_iter().map(|entry| entry.write.agent));
+        self.facts.claimant.aliases.extend(entries.into_iter().map(|entry| entry.write.agent));
         touched
     }
 
@@ -188,7 +189,7 @@ impl Shift<'_> {
             return Ok(());
         }
         // Someone on another machine may have taken a card meanwhile.
-        if let Err(hold) = self.site.pull() {
+        if let Err(hold) = self.checkout.pull() {
             info!("{hold}");
         }
         for (id, reason) in blocks {
@@ -196,7 +197,7 @@ impl Shift<'_> {
             let blocked = self.amend(id, Action::Edit, |card, config| {
                 holder = card
                     .live_claim(config, clock::now())
-                    .filter(|_| !self.look.claimant.holds(card))
+                    .filter(|_| !self.facts.claimant.holds(card))
                     .map(str::to_owned);
                 let is_ours_to_block = holder.is_none() && !card.blocked && !config.is_terminal(&card.status);
                 card.block(&reason);
@@ -213,6 +214,6 @@ impl Shift<'_> {
                 self.event(format!("AUTOBLOCK-SKIP task#{id}: claimed by {holder}"));
             }
         }
-        self.look.refresh(self.site)
+        self.facts.refresh(self.checkout)
     }
 }

@@ -17,12 +17,12 @@ use crate::config::{BoardSettings, Event};
 use crate::notify;
 use crate::process::Ending;
 use crate::run::state::LONGEST_REST;
-use crate::run::{State, Work, Worked};
+use crate::run::{BoardState, Work, Worked};
 
 /// Added to a stated reset, for a clock that is a little ahead of the provider's.
 const MARGIN: Duration = Duration::from_secs(10);
 
-impl State {
+impl BoardState {
     /// Starts the next cooldown, which a stated reset replaces. Returns its end.
     fn cool_down(&mut self, settings: &BoardSettings, reset: Option<Time>, now: Time) -> Time {
         // Cards that are worked side by side and fail together are one failure.
@@ -88,7 +88,7 @@ impl Shift<'_> {
         // The coordinator has no board that could be at fault.
         let is_agents_fault = blame.parks_agent() || matches!(self.work, Work::Coordinator { .. });
         if agent.name.is_none() || !is_agents_fault {
-            let until = self.remember(|state| Some(state.cool_down(&self.look.settings, reset, now)));
+            let until = self.remember(|state| Some(state.cool_down(&self.facts.settings, reset, now)));
             until
                 .into_iter()
                 .for_each(|until| self.event(format!("COOLDOWN until {}", clock::local_stamp(until))));
@@ -98,7 +98,7 @@ impl Shift<'_> {
             (Some(name), _) => {
                 is_failing = fault.class == Class::Exit
                     && !is_agents_fault
-                    && HealthFile::of_agents(config).mark_exit(name, &self.site.real_path(), now)?;
+                    && HealthFile::of_agents(config).mark_exit(name, &self.checkout.real_path(), now)?;
                 if is_agents_fault || is_failing {
                     self.park(name, &fault.label, reset.unwrap_or(now + agent.definition.probe_every))?;
                 }
@@ -116,7 +116,13 @@ impl Shift<'_> {
         if fault.class.needs_person() || is_failing {
             let evidence = fault.line.as_deref().unwrap_or(&fault.label);
             let text = format!("{} is failing ({}) and needs you: {evidence}", who(agent), fault.class);
-            self.machine.notify(Event::AgentFailing, &self.site.path, None, text, Some(failing_key(agent)));
+            self.machine.notify(
+                Event::AgentFailing,
+                &self.checkout.path,
+                None,
+                text,
+                Some(failing_key(agent)),
+            );
         }
         Ok(())
     }
@@ -140,7 +146,7 @@ impl Shift<'_> {
         if notify::rearm(config, &failing_key(agent)) || was_failing {
             self.machine.notify(
                 Event::AgentRecovered,
-                &self.site.path,
+                &self.checkout.path,
                 None,
                 format!("{} works again", who(agent)),
                 None,
@@ -167,7 +173,7 @@ impl Shift<'_> {
     pub(super) fn close_pass(&mut self, pass: &Worked, last: &Verdict, unchanged_cards: Option<String>) {
         let now = clock::now();
         let rest = self.remember(|state| {
-            state.hash = Some(self.look.board.fingerprint.clone());
+            state.hash = Some(self.facts.board.fingerprint.clone());
             (state.last_run, state.last_run_ms) =
                 (Some(clock::local_stamp(now)), Some(now.timestamp_millis()));
             (state.last_exit, state.last_outcome) = (Some(pass.exit), Some(pass.outcome));
@@ -177,7 +183,7 @@ impl Shift<'_> {
                 return None;
             }
             // A cooldown that is running now was started by a pass on another card.
-            if state.cooling_until(&self.look.settings, now).is_none() {
+            if state.cooling_until(&self.facts.settings, now).is_none() {
                 (state.last_error, state.last_error_class) = (None, None);
                 state.clear_cooldown();
             }
@@ -209,7 +215,7 @@ mod tests {
 
     #[test]
     fn the_cooldown_doubles_up_to_its_cap_and_stays_there() {
-        let (mut state, settings) = (State::default(), BoardSettings::default());
+        let (mut state, settings) = (BoardState::default(), BoardSettings::default());
         let minutes: Vec<i64> = (0..100)
             .map(|day| START + day * clock::DAY)
             .map(|now| (state.cool_down(&settings, None, now) - now).num_minutes())
@@ -219,7 +225,7 @@ mod tests {
 
     #[test]
     fn the_rest_doubles_until_a_card_changes() {
-        let mut state = State::default();
+        let mut state = BoardState::default();
         let minutes =
             ["a", "a", "a", "b", "b"].map(|cards| state.rest(cards.to_owned(), START).timestamp() / 60);
         assert_eq!((minutes, state.cooldown_until), ([1, 2, 4, 1, 2], None));

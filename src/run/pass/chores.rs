@@ -15,10 +15,10 @@ use crate::run::{Outcome, Worked};
 impl Shift<'_> {
     /// The hook's exit code and output are recorded, and never held against the board or its agent.
     pub fn hook(&mut self, suppressed: bool) -> Result<()> {
-        let (settings, before) = (self.look.settings.clone(), self.look.board.fingerprint.clone());
+        let (settings, before) = (self.facts.settings.clone(), self.facts.board.fingerprint.clone());
         let Some(hook) = settings.on_drained.filter(|_| !suppressed) else {
             let (rounds, cap) =
-                (self.look.state.on_drained_rounds.unwrap_or(0), settings.on_drained_max_rounds);
+                (self.facts.state.on_drained_rounds.unwrap_or(0), settings.on_drained_max_rounds);
             self.event(format!(
                 "ON-DRAINED suppressed -- it made work {rounds} times in a row (on_drained_max_rounds: {cap}); --force runs it again"
             ));
@@ -27,14 +27,14 @@ impl Shift<'_> {
         };
         let exit =
             self.run_script(Role::Hook, &hook, None, settings.on_drained_max_runtime)?.ending.exit_code();
-        self.look.refresh(self.site)?;
-        let made_work = self.look.board.fingerprint != before;
+        self.facts.refresh(self.checkout)?;
+        let made_work = self.facts.board.fingerprint != before;
         self.event(format!(
             "ON-DRAINED exit={exit}{}",
             if made_work { " -- the board moved, so it is no longer drained" } else { "" }
         ));
         self.remember(|state| {
-            (state.hash, state.on_drained_hash) = (Some(self.look.board.fingerprint.clone()), Some(before));
+            (state.hash, state.on_drained_hash) = (Some(self.facts.board.fingerprint.clone()), Some(before));
             state.on_drained_rounds =
                 Some(if made_work { state.on_drained_rounds.unwrap_or(0).saturating_add(1) } else { 0 });
             state.on_drained_suppressed = None;
@@ -51,7 +51,7 @@ impl Shift<'_> {
     }
 
     pub fn shell_step(&mut self, command: &str, timeout: Option<Duration>) -> Result<Worked> {
-        let runtime = timeout.or(self.look.settings.max_runtime).filter(|limit| !limit.is_zero());
+        let runtime = timeout.or(self.facts.settings.max_runtime).filter(|limit| !limit.is_zero());
         let ran = self.run_script(Role::Chain, command, None, runtime)?;
         Ok(Worked::new(if ran.succeeded() { Outcome::Progress } else { Outcome::Stuck }, ran.ending))
     }
@@ -59,7 +59,7 @@ impl Shift<'_> {
     pub fn coordinate(&mut self, agent: &Agent, prompt: &str, wanted: &str) -> Result<Worked> {
         self.event(format!("COORDINATION wanted: {wanted}"));
         let ran =
-            self.recorded_run(Role::Coordinator, agent, prompt.to_owned(), self.look.settings.max_runtime)?;
+            self.recorded_run(Role::Coordinator, agent, prompt.to_owned(), self.facts.settings.max_runtime)?;
         // Its job is to talk about other agents' errors, so what it prints is excused as if the board had moved.
         let mut verdict = ran.transcript.judge(ran.ending, true, &[], clock::now());
         verdict.excused = None;

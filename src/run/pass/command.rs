@@ -118,7 +118,7 @@ impl Shift<'_> {
         runtime: Option<Duration>,
     ) -> Result<AgentRan> {
         let config = &self.machine.config;
-        let git_dir = self.site.repo().map(|repo| repo.common_dir().to_owned());
+        let git_dir = self.checkout.repo().map(|repo| repo.common_dir().to_owned());
         // Codex keeps a worktree's own git directory read-only unless it is named too.
         let own_git_dir = crate::git::Repo::open(&self.placement().dir)?
             .map(|repo| repo.raw().path().components().collect());
@@ -127,7 +127,7 @@ impl Shift<'_> {
             git_dir.into_iter().chain(own_git_dir).chain(hub).chain([config.state_dir.clone()]).collect();
         writable.retain(|dir| dir.is_dir());
         writable.dedup();
-        let stall = self.look.settings.stall_timeout.or(agent.kind.streams().then_some(DEFAULT_STALL));
+        let stall = self.facts.settings.stall_timeout.or(agent.kind.streams().then_some(DEFAULT_STALL));
         let launch = Launch {
             role,
             text: agent.command_line(&writable),
@@ -210,7 +210,7 @@ impl Shift<'_> {
             .env("KARR_ROLE", launch.role.name())
             .env("KARR_CLAIM", &placement.claim)
             .env("KARR_TASK", launch.card.map(|id| id.to_string()).unwrap_or_default())
-            .env("KARR_SKIP_STATUSES", self.look.settings.skip_statuses.join(","))
+            .env("KARR_SKIP_STATUSES", self.facts.settings.skip_statuses.join(","))
             .env("PROMPT", launch.prompt.replace('\0', ""))
             .envs(placement.branch.iter().map(|branch| ("KARR_BRANCH", branch)))
             .envs(
@@ -235,7 +235,7 @@ impl Shift<'_> {
         let agent = name.map(|name| format!("agent={name} ")).unwrap_or_default();
         self.event(format!("START {role}{agent}command={}", launch.text));
         tracing::info!("exec in {}: {}", self.placement().dir.display(), text::one_line(&launch.text));
-        let card = launch.card.and_then(|id| self.look.board.cards.get(&id));
+        let card = launch.card.and_then(|id| self.facts.board.cards.get(&id));
         let on_card = card.map(|card| format!(" on #{} {}", card.id, card.title)).unwrap_or_default();
         let limit = launch
             .limits

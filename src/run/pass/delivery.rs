@@ -20,7 +20,7 @@ use crate::classify::Class;
 use crate::config::Event;
 use crate::ledger::runs;
 use crate::run::worktree::Worktree;
-use crate::run::{Look, lease};
+use crate::run::{BoardFacts, lease};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Debt {
@@ -97,18 +97,18 @@ impl Shift<'_> {
     pub(super) fn settle_deliveries(&mut self) -> Result<Settled> {
         if let Some(Debt::Running { before, journal_lines, started }) = &self.record.notes.debt {
             let writes = Vec::from_iter(journal::read(&self.record.journal).into_iter().skip(*journal_lines));
-            let lease_end = *started + lease::duration(&self.look.settings);
+            let lease_end = *started + lease::duration(&self.facts.settings);
             // A card that a person or another machine finished meanwhile is not this run's to check. After a
             // crash that may even be the assigned one, once its lease has run out.
             let is_ours = |card: &Card| {
                 let delivers = |entry: &activity::Entry| {
                     let status = entry.detail.as_deref().unwrap_or_default();
-                    entry.task_id == card.id && is_delivered(status, &self.look.board.config)
+                    entry.task_id == card.id && is_delivered(status, &self.facts.board.config)
                 };
                 let is_late = parse_time(&card.updated).is_some_and(|updated| updated > lease_end);
                 // With a card assigned, our claims on others belong to the passes beside this one.
                 let is_in_hand =
-                    self.card().map_or(self.look.claimant.holds(card), |assigned| assigned == card.id);
+                    self.card().map_or(self.facts.claimant.holds(card), |assigned| assigned == card.id);
                 // A triage agent delivers by recording an outcome, and the card is then moved for it.
                 let is_anothers =
                     || !card.has_tag("triage") && self.others_entries_since(*started).iter().any(delivers);
@@ -116,7 +116,7 @@ impl Shift<'_> {
                     || (is_in_hand && !is_late && !is_anothers())
             };
             self.record.notes.debt =
-                Some(Debt::Deliveries(deliveries(before, &writes, &self.look.board, is_ours)));
+                Some(Debt::Deliveries(deliveries(before, &writes, &self.facts.board, is_ours)));
         }
         let mut settled = Settled::default();
         while let Some(Debt::Deliveries(open)) = &self.record.notes.debt
@@ -130,14 +130,14 @@ impl Shift<'_> {
         }
         self.record.save_if_possible();
         if !settled.delivered.is_empty() || !settled.sent_back.is_empty() {
-            self.look.refresh(self.site)?;
+            self.facts.refresh(self.checkout)?;
         }
         Ok(settled)
     }
 
     fn others_entries_since(&self, start: Time) -> Vec<activity::Entry> {
         let entries =
-            self.site.board.iter().flat_map(|board| board.activity(Whose::Others(Role::Agent.name())));
+            self.checkout.board.iter().flat_map(|board| board.activity(Whose::Others(Role::Agent.name())));
         entries.flatten().filter(|entry| entry.ts >= clock::utc_stamp(start)).collect()
     }
 
@@ -151,7 +151,7 @@ impl Shift<'_> {
             self.enter_worktree(card)?;
         }
         let sent_back = self.settle_deliveries()?.sent_back;
-        let (Look { board, claimant, settings, .. }, none) = (&self.look, BTreeSet::new());
+        let (BoardFacts { board, claimant, settings, .. }, none) = (&self.facts, BTreeSet::new());
         let blocks = self.remember(|state| {
             let charge = |id: &CardId| Some((*id, tally::charge_attempt(state, *id, settings)?));
             let mut blocks: Vec<_> = sent_back.iter().filter_map(charge).collect();
@@ -190,24 +190,24 @@ impl Shift<'_> {
 
     /// Takes a delivery one step on. Returns it if it has another.
     fn advance(&mut self, delivery: Delivery, settled: &mut Settled) -> Result<Option<Delivery>> {
-        let (id, board) = (delivery.card, &self.look.board);
+        let (id, board) = (delivery.card, &self.facts.board);
         let Some(card) =
             board.cards.get(&id).filter(|card| is_delivered(&card.status, &board.config)).cloned()
         else {
             return Ok(None);
         };
         if !delivery.is_verified {
-            let Some(refusal) = self.failure_of(Role::Verify, self.look.settings.verify.clone(), id)? else {
+            let Some(refusal) = self.failure_of(Role::Verify, self.facts.settings.verify.clone(), id)? else {
                 return Ok(Some(Delivery { is_verified: true, ..delivery }));
             };
             self.send_back(&card, &delivery.before, &refusal)?;
             settled.sent_back.insert(id);
             return Ok(None);
         }
-        let on_done = self.look.settings.on_done.clone();
+        let on_done = self.facts.settings.on_done.clone();
         // Merges and pushes of cards that finish together would trip over each other.
         let _turn =
-            on_done.as_ref().map(|_| Lock::wait(&self.site.private.join("on-done.lock"))).transpose()?;
+            on_done.as_ref().map(|_| Lock::wait(&self.checkout.private.join("on-done.lock"))).transpose()?;
         match self.failure_of(Role::OnDone, on_done, id)? {
             Some(failure) => {
                 self.block_for(&card, &failure)?;
@@ -221,7 +221,7 @@ impl Shift<'_> {
 
     fn failure_of(&mut self, role: Role, script: Option<String>, card: CardId) -> Result<Option<Ran>> {
         let Some(script) = script else { return Ok(None) };
-        let ran = self.run_script(role, &script, Some(card), self.look.settings.max_runtime)?;
+        let ran = self.run_script(role, &script, Some(card), self.facts.settings.max_runtime)?;
         Ok(Some(ran).filter(|ran| !ran.succeeded()))
     }
 
@@ -279,15 +279,21 @@ impl Shift<'_> {
         // A card at its size limit has no room for the note, and must not stay delivered for that.
         with_note
             .or_else(|error| {
-                warn!("card #{id} in {} gets no note of the failure: {error:#}", self.site.path.display());
+                warn!(
+                    "card #{id} in {} gets no note of the failure: {error:#}",
+                    self.checkout.path.display()
+                );
                 self.amend(id, action, &change)
             })
             .map(drop)
     }
 
     fn record_delivery(&mut self, card: &Card) {
-        let worktree =
-            self.placement().branch.as_ref().map(|_| Worktree::of(&self.machine.config, self.site, card.id));
+        let worktree = self
+            .placement()
+            .branch
+            .as_ref()
+            .map(|_| Worktree::of(&self.machine.config, self.checkout, card.id));
         // The agent may have switched branches, or committed nothing.
         let branch = worktree.as_ref().and_then(Worktree::current_branch);
         let mut news = card.status.clone();
@@ -299,8 +305,8 @@ impl Shift<'_> {
         self.event(format!("DELIVERED task#{} -- {news}", card.id));
         let delivery = runs::Delivery {
             at: clock::now(),
-            board: self.site.name(),
-            path: self.site.real_path().to_string_lossy().into_owned(),
+            board: self.checkout.name(),
+            path: self.checkout.real_path().to_string_lossy().into_owned(),
             card: card.id,
             title: card.title.clone(),
             status: card.status.clone(),

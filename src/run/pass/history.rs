@@ -31,7 +31,7 @@ impl Shift<'_> {
         // First, so that what the last run cost counts against this one.
         self.record.notes.close_rows();
         self.record.notes.open_rows.push(OpenRow { state_dir: config.state_dir.clone(), started, end: None });
-        let budgets = Budgets::of(config, self.site, &self.look.settings, agent);
+        let budgets = Budgets::of(config, self.checkout, &self.facts.settings, agent);
         let reserved = self.record.save().and_then(|()| Ok(budgets.reserve(self.card(), started)?));
         self.row = reserved.inspect_err(|_| _ = self.record.notes.open_rows.pop())?;
         let ran = self.run_agent(role, agent, prompt, runtime);
@@ -50,11 +50,11 @@ impl Shift<'_> {
 
     /// Only a budget that bounds nothing is worth a mail from cron.
     fn note_uncounted(&mut self, agent: &Agent, usage: &Usage) {
-        let budgets = Budgets::of(&self.machine.config, self.site, &self.look.settings, agent);
+        let budgets = Budgets::of(&self.machine.config, self.checkout, &self.facts.settings, agent);
         for Uncounted { cap, is_unbounded } in budgets.uncounted(usage) {
             self.event(format!("NOTE {cap} cannot count this run, which reported no such figure"));
             if is_unbounded {
-                let board = self.site.path.display();
+                let board = self.checkout.path.display();
                 warn!(
                     "{cap} cannot count the run in {board}, which reported no such figure; add a cap on `runs`"
                 );
@@ -98,7 +98,9 @@ impl Shift<'_> {
         Ledger::open(state_dir)
             .and_then(|ledger| write(ledger.connection()))
             .map_err(|error| ledger::explain(state_dir, error))
-            .inspect_err(|error| warn!("the history of {} has a gap: {error:#}", self.site.path.display()))
+            .inspect_err(|error| {
+                warn!("the history of {} has a gap: {error:#}", self.checkout.path.display())
+            })
             .is_ok()
     }
 }

@@ -22,7 +22,7 @@ pub use delivery::Debt;
 
 use super::log::{self, Log};
 use super::record::{Notes, Record, Running};
-use super::{Look, Machine, Progress, Site, State, Work, lease};
+use super::{BoardFacts, BoardState, Checkout, Machine, Progress, Work, lease};
 use crate::base::{clock, files};
 use crate::board::{Action, Actor, BoardConfig, Card, CardId};
 use crate::config::Event;
@@ -39,9 +39,9 @@ pub struct Placement {
 
 pub struct Shift<'a> {
     machine: &'a Machine,
-    site: &'a Site,
+    checkout: &'a Checkout,
     work: &'a Work,
-    look: Look,
+    facts: BoardFacts,
     record: Record,
     log: Log,
     /// Takes the output instead of `log` while a card is worked in its worktree.
@@ -53,42 +53,42 @@ pub struct Shift<'a> {
 impl<'a> Shift<'a> {
     pub fn begin(
         machine: &'a Machine,
-        site: &'a Site,
+        checkout: &'a Checkout,
         work: &'a Work,
-        look: Look,
+        facts: BoardFacts,
         shared: bool,
     ) -> Result<Shift<'a>> {
         let running = Running {
-            board: site.real_path(),
+            board: checkout.real_path(),
             pid: std::process::id(),
             started: clock::now(),
             card: None,
             shared,
         };
         let placement = Placement {
-            dir: site.path.clone(),
-            claim: look.claimant.name_for(None),
+            dir: checkout.path.clone(),
+            claim: facts.claimant.name_for(None),
             branch: None,
             env: work.env().to_vec(),
         };
-        let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
-        let record = Record::begin(site, Notes { running, placement, ..Notes::default() })?;
-        site.owe_push();
-        Ok(Shift { machine, site, work, look, record, log, card_log: None, row: None })
+        let log = Log::open(log::board_log(checkout), facts.settings.log_max_size)?;
+        let record = Record::begin(checkout, Notes { running, placement, ..Notes::default() })?;
+        checkout.owe_push();
+        Ok(Shift { machine, checkout, work, facts, record, log, card_log: None, row: None })
     }
 
     /// Carries on where a dead pass stopped.
     pub fn resume(
         machine: &'a Machine,
-        site: &'a Site,
+        checkout: &'a Checkout,
         work: &'a Work,
-        look: Look,
+        facts: BoardFacts,
         mut record: Record,
     ) -> Result<Shift<'a>> {
-        let log = Log::open(log::board_log(site), look.settings.log_max_size)?;
+        let log = Log::open(log::board_log(checkout), facts.settings.log_max_size)?;
         let dead = std::mem::replace(&mut record.notes.running.pid, std::process::id());
         record.save_if_possible();
-        let mut shift = Shift { machine, site, work, look, record, log, card_log: None, row: None };
+        let mut shift = Shift { machine, checkout, work, facts, record, log, card_log: None, row: None };
         shift.open_card_log()?;
         shift.event(format!("RECOVER settling what process {dead} left unfinished"));
         Ok(shift)
@@ -100,10 +100,10 @@ impl<'a> Shift<'a> {
         self.record.notes.debt.take_if(|debt| debt.is_paid());
         self.record.close();
         if self.machine.stop.signal().is_none() {
-            self.site.publish();
-        } else if let Some(board) = &self.site.board
+            self.checkout.publish();
+        } else if let Some(board) = &self.checkout.board
             // After a signal there is no time to wait for a sync.
-            && let Err(error) = lease::free_finished(self.site, board)
+            && let Err(error) = lease::free_finished(self.checkout, board)
         {
             warn!("{error:#}; the next tick tries again");
         }
@@ -120,9 +120,9 @@ impl<'a> Shift<'a> {
 
     fn open_card_log(&mut self) -> Result<()> {
         let Some(card) = self.card().filter(|_| self.placement().branch.is_some()) else { return Ok(()) };
-        let path = log::card_log(&self.machine.config, self.site, card);
+        let path = log::card_log(&self.machine.config, self.checkout, card);
         path.parent().map(files::make_dir).transpose()?;
-        self.card_log = Some(Log::open(path, self.look.settings.log_max_size)?);
+        self.card_log = Some(Log::open(path, self.facts.settings.log_max_size)?);
         Ok(())
     }
 
@@ -134,7 +134,11 @@ impl<'a> Shift<'a> {
     }
 
     fn show(&self, what: String) {
-        (self.machine.observer)(Progress::Doing { pass: std::process::id(), board: self.site.name(), what });
+        (self.machine.observer)(Progress::Doing {
+            pass: std::process::id(),
+            board: self.checkout.name(),
+            what,
+        });
     }
 
     /// Sends news of a card. Triage tells of its own cards, in one message for each issue.
@@ -142,7 +146,7 @@ impl<'a> Shift<'a> {
         if !card.has_tag("triage") {
             self.machine.notify(
                 event,
-                &self.site.path,
+                &self.checkout.path,
                 Some(card.id),
                 format!("{}: {news}", card.title),
                 None,
@@ -151,8 +155,8 @@ impl<'a> Shift<'a> {
     }
 
     /// Changes `.karr.state`. The commands have run by now, so a full disk only warns.
-    fn remember<T: Default>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        State::update(self.site, change).inspect_err(|error| warn!("{error:#}")).unwrap_or_default()
+    fn remember<T: Default>(&self, change: impl FnOnce(&mut BoardState) -> T) -> T {
+        BoardState::update(self.checkout, change).inspect_err(|error| warn!("{error:#}")).unwrap_or_default()
     }
 
     /// Changes a card in the foundation's own name, if `change` still wants to when it sees the card.
@@ -162,7 +166,7 @@ impl<'a> Shift<'a> {
         action: Action,
         mut change: impl FnMut(&mut Card, &BoardConfig) -> bool,
     ) -> Result<Option<Card>> {
-        let Some(board) = &self.site.board else { return Ok(None) };
+        let Some(board) = &self.checkout.board else { return Ok(None) };
         board.amend(id, &Actor::foundation(), action, |card, config| Ok(change(card, config)))
     }
 }

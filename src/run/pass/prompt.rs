@@ -10,12 +10,12 @@ use crate::run::Work;
 const CARD_PART: usize = 24_000;
 
 pub fn for_run(shift: &Shift) -> String {
-    let (settings, config) = (&shift.look.settings, &shift.look.board.config);
+    let (settings, config) = (&shift.facts.settings, &shift.facts.board.config);
     let (whole, note) = match shift.work {
         Work::Ticket { prompt, note, .. } => (prompt.clone(), note.clone()),
         _ => (None, None),
     };
-    let Some(card) = shift.card().and_then(|id| shift.look.board.cards.get(&id)) else {
+    let Some(card) = shift.card().and_then(|id| shift.facts.board.cards.get(&id)) else {
         return settings.prompt.clone().unwrap_or_else(|| for_draining(config, settings.verify.as_deref()));
     };
     let built_in =

@@ -9,7 +9,7 @@ use crate::classify::{self, Class};
 use crate::config::BoardSettings;
 use crate::run::gate::Claimant;
 use crate::run::state::CardRuns;
-use crate::run::{Outcome, State};
+use crate::run::{BoardState, Outcome};
 
 /// What a run may cost its cards.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,7 +105,7 @@ pub fn outcome(run: &Run) -> Outcome {
 }
 
 /// Updates the counters. Returns the cards to block, with the reason.
-pub fn charge(state: &mut State, run: &Run, settings: &BoardSettings) -> Vec<(CardId, String)> {
+pub fn charge(state: &mut BoardState, run: &Run, settings: &BoardSettings) -> Vec<(CardId, String)> {
     forget_what_moved(state, run);
     let mut blocks = Vec::new();
     for card in run.after.cards.values().filter(|card| !card.blocked) {
@@ -131,7 +131,7 @@ pub fn charge(state: &mut State, run: &Run, settings: &BoardSettings) -> Vec<(Ca
 }
 
 /// Adds an attempt, and gives the reason for a block if that was the last.
-pub fn charge_attempt(state: &mut State, id: CardId, settings: &BoardSettings) -> Option<String> {
+pub fn charge_attempt(state: &mut BoardState, id: CardId, settings: &BoardSettings) -> Option<String> {
     let attempts = state.attempts.entry(id).or_default();
     *attempts = attempts.saturating_add(1);
     let attempts = (*attempts >= settings.max_attempts).then_some(*attempts)?;
@@ -143,7 +143,7 @@ fn is_counted(run: &Run) -> bool {
     matches!(run.blame, Blame::Judged | Blame::Card)
 }
 
-fn forget_what_moved(state: &mut State, run: &Run) {
+fn forget_what_moved(state: &mut BoardState, run: &Run) {
     // Cards worked side by side answer for themselves: this run saw only part of what happened to the others.
     let is_judged_here =
         |id: &CardId| run.assigned.is_none_or(|assigned| assigned == *id) || run.touched.contains(id);
@@ -164,7 +164,7 @@ fn forget_what_moved(state: &mut State, run: &Run) {
 }
 
 /// The card's runs since it last got further than ever, this one included.
-fn count_run(state: &mut State, run: &Run, card: &Card) -> u32 {
+fn count_run(state: &mut BoardState, run: &Run, card: &Card) -> u32 {
     let position = |status: &str| run.after.config.position(status);
     let earlier = run.before.cards.get(&card.id).unwrap_or(card);
     let entry = state
@@ -192,7 +192,7 @@ mod tests {
 
     /// Assigns card 1 for one run after another, each leaving it so. Returns the first run that blocks it.
     fn blocked_by_run(blame: Blame, leaves: impl Fn(usize) -> Snapshot) -> Option<usize> {
-        let (settings, none, mut state) = (BoardSettings::default(), BTreeSet::new(), State::default());
+        let (settings, none, mut state) = (BoardSettings::default(), BTreeSet::new(), BoardState::default());
         let claimant = Claimant::new("me".to_owned(), &settings);
         (1..30).find(|n| {
             let run = Run {

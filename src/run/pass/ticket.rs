@@ -24,9 +24,9 @@ impl Shift<'_> {
             }
             // From here on a kill leaves something to tidy.
             (self.record.notes.running.card, self.record.notes.debt) = (Some(card), Some(Debt::paid()));
-            self.record.notes.placement.claim = self.look.claimant.name_for(Some(card));
+            self.record.notes.placement.claim = self.facts.claimant.name_for(Some(card));
             self.record.save()?;
-            match (self.look.settings.workspace == Workspace::Worktree)
+            match (self.facts.settings.workspace == Workspace::Worktree)
                 .then(|| self.enter_worktree(card))
                 .transpose()
             {
@@ -41,9 +41,11 @@ impl Shift<'_> {
                     if obstacle.is_trouble() {
                         warn!("{obstacle}");
                     }
-                    obstacle =
-                        Reason::Unprepared(format!("card #{card} in {}: {error}", self.site.path.display()))
-                            .into();
+                    obstacle = Reason::Unprepared(format!(
+                        "card #{card} in {}: {error}",
+                        self.checkout.path.display()
+                    ))
+                    .into();
                     self.release_lease(card)?;
                 }
                 Err(error) if error.is::<super::Interrupted>() => return Err(error),
@@ -57,19 +59,19 @@ impl Shift<'_> {
 
     /// Wins the lease, and makes sure that whoever had the card before has not finished or claimed it.
     fn secure(&mut self, card: CardId) -> Result<bool> {
-        if let Some(repo) = self.site.repo().filter(|repo| repo.has_remote()) {
-            let claim = self.look.claimant.name_for(Some(card));
-            if !lease::win(repo, card, claim, &self.record.id, &self.look.settings)? {
-                info!("card #{card} in {} is leased to another machine", self.site.path.display());
+        if let Some(repo) = self.checkout.repo().filter(|repo| repo.has_remote()) {
+            let claim = self.facts.claimant.name_for(Some(card));
+            if !lease::win(repo, card, claim, &self.record.id, &self.facts.settings)? {
+                info!("card #{card} in {} is leased to another machine", self.checkout.path.display());
                 return Ok(false);
             }
-            self.site.pull()?;
+            self.checkout.pull()?;
         }
-        self.look.refresh(self.site)?;
-        let (board, now) = (&self.look.board, clock::now());
+        self.facts.refresh(self.checkout)?;
+        let (board, now) = (&self.facts.board, clock::now());
         if matches!(self.work, Work::Ticket { .. }) {
-            gate::ticket(&self.look, card, now)?;
-        } else if !board.cards.get(&card).is_some_and(|card| self.look.claimant.can_work(card, board, now)) {
+            gate::ticket(&self.facts, card, now)?;
+        } else if !board.cards.get(&card).is_some_and(|card| self.facts.claimant.can_work(card, board, now)) {
             self.release_lease(card)?;
             return Ok(false);
         }
@@ -77,20 +79,20 @@ impl Shift<'_> {
     }
 
     fn release_lease(&self, card: CardId) -> Result<()> {
-        self.site.repo().map_or(Ok(()), |repo| lease::free(repo, card, &self.record.id))
+        self.checkout.repo().map_or(Ok(()), |repo| lease::free(repo, card, &self.record.id))
     }
 
     /// Makes the card's worktree, or finds it as it was left, and moves the pass there.
     pub(super) fn enter_worktree(&mut self, card: CardId) -> Result<()> {
         self.show(format!("preparing the worktree of #{card}"));
-        let worktree = Worktree::of(&self.machine.config, self.site, card);
-        worktree.check_out(self.site, self.look.settings.base.as_deref())?;
+        let worktree = Worktree::of(&self.machine.config, self.checkout, card);
+        worktree.check_out(self.checkout, self.facts.settings.base.as_deref())?;
         let placement = &mut self.record.notes.placement;
         (placement.dir, placement.branch) = (worktree.dir.clone(), Some(worktree.branch.clone()));
         self.record.save()?;
         self.open_card_log()?;
-        if let Some(setup) = self.look.settings.setup.clone().filter(|_| worktree.needs_setup()) {
-            let ran = self.run_script(Role::Setup, &setup, Some(card), self.look.settings.max_runtime)?;
+        if let Some(setup) = self.facts.settings.setup.clone().filter(|_| worktree.needs_setup()) {
+            let ran = self.run_script(Role::Setup, &setup, Some(card), self.facts.settings.max_runtime)?;
             if !ran.succeeded() {
                 bail!("setup failed ({}); correct `setup`, and the next tick runs it again", ran.summary());
             }
@@ -100,24 +102,24 @@ impl Shift<'_> {
 
     /// Removes the worktrees that are finished with and hold nothing that their branch does not.
     pub(super) fn tidy_worktrees(&mut self) {
-        for worktree in worktree::list(&self.machine.config, self.site) {
-            let card = self.look.board.cards.get(&worktree.card);
+        for worktree in worktree::list(&self.machine.config, self.checkout) {
+            let card = self.facts.board.cards.get(&worktree.card);
             // A card that cannot be read may well be in progress, and a blocked one is waiting for a look.
             let is_finished = match card {
                 Some(card) => {
                     let waits =
-                        card.status == "review" && self.look.settings.skip_statuses.contains(&card.status);
+                        card.status == "review" && self.facts.settings.skip_statuses.contains(&card.status);
                     card.status == ARCHIVED
-                        || (!card.blocked && (waits || self.look.board.config.is_terminal(&card.status)))
+                        || (!card.blocked && (waits || self.facts.board.config.is_terminal(&card.status)))
                 }
-                None => !self.look.board.versions.contains_key(&worktree.card),
+                None => !self.facts.board.versions.contains_key(&worktree.card),
             };
             let tidy = || {
                 let is_own = self.card() == Some(worktree.card);
                 let lock = if is_own { None } else { card_lock(self, worktree.card)? };
                 match is_own || lock.is_some() {
-                    true if is_finished => worktree.remove_if_clean(self.site),
-                    true => worktree.clear_debris(self.site),
+                    true if is_finished => worktree.remove_if_clean(self.checkout),
+                    true => worktree.clear_debris(self.checkout),
                     false => Ok(()),
                 }
             };
@@ -129,7 +131,7 @@ impl Shift<'_> {
 }
 
 fn card_lock(shift: &Shift, card: CardId) -> Result<Option<Lock>> {
-    let lock = Lock::attempt(&shift.site.private.join(format!("card-{card}.lock")), Access::Exclusive)?;
+    let lock = Lock::attempt(&shift.checkout.private.join(format!("card-{card}.lock")), Access::Exclusive)?;
     // The lock went with a killed supervisor, but its agent and its checks did not.
-    Ok(lock.map(Lock::transient).filter(|_| !record::is_with_another(shift.site, card, &shift.record)))
+    Ok(lock.map(Lock::transient).filter(|_| !record::is_with_another(shift.checkout, card, &shift.record)))
 }

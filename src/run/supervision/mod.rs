@@ -1,17 +1,17 @@
 //! Every pass has a supervisor: this binary started again, holding the board's lock, a slot and the deadline.
 //! It gets one [`Order`] on stdin and answers with a [`Message`] a line. It outlives a tick that is killed.
 
-mod crew;
+mod locks;
+mod scheduler;
 mod supervisor;
-mod tenure;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use crew::Crew;
+pub use locks::has_free_slot;
+pub use scheduler::Scheduler;
 pub use supervisor::supervise;
-pub use tenure::has_free_slot;
 
 use super::{Job, Pass, Progress};
 use crate::agent::Agent;

@@ -3,12 +3,14 @@
 use anyhow::{Result, bail};
 
 use super::Limits;
-use super::tenure::{self, Tenure};
+use super::locks::{self, BoardLock};
 use crate::base::lock::Lock;
 use crate::process::Ending;
 use crate::run::pass::{Interrupted, Shift};
 use crate::run::record::{self, Passes, Record};
-use crate::run::{Hold, Job, Look, Machine, Outcome, Pass, Plan, Reason, Site, Survey, Work, Worked};
+use crate::run::{
+    BoardFacts, Checkout, Hold, Job, Machine, MachineFacts, Outcome, Pass, Plan, Reason, Work, Worked,
+};
 
 /// Far more than the dead passes, agents and hook of one job come to.
 const MOST_TURNS: usize = 64;
@@ -17,11 +19,11 @@ const MOST_TURNS: usize = 64;
 pub fn supervise(machine: &Machine, job: &Job, limits: &Limits) -> Pass {
     let serve = || {
         machine.stop.catch_signals()?;
-        let site = Site::open(&machine.config, &machine.config.candidate(&job.board))?;
+        let checkout = Checkout::open(&machine.config, &machine.config.candidate(&job.board))?;
         let slot = None;
         Supervisor {
             machine,
-            site: &site,
+            checkout: &checkout,
             work: &job.work,
             limits,
             slot,
@@ -39,7 +41,7 @@ pub fn supervise(machine: &Machine, job: &Job, limits: &Limits) -> Pass {
 
 struct Supervisor<'a> {
     machine: &'a Machine,
-    site: &'a Site,
+    checkout: &'a Checkout,
     work: &'a Work,
     limits: &'a Limits,
     /// The machine's slot, kept from the first turn to the last.
@@ -76,47 +78,47 @@ impl Supervisor<'_> {
         }
         bail!(
             "the records in {} cannot be settled; check that you can write there",
-            self.site.private.display()
+            self.checkout.private.display()
         )
     }
 
-    fn plan(&self, look: &Look) -> Result<Plan, Hold> {
-        let mut survey = Survey::take(self.machine);
-        survey.spent.clone_from(&self.spent);
+    fn plan(&self, facts: &BoardFacts) -> Result<Plan, Hold> {
+        let mut machine_facts = MachineFacts::take(self.machine);
+        machine_facts.spent.clone_from(&self.spent);
         if self.after_pass {
-            survey.next_after_pass(self.site, look, self.work)
+            machine_facts.next_after_pass(self.checkout, facts, self.work)
         } else {
-            survey.next(self.site, look, self.work)
+            machine_facts.next(self.checkout, facts, self.work)
         }
     }
 
     fn turn(&mut self) -> Result<Turn> {
-        let (machine, site, work) = (self.machine, self.site, self.work);
+        let (machine, checkout, work) = (self.machine, self.checkout, self.work);
         if machine.stop.signal().is_some() {
             bail!(Interrupted);
         }
-        let mut look = Look::at(machine, site).map_err(Hold::broken)?;
-        let shared = !matches!(self.plan(&look)?, Plan::Hook { .. }) && look.shares(work);
-        let _tenure = Tenure::take(site, shared.then_some(look.settings.parallel))?;
-        let dead = self.clear_the_dead(&mut look, shared)?;
+        let mut facts = BoardFacts::at(machine, checkout).map_err(Hold::broken)?;
+        let shared = !matches!(self.plan(&facts)?, Plan::Hook { .. }) && facts.shares(work);
+        let _lock = BoardLock::take(checkout, shared.then_some(facts.settings.parallel))?;
+        let dead = self.clear_the_dead(&mut facts, shared)?;
         if self.slot.is_none() {
-            self.slot = Some(tenure::slot(&machine.config, None, self.limits.ceiling(&machine.config))?);
+            self.slot = Some(locks::slot(&machine.config, None, self.limits.ceiling(&machine.config))?);
         }
         // The board may have waited hours for its turn.
         if !self.after_pass && dead.is_none() && matches!(work, Work::Board { .. } | Work::Ticket { .. }) {
-            site.pull()?;
+            checkout.pull()?;
         }
-        look.refresh(site).map_err(Hold::broken)?;
-        let (plan, has_hook) = (self.plan(&look)?, look.settings.on_drained.is_some());
+        facts.refresh(checkout).map_err(Hold::broken)?;
+        let (plan, has_hook) = (self.plan(&facts)?, facts.settings.on_drained.is_some());
         if let Some(record) = dead {
-            Shift::resume(machine, site, work, look, record)?.complete(|shift| shift.settle())?;
+            Shift::resume(machine, checkout, work, facts, record)?.complete(|shift| shift.settle())?;
             return Ok(Turn::Again(None));
         }
         let agent_limit =
             if let Plan::Agent { agent, .. } = &plan { self.limits.of_agent(agent) } else { None };
         let _agent_slot =
-            agent_limit.map(|(name, limit)| tenure::slot(&machine.config, Some(name), limit)).transpose()?;
-        Shift::begin(machine, site, work, look, shared)?.complete(|shift| match (plan, work) {
+            agent_limit.map(|(name, limit)| locks::slot(&machine.config, Some(name), limit)).transpose()?;
+        Shift::begin(machine, checkout, work, facts, shared)?.complete(|shift| match (plan, work) {
             (Plan::Shell, Work::Shell { command, timeout, .. }) => {
                 Ok(Turn::Over(Some(shift.shell_step(command, *timeout)?)))
             }
@@ -149,21 +151,22 @@ impl Supervisor<'_> {
 
     /// Ends what dead passes left running, and brings `look` into line with the lock that is now ours. Returns
     /// a record that has something to settle.
-    fn clear_the_dead(&self, look: &mut Look, shared: bool) -> Result<Option<Record>> {
+    fn clear_the_dead(&self, facts: &mut BoardFacts, shared: bool) -> Result<Option<Record>> {
         // With the lock in our hands, such a record is of a pass that is dying, or that another tick is clearing.
         let is_in_the_way = |passes: &Passes| passes.running.iter().any(|pass| !shared || !pass.shared);
-        if is_in_the_way(&record::passes(self.site)) {
+        if is_in_the_way(&record::passes(self.checkout)) {
             bail!(Hold::from(Reason::Locked(None)));
         }
-        let dead = record::adopt_owing(self.site);
-        (look.passes, look.is_locked) = (record::passes(self.site), false);
-        look.passes
+        let dead = record::adopt_owing(self.checkout);
+        (facts.passes, facts.is_locked) = (record::passes(self.checkout), false);
+        facts
+            .passes
             .running
             .retain(|pass| dead.as_ref().is_none_or(|dead| dead.notes.running.pid != pass.pid));
-        if is_in_the_way(&look.passes) || (look.passes.owed && dead.is_none()) {
+        if is_in_the_way(&facts.passes) || (facts.passes.owed && dead.is_none()) {
             bail!(Hold::from(Reason::Locked(None)));
         }
-        look.passes.owed = dead.is_some();
+        facts.passes.owed = dead.is_some();
         Ok(dead)
     }
 }

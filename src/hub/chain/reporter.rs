@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::config::{Event, board_name};
 use crate::hub::coordinator::{self, Deviation};
 use crate::hub::runlog::RunLog;
-use crate::hub::step::{Kind, Owner, State, Step};
+use crate::hub::step::{Kind, Owner, Step, StepState};
 use crate::notify::{self, Notice};
 use crate::run::{Hold, Machine};
 
@@ -62,17 +62,17 @@ impl Summary {
     }
 }
 
-pub(super) struct Journal<'a> {
+pub(super) struct Reporter<'a> {
     machine: &'a Machine,
     log: RunLog<'a>,
     summary: Summary,
 }
 
-impl<'a> Journal<'a> {
-    pub fn start(machine: &'a Machine, mut log: RunLog<'a>, chain: &str, owner: &Owner) -> Journal<'a> {
+impl<'a> Reporter<'a> {
+    pub fn start(machine: &'a Machine, mut log: RunLog<'a>, chain: &str, owner: &Owner) -> Reporter<'a> {
         log.append("start", json!({"chain": chain, "host": owner.host, "pid": owner.pid}));
         let summary = Summary { chain: chain.to_owned(), run: log.run.clone(), ..Summary::default() };
-        Journal { machine, log, summary }
+        Reporter { machine, log, summary }
     }
 
     pub fn end(mut self, chain: &str) -> Summary {
@@ -125,20 +125,20 @@ impl<'a> Journal<'a> {
         let (state, logged) = (step.state.name(), text::head(detail, LONGEST_LOGGED_DETAIL));
         self.log.append("step", json!({"step": step.id, "state": state, "detail": logged}));
         let (word, count) = match step.state {
-            State::Pending | State::Running => ("requeued", Count::Pending),
-            State::Done => (state, Count::Done),
-            State::Failed => (state, Count::Failed),
-            State::Stale => (state, Count::Stale),
+            StepState::Pending | StepState::Running => ("requeued", Count::Pending),
+            StepState::Done => (state, Count::Done),
+            StepState::Failed => (state, Count::Failed),
+            StepState::Stale => (state, Count::Stale),
         };
         self.say(step, word, detail);
         self.count(step, count, detail);
         match step.state {
-            State::Failed => {
+            StepState::Failed => {
                 self.notify_failure(step, detail);
                 let policy = step.text("on_stall").unwrap_or("plan");
                 self.wants_planner(Deviation::of_failure(step, policy), policy);
             }
-            State::Stale => self.wants_planner(Deviation::of_step(step, detail.to_owned()), "plan"),
+            StepState::Stale => self.wants_planner(Deviation::of_step(step, detail.to_owned()), "plan"),
             _ => {}
         }
     }

@@ -15,7 +15,7 @@ use crate::git::Repo;
 /// `.karr` is among them because a committed one runs on every clone, and needs trust there.
 const OWN_FILES: [&str; 4] = [".karr", ".karr.lock", ".karr.log*", ".karr.state*"];
 
-pub struct Site {
+pub struct Checkout {
     /// As discovered.
     pub path: PathBuf,
     pub reach: Reach,
@@ -25,8 +25,8 @@ pub struct Site {
     pub private: PathBuf,
 }
 
-impl Site {
-    pub fn open(config: &Config, candidate: &Candidate) -> Result<Site> {
+impl Checkout {
+    pub fn open(config: &Config, candidate: &Candidate) -> Result<Checkout> {
         let Candidate { path, reach } = candidate.clone();
         let repo = match Repo::open(&path)? {
             None if path.join(".karr").exists() => Repo::discover(&path)?,
@@ -36,7 +36,7 @@ impl Site {
             Some(repo) => repo.private_dir(),
             None => config.state_dir.join("plain").join(key(&path)),
         };
-        Ok(Site { path, reach, board: repo.map(Board::new), private })
+        Ok(Checkout { path, reach, board: repo.map(Board::new), private })
     }
 
     pub fn is_board(&self) -> Result<bool> {
@@ -115,7 +115,7 @@ impl Site {
         }
     }
 
-    /// Has every tick call [`Site::publish`] until nothing is left. Call it before the write, so that no kill can
+    /// Has every tick call [`Checkout::publish`] until nothing is left. Call it before the write, so that no kill can
     /// come between the two.
     pub fn owe_push(&self) {
         self.board.iter().for_each(Board::owe_push);

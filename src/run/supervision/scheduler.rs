@@ -21,7 +21,7 @@ use crate::run::{Hold, Job, Machine, Pass, Plan, Progress, Reason, Work, enter_b
 const GRACE: Duration = Duration::from_secs(8);
 const BEAT: Duration = Duration::from_millis(50);
 
-pub struct Crew<'a, Tag> {
+pub struct Scheduler<'a, Tag> {
     machine: &'a Machine,
     limits: Limits,
     queue: VecDeque<Task<Tag>>,
@@ -53,13 +53,13 @@ struct Running<Tag> {
     ended_before: u64,
 }
 
-impl<'a, Tag> Crew<'a, Tag> {
+impl<'a, Tag> Scheduler<'a, Tag> {
     pub fn new(machine: &'a Machine) -> Self {
         Self::with_limits(machine, Limits::default())
     }
 
     pub fn with_limits(machine: &'a Machine, limits: Limits) -> Self {
-        Crew {
+        Scheduler {
             machine,
             limits,
             queue: VecDeque::new(),
@@ -106,7 +106,7 @@ impl<'a, Tag> Crew<'a, Tag> {
         None
     }
 
-    /// Like [`Crew::next`], but waits at most `patience`.
+    /// Like [`Scheduler::next`], but waits at most `patience`.
     pub fn poll(&mut self, patience: Duration) -> Option<(Tag, Pass)> {
         self.pass_on_signals();
         self.start_what_fits();

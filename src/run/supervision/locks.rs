@@ -10,35 +10,35 @@ use serde_json::json;
 use crate::base::lock::{Access, Lock};
 use crate::base::{clock, files, text};
 use crate::config::Config;
-use crate::run::{Hold, Reason, Site};
+use crate::run::{Checkout, Hold, Reason};
 
 /// Fields are released in this order, so `.karr.lock` is gone before the next pass can want it.
-pub struct Tenure {
+pub struct BoardLock {
     _for_perl: Lock,
     _lane: Option<Lock>,
     _repository: Lock,
 }
 
-impl Tenure {
+impl BoardLock {
     /// Takes the checkout for this pass alone or, given `lanes`, one of that many places for worktree passes.
-    pub fn take(site: &Site, lanes: Option<u32>) -> Result<Tenure> {
+    pub fn take(checkout: &Checkout, lanes: Option<u32>) -> Result<BoardLock> {
         let locked = || Hold::from(Reason::Locked(None));
         let access = if lanes.is_some() { Access::Shared } else { Access::Exclusive };
-        files::make_dir(&site.private)?;
+        files::make_dir(&checkout.private)?;
         // This is the lock that counts among ourselves, and no probe ever touches it.
-        let repository = Lock::attempt(&site.private.join("lock"), access)?.ok_or_else(locked)?;
+        let repository = Lock::attempt(&checkout.private.join("lock"), access)?.ok_or_else(locked)?;
         let lane = lanes
-            .map(|lanes| Lock::one_of(&site.private, "lane", lanes)?.ok_or(anyhow::Error::from(locked())))
+            .map(|lanes| Lock::one_of(&checkout.private, "lane", lanes)?.ok_or(anyhow::Error::from(locked())))
             .transpose()?;
-        site.exclude_own_files()?;
-        Ok(Tenure { _for_perl: lock_for_perl(site, access)?, _lane: lane, _repository: repository })
+        checkout.exclude_own_files()?;
+        Ok(BoardLock { _for_perl: lock_for_perl(checkout, access)?, _lane: lane, _repository: repository })
     }
 }
 
 /// `.karr.lock`, which Perl takes and probes. A probe holds it for a moment, so one refusal proves nothing.
-fn lock_for_perl(site: &Site, access: Access) -> Result<Lock> {
+fn lock_for_perl(checkout: &Checkout, access: Access) -> Result<Lock> {
     for _ in 0..100 {
-        if let Some(lock) = Lock::attempt(&site.path.join(".karr.lock"), access)? {
+        if let Some(lock) = Lock::attempt(&checkout.path.join(".karr.lock"), access)? {
             let holder = json!({"agent_pid": null, "pgid": null, "pid": std::process::id(), "started": clock::now().timestamp()});
             // The text is for people; the lock holds without it.
             let _ =
