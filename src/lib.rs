@@ -12,7 +12,14 @@ mod tick;
 mod hub;
 mod triage;
 
+mod supervisor;
+
+mod delivery;
+
 mod run;
+
+mod exec;
+mod workspace;
 
 mod agent;
 mod classify;

@@ -4,7 +4,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::libc;
@@ -91,6 +91,23 @@ pub fn remove(path: &Path) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", path.display())),
     }
+}
+
+/// Removes a directory that may already be gone, with all that is in it.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    let remove = || match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    };
+    // Some tools, such as Go's, leave directories that even their owner may not write to.
+    let unprotect = || std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(path).output();
+    let removed = remove().or_else(|_| unprotect().and_then(|_| remove()));
+    removed.with_context(|| format!("cannot remove {}", path.display()))
+}
+
+/// The entries of a directory that may not exist.
+pub fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Creates a directory and its missing parents, private to the user.

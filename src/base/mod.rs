@@ -2,8 +2,10 @@
 
 pub mod clock;
 pub mod files;
+pub mod host;
 pub mod lock;
 pub mod secrets;
+pub mod stored;
 pub mod text;
 pub mod waits;
 pub mod yaml;

@@ -1,12 +1,45 @@
-//! Masks credentials in text that is about to be stored or sent. It goes by shape and by the words around a
-//! value, and leaves prose about credentials ("token expired") readable. Masking twice changes nothing.
+//! Masks credentials in text that is about to be stored or sent. It goes by the values of this process's secret
+//! variables, by shape and by the words around a value. Prose about credentials ("token expired") stays readable,
+//! and masking twice changes nothing.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 const MASK: &str = "***";
+
+/// A shorter value, such as `true` or `postgres`, is too likely to be an ordinary word as well.
+const SHORTEST_VALUE: usize = 12;
+
+/// A variable of this process that is named like a key, a token, a secret or a password.
+pub struct Variable {
+    pub name: String,
+    pub value: String,
+}
+
+/// The longest value first, since it may contain another.
+pub static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
+    let variable = |(name, value): (OsString, OsString)| {
+        Some(Variable { name: name.into_string().ok()?, value: value.to_str()?.trim().to_owned() })
+    };
+    let mut variables: Vec<Variable> = std::env::vars_os().filter_map(variable).collect();
+    variables.retain(|Variable { name, value }| is_secret_name(name) && value.len() >= SHORTEST_VALUE);
+    variables.sort_by_key(|variable| std::cmp::Reverse(variable.value.len()));
+    variables
+});
+
+fn is_secret_name(name: &str) -> bool {
+    const ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "PASS"];
+    let is_secret = |word: &str| {
+        let singular = word.strip_suffix('S').unwrap_or(word);
+        ENDINGS.iter().any(|ending| word.ends_with(ending) || singular.ends_with(ending))
+    };
+    // Git's `GIT_CONFIG_KEY_0` holds the name of a setting.
+    !name.starts_with("GIT_CONFIG_KEY_")
+        && name.to_ascii_uppercase().split(|c: char| !c.is_ascii_alphabetic()).any(is_secret)
+}
 
 /// How sure a match of a rule is to be a credential.
 #[derive(Clone, Copy)]
@@ -101,6 +134,15 @@ static RULES: [Rule; 12] = [
 
 /// The text with bearer tokens, API keys, passwords, private keys and webhook URLs replaced by `***`.
 pub fn mask(text: &str) -> String {
+    mask_shapes(&mask_variables(text))
+}
+
+/// The text without the value of any secret variable.
+pub fn mask_variables(text: &str) -> String {
+    VARIABLES.iter().fold(text.to_owned(), |text, variable| text.replace(&variable.value, MASK))
+}
+
+fn mask_shapes(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let rules = RULES.iter().filter(|rule| rule.hints.iter().any(|hint| lower.contains(hint)));
     rules.fold(Cow::Borrowed(text), |text, rule| rule.apply(&text).map_or(text, Cow::Owned)).into_owned()
@@ -198,6 +240,14 @@ mod tests {
             assert_eq!(mask(&text), masked);
             assert_eq!(mask(masked), masked, "masking twice");
         }
+    }
+
+    #[test]
+    fn a_variable_is_secret_by_a_word_of_its_name() {
+        let secret =
+            ["GH_TOKEN", "PGPASSWORD", "aws_secret_access_key", "API_KEYS", "DB_PASS", "STRIPE_KEY2"];
+        let harmless = ["PWD", "KEYBOARD_LAYOUT", "TOKENIZERS_PARALLELISM", "GIT_CONFIG_KEY_0", "KARR_RUN"];
+        assert_eq!((secret.map(is_secret_name), harmless.map(is_secret_name)), ([true; 6], [false; 5]));
     }
 
     #[test]

@@ -42,14 +42,12 @@ pub struct Actor {
     pub role: String,
     /// The name for the log. Without one it is the card's claimant, or else git's user.
     pub claim: Option<String>,
-    /// The supervised run that the writer belongs to.
-    pub run: Option<String>,
 }
 
 impl Actor {
     /// This program, acting on its own.
     pub fn foundation() -> Actor {
-        Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()), run: None }
+        Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()) }
     }
 }
 
@@ -124,13 +122,14 @@ impl Board {
 
     /// The card is written already, so a failure here is only a warning.
     pub(super) fn log(&self, actor: &Actor, action: Action, card: &Card) {
+        self.tell_guard(action, card);
         let entry = self.entry(actor, action, card);
         if let Err(error) = self.append_entry(&actor.role, &entry) {
             tracing::warn!("card {} was changed, but the activity log was not: {error:#}", card.id);
         }
     }
 
-    pub(super) fn entry(&self, actor: &Actor, action: Action, card: &Card) -> Entry {
+    fn entry(&self, actor: &Actor, action: Action, card: &Card) -> Entry {
         let surviving = Some(card).filter(|_| action != Action::Delete);
         let agent = actor.claim.clone().or_else(|| surviving?.claimed_by.clone());
         Entry {

@@ -4,9 +4,9 @@
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-use super::BoardConfig;
 use super::legacy::Encoding;
 use super::times::{has_expired, parse_instant};
+use super::{Blocker, BoardConfig};
 use crate::base::clock::{self, Time};
 use crate::base::yaml::{self, Map, Node};
 
@@ -31,17 +31,35 @@ pub struct Card {
     pub due: Option<String>,
     pub blocked: bool,
     pub block_reason: Option<String>,
+    pub blocker: Blocker,
     pub tags: Vec<String>,
     pub depends_on: Vec<CardId>,
     pub parent: Option<CardId>,
+    /// The keys that App::karr does not have: each [`Field`], and any that this program does not know either.
     pub unknown: Map,
     pub body: String,
 }
 
-impl Card {
-    /// Starts the reason for a block after a failed `on_done`, which is all that other clones see of it.
-    pub const UNDELIVERED: &str = "on_done failed";
+/// What a supervisor notes on a card. No command sets these.
+#[derive(Clone, Copy, Debug)]
+pub enum Field {
+    /// The branch of its last delivery.
+    Branch,
+    /// The commit of its last delivery, which is the one that was checked.
+    Commit,
+    /// The machine that has work on it which the remote lacks.
+    WorkOn,
+    /// The run that created it.
+    FiledBy,
+}
 
+impl Field {
+    fn key(self) -> &'static str {
+        ["branch", "commit", "work_on", "filed_by"][self as usize]
+    }
+}
+
+impl Card {
     /// A card for `Board::create`, with the board's defaults.
     pub fn draft(title: impl Into<String>, config: &BoardConfig) -> Card {
         Card {
@@ -96,6 +114,11 @@ impl Card {
             "true" | "yes" | "on" | "1" => card.blocked = true,
             _ => card.block(card.block_reason.clone().unwrap_or(blocked)),
         }
+        card.blocker = match fields.take_blocker() {
+            _ if !card.blocked => Blocker::Hand,
+            Some(blocker) => blocker,
+            None => Blocker::of_format_1(card.block_reason.as_deref()),
+        };
         // An emptied map keeps its allocation, which adds up over a large board.
         if !fields.0.is_empty() {
             card.unknown = fields.0;
@@ -108,10 +131,14 @@ impl Card {
         let text = |text: &String| Node::Text(text.clone());
         let optional = |value: &Option<String>| value.as_ref().filter(|value| !value.is_empty()).map(text);
         let list = |items: Vec<Node>| (!items.is_empty()).then_some(Node::List(items));
+        // Without the field, a reason that is worded like one of format 1 would be taken for it.
+        let goes_without_saying = self.blocker == Blocker::Hand
+            && Blocker::of_format_1(self.block_reason.as_deref()) == Blocker::Hand;
         let known = [
             ("assignee", optional(&self.assignee)),
             ("block_reason", optional(&self.block_reason)),
             ("blocked", self.blocked.then(|| true.into())),
+            ("blocked_by", (self.blocked && !goes_without_saying).then(|| self.blocker.to_string().into())),
             ("claimed_at", optional(&self.claimed_at)),
             ("claimed_by", optional(&self.claimed_by)),
             ("class", Some(text(&self.class))),
@@ -148,19 +175,34 @@ impl Card {
         self.frontmatter().into_iter().map(|(key, value)| (key, value.to_json())).chain(body).collect()
     }
 
+    /// A new reason does not make an undelivered card delivered.
     pub fn block(&mut self, reason: impl Into<String>) {
-        self.blocked = true;
+        self.block_as(if self.is_undelivered() { Blocker::OnDone } else { Blocker::Hand }, reason);
+    }
+
+    pub fn block_as(&mut self, blocker: Blocker, reason: impl Into<String>) {
+        (self.blocked, self.blocker) = (true, blocker);
         self.block_reason = Some(reason.into()).filter(|reason| !reason.is_empty());
     }
 
     /// Whether it is finished, but its work did not get where it should.
     pub fn is_undelivered(&self) -> bool {
-        self.blocked && self.block_reason.as_ref().is_some_and(|reason| reason.starts_with(Card::UNDELIVERED))
+        self.blocker == Blocker::OnDone
     }
 
     pub fn unblock(&mut self) {
-        self.blocked = false;
-        self.block_reason = None;
+        (self.blocked, self.block_reason, self.blocker) = (false, None, Blocker::Hand);
+    }
+
+    pub fn field(&self, field: Field) -> Option<&str> {
+        self.unknown.get(field.key())?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn set_field(&mut self, field: Field, value: Option<String>) {
+        match value {
+            Some(value) => self.unknown.insert(field.key().to_owned(), Node::Text(value)),
+            None => self.unknown.remove(field.key()),
+        };
     }
 
     pub fn claim(&mut self, name: &str, now: Time) {
@@ -230,6 +272,13 @@ impl Fields {
     /// Empty text is as good as none.
     fn text(&mut self, key: &str) -> Result<Option<String>> {
         Ok(self.scalar(key)?.filter(|text| !text.is_empty()))
+    }
+
+    /// Another tool may use the same key for something else, and keeps it.
+    fn take_blocker(&mut self) -> Option<Blocker> {
+        let blocker = Blocker::parse(self.0.get("blocked_by")?.as_str()?)?;
+        self.0.remove("blocked_by");
+        Some(blocker)
     }
 
     fn list(&mut self, key: &str) -> Result<Vec<String>> {
@@ -307,6 +356,26 @@ mod tests {
             let card = parse(frontmatter).unwrap();
             assert_eq!((card.blocked, card.block_reason.as_deref()), (blocked, reason), "{frontmatter}");
         }
+    }
+
+    #[test]
+    fn who_blocked_a_card_is_a_field_that_format_1_gets_from_the_reason() {
+        for (reason, blocker) in [
+            ("on_done failed (exit=1: no)", Blocker::OnDone),
+            ("triage: the agent timed out", Blocker::Triage),
+            ("waiting for the answer to question #3: Which?", Blocker::Question(3)),
+        ] {
+            let mut card = parse(&format!("blocked: true\nblock_reason: '{reason}'")).unwrap();
+            assert_eq!(card.blocker, blocker);
+            let reread =
+                |card: &Card| Card::parse(&card.to_text().unwrap(), Encoding::Single).unwrap().blocker;
+            card.unblock();
+            card.block(reason);
+            assert_eq!(reread(&card), Blocker::Hand, "a person may choose the same words");
+            card.block_as(blocker, "other words");
+            assert_eq!(reread(&card), blocker);
+        }
+        assert!(parse("blocked_by: [4]").unwrap().to_text().unwrap().contains("blocked_by"));
     }
 
     #[test]

@@ -211,6 +211,27 @@ impl BoardConfig {
         self.statuses.iter().find(|status| *status == "review").or_else(open).map(String::as_str)
     }
 
+    /// The column of `handoff`, unless it is just where cards are worked, as on a board of `todo`, `doing` and
+    /// `done`. `skip_statuses` are the columns that the owner keeps agents away from.
+    pub fn review_status(&self, skip_statuses: &[String]) -> Option<&str> {
+        let status = self.handoff_status()?;
+        let follows_the_work = self.position(status)? > self.position(self.promotion_status()?)? + 1;
+        (self.waits_for_a_person(status, skip_statuses) || (follows_the_work && status != "in-progress"))
+            .then_some(status)
+    }
+
+    /// Whether moving a card there calls it finished.
+    pub fn means_finished(&self, status: &str, skip_statuses: &[String]) -> bool {
+        let review = self.handoff_status().filter(|review| self.waits_for_a_person(review, skip_statuses));
+        let is_past_the_work = review.is_some_and(|review| self.position(status) >= self.position(review));
+        status != ARCHIVED && (is_past_the_work || status == self.final_status())
+    }
+
+    /// App::karr gives the name `review` that meaning on any board.
+    fn waits_for_a_person(&self, status: &str, skip_statuses: &[String]) -> bool {
+        status == "review" || skip_statuses.iter().any(|skipped| skipped == status)
+    }
+
     /// The first open status after `backlog`; on a board without one, the first open status.
     pub fn promotion_status(&self) -> Option<&str> {
         let after_backlog = &self.statuses[self.position(BACKLOG).map_or(0, |position| position + 1)..];
@@ -296,6 +317,21 @@ mod tests {
         );
         assert!(!custom.requires_claim("doing") && config("").requires_claim("review"));
         assert!(!config("statuses: [todo, done]").is_held_back("backlog"));
+    }
+
+    #[test]
+    fn the_review_column_is_not_the_one_in_which_cards_are_worked() {
+        for (statuses, skipped, review) in [
+            ("backlog, todo, in-progress, review, done", "", Some("review")),
+            ("backlog, todo, doing, qa, shipped", "", Some("qa")),
+            ("todo, qa, shipped", "qa", Some("qa")),
+            ("backlog, todo, doing, done", "", None),
+            ("ready, todo, in-progress, done", "", None),
+            ("todo, done", "", None),
+        ] {
+            let config = config(&format!("statuses: [{statuses}]"));
+            assert_eq!(config.review_status(&[skipped.to_owned()]), review, "{statuses}");
+        }
     }
 
     #[test]

@@ -22,8 +22,10 @@ pub struct PickRequest<'a> {
     /// The card needs one of these, unless there are none.
     pub tags: &'a [String],
     pub move_to: Option<&'a str>,
-    /// Inside a supervised run, the statuses that wait for a person.
-    pub run_skips: Option<&'a [String]>,
+    /// Inside a pass, which cards are work for an agent.
+    pub rules: Option<WorkRules<'a>>,
+    /// Whether the picker may have this card at all.
+    pub is_allowed: &'a dyn Fn(CardId) -> bool,
 }
 
 pub struct PickLock {
@@ -43,10 +45,8 @@ impl PickLock {
 
 impl PickRequest<'_> {
     fn work_rules(&self) -> Option<WorkRules<'_>> {
-        Some(WorkRules {
-            skip_statuses: self.run_skips.filter(|_| self.statuses.is_empty())?,
-            claim: self.claim,
-        })
+        // A picker that names its statuses knows better than the rules.
+        if self.statuses.is_empty() { self.rules } else { None }
     }
 
     /// Whether the card is of the kind asked for and its live claim, if any, is `holder`'s.
@@ -58,6 +58,7 @@ impl PickRequest<'_> {
             self.statuses.contains(&card.status)
         };
         has_wanted_status
+            && (self.is_allowed)(card.id)
             && !config.is_held_back(&card.status)
             && !card.blocked
             && (self.tags.is_empty() || self.tags.iter().any(|tag| card.has_tag(tag)))
@@ -107,7 +108,7 @@ impl Board {
         let own = request.work_rules().map(|rules| request.candidates(board, Some(rules.claim)));
         for card in own.unwrap_or_default() {
             if request.move_to.is_none_or(|target| target == card.status) {
-                self.announce(actor, Action::Pick, card, None)?;
+                self.tell_guard(Action::Pick, card);
                 return Ok(Some(card.clone()));
             }
             if let Some(card) = claim(card.id, Some(request.claim))? {

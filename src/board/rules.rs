@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::Serialize;
 
-use super::{BACKLOG, BoardConfig, Card, CardId, Snapshot};
+use super::{BACKLOG, BoardConfig, Card, CardId, Field, Snapshot};
 use crate::base::clock::{self, Time};
 
 /// A change that the board's rules do not allow.
@@ -96,11 +96,19 @@ pub fn pick_order(config: &BoardConfig, a: &Card, b: &Card) -> Ordering {
     key(config, a).cmp(&key(config, b))
 }
 
-/// Whose work is meant, and which columns wait for a person.
+/// Whose work is meant, which columns wait for a person, and which tags mark somebody else's cards.
 #[derive(Clone, Copy)]
 pub struct WorkRules<'a> {
     pub skip_statuses: &'a [String],
+    pub skip_tags: &'a [String],
     pub claim: &'a str,
+}
+
+impl Card {
+    /// Whether it was delivered as a commit, and waits in the review column.
+    pub fn awaits_merge(&self, config: &BoardConfig, skip_statuses: &[String]) -> bool {
+        self.field(Field::Commit).is_some() && config.review_status(skip_statuses) == Some(&self.status)
+    }
 }
 
 /// Whether an unattended agent can do anything with the card now.
@@ -114,7 +122,8 @@ pub fn workable(card: &Card, board: &Snapshot, rules: &WorkRules, now: Time) -> 
         && !config.is_terminal(&card.status)
         && card.status != BACKLOG
         && !rules.skip_statuses.contains(&card.status)
-        && !card.has_tag("triage")
+        && !rules.skip_tags.iter().any(|tag| card.has_tag(tag))
+        && !card.awaits_merge(config, rules.skip_statuses)
         && !card.depends_on.iter().any(is_unfinished)
         && card.live_claim(config, now).is_none_or(|holder| holder == rules.claim)
 }

@@ -2,16 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use md5::{Digest, Md5};
 
 use super::legacy::Encoding;
 use super::links::NEEDS;
-use super::names::{BOARD, CONFIG, ENCODING, Kind, NEXT_ID, card_ref};
+use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, card_ref};
 use super::renumber::Moves;
 use super::write::Write;
-use super::{BoardConfig, Card, CardId};
+use super::{BoardConfig, Card, CardId, Guard};
 use crate::git::{Oid, Refs, Repo};
 
 pub struct Board {
@@ -20,6 +21,7 @@ pub struct Board {
     pub(super) writes: RefCell<Option<Vec<Write>>>,
     /// The cards that a pull by this process has given new ids.
     pub(super) renumbered: RefCell<Moves>,
+    pub(super) guard: Option<Arc<dyn Guard>>,
 }
 
 /// The whole board at one moment.
@@ -36,7 +38,7 @@ pub struct Snapshot {
 
 impl Board {
     pub fn new(repo: Repo) -> Board {
-        Board { repo, writes: RefCell::default(), renumbered: RefCell::default() }
+        Board { repo, writes: RefCell::default(), renumbered: RefCell::default(), guard: None }
     }
 
     pub fn repo(&self) -> &Repo {
@@ -61,6 +63,11 @@ impl Board {
     pub fn card(&self, id: CardId) -> Result<Option<Card>> {
         let Some(version) = self.repo.target(&card_ref(id))? else { return Ok(None) };
         self.card_at(id, version, self.encoding()?)
+    }
+
+    /// Tells this board from one that is made later in its place.
+    pub fn id(&self) -> Option<String> {
+        Some(self.repo.read(BOARD_ID).ok()??.text.trim().to_owned())
     }
 
     /// Changes whenever any ref of the board does.

@@ -19,12 +19,31 @@ use crate::git::{PushError, Refs};
 /// How often to try again after another clone has pushed first. Each round has a winner.
 const ROUNDS: u32 = 8;
 
+/// What a write needs of the remote.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Network {
+    /// Without a pull nothing is written.
+    #[default]
+    Required,
+    /// One try, and without an answer the write is made in this clone.
+    IfReachable,
+    /// Neither pull nor push.
+    Unused,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Transaction {
-    /// Neither pull nor push.
-    pub local_only: bool,
-    /// Run the work again when it was taken back. For work that chooses its own card.
-    pub restart: bool,
+    pub network: Network,
+    pub subject: Subject,
+}
+
+/// Which cards a write is to.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Subject {
+    #[default]
+    Named,
+    /// It chooses its own card or id, so it is simply done again if another clone was faster.
+    Chosen,
 }
 
 pub struct Transacted<T> {
@@ -45,7 +64,7 @@ pub struct SyncOptions {
 }
 
 /// How a push of a command's writes ended.
-enum Delivery {
+enum Pushed {
     Published,
     Kept(anyhow::Error),
     TakenBack { error: anyhow::Error, may_restart: bool },
@@ -58,12 +77,17 @@ impl Board {
         how: Transaction,
         mut work: impl FnMut() -> Result<T>,
     ) -> Result<Transacted<T>> {
-        let session = if how.local_only { None } else { Session::open(&self.repo, BOARD)? };
-        let mut remote = session
-            .as_ref()
-            .map(|session| self.pull_within(session, ATTEMPTS))
-            .transpose()?
-            .unwrap_or_default();
+        let attempts = if how.network == Network::Required { ATTEMPTS } else { 1 };
+        let open = || {
+            let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(Default::default()) };
+            let remote = self.pull_within(&session, attempts)?;
+            anyhow::Ok((Some(session), remote))
+        };
+        let (session, mut remote) = match how.network {
+            Network::Required => open()?,
+            Network::IfReachable => open().unwrap_or_default(),
+            Network::Unused => Default::default(),
+        };
         if let Some(reason) = self.read_only() {
             bail!("nothing was written: {reason}");
         }
@@ -72,21 +96,21 @@ impl Board {
             self.writes.replace(Some(Vec::new()));
             let outcome = work();
             let writes = self.writes.take().unwrap_or_default();
-            let delivery = match &session {
-                Some(_) if outcome.is_err() && writes.is_empty() => Delivery::Published,
+            let pushed = match &session {
+                Some(_) if outcome.is_err() && writes.is_empty() => Pushed::Published,
                 Some(session) => {
-                    self.deliver(session, &writes, &mut remote, PullOptions::default(), ATTEMPTS)?
+                    self.push_writes(session, &writes, &mut remote, PullOptions::default(), attempts)?
                 }
-                None if self.repo.has_remote() => Delivery::Published,
-                None => self.repo.discard_tombstones(BOARD).map(|()| Delivery::Published)?,
+                None if self.repo.has_remote() => Pushed::Published,
+                None => self.repo.discard_tombstones(BOARD).map(|()| Pushed::Published)?,
             };
             let value = outcome?;
-            match delivery {
-                Delivery::Published => return Ok(Transacted { value, push_failure: None }),
-                Delivery::Kept(error) => return Ok(Transacted { value, push_failure: Some(error) }),
-                Delivery::TakenBack { may_restart: true, .. } if how.restart && restarts.next().is_some() => {
-                }
-                Delivery::TakenBack { error, .. } => return Err(error),
+            match pushed {
+                Pushed::Published => return Ok(Transacted { value, push_failure: None }),
+                Pushed::Kept(error) => return Ok(Transacted { value, push_failure: Some(error) }),
+                Pushed::TakenBack { may_restart: true, .. }
+                    if how.subject == Subject::Chosen && restarts.next().is_some() => {}
+                Pushed::TakenBack { error, .. } => return Err(error),
             }
         }
     }
@@ -115,9 +139,9 @@ impl Board {
                 bail!("nothing was pushed: {}", self.read_only().unwrap_or_default())
             }
             (_, Some((pull, mut remote))) => {
-                match self.deliver(&session, &[], &mut remote, pull, attempts)? {
-                    Delivery::Published => Ok(()),
-                    Delivery::Kept(error) | Delivery::TakenBack { error, .. } => Err(error),
+                match self.push_writes(&session, &[], &mut remote, pull, attempts)? {
+                    Pushed::Published => Ok(()),
+                    Pushed::Kept(error) | Pushed::TakenBack { error, .. } => Err(error),
                 }
             }
             (_, None) if options.force => Ok(self.push(&session, Scope::Forced, attempts).0?),
@@ -140,14 +164,14 @@ impl Board {
     }
 
     /// Pushes, merging what other clones push meanwhile. `remote` is what the writes were decided on.
-    fn deliver(
+    fn push_writes(
         &self,
         session: &Session,
         writes: &[Write],
         remote: &mut Refs,
         pull: PullOptions,
         attempts: u32,
-    ) -> Result<Delivery> {
+    ) -> Result<Pushed> {
         let mut may_have_arrived = false;
         let mut round = 0;
         loop {
@@ -155,13 +179,13 @@ impl Board {
             let (outcome, unanswered) = self.push(session, Scope::Changed, attempts);
             may_have_arrived |= unanswered;
             let failure = match outcome {
-                Ok(()) => return Ok(Delivery::Published),
+                Ok(()) => return Ok(Pushed::Published),
                 Err(denial @ PushError::Denied(_)) => {
                     self.take_back(writes.iter())?;
-                    return Ok(Delivery::TakenBack { error: denial.into(), may_restart: false });
+                    return Ok(Pushed::TakenBack { error: denial.into(), may_restart: false });
                 }
                 Err(failure) if failure.lost_race() => failure,
-                Err(failure) => return Ok(Delivery::Kept(failure.into())),
+                Err(failure) => return Ok(Pushed::Kept(failure.into())),
             };
             // The winner may still be writing, and the other losers are about to try again too.
             sleep(Duration::from_millis(fastrand::u64(..=10 << round)));
@@ -179,25 +203,25 @@ impl Board {
                 self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
             }
             match (self.absorb(session, fetched, pull), overtaken) {
-                (Err(error), Some(_)) => return Ok(Delivery::TakenBack { error, may_restart: false }),
-                (Err(error), None) => return Ok(Delivery::Kept(error)),
+                (Err(error), Some(_)) => return Ok(Pushed::TakenBack { error, may_restart: false }),
+                (Err(error), None) => return Ok(Pushed::Kept(error)),
                 (Ok(absorbed), _) => *remote = absorbed,
             }
             if let Some(write) = overtaken {
                 let error = overtaken_error(&write.update.name, may_have_arrived);
-                return Ok(Delivery::TakenBack { error, may_restart: !may_have_arrived });
+                return Ok(Pushed::TakenBack { error, may_restart: !may_have_arrived });
             }
             if round == ROUNDS {
-                return Ok(Delivery::Kept(failure.into()));
+                return Ok(Pushed::Kept(failure.into()));
             }
         }
     }
 
     /// A lease was lost and there is no telling which, so the writes cannot be relied on.
-    fn give_up(&self, writes: &[Write], error: anyhow::Error) -> Result<Delivery> {
+    fn give_up(&self, writes: &[Write], error: anyhow::Error) -> Result<Pushed> {
         self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
         let error = error.context("another clone pushed first, so nothing was changed");
-        Ok(Delivery::TakenBack { error, may_restart: false })
+        Ok(Pushed::TakenBack { error, may_restart: false })
     }
 
     /// Only the refs that merge without a decision are taken from the remote, and only if they are in the way.

@@ -3,7 +3,6 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::journal::Standing;
 use super::legacy::Encoding;
 use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, TASKS, card_ref};
 use super::{Action, Actor, Board, BoardConfig, Card, CardId};
@@ -37,12 +36,14 @@ impl Board {
         let now = clock::utc_stamp(clock::now());
         let mut card = Card { created: now.clone(), updated: now, ..draft };
         card.body.truncate(card.body.trim_end_matches('\n').len());
+        if let Some(guard) = &self.guard {
+            guard.review(Action::Create, None, &mut card, &self.config()?)?;
+        }
         // A card that is too large is refused before it takes an id.
         self.store_card(&card)?;
         let floor = highest_id(&self.repo.list(TASKS)?).saturating_add(1);
         contend("the next card id", || {
             card.id = self.allocate_id(floor)?;
-            self.announce(actor, Action::Create, &card, None)?;
             Ok(self.swap(&card_ref(card.id), None, Some(self.store_card(&card)?))?.then_some(()))
         })?;
         self.log(actor, Action::Create, &card);
@@ -62,13 +63,15 @@ impl Board {
         let written = contend(&name, || {
             let Some(version) = self.repo.target(&name)? else { return Ok(Some(None)) };
             let Some(mut card) = self.card_at(id, version, encoding)? else { return Ok(Some(None)) };
-            let found = Standing::of(&card);
+            let found = card.clone();
             if !change(&mut card, &config)? {
                 return Ok(Some(None));
             }
+            if let Some(guard) = &self.guard {
+                guard.review(action, Some(&found), &mut card, &config)?;
+            }
             card.updated = clock::utc_stamp(clock::now());
             card.body.truncate(card.body.trim_end_matches('\n').len());
-            self.announce(actor, action, &card, Some(found))?;
             Ok(self.swap(&name, Some(version), Some(self.store_card(&card)?))?.then_some(Some(card)))
         })?;
         Ok(written.inspect(|card| self.log(actor, action, card)))
@@ -87,7 +90,6 @@ impl Board {
             let card = self.card_at(id, version, encoding).unwrap_or_else(|_| Some(Card::unreadable(id)));
             let Some(card) = card else { return Ok(Some(None)) };
             check(&card)?;
-            self.announce(actor, Action::Delete, &card, None)?;
             Ok(self.swap(&name, Some(version), None)?.then_some(Some(card)))
         })?;
         Ok(deleted.inspect(|card| self.log(actor, Action::Delete, card)))

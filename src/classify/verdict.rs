@@ -82,7 +82,7 @@ fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
     };
 
     match (ending, account.report.as_ref().map(|report| &report.conclusion)) {
-        (Ending::Interrupted(_), _) => Finding::Clean,
+        (Ending::Interrupted(_) | Ending::Vetoed, _) => Finding::Clean,
         (_, Some(Conclusion::Failed { name, trouble })) => {
             let fault = scan::trouble(trouble, patterns, now);
             Finding::Failed(Fault { label: name.clone().unwrap_or(fault.label), ..fault })

@@ -3,7 +3,11 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::asking::serving;
+use crate::exec::channel::Stream;
 
 static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
 
@@ -22,6 +26,9 @@ pub(crate) use {errln, outln};
 
 /// Writes to stdout. Returns nothing; [`output_lost`] tells of a failure.
 pub fn out(bytes: impl AsRef<[u8]>) {
+    if serving::print(Stream::Out, bytes.as_ref()).is_some() {
+        return;
+    }
     let mut stdout = io::stdout().lock();
     if let Err(error) = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush())
         && error.kind() != io::ErrorKind::BrokenPipe
@@ -32,8 +39,20 @@ pub fn out(bytes: impl AsRef<[u8]>) {
 }
 
 pub fn err(bytes: impl AsRef<[u8]>) {
-    // There is nowhere left to report a failure to write an error.
-    let _ = io::stderr().write_all(bytes.as_ref());
+    if serving::print(Stream::Err, bytes.as_ref()).is_none() {
+        // There is nowhere left to report a failure to write an error.
+        let _ = io::stderr().write_all(bytes.as_ref());
+    }
+}
+
+/// Shows why the arguments were refused. `--help` and `--version` end up here too.
+pub fn refuse_arguments(refusal: &clap::Error) -> ExitCode {
+    let stream = if refusal.use_stderr() { Stream::Err } else { Stream::Out };
+    if serving::print(stream, refusal.to_string().as_bytes()).is_none() {
+        // A closed pipe is the only way for this to fail.
+        let _ = refusal.print();
+    }
+    ExitCode::from(if refusal.use_stderr() { 2 } else { 0 })
 }
 
 pub fn output_lost() -> bool {

@@ -13,7 +13,7 @@ use tracing::Level;
 use super::console::{err, errln, out, outln};
 use super::events;
 use crate::base::text;
-use crate::run::Progress;
+use crate::exec::Progress;
 
 /// An unfinished line of output is shown once it is this long.
 const LONGEST_LINE: usize = 4096;

@@ -1,27 +1,64 @@
-//! What the environment says about whoever runs a command.
+//! What the environment says about whoever runs a command, and which board that command is in.
 
-use anyhow::{Result, ensure};
+use std::path::{Path, PathBuf};
 
-use crate::board::Actor;
-use crate::run::RUN_VARIABLE;
+use anyhow::{Context, Result};
+
+use super::Invocation;
+use super::asking::serving;
+use crate::board::{Actor, Board};
+use crate::config::{BoardSettings, KarrFile, Workspace};
+use crate::git::Repo;
+use crate::workspace;
 
 /// An environment variable; empty is as good as unset.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    serving::variable(name).unwrap_or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
 }
 
 /// `claim` is the name for the activity log, if the command was given one.
 pub fn actor(claim: Option<&String>) -> Actor {
-    let role = variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned());
-    Actor { role, claim: claim.cloned(), run: variable(RUN_VARIABLE) }
+    Actor { role: variable("KARR_ROLE").unwrap_or_else(|| "user".to_owned()), claim: claim.cloned() }
 }
 
-/// Fails inside a run. An agent that finds the board unshared may take that for something to mend.
-pub fn require_owner_for_sharing() -> Result<()> {
-    ensure!(
-        variable(RUN_VARIABLE).is_none(),
-        "only the board's owner chooses where its cards go, so a run cannot change that. Go on with your card; \
-         the board works as it is"
-    );
-    Ok(())
+/// A path that the user typed, as this process has to name it.
+pub fn path(typed: &Path) -> PathBuf {
+    serving::current_dir().map_or_else(|| typed.to_owned(), |dir| dir.join(typed))
+}
+
+/// The repository around `dir`, or else around the current directory.
+pub fn find_repository(dir: Option<&Path>) -> Result<Option<Repo>> {
+    let dir = dir.unwrap_or(Path::new("."));
+    Repo::discover(path(dir).canonicalize().with_context(|| format!("cannot look in {}", dir.display()))?)
+}
+
+/// The board there. That of a card's worktree is the owner's. For a run, every write to it is held to its rights.
+pub fn find_board(dir: Option<&Path>) -> Result<Option<Board>> {
+    let found = || match find_repository(dir)? {
+        Some(repo) => anyhow::Ok(workspace::owner_of(&repo)?.or(Some(repo))),
+        None => Ok(None),
+    };
+    let Some(asker) = serving::asker() else { return Ok(found()?.map(Board::new)) };
+    // The run may have written anything into its own directory, so no repository is opened there.
+    let is_at_work = |place: PathBuf| asker.place.dir.canonicalize().is_ok_and(|own| place.starts_with(own));
+    let is_in_own_clone = asker.place.dir != asker.checkout
+        && path(dir.unwrap_or(Path::new("."))).canonicalize().is_ok_and(is_at_work);
+    let repo = match (is_in_own_clone, dir) {
+        (true, _) => Repo::discover(&asker.checkout)?,
+        (false, Some(_)) => found()?,
+        // A run that has wandered off, or sees other paths in a container, still means its own board.
+        (false, None) => {
+            found().unwrap_or(None).map_or_else(|| Repo::discover(&asker.checkout), |repo| Ok(Some(repo)))?
+        }
+    };
+    Ok(repo.map(|repo| asker.board(repo, settings_of)))
+}
+
+/// A board whose settings cannot be read may have any checks.
+fn settings_of(board: &Path) -> BoardSettings {
+    let read = || KarrFile::read(board)?.settings(&Invocation::default().load_config()?);
+    read().map_or_else(
+        |_| BoardSettings { workspace: Workspace::Worktree, ..BoardSettings::default() },
+        |(settings, _)| settings,
+    )
 }

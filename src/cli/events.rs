@@ -9,9 +9,17 @@ use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
-/// Sends every event of this crate, with its level, to `show`. The first listener of a process stays.
+use super::asking::serving;
+
+/// Sends every event of this crate, with its level, to `show`. The first listener of a process stays, but a request
+/// gets one for its own thread.
 pub fn listen(show: impl Fn(Level, &str) + Send + Sync + 'static) {
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Listener(show)));
+    let listener = tracing_subscriber::registry().with(Listener(show));
+    if serving::asker().is_some() {
+        serving::keep_listener(tracing::subscriber::set_default(listener));
+    } else {
+        let _ = tracing::subscriber::set_global_default(listener);
+    }
 }
 
 struct Listener<F>(F);

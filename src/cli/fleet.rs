@@ -5,13 +5,15 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::Invocation;
+use super::asking::Needs;
 use super::console::outln;
 use crate::agent::health::HealthFile;
 use crate::base::{clock, text};
 use crate::config::KarrFile;
-use crate::run::pause::{self, Pause, Scope};
+use crate::run::pause::{EVERYTHING, Switch};
 use crate::run::{self, Machine, MachineFacts, trust};
 use crate::tick::{each_board, find_board};
+use crate::triage;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,7 +40,7 @@ pub enum Command {
         #[arg(long)]
         triage: bool,
     },
-    /// End the wait of a board (cooldown, rest) or of an agent; without either, of all
+    /// End the wait of a board (cooldown, rest, a failing base or setup) or of an agent; without either, of all
     #[command(after_help = "Examples:\n  karr-foundation wake shop\n  karr-foundation wake --agent claude")]
     Wake {
         /// A board's name or path
@@ -49,20 +51,29 @@ pub enum Command {
     },
 }
 
+impl Command {
+    pub fn needs(&self) -> Needs {
+        match self {
+            Command::Pause { .. } => Needs::ToWrite,
+            Command::Trust { .. } | Command::Resume { .. } | Command::Wake { .. } => Needs::Owner,
+        }
+    }
+}
+
 pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
     let machine = invocation.machine()?;
-    let scope = |triage| if triage { Scope::Triage } else { Scope::Everything };
+    let switch = |only_triage| if only_triage { triage::PAUSE } else { EVERYTHING };
     match command {
         Command::Trust { dir } => grant_trust(&machine, &dir)?,
         Command::Pause { .. } | Command::Resume { .. } | Command::Wake { .. } if machine.dry_run => {
             outln!("Nothing changed (--dry-run). `karr-foundation status` shows the pauses and waits.");
         }
         Command::Pause { reason, triage } => {
-            pause::begin(&machine.config, scope(triage), reason.as_deref().unwrap_or_default())?;
+            switch(triage).pause(&machine.config, reason.as_deref().unwrap_or_default())?;
             let (what, flag) = if triage { ("Triage is paused", " --triage") } else { ("Paused", "") };
             outln!("{what}. Runs in progress finish; none starts until `karr-foundation resume{flag}`.");
         }
-        Command::Resume { triage } => resume(&machine, scope(triage))?,
+        Command::Resume { triage } => resume(&machine, switch(triage))?,
         Command::Wake { board, agent } => wake(&machine, board.as_deref(), agent.as_deref())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -85,12 +96,10 @@ fn grant_trust(machine: &Machine, dir: &str) -> Result<()> {
     Ok(())
 }
 
-fn resume(machine: &Machine, scope: Scope) -> Result<()> {
-    pause::end(&machine.config, scope)?;
-    if scope == Scope::Everything {
-        pause::end(&machine.config, Scope::Triage)?;
-    }
-    match Pause::read(&machine.config).everything {
+fn resume(machine: &Machine, switch: Switch) -> Result<()> {
+    switch.resume(&machine.config)?;
+    triage::PAUSE.resume(&machine.config)?;
+    match machine.paused() {
         Some(_) => outln!("The whole machine is still paused; `karr-foundation resume` ends that."),
         None => outln!("Resumed."),
     }

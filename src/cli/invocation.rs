@@ -11,7 +11,7 @@ use super::display;
 use crate::config::{BASE_VARIABLE, CONFIG_VARIABLE, Config, Surroundings};
 use crate::run::Machine;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Options of every command", next_display_order = 900)]
 pub struct Invocation {
     /// The config file [default: $KARR_FOUNDATION_CONFIG, or ~/.config/karr-foundation/config.yml]

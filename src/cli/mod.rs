@@ -2,6 +2,7 @@
 //! environment. The clap types here are also the source of the completions and the man page.
 
 mod aside;
+mod asking;
 mod classify;
 pub(crate) mod console;
 mod display;
@@ -16,6 +17,7 @@ mod operate;
 mod supervise;
 mod tick;
 mod triage;
+mod user_files;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -25,7 +27,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use crate::base::text;
+use crate::exec::channel::Tool;
 use crate::ledger;
+use asking::{Needs, Routed};
 use console::{Usage, errln};
 pub use invocation::Invocation;
 
@@ -68,7 +72,7 @@ enum Command {
     #[command(flatten)]
     Triage(triage::Command),
     Classify(classify::Args),
-    #[command(name = crate::run::SUPERVISE, hide = true)]
+    #[command(name = crate::supervisor::SUPERVISE, hide = true)]
     Supervise,
     #[command(name = crate::process::ASIDE, hide = true)]
     Aside(aside::Args),
@@ -80,19 +84,50 @@ pub fn main() -> ExitCode {
     let is_karr = args.next().is_some_and(|name| Path::new(&name).ends_with("karr"));
     let args: Vec<OsString> = args.collect();
     let code = match args.split_first() {
-        _ if is_karr => karr::main(args),
-        Some((first, rest)) if first == "karr" => karr::main(rest.to_vec()),
-        _ => run(args).unwrap_or_else(|error| {
-            errln!("karr-foundation: {}", text::printable(&format!("{error:#}")));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-        }),
+        _ if is_karr => run_tool(Tool::Karr, args),
+        Some((first, rest)) if first == "karr" => run_tool(Tool::Karr, rest.to_vec()),
+        _ => run_tool(Tool::Foundation, args),
     };
     if console::output_lost() { ExitCode::FAILURE } else { code }
 }
 
-fn run(args: Vec<OsString>) -> Result<ExitCode> {
-    let Cli { invocation, tick, subcommand } =
-        Cli::parse_from(["karr-foundation".into()].into_iter().chain(command_first(args)?));
+/// `args` are those after the program's name.
+fn run_tool(tool: Tool, args: Vec<OsString>) -> ExitCode {
+    if tool == Tool::Karr {
+        return karr::main(args);
+    }
+    let parse =
+        |args| Ok(Cli::try_parse_from(["karr-foundation".into()].into_iter().chain(command_first(args)?))?);
+    let done = asking::route(tool, args, parse, needs).and_then(|routed| match routed {
+        Routed::Here(cli) => run(cli),
+        Routed::Answered(code) => Ok(code),
+    });
+    done.unwrap_or_else(|error| {
+        if let Some(refusal) = error.downcast_ref() {
+            return console::refuse_arguments(refusal);
+        }
+        errln!("karr-foundation: {}", text::printable(&format!("{error:#}")));
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    })
+}
+
+fn needs(Cli { invocation, tick, subcommand }: &Cli) -> Needs {
+    let needs = match subcommand {
+        None if invocation.dry_run => Needs::ToRead,
+        None => tick.needs(),
+        Some(Command::Karr { .. } | Command::Classify(_)) => Needs::Nothing,
+        Some(Command::History(_)) => Needs::ToRead,
+        Some(Command::Operate(command)) => command.needs(),
+        Some(Command::Fleet(command)) => command.needs(),
+        Some(Command::Hub(command)) => command.needs(invocation),
+        Some(Command::Triage(command)) => command.needs(invocation),
+        Some(Command::Supervise | Command::Aside(_)) => Needs::Owner,
+    };
+    // Another config would be other boards, agents and limits, and a file that the run names.
+    if invocation.config.is_some() && needs != Needs::Nothing { Needs::AnotherConfig } else { needs }
+}
+
+fn run(Cli { invocation, tick, subcommand }: Cli) -> Result<ExitCode> {
     if !matches!(subcommand, Some(Command::Karr { .. } | Command::Supervise | Command::Aside(_))) {
         display::show_events(invocation.verbose);
     }

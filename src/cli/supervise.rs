@@ -11,8 +11,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tracing::Level;
 
+use super::asking::serving;
 use super::{Invocation, events};
-use crate::run::{self, Machine, Message, Order, Pass};
+use crate::run::{JobResult, Machine};
+use crate::supervisor::{self, Message, Order};
 
 /// How long a message waits for a listener that has fallen behind, before it is dropped. The log has it all.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -39,19 +41,20 @@ pub fn run(invocation: &Invocation) -> Result<ExitCode> {
             Message::Detail(text.to_owned())
         });
     });
-    let pass = match invocation.load_config() {
+    let result = match invocation.load_config() {
         Ok(config) => {
             let observer = Arc::new(move |progress| outlet.offer(Message::Progress(progress)));
-            run::supervise(
+            supervisor::supervise(
                 &Machine { command, shows_output, observer, ..Machine::new(config) },
                 &job,
                 &limits,
+                serving::interpret,
             )
         }
-        Err(error) => Pass::Failed(format!("{error:#}")),
+        Err(error) => JobResult::Failed(format!("{error:#}")),
     };
     // Every lock is free by now, so this one may wait.
-    let _ = sender.send(Message::Done(pass));
+    let _ = sender.send(Message::Done(result));
     let _ = writer.join();
     Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::CommandFactory;
 
+use super::asking::Needs;
 use super::console::{out, outln};
 use super::{Cli, Invocation, operate};
 use crate::run::Machine;
@@ -42,6 +43,12 @@ pub struct Args {
     note: Option<String>,
     #[arg(long, hide = true)]
     input: Option<String>,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.status || self.usage { Needs::ToRead } else { Needs::Owner }
+    }
 }
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {

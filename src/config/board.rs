@@ -14,7 +14,7 @@ use super::hours::Hours;
 use super::value::{
     self, Fallible, Hook, Minutes, Names, Positive, Seconds, Text, Texts, TimeLimit, kinds, set,
 };
-use super::{Config, in_file};
+use super::{Config, TRIAGE_TAG, in_file};
 use crate::base::clock::MINUTE;
 use crate::base::files::{self, MEGABYTE};
 use crate::base::yaml::Node;
@@ -61,6 +61,8 @@ pub struct BoardSettings {
     pub mode: Mode,
     pub on_idle: OnIdle,
     pub skip_statuses: Vec<String>,
+    /// Cards with one of these tags are worked only when they are asked for by name.
+    pub skip_tags: Vec<String>,
     pub hours: Option<Hours>,
     pub budget: Option<Budget>,
     pub max_runtime: Option<Duration>,
@@ -99,6 +101,7 @@ impl Default for BoardSettings {
             mode: Mode::Drain,
             on_idle: OnIdle::Skip,
             skip_statuses: vec!["review".to_owned()],
+            skip_tags: vec![TRIAGE_TAG.to_owned()],
             hours: None,
             budget: None,
             max_runtime: Some(30 * MINUTE),
@@ -227,6 +230,11 @@ impl SharedKeys {
 }
 
 impl BoardSettings {
+    /// Whether a card that an agent calls finished has more to pass before it counts as that.
+    pub fn holds_back_finished_cards(&self) -> bool {
+        self.workspace == Workspace::Worktree || self.verify.is_some()
+    }
+
     pub(super) fn apply_shared(&mut self, keys: SharedKeys, warnings: &mut Vec<String>) {
         set(&mut self.claude.enabled, keys.claude);
         set(&mut self.claude.bin, keys.claude_bin);

@@ -29,7 +29,7 @@ pub use board::{BoardSettings, KarrFile, Mode, OnIdle, Workspace};
 pub use budget::Budget;
 pub use discovery::{Candidate, Reach, board_name};
 pub use notify::{Channel, Destination, Event, Webhook};
-pub use triage::TriageSettings;
+pub use triage::{TRIAGE_TAG, TriageSettings};
 
 use crate::base::files::{self, MEGABYTE};
 use agents::AgentTable;

@@ -11,6 +11,9 @@ use super::Surroundings;
 use super::value::{Hook, Seconds, Text, Texts, or};
 use crate::base::clock::HOUR;
 
+/// Marks the card of a triage issue.
+pub const TRIAGE_TAG: &str = "triage";
+
 #[derive(Clone, Debug)]
 pub struct TriageSettings {
     /// The board that gets each owner's cards.

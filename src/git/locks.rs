@@ -16,7 +16,7 @@ const PACKED_ABANDONED_AFTER: Duration = Duration::from_secs(300);
 
 impl Repo {
     /// True if the ref had an abandoned lock.
-    pub(super) fn remove_abandoned_lock_of(&self, name: &str) -> Result<bool> {
+    pub fn remove_abandoned_lock_of(&self, name: &str) -> Result<bool> {
         self.remove_if_older(&self.common_dir().join(format!("{name}.lock")), REF_ABANDONED_AFTER)
     }
 

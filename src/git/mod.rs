@@ -3,6 +3,7 @@
 //! Refs and objects go through libgit2. Fetch and push run the `git` program, so that the user's ssh
 //! configuration and credential helpers apply.
 
+mod history;
 mod listing;
 mod locks;
 mod objects;
@@ -16,8 +17,9 @@ pub mod sync;
 mod transport;
 
 pub use git2::Oid;
+pub use history::Commit;
 pub use listing::Refs;
-pub use program::{interrupt, run, without_userinfo};
+pub use program::{Call, FLUSHED, NO_HOOKS, interrupt, run, without_userinfo};
 pub use push_error::PushError;
 pub use refs::{RefUpdate, contend};
 pub use remote::{ORIGIN, Remote, Sharing};

@@ -24,10 +24,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const LOCAL_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A setting for `-c`, under which git finds none of the clone's hooks.
-pub(super) const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 
 /// A setting for `-c`, under which git flushes the objects and refs that it writes to disk.
-pub(super) const FLUSHED: &str = "core.fsync=loose-object,reference";
+pub const FLUSHED: &str = "core.fsync=loose-object,reference";
 
 /// Time for git to remove its lock files between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -89,7 +89,7 @@ pub(super) fn transport_timeout() -> Option<Duration> {
     Some(*TIMEOUT).filter(|timeout| !timeout.is_zero())
 }
 
-pub(super) struct Call {
+pub struct Call {
     command: Command,
     input: Option<String>,
     timeout: Option<Duration>,
@@ -186,7 +186,17 @@ impl Call {
         Ok(output.stdout)
     }
 
-    pub fn output(mut self) -> Result<Output> {
+    /// For a command that says no by exiting with 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.and_then(|status| status.code()) {
+            Some(0) => Ok(Some(output.stdout)),
+            Some(1) => Ok(None),
+            _ => bail!("git failed: {}", output.complaint()),
+        }
+    }
+
+    pub(super) fn output(mut self) -> Result<Output> {
         // Only the terminal's own process group may prompt, and there Ctrl-C does the watchdog's job.
         let watchdog = if self.attended { None } else { Some(Watchdog::start()?) };
         if let Some(watchdog) = &watchdog {

@@ -25,6 +25,15 @@ pub enum Sharing {
 pub struct Remote<'a> {
     pub(super) repo: &'a Repo,
     name: String,
+    pub(super) cargo: Cargo,
+}
+
+/// What a push carries.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cargo {
+    /// Cards, leases and the hub, which the owner's hooks are not meant for.
+    Bookkeeping,
+    Code,
 }
 
 /// A remote's URLs after git's own rewriting. They may hold credentials.
@@ -93,7 +102,7 @@ impl Repo {
 
     pub fn remote_named(&self, name: &str) -> Result<Option<Remote<'_>>> {
         let exists = self.settings()?.get(&format!("remote.{name}.url")).is_some();
-        Ok(exists.then(|| Remote { repo: self, name: name.to_owned() }))
+        Ok(exists.then(|| Remote { repo: self, name: name.to_owned(), cargo: Cargo::Bookkeeping }))
     }
 
     /// Where the board's pushes go, without userinfo.
@@ -103,6 +112,16 @@ impl Repo {
 }
 
 impl Remote<'_> {
+    /// The same remote, with the owner's hooks in force.
+    pub fn for_code(self) -> Self {
+        Remote { cargo: Cargo::Code, ..self }
+    }
+
+    /// The URL to fetch from, with any credentials in it.
+    pub fn secret_url(&self) -> Result<String> {
+        Ok(self.urls()?.fetch)
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

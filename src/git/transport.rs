@@ -1,5 +1,5 @@
-//! Fetching from a remote and pushing to it. What travels here is this program's own bookkeeping, so the
-//! owner's hooks and signatures, which are meant for code, stay out of it.
+//! Fetching from a remote and pushing to it. Most of what travels here is this program's own bookkeeping, so the
+//! owner's hooks and signatures stay out of it. Only a push of code runs the hooks.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 
 use super::program::{Call, FLUSHED, NO_HOOKS, Output};
 use super::push_error::classify;
-use super::remote::{Urls, shown, userinfo};
+use super::remote::{Cargo, Urls, shown, userinfo};
 use super::{PushError, RefUpdate, Remote, Repo};
 use crate::base::text;
 
@@ -39,7 +39,12 @@ enum Target<'a> {
 impl Remote<'_> {
     /// Fetches `refspec`. With a wildcard, refs that the remote no longer has are pruned.
     pub fn fetch(&self, refspec: &str) -> Result<()> {
-        let arguments = [
+        self.fetch_all(&[refspec])
+    }
+
+    /// [`Remote::fetch`] of several refspecs in one conversation.
+    pub fn fetch_all(&self, refspecs: &[&str]) -> Result<()> {
+        let options = [
             "-c",
             "fetch.pruneTags=false",
             "-c",
@@ -55,14 +60,17 @@ impl Remote<'_> {
             // A configured refspec such as `refs/*:refs/*` would overwrite unpublished work.
             "--refmap=",
             self.name(),
-            refspec,
         ];
-        let mut output = self.converse(self.call(arguments))?;
-        let destination = refspec.rsplit(':').next().unwrap_or(refspec);
-        if output.met_a_lock()
-            && (self.repo.remove_abandoned_locks()? | self.repo.remove_abandoned_lock_of(destination)?)
-        {
-            output = self.converse(self.call(arguments))?;
+        let fetch = || self.converse(self.call(options.iter().chain(refspecs).copied()));
+        let mut output = fetch()?;
+        if output.met_a_lock() {
+            let mut was_abandoned = self.repo.remove_abandoned_locks()?;
+            for destination in refspecs.iter().filter_map(|refspec| refspec.rsplit(':').next()) {
+                was_abandoned |= self.repo.remove_abandoned_lock_of(destination)?;
+            }
+            if was_abandoned {
+                output = fetch()?;
+            }
         }
         if !output.succeeded() {
             bail!("cannot fetch from {}: {}", self.name(), output.complaint());
@@ -220,7 +228,11 @@ impl Remote<'_> {
     }
 
     fn call<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call {
-        Call::new(self.repo.root(), ["-c", NO_HOOKS].into_iter().chain(arguments)).over_the_network()
+        let options: &[&str] = match self.cargo {
+            Cargo::Bookkeeping => &["-c", NO_HOOKS],
+            Cargo::Code => &[],
+        };
+        Call::new(self.repo.root(), options.iter().copied().chain(arguments)).over_the_network()
     }
 
     fn listing(&self, call: Call) -> Result<String> {

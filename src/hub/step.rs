@@ -78,13 +78,11 @@ impl StepState {
     }
 }
 
-/// The process that runs a step.
+/// The `chain` call that runs a step.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Owner {
     pub host: String,
     pub pid: i32,
-    /// Where `pid` has its meaning. Two machines may share a host name.
-    pub pid_space: String,
     pub run: String,
 }
 
@@ -228,12 +226,7 @@ impl Step {
         let text = |key| self.text(key).unwrap_or_default().to_owned();
         let pid =
             self.text("pid")?.parse().ok().filter(|pid| *pid > 0 && self.state == StepState::Running)?;
-        Some(Owner {
-            host: self.text("host")?.to_owned(),
-            pid,
-            pid_space: text("pid_space"),
-            run: text("run"),
-        })
+        Some(Owner { host: self.text("host")?.to_owned(), pid, run: text("run") })
     }
 
     /// Sorts all-digit ids by number, before the others.
@@ -255,7 +248,6 @@ impl Step {
                 ("started", Some(clock::utc_stamp(now).into())),
                 ("host", Some(owner.host.as_str().into())),
                 ("pid", Some(Node::number(owner.pid))),
-                ("pid_space", Some(owner.pid_space.as_str().into())),
                 ("run", Some(owner.run.as_str().into())),
                 ("card_was", card_was.map(Node::from)),
             ]),
@@ -353,7 +345,7 @@ mod tests {
 
     #[test]
     fn a_requeued_step_keeps_its_attempts_and_strange_keys_but_no_owner() {
-        let owner = Owner { host: "h".into(), pid: 7, pid_space: "boot".into(), run: "r".into() };
+        let owner = Owner { host: "h".into(), pid: 7, run: "r".into() };
         let running = step("{id: 4, kind: plan, colour: red}").claimed(&owner, None, clock::now());
         assert_eq!(running.owner(), Some(owner));
         let requeued = running.concluded(StepState::Pending, &Report::saying("later"), "r", clock::now());

@@ -16,7 +16,8 @@ use super::sync::FLEET;
 use crate::base::clock;
 use crate::base::yaml::Node;
 use crate::config::Config;
-use crate::run::{self, Checkout, Limits, Machine};
+use crate::run::{self, Checkout, Machine};
+use crate::supervisor::Limits;
 
 /// How long the boards wait for the hub's remote.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -90,7 +91,7 @@ fn escalated_card(question: &Question) -> Option<Deviation> {
     Some(Deviation::of_card(card.repo.clone(), format!("{reason} about card {}", card.id), question.id))
 }
 
-/// An agent may have asked from a sandbox without a network, and nothing but a tick may ever run here.
+/// The remote may have been away when an agent asked, and nothing but a tick may ever run here.
 fn has_unpublished_card_question(hub: &Hub, questions: &[Question]) -> bool {
     let about_cards: Vec<_> =
         questions.iter().filter(|q| q.card.is_some() && q.answer.is_none()).map(|q| q.version).collect();

@@ -110,6 +110,13 @@ pub struct Lease {
     pub since: Time,
 }
 
+impl Lease {
+    /// Names the job's stored result.
+    pub fn receipt_name(&self) -> String {
+        format!("triage {} {}", self.fingerprint, self.since.timestamp_micros())
+    }
+}
+
 pub struct Store<'a>(pub &'a Connection);
 
 impl Store<'_> {

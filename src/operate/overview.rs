@@ -11,14 +11,14 @@ use crate::agent::Agent;
 use crate::agent::health::{Outage, Parked, Record};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
-use crate::board::{Card, CardId, parse_time};
+use crate::board::{Card, CardId, Field, parse_time};
 use crate::classify::Class;
-use crate::config::{Candidate, board_name};
+use crate::config::{Candidate, TRIAGE_TAG, board_name};
 use crate::hub::{self, Question};
-use crate::run::pause::Pause;
-use crate::run::worktree::{self, Worktree};
-use crate::run::{BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
+use crate::run::{BoardFacts, CardWait, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::tick::each_board;
+use crate::triage;
+use crate::workspace::{self, Missing, Worktree};
 
 /// Of a title or a reason, in bytes. The card has the rest.
 const LONGEST_EXCERPT: usize = 300;
@@ -31,6 +31,12 @@ pub struct Overview {
     /// By name.
     pub agents: Vec<AgentSummary>,
     pub questions: Vec<Question>,
+}
+
+/// The reason for each pause in force; it may be empty.
+pub struct Pause {
+    pub everything: Option<String>,
+    pub triage: Option<String>,
 }
 
 pub struct BoardSummary {
@@ -55,6 +61,12 @@ pub struct Contents {
     pub blocked: Vec<CardNote>,
     /// The cards in a column that waits for a person.
     pub for_review: Vec<CardNote>,
+    /// The workable cards that wait because they cannot have the code of a dependency.
+    pub lacking_code: Vec<(CardNote, Missing)>,
+    /// The open cards that runs have created.
+    pub filed: Vec<Filed>,
+    /// How the base fails the checks by itself.
+    pub red_base: Option<String>,
     /// Where a reviewed card goes.
     pub final_status: String,
     pub worktrees: Vec<KeptWorktree>,
@@ -78,6 +90,12 @@ pub struct CardNote {
     pub is_triage: bool,
     pub claimed_by: Option<String>,
     pub block_reason: Option<String>,
+}
+
+pub struct Filed {
+    pub card: CardNote,
+    pub by: String,
+    pub created: Option<Time>,
 }
 
 /// A card's worktree in which nothing is running.
@@ -130,7 +148,7 @@ impl Overview {
         let agents = machine.config.agents.keys().map(agent).collect();
         Ok(Overview {
             now,
-            pause: machine_facts.pause,
+            pause: Pause { everything: machine_facts.paused, triage: triage::PAUSE.reason(&machine.config) },
             boards,
             agents,
             questions: hub::open_questions(&machine.config),
@@ -163,16 +181,28 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         id: card.id,
         title: excerpt(&card.title),
         status: card.status.clone(),
-        branch: branch_of(machine_facts.machine, checkout, card.id),
-        is_triage: card.has_tag("triage"),
+        branch: branch_of(checkout, card.id),
+        is_triage: card.has_tag(TRIAGE_TAG),
         claimed_by: card.live_claim(config, now).map(str::to_owned),
         block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
     };
     let awaits_review = |card: &&Card| {
         !card.blocked
             && !config.is_terminal(&card.status)
-            && facts.settings.skip_statuses.contains(&card.status)
+            && (facts.settings.skip_statuses.contains(&card.status)
+                || card.awaits_merge(config, &facts.settings.skip_statuses))
     };
+    let lacking_code = facts.waits.cards.iter().filter_map(|(id, wait)| match wait {
+        CardWait::Dependency(missing) => Some((note(facts.board.cards.get(id)?), missing.clone())),
+        CardWait::Setup { .. } => None,
+    });
+    let filed = cards().filter(|card| !config.is_terminal(&card.status)).filter_map(|card| {
+        Some(Filed {
+            by: card.field(Field::FiledBy)?.to_owned(),
+            created: parse_time(&card.created),
+            card: note(card),
+        })
+    });
     let workable = || cards().filter(|card| facts.claimant.can_work(card, &facts.board, now));
     let error = || facts.state.last_error.clone().unwrap_or_default();
     Contents {
@@ -183,6 +213,9 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         in_progress: cards().filter(|card| card.status == "in-progress").map(|card| card.id).collect(),
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
         for_review: cards().filter(awaits_review).map(note).collect(),
+        lacking_code: lacking_code.collect(),
+        filed: filed.collect(),
+        red_base: facts.waits.red_base.clone(),
         final_status: config.final_status().to_owned(),
         worktrees: kept_worktrees(machine_facts.machine, checkout, &facts, now),
         disabled: config.disabled().map(str::to_owned),
@@ -195,8 +228,8 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
     }
 }
 
-fn branch_of(machine: &Machine, checkout: &Checkout, card: CardId) -> Option<String> {
-    let branch = Worktree::of(&machine.config, checkout, card).branch;
+fn branch_of(checkout: &Checkout, card: CardId) -> Option<String> {
+    let branch = workspace::branch(card);
     checkout.repo()?.target(&format!("refs/heads/{branch}")).ok()?.map(|_| branch)
 }
 
@@ -209,13 +242,15 @@ fn kept_worktrees(
     let is_workable =
         |id| facts.board.cards.get(&id).is_some_and(|card| facts.claimant.can_work(card, &facts.board, now));
     let is_in_use = |card| facts.passes.running.iter().any(|pass| pass.card == Some(card));
-    worktree::list(&machine.config, checkout)
+    let worktrees = checkout.workspaces(&machine.config).map(|workspaces| workspaces.list());
+    worktrees
         .into_iter()
+        .flatten()
         .filter(|worktree| !is_in_use(worktree.card))
         .map(|worktree| KeptWorktree {
             // One that git cannot read may hold anything.
             has_own_work: worktree.has_own_work().unwrap_or(true),
-            is_workable: is_workable(worktree.card),
+            is_workable: is_workable(worktree.card) && !worktree.is_set_aside(),
             worktree,
         })
         .collect()

@@ -4,12 +4,11 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::Overview;
-use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Staffing};
+use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Pause, Staffing};
 use super::wording::{block, or_no_reason};
 use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
 use crate::board::CardId;
-use crate::run::pause::Pause;
 
 /// Blocks of lines, each followed by a blank one. `verbose` adds each agent's kind and description.
 pub fn text(overview: &Overview, verbose: bool) -> String {
@@ -62,7 +61,7 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
         let state = if *has_own_work { " (uncommitted work)" } else { "" };
         detail(
             "worktree",
-            &format!("#{} on {} in {}{state}", worktree.card, worktree.branch, worktree.dir.display()),
+            &format!("#{} on {} in {}{state}", worktree.card, worktree.branch(), worktree.dir().display()),
         );
     }
     match &board.next {
@@ -142,7 +141,7 @@ pub fn json(overview: &Overview) -> Value {
     json!({
         "paused": pause.everything.is_some(),
         "pause_reason": pause.everything,
-        "triage_paused": pause.reason(true).is_some(),
+        "triage_paused": pause.everything.is_some() || pause.triage.is_some(),
         "boards": boards.iter().map(|board| board_json(board, *now)).collect::<Value>(),
         "agents": agents.iter().map(agent_json).collect::<Value>(),
         "questions": overview.questions.iter().map(|question| question.to_json(*now)).collect::<Value>(),
@@ -158,8 +157,8 @@ fn board_json(board: &BoardSummary, now: Time) -> Value {
         }
     };
     let worktree = |KeptWorktree { worktree, has_own_work, .. }: &KeptWorktree| {
-        let path = worktree.dir.to_string_lossy();
-        json!({"card": worktree.card, "branch": worktree.branch, "path": path, "uncommitted": has_own_work})
+        let path = worktree.dir().to_string_lossy();
+        json!({"card": worktree.card, "branch": worktree.branch(), "path": path, "uncommitted": has_own_work})
     };
     json!({
         "name": board.name,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use crate::config::{Candidate, Config, Reach};
 use crate::git::Repo;
@@ -24,7 +24,10 @@ pub enum Synced {
 /// What came of each board. With `dry_run` no remote is asked, and nothing changes.
 pub fn boards(config: &Config, dry_run: bool) -> Result<Vec<(PathBuf, Result<Synced>)>> {
     each_remote(config, |candidate, checkout| {
-        (candidate.path.clone(), checkout.map_err(Into::into).and_then(|checkout| board(&checkout, dry_run)))
+        (
+            candidate.path.clone(),
+            checkout.map_err(|hold| anyhow!("{hold}")).and_then(|checkout| board(&checkout, dry_run)),
+        )
     })
 }
 

@@ -13,6 +13,8 @@ pub enum Ending {
     Stalled,
     /// Ended because it passed its token cap, which is no error.
     Capped,
+    /// Ended because its work is no longer wanted, which is no error either.
+    Vetoed,
     /// Ended because we received this signal.
     Interrupted(i32),
 }
@@ -23,7 +25,7 @@ impl Ending {
         match self {
             Ending::Exited(code) => code,
             Ending::Signalled(signal) | Ending::Interrupted(signal) => 128 + signal,
-            Ending::TimedOut | Ending::Stalled | Ending::Capped => 143,
+            Ending::TimedOut | Ending::Stalled | Ending::Capped | Ending::Vetoed => 143,
         }
     }
 }

@@ -65,7 +65,9 @@ impl Family {
         let same_boot = self.boot == system::boot_id();
         let is_root = |process: &Process| {
             if adopting {
-                return process.parent == me && !self.bystanders.contains(&process.pid);
+                return process.parent == me
+                    && process.session != my_session
+                    && !self.bystanders.contains(&process.pid);
             }
             (same_boot && self.seen.contains(&(process.pid, process.started)))
                 || (process.session != my_session && system::carries(process.pid, &self.mark))
@@ -134,14 +136,12 @@ impl Family {
     /// Some of the members, newest first. It takes microseconds where reading the process table takes
     /// milliseconds, so a process that keeps forking and exiting is likely to be still there afterwards.
     fn glance(&self) -> Vec<i32> {
-        if self.is_adopted() {
-            return system::children()
-                .into_iter()
-                .rev()
-                .filter(|pid| !self.bystanders.contains(pid))
-                .collect();
-        }
         let my_session = getsid(None);
+        if self.is_adopted() {
+            let is_member =
+                |pid: &i32| !self.bystanders.contains(pid) && getsid(Some(Pid::from_raw(*pid))) != my_session;
+            return system::children().into_iter().rev().filter(is_member).collect();
+        }
         let is_member =
             |pid: &i32| system::carries(*pid, &self.mark) && getsid(Some(Pid::from_raw(*pid))) != my_session;
         system::newest_ids().find(is_member).into_iter().collect()

@@ -15,6 +15,6 @@ pub use family::Family;
 pub use limits::Limits;
 pub use side::{ASIDE, run_aside, serve_aside};
 pub use stop::Stop;
-pub use system::{fit_address_limit, pid_space};
+pub use system::fit_address_limit;
 pub use tools::{equip, own_binary};
 pub use watch::{Observer, in_own_session, shell, watch};

@@ -16,8 +16,7 @@ pub struct Process {
 }
 
 pub use platform::{
-    adopt_orphans, boot_id, carries, children, fit_address_limit, newest_ids, pid_space, processes,
-    widen_pipe,
+    adopt_orphans, boot_id, carries, children, fit_address_limit, newest_ids, processes, widen_pipe,
 };
 
 #[cfg(target_os = "linux")]
@@ -83,11 +82,6 @@ mod platform {
         procfs::sys::kernel::random::boot_id().unwrap_or_default()
     }
 
-    /// Differs between any two places in which one process id can mean two processes.
-    pub fn pid_space() -> String {
-        format!("{} {}", boot_id(), std::fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
-    }
-
     /// Runs `work`, during which a descendant whose parent dies becomes our child, so none can slip away.
     pub fn adopt_orphans<T>(work: impl FnOnce() -> T) -> nix::Result<T> {
         prctl::set_child_subreaper(true)?;
@@ -123,10 +117,6 @@ mod platform {
     }
 
     pub fn boot_id() -> String {
-        String::new()
-    }
-
-    pub fn pid_space() -> String {
         String::new()
     }
 

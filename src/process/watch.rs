@@ -40,8 +40,10 @@ pub trait Observer {
         false
     }
 
-    /// Called a few times a second while the command runs.
-    fn beat(&mut self) {}
+    /// Asked a few times a second while the command runs.
+    fn is_vetoed(&mut self) -> bool {
+        false
+    }
 
     /// The command has started, or its processes have changed.
     fn family_changed(&mut self, _leader: u32, _family: &Family) {}
@@ -61,7 +63,7 @@ pub fn in_own_session(command: &mut Command) -> &mut Command {
 }
 
 /// Fails only if the command could not be started. Every child that this process gains meanwhile counts as the
-/// command's, so no other thread may start one.
+/// command's, unless it is in our own session. So other threads may run git, but no command.
 pub fn watch(
     command: Command,
     family: Family,
@@ -143,7 +145,9 @@ fn wait(
             if last_told.as_ref() != Some(family) {
                 observer.family_changed(child.id(), last_told.insert(family.clone()));
             }
-            observer.beat();
+            if observer.is_vetoed() {
+                return Ending::Vetoed;
+            }
             next_census = Instant::now() + CENSUS;
             // Without a process table, silence cannot be told from a busy build.
             match timers.expired(now) {

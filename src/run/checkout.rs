@@ -1,5 +1,6 @@
-//! A directory in which work may happen: its repository, its names, and where our own files about it go.
+//! The owner's checkout, or any other directory in which work may happen: its repository, its names, and where our own files about it go.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -7,13 +8,17 @@ use anyhow::Result;
 use tracing::{info, warn};
 
 use super::{Hold, Reason, lease, record};
-use crate::base::text;
-use crate::board::{self, Board, Snapshot};
+use crate::base::{files, host, text};
+use crate::board::{self, Board, CardId, Snapshot};
 use crate::config::{Candidate, Config, Reach, board_name};
 use crate::git::Repo;
+use crate::workspace::Workspaces;
 
 /// `.karr` is among them because a committed one runs on every clone, and needs trust there.
 const OWN_FILES: [&str; 4] = [".karr", ".karr.lock", ".karr.log*", ".karr.state*"];
+
+/// Holds the claim name, and the host and path that it was made from.
+const CLAIM_FILE: &str = "claim-name";
 
 pub struct Checkout {
     /// As discovered.
@@ -62,17 +67,63 @@ impl Checkout {
     }
 
     pub fn has_remote(&self) -> bool {
-        self.repo().is_some_and(Repo::has_remote)
+        self.shared_board().is_some()
+    }
+
+    /// The board, if it has a remote.
+    pub fn shared_board(&self) -> Option<&Board> {
+        self.board.as_ref().filter(|board| board.repo().has_remote())
+    }
+
+    /// `None` outside git.
+    pub fn workspaces(&self, config: &Config) -> Option<Workspaces<'_>> {
+        Some(Workspaces::of(self.board.as_ref()?, &config.state_dir, &self.key()))
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.path.join(".karr.log")
+    }
+
+    /// Where the output goes when a card is worked in a directory of its own.
+    pub fn card_log(&self, config: &Config, card: CardId) -> PathBuf {
+        config.state_dir.join("logs").join(self.key()).join(format!("{card}.log"))
+    }
+
+    /// Has a file `ID.json` for each card that a run has submitted, until its delivery is over.
+    pub fn submitted_dir(&self) -> PathBuf {
+        self.private.join("submitted")
+    }
+
+    pub fn submitted(&self) -> BTreeSet<CardId> {
+        let card = |file: PathBuf| file.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok();
+        files::entries(&self.submitted_dir()).filter_map(card).collect()
     }
 
     /// `BASE-xyz`: the same on every run for one host and board, so a run can go on with the last one's card.
+    /// A board that was renamed keeps the name that it had.
     pub fn claim_name(&self) -> String {
-        let (host, path) = (nix::unistd::gethostname().unwrap_or_default(), self.real_path());
+        let (host, path) = (host::name(), self.real_path());
+        let remembered = files::read_own(&self.private.join(CLAIM_FILE)).ok().flatten().unwrap_or_default();
+        if let [name, on_host, at] =
+            String::from_utf8_lossy(&remembered).splitn(3, '\n').collect::<Vec<_>>()[..]
+            && on_host == host
+            && !Path::new(at).exists()
+        {
+            return name.to_owned();
+        }
         let digest = text::digest([host.as_bytes(), b"\0", path.as_os_str().as_bytes()].concat());
         let number = u32::from_str_radix(&digest[..8], 16).unwrap_or_default();
         let suffix: String =
             [1, 36, 36 * 36].iter().filter_map(|unit| char::from_digit(number / unit % 36, 36)).collect();
         format!("{}-{suffix}", board::agent_name(self.repo().map_or(&path, Repo::root)))
+    }
+
+    pub(super) fn remember_claim_name(&self) -> Result<()> {
+        let (file, name) = (self.private.join(CLAIM_FILE), self.claim_name() + "\n");
+        if files::read_own(&file)?.is_some_and(|remembered| remembered.starts_with(name.as_bytes())) {
+            return Ok(());
+        }
+        files::replace(&file, format!("{name}{}\n{}", host::name(), self.real_path().display()))
     }
 
     /// Outside git: no cards, and the empty fingerprint that Perl gives such a directory.
@@ -83,7 +134,7 @@ impl Checkout {
     /// Takes the remote's changes, and publishes what is owed: a push that failed or was killed, or the undoing
     /// of a revert.
     pub fn pull(&self) -> Result<(), Hold> {
-        let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return Ok(()) };
+        let Some(board) = self.shared_board() else { return Ok(()) };
         info!("sync --pull {}", self.path.display());
         board.pull().map_err(|error| Reason::PullFailed(format!("{error:#}")))?;
         if board.owes_push() {
@@ -95,7 +146,7 @@ impl Checkout {
     /// Pushes what is unpublished, and then frees the leases of the passes that are over. What cannot be done now
     /// stays owed to the next tick.
     pub fn publish(&self) {
-        let Some(board) = self.board.as_ref().filter(|_| self.has_remote()) else { return };
+        let Some(board) = self.shared_board() else { return };
         let is_quiet =
             || anyhow::Ok(!record::any_exists(self) && !lease::any_held(board)? && !board.has_unpublished()?);
         let publish = || {

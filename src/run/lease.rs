@@ -1,17 +1,18 @@
 //! The ticket lease: `refs/karr-lease/ID` on the board's remote, so that two machines never start an agent on
-//! one card. It is won by a push that only one of them can make, and expires in case its holder dies.
+//! one card. It is won by a push that only one of them can make, is renewed while it is held, and expires in case
+//! its holder dies.
 //!
 //! A local ref remembers each lease from before it is asked for until it is freed. That happens only once the
 //! remote has the card as the pass left it, or another machine would work the card again.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Checkout, Hold, Reason, record};
-use crate::base::clock::{self, DAY, HOUR, Time};
-use crate::base::waits;
+use super::{Checkout, Halt, Reason, Veto, record};
+use crate::base::clock::{HOUR, MINUTE, Time};
+use crate::base::{host, stored, waits};
 use crate::board::{Board, CardId};
 use crate::config::BoardSettings;
 use crate::git::{Oid, PushError, RefUpdate, Repo};
@@ -19,74 +20,161 @@ use crate::git::{Oid, PushError, RefUpdate, Repo};
 /// For the pushes and pulls around the commands, and for clocks that differ.
 const SLACK: Duration = Duration::from_secs(10);
 
+/// A machine that sleeps or is cut off for longer than this may lose its card.
+const LONGEST: Duration = MINUTE.saturating_mul(30);
+
 /// How long after it began a push may still arrive, though its git was killed or timed out.
 const LATEST_ARRIVAL: Duration = Duration::from_secs(600);
 
 /// Below this are the leases that this clone may hold, as `CARD-RUN`.
 const HELD: &str = "refs/karr-local/lease-held/";
 
+/// One run's right to one card.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    card: CardId,
+    run: String,
+    claim: String,
+    /// How long it lasts without being renewed.
+    pub length: Duration,
+}
+
 /// The text of the ref.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Terms {
     host: String,
-    /// The claim name and the run, which together make every lease a different commit.
     claim: String,
+    /// The holder. Two machines may share a host name and a path, but not this.
     run: String,
     expires: Time,
 }
 
-fn name(card: CardId) -> String {
-    format!("refs/karr-lease/{card}")
+/// What the remote's terms mean for the run that took the lease.
+#[derive(Debug, PartialEq)]
+enum Tenancy {
+    Held,
+    DueForRenewal,
+    Lost(Veto),
 }
 
-/// As long as all the commands of one ticket may take. Without a limit on them, a day.
-pub fn duration(settings: &BoardSettings) -> Duration {
-    let commands =
-        1 + [&settings.setup, &settings.verify, &settings.on_done].into_iter().flatten().count() as u32;
-    settings.max_runtime.map_or(DAY, |runtime| (runtime * commands).mul_f64(1.1) + SLACK)
-}
+impl Lease {
+    pub fn new(card: CardId, run: &str, claim: &str, settings: &BoardSettings) -> Lease {
+        let length =
+            settings.max_runtime.map_or(LONGEST, |runtime| (runtime.mul_f64(1.1) + SLACK).min(LONGEST));
+        Lease { card, run: run.to_owned(), claim: claim.to_owned(), length }
+    }
 
-/// Whether the pass `run` now holds the card's lease. The caller holds the card's local lock.
-pub fn win(repo: &Repo, card: CardId, claim: String, run: &str, settings: &BoardSettings) -> Result<bool> {
-    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
-    let terms = Terms { host, claim, run: run.to_owned(), expires: clock::now() + duration(settings) };
-    let (commit, memo) = (repo.store(&serde_json::to_string(&terms)?)?, memo(card, run));
-    let remote = repo.require_remote()?;
-    repo.set(&memo, Some(commit))?;
-    let push =
-        |expected| match remote.push_leased(&[RefUpdate { name: name(card), expected, new: Some(commit) }]) {
+    /// Whether the run now holds it. The caller holds the card's local lock.
+    pub fn win(&self, repo: &Repo, now: Time) -> Result<bool, Halt> {
+        let (commit, memo) = (self.store(repo, now)?, memo(self.card, &self.run));
+        repo.set(&memo, Some(commit))?;
+        let push = |expected| match replace(repo, self.card, expected, Some(commit)) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
             Err(error) => {
                 if !error.is_unanswered() {
                     repo.set(&memo, None)?;
                 }
-                bail!(Hold::from(Reason::Unprepared(format!(
-                    "cannot take the lease {}: {error}; this clone must be able to push that ref",
-                    name(card)
-                ))))
+                let name = name(self.card);
+                let problem = format!(
+                    "cannot take the lease {name}: {error}; this clone must be able to push that ref"
+                );
+                Err(Halt::from(Reason::Unprepared(problem)))
             }
         };
-    let is_won = push(None)?
-        || match current(repo, card)? {
-            Some(held) if !is_free(repo, held, &terms.claim, settings)? => false,
-            expected => push(expected)?,
-        };
-    if !is_won {
-        repo.set(&memo, None)?;
+        let is_won = push(None)?
+            || match current(repo, self.card)? {
+                Some(held) if !self.may_take(repo, held, now)? => false,
+                expected => push(expected)?,
+            };
+        if !is_won {
+            repo.set(&memo, None)?;
+        }
+        Ok(is_won)
     }
-    Ok(is_won)
+
+    /// Whether this clone asked for it, and has not freed it.
+    pub fn was_taken(&self, repo: &Repo) -> bool {
+        matches!(repo.target(&memo(self.card, &self.run)), Ok(Some(_)))
+    }
+
+    /// Asks the remote whether the run still holds it, and renews it if that is due.
+    pub fn keep(&self, repo: &Repo, now: Time) -> Result<Option<Veto>> {
+        let held = current(repo, self.card)?;
+        match self.tenancy(held.and_then(|held| terms(repo, held)).as_ref(), now) {
+            Tenancy::Held => Ok(None),
+            Tenancy::Lost(veto) => Ok(Some(veto)),
+            Tenancy::DueForRenewal => {
+                let renewed = self.store(repo, now)?;
+                replace(repo, self.card, held, Some(renewed)).context("cannot renew the lease")?;
+                repo.set(&memo(self.card, &self.run), Some(renewed)).map(|()| None)
+            }
+        }
+    }
+
+    pub fn free(&self, repo: &Repo) -> Result<()> {
+        free(repo, self.card, &self.run)
+    }
+
+    fn tenancy(&self, terms: Option<&Terms>, now: Time) -> Tenancy {
+        match terms {
+            // Whoever took it over may have finished and freed it since.
+            None => Tenancy::Lost(Veto::LeaseLost(None)),
+            Some(terms) if terms.run != self.run => Tenancy::Lost(Veto::LeaseLost(Some(terms.host.clone()))),
+            Some(terms) if terms.expires < now + self.length.mul_f64(0.75) => Tenancy::DueForRenewal,
+            Some(_) => Tenancy::Held,
+        }
+    }
+
+    /// Whether another lease has expired, or is one that an earlier run of this very clone left behind.
+    fn may_take(&self, repo: &Repo, held: Oid, now: Time) -> Result<bool> {
+        Ok(match terms(repo, held) {
+            Some(terms) => {
+                !waits::is_pending(terms.expires, waits::FURTHEST_RESET, now)
+                    || matches!(repo.target(&memo(self.card, &terms.run)), Ok(Some(_)))
+            }
+            None => waits::has_run_out(repo.written_at(held)?.into(), HOUR, now),
+        })
+    }
+
+    fn store(&self, repo: &Repo, now: Time) -> Result<Oid> {
+        let (claim, run) = (self.claim.clone(), self.run.clone());
+        repo.store(&stored::to_text(&Terms { host: host::name(), claim, run, expires: now + self.length })?)
+    }
 }
 
-/// Deletes the lease that this pass took, if it took one and nobody has taken it over.
-pub fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
+/// Frees the lease of each pass that is over, and whose card is neither being delivered nor unpublished.
+pub(super) fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
+    for memo in board.repo().list_below(HELD)?.keys() {
+        if let Some((card, run)) = memo.split_once('-')
+            && let Ok(card) = card.parse()
+            && !record::exists(checkout, run)
+            && !checkout.submitted().contains(&card)
+            && !board.unpublished()?.0.contains(&card)
+        {
+            free(board.repo(), card, run)?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn any_held(board: &Board) -> Result<bool> {
+    Ok(!board.repo().list(HELD)?.is_empty())
+}
+
+/// Deletes the lease that this run took, if it took one and nobody has taken it over.
+fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
     let Some(commit) = repo.target(&memo(card, run))? else { return Ok(()) };
+    let mut freed = replace(repo, card, Some(commit), None);
+    // A renewal may have arrived although its push got no answer.
+    if matches!(freed, Err(PushError::Stale(_)))
+        && let Some(held) = current(repo, card)?
+        && terms(repo, held).is_some_and(|terms| terms.run == run)
+    {
+        freed = replace(repo, card, Some(held), None);
+    }
     let may_yet_arrive = repo.written_at(commit)?.elapsed().is_ok_and(|age| age < LATEST_ARRIVAL);
-    match repo.require_remote()?.push_leased(&[RefUpdate {
-        name: name(card),
-        expected: Some(commit),
-        new: None,
-    }]) {
+    match freed {
         // The memo stays, so a later tick looks again.
         Err(PushError::Stale(_)) if may_yet_arrive => Ok(()),
         Ok(()) | Err(PushError::Stale(_) | PushError::Denied(_) | PushError::Rejected(_)) => {
@@ -96,43 +184,49 @@ pub fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
     }
 }
 
-/// Frees the lease of each pass that is over, and whose card is published.
-pub fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
-    for memo in board.repo().list_below(HELD)?.keys() {
-        if let Some((card, run)) = memo.split_once('-')
-            && let Ok(card) = card.parse()
-            && !record::exists(checkout, run)
-            && !board.unpublished()?.0.contains(&card)
-        {
-            free(board.repo(), card, run)?;
-        }
-    }
-    Ok(())
-}
-
-pub fn any_held(board: &Board) -> Result<bool> {
-    Ok(!board.repo().list(HELD)?.is_empty())
+fn name(card: CardId) -> String {
+    format!("refs/karr-lease/{card}")
 }
 
 fn memo(card: CardId, run: &str) -> String {
     format!("{HELD}{card}-{run}")
 }
 
-/// The remote's lease on the card. Each card is fetched to a place of its own, as passes run side by side.
+fn replace(repo: &Repo, card: CardId, expected: Option<Oid>, new: Option<Oid>) -> Result<(), PushError> {
+    repo.require_remote()?.push_leased(&[RefUpdate { name: name(card), expected, new }])
+}
+
+/// Every release reads these keys, whatever version the lease gives.
+fn terms(repo: &Repo, lease: Oid) -> Option<Terms> {
+    serde_json::from_str(&repo.text(lease).ok()?).ok()
+}
+
+/// The remote's lease on the card. Each look is fetched to a place of its own, as passes run side by side.
 fn current(repo: &Repo, card: CardId) -> Result<Option<Oid>> {
-    let copy = format!("refs/karr-local/lease-fetched/{card}/");
+    let copy = format!("refs/karr-local/lease-fetched/{card}-{}/", std::process::id());
     repo.require_remote()?.fetch(&format!("+{}*:{copy}ref*", name(card))).context("cannot read the lease")?;
     let copies = repo.list(&copy)?;
     repo.discard(&copies)?;
     Ok(copies.get(&format!("{copy}ref")).copied())
 }
 
-/// Whether a lease has expired, or is one that this very board left behind.
-fn is_free(repo: &Repo, lease: Oid, our_claim: &str, settings: &BoardSettings) -> Result<bool> {
-    // Its holder may allow its commands more time than we do, so our own duration alone is no bound.
-    let (longest, now) = (duration(settings).max(waits::FURTHEST_RESET), clock::now());
-    Ok(match serde_json::from_str::<Terms>(&repo.text(lease)?) {
-        Ok(terms) => !waits::is_pending(terms.expires, longest, now) || terms.claim == our_claim,
-        Err(_) => waits::has_run_out(repo.written_at(lease)?.into(), HOUR, now),
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lease_belongs_to_its_run_and_is_renewed_long_before_it_ends() {
+        let (lease, start) = (Lease::new(1, "ours", "shop-abc", &BoardSettings::default()), Time::UNIX_EPOCH);
+        let terms = |run: &str| Terms {
+            host: "north".into(),
+            claim: "shop-abc".into(),
+            run: run.into(),
+            expires: start + LONGEST,
+        };
+        let after = |minutes| lease.tenancy(Some(&terms("ours")), start + minutes * MINUTE);
+        assert_eq!([7, 8, 600].map(after), [Tenancy::Held, Tenancy::DueForRenewal, Tenancy::DueForRenewal]);
+        let lost = |host: Option<&str>| Tenancy::Lost(Veto::LeaseLost(host.map(str::to_owned)));
+        assert_eq!(lease.tenancy(Some(&terms("under our name")), start), lost(Some("north")));
+        assert_eq!(lease.tenancy(None, start), lost(None));
+    }
 }

@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::agent::Roster;
 use crate::config::{Config, Event, board_name};
+use crate::exec::Progress;
 use crate::notify::{self, Notice};
 use crate::process::Stop;
 
@@ -20,30 +19,6 @@ pub struct Machine {
     pub shows_output: bool,
     pub stop: Stop,
     pub observer: Arc<dyn Fn(Progress) + Send + Sync>,
-}
-
-/// What is going on, for whoever watches. `pass` tells simultaneous passes apart.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Progress {
-    /// A line of the command's result.
-    Said(String),
-    Doing {
-        pass: u32,
-        board: String,
-        what: String,
-    },
-    Output {
-        pass: u32,
-        text: String,
-    },
-    /// The command is over, and with it a last line that has no end.
-    OutputEnded {
-        pass: u32,
-    },
-    Ended {
-        pass: u32,
-        summary: Option<String>,
-    },
 }
 
 impl Machine {
@@ -66,7 +41,7 @@ impl Machine {
 
     /// The reason for a pause of the whole machine, if there is one.
     pub fn paused(&self) -> Option<String> {
-        super::pause::Pause::read(&self.config).everything
+        super::pause::EVERYTHING.reason(&self.config)
     }
 
     /// Everything that is wrong with the config but does not stop the whole machine.
@@ -81,14 +56,7 @@ impl Machine {
     }
 
     /// Queues a notification about a board or one of its cards.
-    pub(super) fn notify(
-        &self,
-        event: Event,
-        board: &Path,
-        card: Option<u64>,
-        text: String,
-        once: Option<String>,
-    ) {
+    pub fn notify(&self, event: Event, board: &Path, card: Option<u64>, text: String, once: Option<String>) {
         if !self.dry_run {
             notify::post(&self.config, Notice { event, board: Some(board_name(board)), card, text, once });
         }

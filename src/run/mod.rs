@@ -1,25 +1,46 @@
-//! One supervised pass over one board: the gate, the lock and the slot, the commands, the verdict and the
-//! bookkeeping. Ticks, chains and triage all get their work done by handing a [`Job`] to a [`Scheduler`].
+//! Agents' runs on one board: the gate, the lock and the slot, what a run may do to the cards, the verdict, and
+//! the stored result.
 
+mod agent_run;
+mod backoff;
+mod blocks;
 mod checkout;
 mod gate;
+mod history;
 mod job;
-mod lease;
-mod log;
+pub mod lease;
+mod locks;
 mod machine;
 mod pass;
-mod record;
+mod receipt;
+pub mod record;
+mod remote_watch;
+mod result;
+mod rights;
+mod served;
 mod span;
 mod state;
-mod supervision;
-pub mod worktree;
+pub mod tally;
+mod veto;
 
+pub use agent_run::{AgentRun, Judged, Memory, RunOrder};
+pub use backoff::close_pass;
+pub use blocks::auto_block;
 pub use checkout::Checkout;
-pub use gate::{BoardFacts, Hold, MachineFacts, Plan, Reason, Route, pause, preview, trust, wake};
-pub use job::{Job, Outcome, Pass, Source, Work, Worked};
-pub use log::{board_log, card_log, rotated};
-pub use machine::{Machine, Progress};
-pub use record::{RUN_VARIABLE, end_orphans, is_running};
+pub use gate::{
+    BoardFacts, CardWait, Halt, Hold, MachineFacts, Phase, Plan, Reason, Route, cards_digest, pause, preview,
+    ticket, trust, wake,
+};
+pub use history::in_ledger;
+pub use job::{Handling, Job, Ticket, Work};
+pub use locks::{BoardLock, Occupancy, card_lock, has_free_slot, slot};
+pub use machine::Machine;
+pub use pass::Pass;
+pub use receipt::{Collected, Receipt};
+pub use record::{end_orphans, is_running};
+pub use result::{JobResult, Left, Outcome, RunResult};
+pub use rights::{Asker, Submissions};
+pub use served::{Assignment, Interpreter, run_served};
 pub use span::enter_board;
-pub use state::BoardState;
-pub use supervision::{Limits, Message, Order, SUPERVISE, Scheduler, has_free_slot, supervise};
+pub use state::{BoardState, RedBase};
+pub use veto::{Standing, Veto};

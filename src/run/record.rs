@@ -1,127 +1,107 @@
-//! What a pass writes down so that another can clean up if its supervisor is killed: its processes, its
-//! ledger row, and the checks that it still owes.
+//! What a pass writes down so that another can go on if its supervisor is killed.
 //!
-//! A pass has `ID.journal`, `ID.json` and `ID.family` in the board's private `runs` directory. Its supervisor
-//! holds a lock on the journal, so a record whose journal is free belongs to a dead pass. Each note is
-//! on the disk before the thing that it tells of begins.
+//! A pass has `ID.lock`, `ID.json` and `ID.family` in the board's private `runs` directory. Its supervisor holds
+//! the lock, so a record whose lock is free belongs to a dead pass. Each note is on the disk before the thing that
+//! it tells of begins, and says what is true if the supervisor dies then.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tracing::{info, warn};
 
-use super::pass::{Debt, Placement};
-use super::{Checkout, enter_board};
+use super::history::Row;
+use super::{Checkout, Occupancy, enter_board};
 use crate::base::clock::{SECOND, Time};
-use crate::base::files;
 use crate::base::lock::{self, Access, Lock};
-use crate::board::{CardId, journal};
+use crate::base::{files, stored};
+use crate::board::CardId;
 use crate::config::Config;
-use crate::ledger::{self, Ledger, runs};
-use crate::process::Family;
+use crate::exec::Trace;
 
-/// Marks the processes of a pass, and tells `karr` that it runs inside one.
-pub const RUN_VARIABLE: &str = "KARR_RUN";
+/// The extensions of a record's lock. The second is that of format 1.
+const LOCKS: [&str; 2] = ["lock", "journal"];
 
 /// A pass in progress, as others see it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Running {
     pub board: PathBuf,
     pub pid: u32,
     pub started: Time,
     pub card: Option<CardId>,
-    /// Whether it keeps to a worktree of its own, and so leaves room for other cards.
+    /// Whether it keeps to a card's own directory, and so leaves room for other cards.
     pub shared: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Notes {
     pub running: Running,
-    pub placement: Placement,
-    /// The agent runs that the ledger may still have as running, the latest last.
-    pub open_rows: Vec<OpenRow>,
-    pub debt: Option<Debt>,
-}
-
-/// Names a row by its start, which unlike its id is known before the row is written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OpenRow {
-    pub state_dir: PathBuf,
-    pub started: Time,
-    /// Known if the run ended while the ledger could not be written.
-    pub end: Option<runs::End>,
+    /// The results of agent runs that the ledger may not have yet, the latest last.
+    pub open_rows: Vec<Row>,
+    /// The start of an agent's run that has not been charged to its cards yet.
+    pub uncharged_since: Option<Time>,
+    /// The card's own directory, until the work in it is saved and shared.
+    pub unsaved: Option<PathBuf>,
+    /// The checks that a pass of format 1 still owes, and where they are to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub debt: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Value>,
 }
 
 impl Notes {
-    /// Linked worktrees share their records, and each settles its own.
-    fn is_owed_by(&self, checkout: &Checkout) -> bool {
-        self.debt.is_some() && self.running.board == checkout.real_path()
+    fn is_unfinished(&self) -> bool {
+        self.uncharged_since.is_some() || self.unsaved.is_some() || self.debt.is_some()
     }
 
-    /// Closes the rows of runs that are over. Those that cannot be closed now are kept.
-    pub fn close_rows(&mut self) {
-        self.open_rows.retain(|row| {
-            let closed = row.close(&self.running).map_err(|error| ledger::explain(&row.state_dir, error));
-            closed.inspect_err(|error| warn!("{error:#}")).is_err()
-        });
-    }
-}
-
-impl OpenRow {
-    fn close(&self, pass: &Running) -> Result<()> {
-        let Some(ledger) = Ledger::open_existing(&self.state_dir)? else { return Ok(()) };
-        let interrupted = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..runs::End::default() };
-        let db = ledger.connection();
-        for run in runs::since(db, runs::Scope::Board(&pass.board), self.started - SECOND)? {
-            if (run.started.timestamp_millis(), run.card) == (self.started.timestamp_millis(), pass.card) {
-                runs::finish(db, run.id, None, self.end.as_ref().unwrap_or(&interrupted))?;
-            }
-        }
-        Ok(())
+    /// Linked worktrees share their records, and each finishes its own. A board that has moved takes its old ones.
+    fn is_unfinished_in(&self, checkout: &Checkout) -> bool {
+        self.is_unfinished() && (self.running.board == checkout.real_path() || !self.running.board.exists())
     }
 }
 
 /// A record that this process holds.
 pub struct Record {
     pub id: String,
-    pub journal: PathBuf,
     pub notes: Notes,
-    lock: Lock,
+    path: PathBuf,
+    _lock: Lock,
 }
 
 impl Record {
-    pub fn begin(checkout: &Checkout, notes: Notes) -> Result<Record> {
-        let id = format!("{:016x}", fastrand::u64(..));
-        let journal = journal::path(&checkout.private, &id);
+    pub(super) fn begin(checkout: &Checkout, occupancy: Occupancy, now: Time) -> Result<Record> {
+        let (id, pid) = (format!("{:016x}", fastrand::u64(..)), std::process::id());
+        let shared = occupancy != Occupancy::Whole;
+        let running = Running { board: checkout.real_path(), pid, started: now, card: None, shared };
+        let path = runs_dir(checkout).join(&id).with_extension(LOCKS[0]);
         files::make_dir(&runs_dir(checkout))?;
-        let record = Record { lock: Lock::wait(&journal)?, id, journal, notes };
-        record.save()?;
-        Ok(record)
+        let record =
+            Record { _lock: Lock::wait(&path)?, id, path, notes: Notes { running, ..Notes::default() } };
+        record.save().map(|()| record)
     }
 
     /// Takes over the record if its pass is dead.
-    fn adopt(journal: PathBuf) -> Result<Option<Record>> {
+    fn adopt(path: PathBuf) -> Result<Option<Record>> {
         // A refusal alone proves nothing, as somebody else's look holds the lock for a moment.
-        while !lock::is_held(&journal) {
-            let Some(lock) = Lock::attempt(&journal, Access::Exclusive)? else {
+        while !lock::is_held(&path) {
+            let Some(lock) = Lock::attempt(&path, Access::Exclusive)? else {
                 std::thread::sleep(SECOND / 1000);
                 continue;
             };
-            let id = journal.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let notes = load(&journal, "json").unwrap_or_else(|error| {
-                warn!("{error:#}; if that run delivered a card, check the card yourself");
+            let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let notes = load(&path).unwrap_or_else(|error| {
+                warn!("{error:#}; the history may lack the end of that run");
                 None
             });
-            return Ok(Some(Record { id, notes: notes.unwrap_or_default(), journal, lock }));
+            return Ok(Some(Record { id, notes: notes.unwrap_or_default(), path, _lock: lock }));
         }
         Ok(None)
     }
 
     pub fn save(&self) -> Result<()> {
-        files::replace(&self.journal.with_extension("json"), serde_json::to_vec(&self.notes)?)
+        stored::save(&self.path.with_extension("json"), &self.notes)
     }
 
     /// For after a command has run, when a full disk must not stop the bookkeeping.
@@ -131,38 +111,38 @@ impl Record {
         }
     }
 
-    pub fn family(&self) -> Family {
-        Family::marked(RUN_VARIABLE, &self.id)
+    /// The file that is locked. In format 1 it listed the agent's writes.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
-    pub fn save_family(&self, family: &Family) {
-        // Without this file the mark in their environment still finds nearly all of them.
-        let _ = serde_json::to_vec(family)
-            .map(|json| files::replace(&self.journal.with_extension("family"), json));
+    pub fn trace(&self) -> Trace {
+        Trace::new(self.dir(), &self.id)
     }
 
-    /// Shows that the pass is still alive, so that it can be told later how long it lasted.
-    pub fn beat(&self) {
-        let _ = self.lock.file().set_modified(SystemTime::now());
+    /// Gives the ledger the results that it lacks. Those that it cannot take now are kept.
+    pub(super) fn close_rows(&mut self) {
+        let pass = &self.notes.running;
+        self.notes.open_rows.retain(|row| row.close(pass).inspect_err(|error| warn!("{error:#}")).is_err());
     }
 
-    pub fn last_beat(&self) -> Option<Time> {
-        Some(self.lock.file().metadata().ok()?.modified().ok()?.into())
-    }
-
-    /// Removes the record, unless it holds something for a later tick to settle.
+    /// Removes the record, unless it holds something for a later tick to finish.
     pub fn close(self) {
-        if self.notes.debt.is_some() || !self.notes.open_rows.is_empty() {
+        if self.notes.is_unfinished() || !self.notes.open_rows.is_empty() {
             return self.save_if_possible();
         }
-        // With the drafts that a kill has left, and the journal last, as that is what leads to the others.
+        // With the drafts that a kill has left, and the lock last, as that is what leads to the others.
         let is_part = |path: &PathBuf| {
-            *path != self.journal && path.file_prefix().is_some_and(|prefix| *prefix == *self.id)
+            *path != self.path && path.file_prefix().is_some_and(|prefix| *prefix == *self.id)
         };
-        let parts = entries(self.journal.parent().unwrap_or(&self.journal)).filter(is_part);
-        if let Err(error) = parts.chain([self.journal.clone()]).try_for_each(|part| files::remove(&part)) {
+        let parts = files::entries(self.dir()).filter(is_part);
+        if let Err(error) = parts.chain([self.path.clone()]).try_for_each(|part| files::remove(&part)) {
             warn!("{error:#}");
         }
+    }
+
+    fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
     }
 }
 
@@ -170,78 +150,64 @@ impl Record {
 #[derive(Debug, Default)]
 pub struct Passes {
     pub running: Vec<Running>,
-    /// Whether a dead pass on this board left something to settle.
-    pub owed: bool,
+    /// The dead ones on this board that left something to finish.
+    pub unfinished: Vec<Running>,
 }
 
 pub fn passes(checkout: &Checkout) -> Passes {
     let mut passes = Passes::default();
-    for journal in journals(checkout) {
+    for path in locks(checkout) {
         // A pass whose notes are damaged may be anywhere.
-        let Some(notes) = load(&journal, "json").unwrap_or(Some(Notes::default())) else { continue };
-        if lock::is_held(&journal) {
+        let Some(notes) = load(&path).unwrap_or(Some(Notes::default())) else { continue };
+        if lock::is_held(&path) {
             passes.running.push(notes.running);
-        } else {
-            passes.owed |= notes.is_owed_by(checkout);
+        } else if notes.is_unfinished_in(checkout) {
+            passes.unfinished.push(notes.running);
         }
     }
     passes
 }
 
-/// Ends the processes that dead passes left in this repository, and closes their ledger rows.
+/// Ends the processes that dead passes left in this repository, and gives the ledger their results.
 pub fn end_orphans(checkout: &Checkout) {
     let _board = enter_board(&checkout.path);
-    adopt_dead(checkout).into_iter().for_each(Record::close);
+    adopt_unfinished(checkout).into_iter().for_each(Record::close);
 }
 
-/// [`end_orphans`], handing over one record of this board that has something to settle.
-pub fn adopt_owing(checkout: &Checkout) -> Option<Record> {
-    let mut records = adopt_dead(checkout);
-    let owing = records
-        .iter()
-        .position(|record| record.notes.is_owed_by(checkout))
-        .map(|found| records.remove(found));
-    records.into_iter().for_each(Record::close);
-    owing
-}
-
-/// Whether another pass has this card: a live one, or a dead one whose agent or checks may be left.
-pub fn is_with_another(checkout: &Checkout, card: CardId, ours: &Record) -> bool {
-    let others = journals(checkout).into_iter().filter(|journal| *journal != ours.journal);
-    others
-        .filter_map(|journal| load::<Notes>(&journal, "json").ok()?)
-        .any(|notes| notes.running.card == Some(card) && notes.debt.is_some())
-}
-
-/// Whether the pass with this id is neither over nor settled.
-pub fn exists(checkout: &Checkout, id: &str) -> bool {
-    journal::path(&checkout.private, id).exists()
-}
-
-pub fn any_exists(checkout: &Checkout) -> bool {
-    !journals(checkout).is_empty()
-}
-
-fn adopt_dead(checkout: &Checkout) -> Vec<Record> {
-    let adopt = |journal| Record::adopt(journal).inspect_err(|error| warn!("{error:#}")).ok().flatten();
-    let mut records: Vec<Record> = journals(checkout).into_iter().filter_map(adopt).collect();
+/// [`end_orphans`], handing over the records of this board that have more to finish.
+pub fn adopt_unfinished(checkout: &Checkout) -> Vec<Record> {
+    let adopt = |path| Record::adopt(path).inspect_err(|error| warn!("{error:#}")).ok().flatten();
+    let mut records: Vec<Record> = locks(checkout).into_iter().filter_map(adopt).collect();
+    let place = checkout.path.display();
     for record in &mut records {
-        info!(
-            "ending what is left of the run of process {} in {}",
-            record.notes.running.pid,
-            checkout.path.display()
-        );
-        let family = load(&record.journal, "family").ok().flatten();
-        let survivors = family.unwrap_or_else(|| record.family()).end();
+        info!("ending what is left of the run of process {} in {place}", record.notes.running.pid);
+        let survivors = record.trace().end_processes();
         if !survivors.is_empty() {
             warn!(
-                "the processes {survivors:?} of a killed run in {} cannot be ended; end them as their owner",
-                checkout.path.display()
+                "the processes {survivors:?} of a killed run in {place} cannot be ended; end them as their owner"
             );
         }
-        record.notes.close_rows();
+        record.close_rows();
     }
+    records.extract_if(.., |record| !record.notes.is_unfinished_in(checkout)).for_each(Record::close);
     records
+}
+
+/// Whether another pass has this card: a live one, or a dead one that has left something to finish.
+pub fn is_with_another(checkout: &Checkout, card: CardId, ours: &Record) -> bool {
+    let others = locks(checkout).into_iter().filter(|path| *path != ours.path);
+    others
+        .filter_map(|path| load(&path).ok()?)
+        .any(|notes| notes.running.card == Some(card) && notes.is_unfinished())
+}
+
+/// Whether the pass with this id is running, or has something left to finish.
+pub(super) fn exists(checkout: &Checkout, id: &str) -> bool {
+    LOCKS.iter().any(|extension| runs_dir(checkout).join(format!("{id}.{extension}")).exists())
+}
+
+pub(super) fn any_exists(checkout: &Checkout) -> bool {
+    !locks(checkout).is_empty()
 }
 
 /// [`end_orphans`] for a board that is not open yet.
@@ -252,26 +218,21 @@ pub fn end_orphans_at(config: &Config, board: &Path) {
 }
 
 /// Whether a supervisor is at work in this board's repository.
-pub fn is_running(config: &Config, board: &Path) -> bool {
-    Checkout::open(config, &config.candidate(board))
-        .is_ok_and(|checkout| !passes(&checkout).running.is_empty())
+pub fn is_running(checkout: &Checkout) -> bool {
+    !passes(checkout).running.is_empty()
 }
 
 fn runs_dir(checkout: &Checkout) -> PathBuf {
     checkout.private.join("runs")
 }
 
-fn journals(checkout: &Checkout) -> Vec<PathBuf> {
-    let is_journal = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "journal");
-    entries(&runs_dir(checkout)).filter(is_journal).collect()
+fn locks(checkout: &Checkout) -> Vec<PathBuf> {
+    let is_lock = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| LOCKS.iter().any(|lock| extension == *lock))
+    };
+    files::entries(&runs_dir(checkout)).filter(is_lock).collect()
 }
 
-fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-fn load<T: DeserializeOwned>(journal: &Path, extension: &str) -> Result<Option<T>> {
-    let path = journal.with_extension(extension);
-    let parsed = files::read_own(&path)?.map(|bytes| serde_json::from_slice(&bytes));
-    parsed.transpose().with_context(|| format!("{} is damaged", path.display()))
+fn load(lock: &Path) -> Result<Option<Notes>> {
+    stored::load(&lock.with_extension("json"))
 }

@@ -18,6 +18,7 @@ use crate::base::{files, waits};
 use crate::board::CardId;
 use crate::classify::Class;
 use crate::config::BoardSettings;
+use crate::git::Commit;
 
 pub(super) const LONGEST_REST: Duration = Duration::from_secs(64 * 60);
 
@@ -35,6 +36,8 @@ macro_rules! state {
             pub attempts: BTreeMap<CardId, u32>,
             #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
             pub card_runs: BTreeMap<CardId, CardRuns>,
+            #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
+            pub setup_failures: BTreeMap<CardId, SetupFailures>,
             #[serde(flatten)]
             unknown: Map<String, Value>,
         }
@@ -64,6 +67,26 @@ state! {
     /// The fingerprint at which the log was last told that the hook has had too many rounds.
     on_drained_suppressed: String,
     last_on_drained: Value,
+    red_base: RedBase,
+}
+
+/// A commit of the base that fails the board's checks by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RedBase {
+    pub commit: Commit,
+    /// What failed, in one line.
+    pub failure: String,
+}
+
+/// How often in a row a card's directory could not be made ready.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetupFailures {
+    pub count: u32,
+    /// Until then the card is passed over.
+    pub until: Time,
+    pub error: String,
+    /// A digest of `setup`. Editing that ends the wait.
+    pub setup: String,
 }
 
 /// The runs that a card has had since it last got further.

@@ -14,7 +14,8 @@ pub use boards::{each_board, find_board};
 use crate::base::clock::{self, Time};
 use crate::board::CardId;
 use crate::config::{Candidate, Workspace, board_name};
-use crate::run::{self, BoardFacts, Checkout, Hold, Limits, Machine, MachineFacts, Plan, Route, Work};
+use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
+use crate::supervisor::Limits;
 use crate::{hub, notify, triage};
 
 pub struct Tick<'a> {
@@ -33,6 +34,8 @@ struct BoardPlan {
     last_run: Option<Time>,
     has_agent: bool,
     wants_pull: bool,
+    /// Whether a card waits for something that only a fetch of the code can show.
+    wants_code: bool,
     /// How many cards it may work at once.
     lanes: usize,
     /// What the assignment lacks for it, if it has work.
@@ -115,6 +118,7 @@ impl BoardPlan {
             // Whether it has one cannot be told, and its warning says more than an overview would.
             has_agent: true,
             wants_pull,
+            wants_code: false,
             lanes: 1,
             unrouted: None,
             warnings: Vec::new(),
@@ -145,12 +149,13 @@ impl BoardPlan {
             last_run: facts.state.last_run_at(clock::now()),
             has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
             wants_pull: is_worth_a_pull && checkout.has_remote(),
+            wants_code: is_worth_a_pull && facts.waits.depend_on_the_base(),
             lanes: if facts.settings.workspace == Workspace::Worktree {
                 facts.settings.parallel as usize
             } else {
                 1
             },
-            unrouted: gap.filter(|_| may_get_agent && has_work()),
+            unrouted: if may_get_agent && has_work() { gap } else { None },
             warnings: facts.warnings,
             next,
         }

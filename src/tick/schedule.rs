@@ -1,4 +1,4 @@
-//! Pulls the boards side by side and hands those with work to a crew, the longest-waiting first. A slow remote
+//! Pulls the boards side by side and hands those with work to a scheduler, the longest-waiting first. A slow remote
 //! keeps its board's place in line for a moment only.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,11 +6,14 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use tracing::warn;
 
 use super::BoardPlan;
+use crate::config::{Config, KarrFile};
 use crate::git;
-use crate::run::{Checkout, Hold, Job, Limits, Machine, MachineFacts, Pass, Scheduler, Work, enter_board};
+use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Plan, Work, enter_board};
+use crate::supervisor::{Limits, Scheduler};
 
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
@@ -30,7 +33,7 @@ pub(super) fn work(
 ) -> Vec<(PathBuf, String)> {
     boards.sort_by_key(|board| board.last_run);
     let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) =
-        boards.into_iter().enumerate().partition(|(_, board)| board.wants_pull);
+        boards.into_iter().enumerate().partition(|(_, board)| board.wants_pull || board.wants_code);
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
     let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
     let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
@@ -49,14 +52,17 @@ pub(super) fn work(
         }
         drop(done);
         while !(pulling.is_empty() && seen.is_empty() && scheduler.is_idle()) {
-            let first_awaited =
-                pulling.first().copied().filter(|_| began.elapsed() < COURTESY).unwrap_or(usize::MAX);
+            let first_awaited = if began.elapsed() < COURTESY {
+                pulling.first().copied().unwrap_or(usize::MAX)
+            } else {
+                usize::MAX
+            };
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
                 unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
                 enlist(machine, &mut scheduler, rank, board, force);
             }
-            if let Some((board, pass)) = scheduler.poll(BEAT) {
-                report(machine, &board, pass);
+            if let Some((board, result)) = scheduler.poll(BEAT) {
+                report(machine, &board, result);
             }
             if machine.stop.signal().is_some() {
                 // Again and again, as a pull may have begun just after the signal.
@@ -80,14 +86,27 @@ pub(super) fn work(
 fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPlan {
     let _board = enter_board(&board.candidate.path);
     let checkout = Checkout::open(&machine_facts.machine.config, &board.candidate).map_err(Hold::broken);
-    // A check that is owed does not wait for the network.
-    let is_settling = matches!(board.next, Ok(crate::run::Plan::Settle));
-    match checkout
-        .and_then(|checkout| if is_settling { Ok(checkout) } else { checkout.pull().map(|()| checkout) })
-    {
+    let pulled = checkout.and_then(|checkout| {
+        // What is unfinished is saved even without the network, and looks at the remote by itself.
+        if !matches!(board.next, Ok(Plan::Resume)) {
+            checkout.pull()?;
+        }
+        if board.wants_code {
+            fetch_code(&machine_facts.machine.config, &checkout).unwrap_or_else(|error| warn!("{error:#}"));
+        }
+        Ok(checkout)
+    });
+    match pulled {
         Ok(checkout) => BoardPlan::of(machine_facts, &board.candidate, Ok(&checkout), force),
         Err(hold) => BoardPlan { next: Err(hold), ..board },
     }
+}
+
+fn fetch_code(config: &Config, checkout: &Checkout) -> Result<()> {
+    let (settings, _) = KarrFile::read(&checkout.path)?.settings(config)?;
+    checkout
+        .workspaces(config)
+        .map_or(Ok(()), |workspaces| workspaces.fetch(settings.base.as_deref()).map(drop))
 }
 
 fn enlist(machine: &Machine, scheduler: &mut Scheduler<PathBuf>, rank: usize, board: BoardPlan, force: bool) {
@@ -101,22 +120,18 @@ fn enlist(machine: &Machine, scheduler: &mut Scheduler<PathBuf>, rank: usize, bo
     }
     // Every board gets its first card started before any gets a second.
     for (lane, first) in board.passes().into_iter().enumerate() {
-        scheduler.add_ranked(
-            (lane << 24) + rank,
-            path.clone(),
-            Job { board: path.clone(), work: Work::Board { force, first } },
-        );
+        scheduler.add_ranked((lane << 24) + rank, path.clone(), Job::new(path, Work::Board { force, first }));
     }
 }
 
-fn report(machine: &Machine, board: &std::path::Path, pass: Pass) {
-    match pass {
-        Pass::Held(hold) => machine.report_skip(board, &hold),
-        Pass::Failed(problem) => warn!("error in {}: {problem}", board.display()),
-        Pass::Killed => warn!(
+fn report(machine: &Machine, board: &std::path::Path, result: JobResult) {
+    match result {
+        JobResult::Held(hold) => machine.report_skip(board, &hold),
+        JobResult::Failed(problem) => warn!("error in {}: {problem}", board.display()),
+        JobResult::Killed => warn!(
             "error in {}: its supervisor was killed; the run was ended, and the next tick goes on",
             board.display()
         ),
-        Pass::Worked(_) | Pass::Interrupted => {}
+        JobResult::Ran(_) | JobResult::NeverStarted | JobResult::Interrupted => {}
     }
 }

@@ -5,16 +5,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Issue, IssueState, board_dir, update};
 use crate::base::{clock, text};
-use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, Transaction, change_status};
-use crate::config::Config;
+use crate::board::{
+    Action, Actor, Blocker, Board, BoardConfig, Card, CardId, Snapshot, Subject, Transaction, change_status,
+};
+use crate::config::{Config, TRIAGE_TAG};
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::ledger::triage::Store;
 use crate::run::Checkout;
-
-const TAG: &str = "triage";
-/// Starts the reason of each block that is ours to lift.
-const OUR_BLOCK: &str = "triage: ";
 
 pub fn board_of(config: &Config, owner: &str) -> Result<Board> {
     let dir = board_dir(config, owner)?;
@@ -31,24 +29,25 @@ pub fn checkout_of(config: &Config, owner: &str) -> Result<Checkout> {
 /// The issue's card, created unless the board has an open one: from an earlier try, or from a sweep that was
 /// killed before it could note the id.
 pub fn provide(board: &Board, issue: &Issue) -> Result<CardId> {
-    let provided = board.transact(Transaction { restart: true, ..Transaction::default() }, || {
-        let snapshot = board.snapshot()?;
-        match find(&snapshot, issue).filter(|card| !snapshot.config.is_terminal(&card.status)) {
-            Some(card) => Ok(card.id),
-            None => Ok(board.create(&actor(), draft(issue, &snapshot.config))?.id),
-        }
-    })?;
+    let provided =
+        board.transact(Transaction { subject: Subject::Chosen, ..Transaction::default() }, || {
+            let snapshot = board.snapshot()?;
+            match find(&snapshot, issue).filter(|card| !snapshot.config.is_terminal(&card.status)) {
+                Some(card) => Ok(card.id),
+                None => Ok(board.create(&actor(), draft(issue, &snapshot.config))?.id),
+            }
+        })?;
     provided.push_failure.map_or(Ok(provided.value), Err)
 }
 
 /// By the fingerprint in its body, because a merge can give a card another id.
 pub fn find<'a>(board: &'a Snapshot, issue: &Issue) -> Option<&'a Card> {
-    let is_its = |card: &&Card| card.has_tag(TAG) && card.body.contains(&mark(issue));
+    let is_its = |card: &&Card| card.has_tag(TRIAGE_TAG) && card.body.contains(&mark(issue));
     let noted = issue.card.and_then(|id| board.cards.get(&id));
     noted
         .filter(is_its)
         .or_else(|| board.cards.values().rfind(is_its))
-        .or(noted.filter(|card| card.has_tag(TAG)))
+        .or(noted.filter(|card| card.has_tag(TRIAGE_TAG)))
 }
 
 pub fn is_finished(config: &Config, issue: &Issue) -> Result<bool> {
@@ -87,31 +86,9 @@ pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
     Ok(())
 }
 
-/// What the pass did to a card that a fix had finished.
-#[derive(Debug, Default)]
-pub enum Fate {
-    #[default]
-    Untouched,
-    SentBack,
-    /// By a failed `on_done`, for this reason.
-    Blocked(String),
-}
-
-pub fn fate_of_fix(config: &Config, issue: &Issue) -> Result<Fate> {
-    if !matches!(issue.state, IssueState::Fixed | IssueState::Recurred) || issue.unsettled {
-        return Ok(Fate::Untouched);
-    }
-    let board = board_of(config, &issue.owner)?.snapshot()?;
-    Ok(match find(&board, issue) {
-        Some(card) if card.blocked => Fate::Blocked(card.block_reason.clone().unwrap_or_default()),
-        Some(card) if !board.config.is_terminal(&card.status) => Fate::SentBack,
-        _ => Fate::Untouched,
-    })
-}
-
 fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
     let note = issue.note.as_deref().unwrap_or("no reason was given");
-    if card.block_reason.as_ref().is_some_and(|reason| reason.starts_with(OUR_BLOCK)) {
+    if card.blocker == Blocker::Triage {
         card.unblock();
     }
     let is_closed = config.is_terminal(&card.status);
@@ -125,15 +102,23 @@ fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
         }
     };
     if let Some(target) = target {
-        change_status(card, config, target, config.requires_claim(target).then_some(TAG), clock::now())?;
+        change_status(
+            card,
+            config,
+            target,
+            config.requires_claim(target).then_some(TRIAGE_TAG),
+            clock::now(),
+        )?;
     }
     // Whoever looks at it next must be able to take it.
     card.release();
     match issue.state {
         IssueState::Queued => card.unblock(),
-        IssueState::Failed => card.block(format!("{OUR_BLOCK}{}", text::one_line(text::head(note, 300)))),
+        IssueState::Failed => {
+            card.block_as(Blocker::Triage, format!("triage: {}", text::one_line(text::head(note, 300))))
+        }
         IssueState::Recommendation if target.is_none() => {
-            card.block(format!("{OUR_BLOCK}a recommendation waits"))
+            card.block_as(Blocker::Triage, "triage: a recommendation waits")
         }
         _ => {}
     }
@@ -157,7 +142,7 @@ fn draft(issue: &Issue, config: &BoardConfig) -> Card {
         )),
         mark(issue),
     );
-    let (status, tags) = (waiting_status(config).to_owned(), vec![TAG.to_owned()]);
+    let (status, tags) = (waiting_status(config).to_owned(), vec![TRIAGE_TAG.to_owned()]);
     Card { status, tags, body, ..Card::draft(title, config) }
 }
 
@@ -170,5 +155,5 @@ fn waiting_status(config: &BoardConfig) -> &str {
 }
 
 fn actor() -> Actor {
-    Actor { claim: Some(TAG.to_owned()), ..Actor::foundation() }
+    Actor { claim: Some(TRIAGE_TAG.to_owned()), ..Actor::foundation() }
 }

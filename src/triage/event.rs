@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use chrono::{DateTime, Local, NaiveDateTime};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::family;
 use crate::base::clock::{self, Time};
@@ -26,6 +26,13 @@ pub struct Report {
 }
 
 impl Report {
+    /// One line of the JSON Lines form.
+    pub fn to_json(&self) -> String {
+        let Report { owner, surface, message, run_id, started_at, branch } = self;
+        let started_at = started_at.map(|time| time.to_rfc3339());
+        json!({"owner": owner, "surface": surface, "message": message, "run_id": run_id, "started_at": started_at, "branch": branch}).to_string()
+    }
+
     /// Reads one line of the JSON Lines form.
     pub fn from_json(line: &str) -> Result<Report> {
         let value: Value = serde_json::from_str(line).map_err(|error| {

@@ -8,18 +8,18 @@ use tracing::warn;
 
 use super::outcome::decide;
 use super::{Issue, IssueState, announce, card, update};
-use crate::base::{clock, waits};
+use crate::base::clock::Time;
+use crate::base::waits;
 use crate::board::CardId;
 use crate::classify::{Blame, Class};
 use crate::config::Config;
+use crate::delivery::{self, Stage};
 use crate::ledger::Ledger;
-use crate::ledger::runs::{self, Scope};
 use crate::ledger::triage::{Lease, Store};
 use crate::process::Ending;
-use crate::run::{self, BoardFacts, Job, Machine, Work, Worked};
+use crate::run::{self, Checkout, Collected, JobResult, Left, Receipt, RunResult, Veto};
 
-/// How a run ended, as far as its issue is concerned. An outcome that was recorded stands in every case but
-/// `SentBack`.
+/// How a run ended, as far as its issue is concerned.
 #[derive(Debug, PartialEq)]
 pub enum End {
     /// No agent started after all, so the run does not count.
@@ -28,40 +28,54 @@ pub enum End {
     Excused(String),
     /// The agent had its chance.
     Over(String),
-    /// `verify` refused the work.
-    SentBack,
+    /// Its work was not delivered, whatever it recorded.
+    SentBack(String),
+    /// Its work passed, but its card is blocked for this reason.
+    Undelivered(String),
+    /// Somebody took the card out of triage's hands, so the card is left as it is.
+    Vetoed(Veto),
 }
 
-impl From<&Worked> for End {
-    fn from(worked: &Worked) -> End {
-        match (&worked.fault, worked.ending) {
-            _ if worked.sent_back => End::SentBack,
-            (Some(fault), _) if excuses(fault.class) => {
-                End::Excused(format!("its agent could not work ({})", fault.label))
-            }
-            (_, Ending::Interrupted(_)) => End::Excused("its run was interrupted".to_owned()),
-            (_, ending) => End::Over(format!(
-                "the agent {} without an outcome",
-                match ending {
-                    Ending::TimedOut => "timed out".to_owned(),
-                    Ending::Stalled => "stalled".to_owned(),
-                    Ending::Capped => "reached max_run_tokens".to_owned(),
-                    _ => format!("ended (exit {})", worked.exit),
-                }
-            )),
-        }
-    }
+/// Whether the lease still has a reason to stand.
+pub enum Standing {
+    Running,
+    /// Until its delivery is over, a fix is only the agent's word.
+    Delivering,
+    Over(End),
 }
 
 impl End {
-    /// `None` for a run that was never judged.
-    fn from_history(run: &runs::End) -> Option<End> {
-        let exit = run.exit.filter(|_| run.outcome != runs::INTERRUPTED)?;
-        let class = run.class.as_deref().and_then(Class::named);
-        Some(match class.filter(|class| excuses(*class)) {
-            Some(class) => End::Excused(format!("its agent could not work ({class})")),
-            None => End::Over(format!("the agent ended (exit {exit}) without an outcome")),
-        })
+    /// `delivery` is how that of the issue's card ended, if the run submitted the card.
+    fn of(result: &JobResult, delivery: Option<Stage>) -> End {
+        match (delivery, result) {
+            (Some(Stage::Returned(feedback)), _) => End::SentBack(match feedback.cause {
+                delivery::Cause::Check => "`verify` refused the agent's work".to_owned(),
+                delivery::Cause::Unfinished => {
+                    format!("the agent's work was not delivered, as {}", feedback.summary)
+                }
+            }),
+            (Some(Stage::Undelivered(reason)), _) => End::Undelivered(reason),
+            (Some(Stage::Withdrawn(veto)), _) => End::Vetoed(veto),
+            (_, JobResult::Ran(RunResult { left: Some(Left::Vetoed(veto)), .. })) => {
+                End::Vetoed(veto.clone())
+            }
+            (_, JobResult::NeverStarted | JobResult::Held(_)) => End::NotStarted,
+            (_, JobResult::Interrupted) => End::Excused("its run was interrupted".to_owned()),
+            (_, JobResult::Failed(error)) => End::Excused(format!("its run broke off: {error}")),
+            (_, JobResult::Killed) => End::Over("its run died without an outcome".to_owned()),
+            (_, JobResult::Ran(RunResult { fault: Some(fault), .. })) if excuses(fault.class) => {
+                End::Excused(format!("its agent could not work ({})", fault.label))
+            }
+            (_, JobResult::Ran(ran)) => End::Over(format!(
+                "the agent {} without an outcome",
+                match ran.ending {
+                    Ending::TimedOut => "timed out".to_owned(),
+                    Ending::Stalled => "stalled".to_owned(),
+                    Ending::Capped => "reached max_run_tokens".to_owned(),
+                    ending => format!("ended (exit {})", ending.exit_code()),
+                }
+            )),
+        }
     }
 }
 
@@ -93,11 +107,6 @@ pub fn claim(config: &Config, ledger: &Ledger, lease: &Lease, card: CardId) -> R
 
 /// Frees the lease, gives the issue its state, and tells card and chat.
 pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Result<Issue> {
-    // The card is looked at as well, because a killed sweep never hears how the pass ended.
-    let fate = match Store(ledger.connection()).get(&lease.fingerprint)? {
-        Some(issue) => card::fate_of_fix(config, &issue).unwrap_or_default(),
-        None => card::Fate::default(),
-    };
     let issue = ledger.write(|transaction| {
         let store = Store(transaction);
         store.set_lease(None)?;
@@ -105,7 +114,7 @@ pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Re
             store.count(lease.since, |hour| hour.runs = hour.runs.saturating_sub(1))?;
         }
         let issue = update(&store, &lease.fingerprint, |issue| {
-            conclude(issue, end, &fate);
+            conclude(issue, end);
             Ok(())
         })?;
         if !issue.state.is_open() {
@@ -113,6 +122,9 @@ pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Re
         }
         Ok(issue)
     })?;
+    if let Ok(Collected::Over(_, receipt)) = Receipt::collect(config, &lease.receipt_name()) {
+        receipt.discard();
+    }
     if let Err(error) = card::settle(config, ledger, &issue) {
         warn!(
             "triage: cannot settle the card of {}: {error:#}; the next sweep tries again",
@@ -122,67 +134,70 @@ pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Re
     Ok(issue)
 }
 
-fn conclude(issue: &mut Issue, end: &End, fate: &card::Fate) {
-    let said = issue.note.as_ref().map_or_else(String::new, |note| format!("; the agent's note: {note}"));
-    match (issue.state, end, fate) {
-        (IssueState::Running, End::SentBack, _) => {
-            decide(issue, IssueState::Failed, Some("`verify` refused the agent's work"))
+/// An outcome that the agent recorded stands, unless its work was not delivered.
+fn conclude(issue: &mut Issue, end: &End) {
+    let said = match &issue.note {
+        Some(note) if issue.state != IssueState::Running => format!("; the agent's note: {note}"),
+        _ => String::new(),
+    };
+    let is_fixed = matches!(issue.state, IssueState::Fixed | IssueState::Recurred);
+    match (issue.state, end) {
+        (_, End::SentBack(why)) => decide(issue, IssueState::Failed, Some(&format!("{why}{said}"))),
+        (IssueState::Running, End::Undelivered(why) | End::Over(why)) => {
+            decide(issue, IssueState::Failed, Some(why))
         }
-        (_, End::SentBack, _) | (_, _, card::Fate::SentBack) => {
-            decide(issue, IssueState::Failed, Some(&format!("`verify` refused the agent's work{said}")));
+        (_, End::Undelivered(reason)) => issue.note = Some(format!("its card is blocked ({reason}){said}")),
+        (state, End::Vetoed(veto)) => {
+            let is_closed = matches!(veto, Veto::Finished | Veto::Archived | Veto::Deleted);
+            if state == IssueState::Running || (is_fixed && *veto != Veto::Finished) {
+                let outcome = if is_closed { IssueState::ResolvedNoise } else { IssueState::Failed };
+                decide(issue, outcome, Some(&format!("its run was ended, as {veto}{said}")));
+            }
+            issue.unsettled = false;
         }
-        (_, _, card::Fate::Blocked(reason)) => {
-            issue.note = Some(format!("its card is blocked ({reason}){said}"))
-        }
-        (IssueState::Running, End::NotStarted, _) => issue.state = IssueState::Queued,
-        (IssueState::Running, End::Excused(why), _) => {
+        (IssueState::Running, End::NotStarted) => issue.state = IssueState::Queued,
+        (IssueState::Running, End::Excused(why)) => {
             (issue.state, issue.note, issue.unsettled) = (IssueState::Queued, Some(why.clone()), true);
         }
-        (IssueState::Running, End::Over(why), _) => decide(issue, IssueState::Failed, Some(why)),
         _ => {}
     }
 }
 
-/// The job that makes up for `verify` and `on_done`, if the agent recorded a fix and its pass ended before them.
-/// Until then the fix is only the agent's word, so the lease must stand.
-pub fn owed_checks(machine: &Machine, ledger: &Ledger, lease: &Lease) -> Option<Job> {
-    let issue = Store(ledger.connection()).get(&lease.fingerprint).ok()??;
-    let checkout = card::checkout_of(&machine.config, &issue.owner).ok()?;
-    let is_owed = matches!(issue.state, IssueState::Fixed | IssueState::Recurred)
-        && BoardFacts::at(machine, &checkout).ok()?.passes.owed;
-    is_owed.then_some(Job { board: checkout.path, work: Work::Settle })
-}
-
-/// For a lease whose sweep is dead: how its run has ended, or `None` while that is too early to say.
-pub fn abandoned(
-    machine: &Machine,
-    ledger: &Ledger,
+/// What the job's stored result and the card's stored delivery say of the lease. The sweep that took it and any
+/// later one ask alike, so it makes no difference whether that sweep was killed.
+pub fn standing(
+    config: &Config,
+    issue: &Issue,
     lease: &Lease,
     stale_after: Duration,
-) -> Result<Option<End>> {
-    let (config, issue) =
-        (&machine.config, Store(ledger.connection()).get(&lease.fingerprint)?.unwrap_or_default());
+    now: Time,
+) -> Result<Standing> {
     let checkout = card::checkout_of(config, &issue.owner).ok();
-    let facts = checkout.as_ref().and_then(|checkout| BoardFacts::at(machine, checkout).ok());
-    let passes = facts.map(|facts| facts.passes).unwrap_or_default();
-    if passes.running.iter().any(|pass| pass.card == issue.card) {
-        return Ok(None);
+    let result = match Receipt::collect(config, &lease.receipt_name())? {
+        Collected::Running => return Ok(Standing::Running),
+        Collected::Over(result, _) => result,
+        // The state directory has lost the result, or the lease is older than receipts.
+        Collected::Unknown => {
+            let has_no_outcome =
+                issue.state == IssueState::Running && !waits::has_run_out(lease.since, stale_after, now);
+            if has_no_outcome || checkout.as_ref().is_some_and(run::is_running) {
+                return Ok(Standing::Running);
+            }
+            JobResult::Killed
+        }
+    };
+    let Some((checkout, card)) = checkout.zip(issue.card) else {
+        return Ok(Standing::Over(End::of(&result, None)));
+    };
+    if is_unfinished(&checkout, card) {
+        return Ok(Standing::Delivering);
     }
-    // A supervisor outlives its sweep, and then leaves its verdict in the ledger.
-    let runs = checkout
-        .as_ref()
-        .map(|checkout| runs::since(ledger.connection(), Scope::Board(&checkout.real_path()), lease.since));
-    let run = runs.transpose()?.into_iter().flatten().find(|run| run.card == issue.card);
-    if let Some(end) = run.filter(|_| !passes.owed).and_then(|run| End::from_history(&run.end)) {
-        return Ok(Some(end));
-    }
-    let is_unfinished = issue.state == IssueState::Running || passes.owed;
-    if is_unfinished && !waits::has_run_out(lease.since, stale_after, clock::now()) {
-        return Ok(None);
-    }
-    if let Some(checkout) = checkout.filter(|_| !machine.dry_run) {
-        run::end_orphans(&checkout);
-    }
-    let limit = clock::span(stale_after);
-    Ok(Some(End::Over(format!("its run died, and no outcome came within stale_after ({limit})"))))
+    let delivery =
+        delivery::Store::of(&checkout).latest(card)?.filter(|delivery| delivery.submitted >= lease.since);
+    Ok(Standing::Over(End::of(&result, delivery.map(|delivery| delivery.stage))))
+}
+
+fn is_unfinished(checkout: &Checkout, card: CardId) -> bool {
+    let has_it = |pass: &run::record::Running| pass.card == Some(card);
+    checkout.submitted().contains(&card) || run::record::passes(checkout).unfinished.iter().any(has_it)
 }

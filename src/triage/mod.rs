@@ -35,6 +35,9 @@ use crate::config::{Config, TriageSettings};
 use crate::ledger::Ledger;
 use crate::ledger::triage::Store;
 use crate::run::enter_board;
+use crate::run::pause::{self, Switch};
+
+pub const PAUSE: Switch = Switch("paused-triage");
 
 /// Holds the issue's fingerprint in everything that triage starts. What reports with it set is skipped.
 pub const FINGERPRINT_VARIABLE: &str = "KARR_FINGERPRINT";
@@ -58,6 +61,11 @@ pub fn find(config: &Config, prefix: &str) -> Result<(Ledger, Issue)> {
         );
     }
     Ok((ledger, found.pop().with_context(unknown)?))
+}
+
+/// Why no triage agent starts, if triage or the whole machine is paused.
+pub fn paused(config: &Config) -> Option<String> {
+    pause::EVERYTHING.reason(config).or_else(|| PAUSE.reason(config))
 }
 
 fn settings(config: &Config) -> Result<&TriageSettings> {

@@ -5,6 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::event::storable;
 use super::{Issue, IssueState, announce, card, family, find, settings, update};
 use crate::base::clock;
+use crate::board::Board;
 use crate::config::Config;
 use crate::ledger::triage::{Escalation, Store};
 
@@ -49,6 +50,9 @@ pub enum Caller {
     Triage(String),
 }
 
+/// The board as the run that triage started may write to it, where finishing a card submits it.
+pub type RunsBoard<'a> = Option<&'a Board>;
+
 impl Caller {
     /// Error text can talk an agent into anything, so it gets no say over other issues.
     fn check_is_concerned(&self, issue: &Issue) -> Result<()> {
@@ -72,7 +76,7 @@ pub fn record_outcome(
     config: &Config,
     prefix: &str,
     (outcome, note): (Outcome, Option<&str>),
-    caller: &Caller,
+    (caller, runs_board): (&Caller, RunsBoard),
     dry_run: bool,
 ) -> Result<Issue> {
     let (ledger, mut issue) = find(config, prefix)?;
@@ -102,10 +106,13 @@ pub fn record_outcome(
     if dry_run {
         return Ok(issue);
     }
-    // A fix is delivered within its run, which then puts it through `verify` and `on_done`.
+    // A fix is submitted within its run, and so goes through `verify` and `on_done`. A person's word moves the
+    // card itself, which ends that run.
     let delivered = leased && outcome == Outcome::Fixed;
-    if delivered {
-        card::show_state(&card::board_of(config, &issue.owner)?, &issue)?;
+    match runs_board {
+        Some(board) if delivered => card::show_state(board, &issue)?,
+        None if delivered => card::show_state(&card::board_of(config, &issue.owner)?, &issue)?,
+        _ => {}
     }
     let (issue, leased) = ledger.write(|transaction| {
         let store = Store(transaction);

@@ -63,15 +63,27 @@ pub(super) fn are_siblings(one: &Issue, other: &Issue) -> bool {
 
 impl Peers {
     /// A fresh snapshot. What cannot be gathered is named in it, and stops nothing.
-    pub fn gather(config: &Config, issue: &Issue, all: &[Issue], stop: &Stop) -> Peers {
+    pub fn gather(config: &Config, issue: &Issue, all: &[Issue]) -> Peers {
         let siblings = all.iter().filter(|other| are_siblings(issue, other)).take(MOST_LISTED);
         let mut peers = Peers { siblings: siblings.map(Summary::from).collect(), ..Peers::default() };
-        let looked = card::board_of(config, &issue.owner).and_then(|board| {
-            peers.look_at(&board, issue)?;
-            peers.ask(config, issue, stop)
-        });
+        let looked = card::board_of(config, &issue.owner).and_then(|board| peers.look_at(&board, issue));
         peers.problems.extend(looked.err().map(|error| format!("{error:#}")));
         peers
+    }
+
+    /// Adds what `peers_command` says.
+    pub fn ask_command(&mut self, config: &Config, issue: &Issue, stop: &Stop) {
+        if let Err(error) = self.ask(config, issue, stop) {
+            self.problems.push(format!("{error:#}"));
+        }
+    }
+
+    /// For a run, for which no program of the owner's is started.
+    pub fn skip_command(&mut self, config: &Config) {
+        if config.triage.as_ref().is_some_and(|triage| triage.peers_command.is_some()) {
+            self.problems
+                .push("peers_command is not asked during a run; the prompt has its answer".to_owned());
+        }
     }
 
     pub(super) fn is_taken(&self) -> bool {

@@ -8,13 +8,13 @@ use std::fmt;
 use anyhow::Result;
 use tracing::{info, warn};
 
-use super::lease::{self, End};
+use super::lease::{self, Standing};
 use super::outcome::decide;
 use super::overview::breaker;
 use super::peers::are_siblings;
 use super::{
-    FINGERPRINT_VARIABLE, Issue, IssueState, KEPT, Peers, announce, board_dir, card, enter_board_of, prompt,
-    settings, update,
+    FINGERPRINT_VARIABLE, Issue, IssueState, KEPT, Peers, announce, board_dir, card, enter_board_of, paused,
+    prompt, settings, update,
 };
 use crate::base::lock::{self, Access, Lock};
 use crate::base::{clock, text, waits};
@@ -23,8 +23,8 @@ use crate::config::{Config, TriageSettings};
 use crate::ledger::triage::{Lease, Store};
 use crate::ledger::{self, Ledger};
 use crate::notify;
-use crate::run::pause::Pause;
-use crate::run::{self, Hold, Job, Machine, Pass, Plan, Reason, Scheduler, Source, Work};
+use crate::run::{self, Halt, Handling, Hold, Job, JobResult, Machine, Plan, Reason, Receipt, Ticket, Work};
+use crate::supervisor::Scheduler;
 
 /// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
 const TRIES_PER_OWNER: u32 = 20;
@@ -87,8 +87,8 @@ pub fn sweep(machine: &Machine, tell: &mut dyn FnMut(Step)) -> Result<()> {
     let (config, settings) = (&machine.config, settings(&machine.config)?);
     let ledger = Ledger::open_existing(&config.state_dir)?;
     let path = config.state_dir.join("triage.lock");
-    let last = match (Pause::read(config).reason(true), &ledger) {
-        (Some(why), _) => Some(Step::Halted(Hold::from(Reason::Paused(why.to_owned())).to_string())),
+    let last = match (paused(config), &ledger) {
+        (Some(why), _) => Some(Step::Halted(Hold::from(Reason::Paused(why)).to_string())),
         (None, None) => Some(Step::NothingQueued),
         (None, Some(ledger)) => {
             let lock = if machine.dry_run { None } else { Lock::attempt(&path, Access::Exclusive)? };
@@ -160,7 +160,7 @@ impl Sweep<'_> {
                     self.attempt(issue, &all, *tries == 1)
                 }
             };
-            match attempt.unwrap_or_else(|error| Try::Held(Hold::broken(error))) {
+            match attempt.unwrap_or_else(|halt| Try::Held(halt.into_hold())) {
                 Try::Ran(step) => return Ok(Some(step)),
                 Try::Passed(step) => (self.tell)(step),
                 Try::Held(hold) => {
@@ -182,20 +182,24 @@ impl Sweep<'_> {
     /// Finishes what earlier sweeps left. Returns why the lease is not free, if it is not.
     fn tidy(&mut self) -> Result<Option<String>> {
         if let Some(lease) = self.store().lease()? {
-            let issue = self.store().get(&lease.fingerprint)?;
-            let _board = issue.and_then(|issue| enter_board_of(self.config, &issue));
-            if !self.machine.dry_run
-                && let Some(job) = lease::owed_checks(self.machine, self.ledger, &lease)
-                && let Pass::Failed(error) = self.supervise(job)
+            let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
+            let _board = enter_board_of(self.config, &issue);
+            let mut standing = self.standing(&lease)?;
+            if let (false, Ok(checkout)) =
+                (self.machine.dry_run, card::checkout_of(self.config, &issue.owner))
             {
-                warn!("triage: the checks for {} broke off: {error}", lease.fingerprint);
+                run::end_orphans(&checkout);
+                if matches!(standing, Standing::Delivering) {
+                    if let JobResult::Failed(error) = self.supervise(Job::new(checkout.path, Work::Resume)) {
+                        warn!("triage: the checks for {} broke off: {error}", lease.fingerprint);
+                    }
+                    standing = self.standing(&lease)?;
+                }
             }
-            let Some(end) = lease::abandoned(self.machine, self.ledger, &lease, self.settings.stale_after)?
-            else {
-                let (since, limit) =
-                    (clock::local_stamp(lease.since), clock::span(self.settings.stale_after));
+            let Standing::Over(end) = standing else {
+                let since = clock::local_stamp(lease.since);
                 return Ok(Some(format!(
-                    "the run for {} has held the lease since {since}; if it is dead, it loses it after {limit}",
+                    "the run for {} has held the lease since {since}",
                     lease.fingerprint
                 )));
             };
@@ -236,7 +240,7 @@ impl Sweep<'_> {
     }
 
     /// Closes a queued issue as noise, without an agent.
-    fn close(&self, issue: &Issue, why: String) -> Result<Try> {
+    fn close(&self, issue: &Issue, why: String) -> Result<Try, Halt> {
         if self.machine.dry_run {
             let why = format!("resolved_noise, as {why}");
             return Ok(Try::Passed(Step::WouldClose { fingerprint: issue.fingerprint.clone(), why }));
@@ -256,18 +260,13 @@ impl Sweep<'_> {
         Ok(Try::Passed(Step::Changed(issue.into())))
     }
 
-    fn attempt(&self, issue: &Issue, all: &[Issue], pull: bool) -> Result<Try> {
+    fn attempt(&self, issue: &Issue, all: &[Issue], pull: bool) -> Result<Try, Halt> {
         let (board, dir) =
             (card::board_of(self.config, &issue.owner)?, board_dir(self.config, &issue.owner)?);
         let job = |card, prompt| {
-            let (agent, env) = (
-                self.settings.agent.clone(),
-                vec![(FINGERPRINT_VARIABLE.to_owned(), issue.fingerprint.clone())],
-            );
-            Job {
-                board: dir.to_owned(),
-                work: Work::Ticket { card, agent, prompt, note: None, env, source: Source::Triage },
-            }
+            let variables = vec![(FINGERPRINT_VARIABLE.to_owned(), issue.fingerprint.clone())];
+            let (agent, handling) = (self.settings.agent.clone(), Handling::ByTheCaller);
+            Job::new(dir, Work::Ticket(Ticket { card, agent, prompt, note: None, variables, handling }))
         };
         let is_worth_a_pull =
             || run::preview(self.machine, &job(None, None)).err().is_none_or(|hold| hold.is_worth_a_pull());
@@ -275,7 +274,8 @@ impl Sweep<'_> {
             card::checkout_of(self.config, &issue.owner)?.pull()?;
         }
         let snapshot = board.snapshot()?;
-        let known = card::find(&snapshot, issue).filter(|_| issue.card.is_some() && !issue.unsettled);
+        let known =
+            if issue.card.is_some() && !issue.unsettled { card::find(&snapshot, issue) } else { None };
         if let Some(card) = known.filter(|card| snapshot.config.is_terminal(&card.status)) {
             return self.close(issue, format!("somebody closed its card #{}", card.id));
         }
@@ -291,51 +291,53 @@ impl Sweep<'_> {
         if !run::has_free_slot(self.config) {
             return Ok(Try::Held(Reason::Busy(None).into()));
         }
-        let peers = Peers::gather(self.config, issue, all, &self.machine.stop);
+        let mut peers = Peers::gather(self.config, issue, all);
+        peers.ask_command(self.config, issue, &self.machine.stop);
         if peers.is_taken() {
             return Ok(waits("peers_command says that somebody else is on it"));
         }
         if self.machine.stop.signal().is_some() {
             return Ok(waits("the sweep was interrupted"));
         }
+        if let Some(why) = paused(self.config) {
+            return Ok(Try::Held(Reason::Paused(why).into()));
+        }
         let card = card::provide(&board, issue)?;
         let can_escalate = self.settings.escalate_to.is_some();
-        self.work(issue, card, |issue| {
-            job(Some(card), Some(prompt::write(issue, card, &peers, can_escalate)))
-        })
+        let running = Issue { state: IssueState::Running, card: Some(card), ..issue.clone() };
+        self.work(issue, card, job(Some(card), Some(prompt::write(&running, card, &peers, can_escalate))))
     }
 
-    fn work(&self, issue: &Issue, card: CardId, job: impl FnOnce(&Issue) -> Job) -> Result<Try> {
+    fn work(&self, issue: &Issue, card: CardId, mut job: Job) -> Result<Try, Halt> {
         let lease = Lease { fingerprint: issue.fingerprint.clone(), since: clock::now() };
+        let receipt = Receipt::issue(self.config, &lease.receipt_name(), &mut job)?;
         let issue = lease::claim(self.config, self.ledger, &lease, card)?;
         if issue.state != IssueState::Running {
+            receipt.discard();
             return Ok(Try::Passed(Step::Changed(issue.into())));
         }
         notify::deliver(self.config);
-        let end = match self.supervise(job(&issue)) {
-            Pass::Worked(worked) => End::from(&worked),
-            Pass::Interrupted => End::Excused("its run was interrupted".to_owned()),
-            Pass::Held(hold) => {
-                return lease::release(self.config, self.ledger, &lease, &End::NotStarted)
-                    .map(|_| Try::Held(hold));
+        let result = self.supervise(job);
+        // The scheduler has the last word on a job that got no supervisor.
+        receipt.store(&result)?;
+        drop(receipt);
+        match &result {
+            JobResult::Failed(error) => warn!("triage: the run for {} broke off: {error}", issue.fingerprint),
+            JobResult::Killed => {
+                warn!("triage: the supervisor of the run for {} was killed", issue.fingerprint)
             }
-            Pass::Failed(error) => {
-                warn!("triage: the run for {} broke off: {error}", issue.fingerprint);
-                End::Excused(format!("its run broke off: {error}"))
-            }
-            // As if we had been killed too: the lease stands until it is stale.
-            Pass::Killed => {
-                warn!("triage: the supervisor of the run for {} was killed", issue.fingerprint);
-                return Ok(Try::Ran(Step::Changed(issue.into())));
-            }
-        };
-        if lease::owed_checks(self.machine, self.ledger, &lease).is_some() {
+            _ => {}
+        }
+        let Standing::Over(end) = self.standing(&lease)? else {
             return Ok(Try::Ran(Step::Halted(format!(
                 "the fix for {} is yet to be checked",
                 lease.fingerprint
             ))));
-        }
+        };
         let issue = lease::release(self.config, self.ledger, &lease, &end)?;
+        if let JobResult::Held(hold) = result {
+            return Ok(Try::Held(hold));
+        }
         // The tick's own delivery may be hours away.
         if self.machine.stop.signal().is_none() {
             notify::deliver(self.config);
@@ -343,10 +345,15 @@ impl Sweep<'_> {
         Ok(Try::Ran(Step::Changed(issue.into())))
     }
 
-    fn supervise(&self, job: Job) -> Pass {
+    fn standing(&self, lease: &Lease) -> Result<Standing> {
+        let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
+        lease::standing(self.config, &issue, lease, self.settings.stale_after, clock::now())
+    }
+
+    fn supervise(&self, job: Job) -> JobResult {
         let mut scheduler = Scheduler::new(self.machine);
         scheduler.add((), job);
-        scheduler.next().map_or(Pass::Interrupted, |((), pass)| pass)
+        scheduler.next().map_or(JobResult::Interrupted, |((), result)| result)
     }
 
     fn report_hold(&mut self, issue: &Issue, hold: &Hold) {

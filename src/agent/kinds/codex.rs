@@ -32,14 +32,14 @@ fn arguments(definition: &AgentDefinition, writable: &[PathBuf]) -> Vec<String> 
         .any(|word| word == "exec");
     let sandbox = definition.permission_mode.as_deref().unwrap_or("workspace-write");
     let mut words = vec![format!("{}--json -s {}", if has_exec { "" } else { "exec " }, quote(sandbox))];
-    // The sandbox keeps even the repository's own `.git`, where the board is, read-only until it is named.
+    // The sandbox keeps even the repository's own `.git` read-only until it is named.
     words.extend(writable.iter().map(|dir| format!("--add-dir {}", quote_path(dir))));
     words.extend(model_flag(definition));
     let flags = [
         "-c approval_policy=never",
         // A login shell resets PATH, and with it loses `karr`.
         "-c allow_login_shell=false",
-        // `karr` pushes each change.
+        // Builds fetch their dependencies.
         "-c sandbox_workspace_write.network_access=true",
         // Otherwise it waits for a dead network for ever.
         "--disable unbounded_connection_retries",

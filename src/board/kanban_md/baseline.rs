@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{ConfigFile, parse_card};
 use crate::base::files;
-use crate::board::names::BOARD_ID;
 use crate::board::renumber::Moves;
 use crate::board::{Board, Card, CardId};
 
@@ -50,19 +49,15 @@ impl Board {
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         let stored = fs::read(self.baseline_path()).unwrap_or_default();
         let Ok(baseline) = serde_json::from_slice::<Baseline>(&stored) else { return Ok(None) };
-        let is_this_board = baseline.board_id.is_none() || baseline.board_id == self.id()?;
+        let is_this_board = baseline.board_id.is_none() || baseline.board_id == self.id();
         Ok((baseline.version == VERSION && is_this_board && self.exists()?).then_some(baseline))
     }
 
     pub fn set_baseline(&self, files: Files, moves: Moves) -> Result<()> {
         let (path, baseline) =
-            (self.baseline_path(), Baseline { version: VERSION, board_id: self.id()?, files, moves });
+            (self.baseline_path(), Baseline { version: VERSION, board_id: self.id(), files, moves });
         path.parent().map(files::make_dir).transpose()?;
         files::replace(&path, serde_json::to_vec(&baseline)?)
-    }
-
-    fn id(&self) -> Result<Option<String>> {
-        Ok(self.repo.read(BOARD_ID)?.map(|id| id.text))
     }
 
     /// Each linked worktree has files of its own, and so a baseline of its own.

@@ -13,6 +13,7 @@ use crate::git::{self, Repo};
 pub const GITIGNORE: &str = ".gitignore";
 
 const TASKS: &str = "tasks/";
+const CARD_FILES: &str = "[0-9][0-9][0-9]*.md";
 
 /// Makes this clone ignore what `materialize` writes. Other files in `tasks_dir` may be the project's own.
 pub fn exclude(repo: &Repo, tasks_dir: &Path) -> Result<()> {
@@ -23,7 +24,7 @@ pub fn exclude(repo: &Repo, tasks_dir: &Path) -> Result<()> {
         }
         pattern.push(c);
     }
-    repo.exclude(&[&format!("/{CONFIG_FILE}"), &format!("{pattern}[0-9][0-9][0-9]*.md")])
+    repo.exclude(&[&format!("/{CONFIG_FILE}"), &format!("{pattern}{CARD_FILES}")])
 }
 
 /// The lines of the work tree's `.gitignore` that hide more than the board's files.
@@ -50,19 +51,22 @@ pub fn hidden_by_bare_lines(repo: &Repo) -> Result<Vec<PathBuf>> {
     Ok(hidden)
 }
 
-/// Whether the lines that are meant for a board's files hide something in a work tree that has none of those.
-pub fn hides_work(repo: &Repo) -> Result<bool> {
-    let gitignore = gitignore(repo);
-    let (names_tasks, bare) = (gitignore.lines().any(names_tasks), bare_lines(&gitignore));
-    if !names_tasks && !repo.exclusions().lines().any(|line| line.strip_prefix('/') == Some(CONFIG_FILE)) {
-        return Ok(false);
-    }
-    Ok(ignored_paths(repo)?.iter().any(|path| {
-        path.ends_with(CONFIG_FILE)
-            || is_named_like_a_card(path)
-            || (names_tasks && path.starts_with(TASKS))
-            || bare.iter().any(|line| passes_through(path, line))
-    }))
+/// Whether this `.gitignore` has a line for a board's files that may hide somebody's work.
+pub fn may_hide_work(gitignore: &str) -> bool {
+    gitignore.lines().any(names_tasks)
+}
+
+/// Whether such a line is what hides `path`, in a work tree that has none of a board's files.
+pub fn hides(gitignore: &str, path: &Path) -> bool {
+    path == CONFIG_FILE
+        || path.starts_with(TASKS)
+        || bare_lines(gitignore).iter().any(|line| passes_through(path, line))
+}
+
+/// A clone's own ignore patterns, without those that [`exclude`] adds.
+pub fn without_board_lines(exclusions: &str) -> String {
+    let is_ours = |line: &str| line.strip_prefix('/') == Some(CONFIG_FILE) || line.ends_with(CARD_FILES);
+    exclusions.lines().filter(|line| !is_ours(line)).map(|line| format!("{line}\n")).collect()
 }
 
 /// An ignored directory is listed as one path, unless git tracks something in it.
@@ -76,12 +80,6 @@ fn ignored_paths(repo: &Repo) -> Result<Vec<PathBuf>> {
 /// Whether any part of the path has this name.
 fn passes_through(path: &Path, name: &str) -> bool {
     path.ancestors().any(|part| part.ends_with(name))
-}
-
-/// What [`exclude`] hides in the directory of cards.
-fn is_named_like_a_card(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    name.ends_with(b".md") && name.iter().take(3).all(u8::is_ascii_digit)
 }
 
 fn gitignore(repo: &Repo) -> String {

@@ -1,6 +1,5 @@
 //! `ask`: puts a question into the hub's mailbox. Scripts take its id from the first line.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -10,8 +9,10 @@ use crate::base::clock;
 use crate::base::text::{one_line, printable};
 use crate::board::CardId;
 use crate::cli::Invocation;
+use crate::cli::asking::serving;
 use crate::cli::console::outln;
-use crate::cli::environment::{actor, variable};
+use crate::cli::environment::{actor, find_board, variable};
+use crate::exec::RUN_VARIABLE;
 use crate::hub::{CardAtHand, Hub, Policy, Question, Written};
 use crate::notify;
 
@@ -53,8 +54,7 @@ pub struct Args {
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let config = invocation.load_config()?;
     let hub = Hub::require(&config)?;
-    let board = PathBuf::from(variable("KARR_REPO").unwrap_or_else(|| ".".to_owned()));
-    let card = args.card.map(|id| CardAtHand::find(&std::path::absolute(&board)?, id)).transpose()?;
+    let card = args.card.map(find_card).transpose()?;
 
     let given = |text: Option<String>| text.filter(|text| !text.is_empty());
     let options = args.options.iter().flat_map(|options| options.split(',')).map(str::trim);
@@ -75,11 +75,25 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     if let Some(card) = card {
         card.block(&config, &asked.value, &asker)?;
     }
-    // A run may have no network, and the tick that started it sends what it has queued.
-    if asker.run.is_none() {
+    // The tick that started a run sends what it has queued.
+    if variable(RUN_VARIABLE).is_none() {
         notify::deliver(&config);
     }
     Ok(())
+}
+
+fn find_card(id: CardId) -> Result<CardAtHand> {
+    let dir = std::path::absolute(variable("KARR_REPO").unwrap_or_else(|| ".".to_owned()))?;
+    let board = find_board(Some(&dir))?;
+    // Before the question is asked, which a refusal of the block could not take back.
+    if let (Some(asker), Some(board)) = (serving::asker(), &board)
+        && !asker.can_reach(board.repo(), id)
+    {
+        return Err(
+            asker.refuse("karr-foundation ask", &format!("card {id} is not this run's. Ask about your own"))
+        );
+    }
+    CardAtHand::find(board, &dir, id)
 }
 
 fn show(asked: &Written<Question>, as_json: bool, dry_run: bool) {

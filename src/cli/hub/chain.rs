@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::plan::outline;
 use crate::base::clock;
 use crate::base::text::one_line;
+use crate::cli::asking::{Needs, serving};
 use crate::cli::console::outln;
 use crate::cli::{Invocation, display};
 use crate::hub::{self, Chain, Hub, Kind, Question, Step, StepState, Summary};
@@ -29,8 +30,14 @@ pub struct Args {
     json: bool,
 }
 
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.show { Needs::ToRead } else { Needs::Owner }
+    }
+}
+
 pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
-    if args.json {
+    if args.json && serving::asker().is_none() {
         display::reserve_stdout();
     }
     let machine = invocation.machine()?;

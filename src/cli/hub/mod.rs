@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Invocation;
+use super::asking::Needs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,6 +20,18 @@ pub enum Command {
     Ask(ask::Args),
     Answer(answer::Args),
     Questions(questions::Args),
+}
+
+impl Command {
+    pub fn needs(&self, invocation: &Invocation) -> Needs {
+        match self {
+            Command::Questions(_) => Needs::ToRead,
+            Command::Chain(_) if invocation.dry_run => Needs::ToRead,
+            Command::Chain(args) => args.needs(),
+            Command::Ask(_) => Needs::ToWrite,
+            Command::Plan(_) | Command::Answer(_) => Needs::Coordinator,
+        }
+    }
 }
 
 pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {

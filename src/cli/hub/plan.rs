@@ -1,6 +1,5 @@
 //! `plan`: checks a list of steps and makes it the hub's chain.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -10,8 +9,8 @@ use tracing::warn;
 
 use crate::base::files;
 use crate::base::text::one_line;
-use crate::cli::Invocation;
 use crate::cli::console::{Usage, out, outln};
+use crate::cli::{Invocation, user_files};
 use crate::hub::{Hub, Plan, Step};
 
 /// Check a plan and make it the hub's chain, in place of the present one
@@ -73,14 +72,10 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
 }
 
 fn read(input: Option<PathBuf>) -> Result<Plan> {
-    let (text, name) = match input.filter(|path| path.as_os_str() != "-") {
-        None => (files::read_from(io::stdin(), Plan::LARGEST), "the plan".to_owned()),
-        Some(path) => {
-            let file =
-                File::open(&path).with_context(|| format!("cannot read the plan {}", path.display()))?;
-            (files::read_from(file, Plan::LARGEST), format!("the plan {}", path.display()))
-        }
-    };
+    let path = input.filter(|path| path.as_os_str() != "-");
+    let name = path.as_ref().map_or("the plan".to_owned(), |path| format!("the plan {}", path.display()));
+    let source = user_files::open(path.as_deref()).with_context(|| format!("cannot read {name}"))?;
+    let text = files::read_from(source, Plan::LARGEST);
     text.and_then(|text| Plan::parse(&text)).with_context(|| format!("{name} is refused"))
 }
 

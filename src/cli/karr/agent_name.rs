@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::context::find_repository;
 use super::flags::Flags;
 use crate::board::agent_name;
 use crate::cli::console::outln;
+use crate::cli::environment::find_repository;
 
 /// Print a claim name made from the directory's name
 #[derive(clap::Args)]

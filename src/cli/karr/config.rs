@@ -11,6 +11,7 @@ use crate::base::clock;
 use crate::base::text::{nearest, one_line, printable};
 use crate::base::yaml::Node;
 use crate::board::{BoardConfig, parse_timeout};
+use crate::cli::asking::Needs;
 use crate::cli::console::{Usage, outln};
 
 const WRITABLE: [&str; 9] = [
@@ -41,6 +42,12 @@ pub struct Args {
     /// Show the built-in values instead; needs no repository
     #[arg(long)]
     pub defaults: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.action == "set" { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 /// Keep karr-foundation from working this board, on every machine

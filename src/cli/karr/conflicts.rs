@@ -11,6 +11,7 @@ use crate::base::clock;
 use crate::base::text::{one_line, printable};
 use crate::board::conflicts::Parked;
 use crate::board::{Board, Card};
+use crate::cli::asking::Needs;
 
 /// Show the versions that lost in a sync, and how they differ from the board
 ///
@@ -23,6 +24,12 @@ pub struct Args {
     /// Forget them after showing them
     #[arg(long)]
     clear: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.clear { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {

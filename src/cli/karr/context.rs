@@ -1,16 +1,17 @@
 //! What every command in a repository shares: finding the board, and the steps around a read or a write.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
 use super::flags::Flags;
 use crate::base::text::one_line;
-use crate::board::{Board, CardId, ReadOnlyMode, Snapshot, Transacted, Transaction};
+use crate::board::{Board, CardId, Network, ReadOnlyMode, Snapshot, Subject, Transacted, Transaction};
+use crate::cli::asking::serving;
 use crate::cli::console::{Usage, errln, outln};
-use crate::cli::environment::variable;
-use crate::git::Repo;
+use crate::cli::environment::{find_board, variable};
 
 const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
 
@@ -35,21 +36,17 @@ pub fn not_found(id: CardId) -> anyhow::Error {
     anyhow!("Task {id} not found\nkarr list --compact")
 }
 
-pub fn find_repository(dir: Option<&Path>) -> Result<Option<Repo>> {
-    let dir = dir.unwrap_or(Path::new("."));
-    Repo::discover(dir.canonicalize().with_context(|| format!("cannot look in {}", dir.display()))?)
-}
-
 impl Context {
     /// Runs a command, then says what the remote still lacks.
     pub fn run(dir: Option<&Path>, flags: Flags, work: &dyn Fn(&Context) -> Result<()>) -> Result<()> {
-        let Some(repo) = find_repository(dir)? else {
+        let Some(board) = find_board(dir)? else {
             let place = dir.map_or("this".to_owned(), |dir| dir.display().to_string());
             bail!("{place} is not a git repository. Change to one, pass --dir PATH, or make one:\ngit init");
         };
-        let context = Context { board: Board::new(repo), flags };
+        let context = Context { board, flags };
         let outcome = work(&context);
-        if !outcome.as_ref().is_err_and(|error| error.is::<Usage>()) {
+        // Publishing is the supervisor's business, and not a run's.
+        if serving::asker().is_none() && !outcome.as_ref().is_err_and(|error| error.is::<Usage>()) {
             context.note_sync_state();
         }
         outcome
@@ -89,7 +86,7 @@ impl Context {
 
     /// A pull of its own, for a command that looks at the board before it knows whether it will write.
     pub fn pull(&self) -> Result<()> {
-        if !self.flags.local_only {
+        if !self.flags.local_only && serving::asker().is_none() {
             self.board.pull_patiently()?;
         }
         if self.board.is_empty()? { Err(self.no_board()) } else { Ok(()) }
@@ -97,27 +94,51 @@ impl Context {
 
     /// Pulls, runs `work` on an existing board, and pushes.
     pub fn write<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
-        self.write_to_board(false, work)
+        self.write_to_board(Subject::Named, work)
     }
 
     /// [`Context::write`] for work that can simply start over when another clone was faster.
     pub fn write_or_restart<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
-        self.write_to_board(true, work)
+        self.write_to_board(Subject::Chosen, work)
     }
 
     /// [`Context::write`] for work that needs no board to be there.
     pub fn write_refs<T>(&self, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
-        self.board.transact(Transaction { local_only: self.flags.local_only, restart: false }, work)
+        self.transact(Subject::Named, work)
     }
 
-    fn write_to_board<T>(&self, restart: bool, mut work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
-        self.board.transact(Transaction { local_only: self.flags.local_only, restart }, || {
-            match self.board.exists()? {
-                true => work(),
-                false if self.board.is_empty()? => Err(self.no_board()),
-                false => bail!(
-                    "this board has no config, so nothing is written to it. Complete it with:\nkarr init"
-                ),
+    /// A remote that is away costs a run nothing: the write is made here, and published later.
+    fn transact<T>(&self, subject: Subject, work: impl FnMut() -> Result<T>) -> Result<Transacted<T>> {
+        let asker = serving::asker();
+        let network = match &asker {
+            _ if self.flags.local_only => Network::Unused,
+            Some(asker) => asker.network(self.board.repo(), subject),
+            None => Network::Required,
+        };
+        let Some(asker) = asker else { return self.board.transact(Transaction { network, subject }, work) };
+        self.board.owe_push();
+        let written = self.board.transact(Transaction { network, subject }, work)?;
+        if network == Network::Unused && asker.is_own(self.board.repo()) {
+            asker.publish();
+        }
+        Ok(Transacted { push_failure: None, ..written })
+    }
+
+    /// The cards that this run has submitted, and which its `pick` and `list` pass over.
+    pub fn submitted(&self) -> BTreeSet<CardId> {
+        serving::asker().map(|asker| asker.held_back(self.board.repo())).unwrap_or_default()
+    }
+
+    fn write_to_board<T>(
+        &self,
+        subject: Subject,
+        mut work: impl FnMut() -> Result<T>,
+    ) -> Result<Transacted<T>> {
+        self.transact(subject, || match self.board.exists()? {
+            true => work(),
+            false if self.board.is_empty()? => Err(self.no_board()),
+            false => {
+                bail!("this board has no config, so nothing is written to it. Complete it with:\nkarr init")
             }
         })
     }

@@ -12,7 +12,7 @@ use super::kanban_md::{board_config_in, card_files, read_card, tasks_directory};
 use super::remote;
 use crate::base::files::{self, MEGABYTE};
 use crate::board::kanban_md::{CONFIG_FILE, Extent, Files, Imported};
-use crate::board::{Board, CardId, Transaction};
+use crate::board::{Board, CardId, Network, Transaction};
 use crate::cli::environment;
 
 /// Where kanban-md itself keeps a board.
@@ -40,7 +40,8 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     };
     ensure!(args.yes, "an import {effect}. To confirm, run:\nkarr import --yes{flag}");
     let stays_here = would_publish_a_new_board(context)?;
-    let how = Transaction { local_only: context.flags.local_only || stays_here, restart: false };
+    let network = if context.flags.local_only || stays_here { Network::Unused } else { Network::Required };
+    let how = Transaction { network, ..Transaction::default() };
     let written = context.board.transact(how, || {
         let files = read_files(&context.board, extent).context("nothing was imported")?;
         if extent == Extent::Everything {

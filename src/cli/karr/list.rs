@@ -124,7 +124,8 @@ impl Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let board = context.read()?;
+    let (mut board, submitted) = (context.read()?, context.submitted());
+    board.cards.retain(|id, _| !submitted.contains(id));
     let config = &board.config;
     values::check("status", args.status.iter().filter(|status| *status != ARCHIVED), &config.statuses)?;
     values::check("priority", &args.priority, &config.priorities)?;

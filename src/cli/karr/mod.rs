@@ -13,7 +13,6 @@ mod create;
 mod dashboard;
 mod delete;
 mod edit;
-mod files;
 mod flags;
 mod handoff;
 mod import;
@@ -45,9 +44,11 @@ use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use tracing::Level;
 
+use super::asking::{self, Needs, Routed};
 use super::console::{self, Usage, errln};
-use super::events;
+use super::{events, user_files as files};
 use crate::base::text::printable;
+use crate::exec::channel::Tool;
 use context::Context;
 use flags::Flags;
 
@@ -131,15 +132,45 @@ enum Shell {
 
 /// `args` are those after the program's name.
 pub fn main(args: Vec<OsString>) -> ExitCode {
-    let Err(error) = parse(args).and_then(|(cli, flags)| run(cli, flags)) else { return ExitCode::SUCCESS };
-    if let Some(refusal) = error.downcast_ref::<clap::Error>() {
-        // `--help` and `--version` end up here too. A closed pipe is their only way to fail.
-        let _ = refusal.print();
-        return ExitCode::from(if refusal.use_stderr() { 2 } else { 0 });
+    let error = match asking::route(Tool::Karr, args, parse, |(cli, _)| needs(cli.command.as_ref())) {
+        Ok(Routed::Answered(code)) => return code,
+        Ok(Routed::Here((cli, flags))) => match run(cli, flags) {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(error) => error,
+        },
+        Err(error) => error,
+    };
+    if let Some(refusal) = error.downcast_ref() {
+        return console::refuse_arguments(refusal);
     }
     let prefix = if error.is::<batch::Failures>() { "" } else { "karr: " };
     errln!("{prefix}{}", printable(&batch::explain(&error)));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}
+
+fn needs(command: Option<&Command>) -> Needs {
+    use Command::*;
+    match command {
+        Some(Dashboard(_) | Skill(_) | AgentName(_) | Completion { .. }) => asking::Needs::Nothing,
+        None
+        | Some(List(_) | Show(_) | Board(_) | Log(_) | Context(_) | Metrics(_) | Backup(_) | GetRefs(_)) => {
+            asking::Needs::ToRead
+        }
+        Some(Create(_) | Pick(_) | Move(_) | Edit(_) | Handoff(_) | Archive(_) | Disable(_)) => {
+            asking::Needs::ToWrite
+        }
+        Some(
+            Init(_) | Delete(_) | Enable | Restore(_) | Destroy(_) | Materialize(_) | Import(_) | SetRefs(_),
+        ) => asking::Needs::Owner,
+        Some(Needs(args)) => args.needs(),
+        Some(Config(args)) => args.needs(),
+        Some(Remote(args)) => args.needs(),
+        Some(Sync(args)) => args.needs(),
+        Some(Conflicts(args)) => args.needs(),
+        Some(Readonly(args)) => args.needs(),
+        Some(Unlock(args)) => args.needs(),
+        Some(Repair(args)) => args.needs(),
+    }
 }
 
 fn definition() -> clap::Command {

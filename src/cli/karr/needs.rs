@@ -11,6 +11,7 @@ use crate::base::text::one_line;
 use crate::board::links::{Directory, ESCALATED_FROM, Finding, Link, LinkState, NEEDS};
 use crate::board::{Action, Card, Snapshot};
 use crate::cli::Invocation;
+use crate::cli::asking::Needs;
 use crate::cli::environment;
 use crate::config::board_name;
 
@@ -31,6 +32,12 @@ pub struct Args {
     /// The karr-foundation config to look names up in
     #[arg(long, value_name = "FILE")]
     fleet_config: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.fleet_config.is_some() { Needs::Owner } else { Needs::ToWrite }
+    }
 }
 
 fn named_path(text: &str) -> Result<(String, PathBuf)> {
@@ -68,11 +75,13 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 }
 
 fn directory(args: &Args) -> Result<Directory> {
-    let invocation =
-        Invocation { config: args.fleet_config.clone(), command: None, dry_run: false, verbose: false };
+    let invocation = Invocation { config: args.fleet_config.clone(), ..Invocation::default() };
     let config = invocation.load_config()?;
     ensure!(config.found || args.fleet_config.is_none(), "there is no config at {}", config.path.display());
-    Ok(Directory { named: args.boards.clone(), ..Directory::of(&config) })
+    Ok(Directory {
+        named: args.boards.iter().map(|(name, path)| (name.clone(), environment::path(path))).collect(),
+        ..Directory::of(&config)
+    })
 }
 
 fn survey(args: &Args, board: &Snapshot, directory: &Directory) -> Result<Vec<Waiting>> {

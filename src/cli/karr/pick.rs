@@ -7,9 +7,12 @@ use super::batch::{self, Report};
 use super::context::{self, Context, published};
 use super::values;
 use crate::base::text::one_line;
-use crate::board::{ARCHIVED, BoardConfig, Card, PickRequest, Transacted};
+use crate::board::{ARCHIVED, BoardConfig, Card, PickRequest, Transacted, WorkRules};
+use crate::cli::asking::serving;
 use crate::cli::console::Usage;
 use crate::cli::environment::{self, variable};
+use crate::config::BoardSettings;
+use crate::exec::RUN_VARIABLE;
 
 /// Claim the most urgent free card
 #[derive(clap::Args)]
@@ -34,12 +37,19 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let actor = environment::actor(Some(&claim));
     let skips = variable("KARR_SKIP_STATUSES").unwrap_or_default();
     let skips: Vec<String> = skips.split(',').filter_map(|status| values::item(status).ok()).collect();
+    let (skip_tags, submitted) = (BoardSettings::default().skip_tags, context.submitted());
+    let rules = WorkRules { skip_statuses: &skips, skip_tags: &skip_tags, claim: &claim };
+    let is_allowed = |card| {
+        !submitted.contains(&card)
+            && serving::asker().is_none_or(|asker| asker.can_reach(context.board.repo(), card))
+    };
     let request = PickRequest {
         claim: &claim,
         statuses: &args.status,
         tags: &args.tags,
         move_to: args.move_to.as_deref(),
-        run_skips: actor.run.as_ref().map(|_| skips.as_slice()),
+        rules: variable(RUN_VARIABLE).map(|_| rules),
+        is_allowed: &is_allowed,
     };
     let Transacted { value, push_failure } = context.write_or_restart(|| {
         let board = context.snapshot()?;

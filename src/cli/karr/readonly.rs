@@ -7,6 +7,7 @@ use serde_json::json;
 use super::context::Context;
 use crate::base::text::one_line;
 use crate::board::ReadOnlyMode;
+use crate::cli::asking::Needs;
 
 /// Show or set whether this clone refuses to write to the board; uses no network
 #[derive(clap::Args)]
@@ -14,6 +15,12 @@ use crate::board::ReadOnlyMode;
 pub struct Args {
     /// Leave out to show the state
     switch: Option<Switch>,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.switch.is_some() { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::context::Context;
 use crate::base::text::one_line;
-use crate::cli::environment;
+use crate::cli::asking::Needs;
 use crate::git::{Remote, Repo, Sharing};
 
 /// Show or set the git remote that this clone shares its board through; uses no network
@@ -22,10 +22,15 @@ pub struct Args {
     none: bool,
 }
 
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.name.is_some() || self.none { Needs::Owner } else { Needs::ToRead }
+    }
+}
+
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let repo = context.board.repo();
     if let Some(choice) = args.name.clone().map(Sharing::Through).or(args.none.then_some(Sharing::Local)) {
-        environment::require_owner_for_sharing()?;
         repo.set_sharing(&choice)?;
     }
     let remote = repo.remote()?;

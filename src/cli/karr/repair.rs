@@ -10,6 +10,7 @@ use super::files;
 use crate::base::text::one_line;
 use crate::board::Repairs;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
+use crate::cli::asking::Needs;
 
 /// Find, or mend, what App::karr and earlier releases wrote wrongly
 ///
@@ -21,6 +22,12 @@ pub struct Args {
     /// Mend it; without this nothing is changed
     #[arg(long)]
     yes: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.yes { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {

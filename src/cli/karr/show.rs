@@ -11,7 +11,7 @@ use super::values::{self, Ids};
 use crate::base::text::{one_line, printable};
 use crate::board::activity::Whose;
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
-use crate::board::{Board, Card, CardId, parse_time};
+use crate::board::{Board, Card, CardId, Field, parse_time};
 use crate::cli::console::outln;
 use crate::cli::environment;
 
@@ -84,13 +84,14 @@ fn recent(args: &Args, context: &Context) -> Result<Vec<Card>> {
 }
 
 fn describe(card: &Card, board: &Board) -> String {
-    let list = |items: Vec<String>| Some(items.join(", ")).filter(|_| !items.is_empty());
+    let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(", "));
     let links = |kind| list(card.links(kind).iter().map(Link::to_string).collect());
     let dependency = |&id: &CardId| match board.card(id) {
         Ok(Some(other)) => format!("{id} ({})", other.status),
         Ok(None) => format!("{id} (missing)"),
         Err(_) => format!("{id} (unreadable)"),
     };
+    let field = |field| card.field(field).map(str::to_owned);
     let fields = [
         ("Status", Some(card.status.clone())),
         ("Priority", Some(card.priority.clone())),
@@ -104,6 +105,10 @@ fn describe(card: &Card, board: &Board) -> String {
         ("From", links(ESCALATED_FROM)),
         ("Claimed", card.claimed_by.clone()),
         ("Blocked", card.blocked.then(|| card.block_reason.clone().unwrap_or_else(|| "yes".to_owned()))),
+        ("Branch", field(Field::Branch)),
+        ("Commit", field(Field::Commit)),
+        ("Work on", field(Field::WorkOn)),
+        ("Filed by", field(Field::FiledBy)),
         ("Created", Some(card.created.clone())),
         ("Updated", Some(card.updated.clone())),
     ];

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use crate::base::text::one_line;
 use crate::board::{PullOptions, ReadOnlyMode, SyncOptions};
+use crate::cli::asking::Needs;
 use crate::cli::console::outln;
 use crate::hub;
 
@@ -27,6 +28,13 @@ pub struct Args {
     /// Merge with the remote's board although it is a different one
     #[arg(long)]
     accept_foreign_board: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        let is_bare = !(self.pull || self.push || self.force || self.prune || self.accept_foreign_board);
+        if is_bare { Needs::ToWrite } else { Needs::Owner }
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {

@@ -9,6 +9,7 @@ use super::values::{Ids, add_missing};
 use crate::base::clock;
 use crate::base::text::one_line;
 use crate::board::{CardId, PickLock};
+use crate::cli::asking::Needs;
 
 /// List or break the locks that a killed `karr pick` can leave; claims are not touched
 #[derive(clap::Args)]
@@ -19,6 +20,12 @@ pub struct Args {
     /// Break every lock
     #[arg(long, conflicts_with = "ids")]
     all: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        if self.ids.is_some() || self.all { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {

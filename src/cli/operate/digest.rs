@@ -1,12 +1,13 @@
 //! `digest`: the morning read, as text or as a page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::base::{clock, files};
+use crate::base::{clock, files, host};
 use crate::cli::Invocation;
+use crate::cli::asking::serving;
 use crate::cli::console::{out, outln};
 use crate::operate::Overview;
 use crate::operate::digest::{self, Digest};
@@ -34,7 +35,10 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         super::print_outline(&digest::text(&digest));
         return Ok(());
     };
-    let page = digest::html(&digest, &nix::unistd::gethostname().unwrap_or_default().to_string_lossy());
+    let page = digest::html(&digest, &host::name());
+    if file != Path::new("-") && !machine.dry_run && serving::save(&file, &page).is_some() {
+        return Ok(());
+    }
     match file.symlink_metadata() {
         _ if file.as_os_str() == "-" => out(page),
         _ if machine.dry_run => outln!("Would write {}.", file.display()),

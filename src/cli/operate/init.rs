@@ -7,8 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::agent::Kind;
 use crate::base::text::one_line;
+use crate::cli::Invocation;
 use crate::cli::console::outln;
-use crate::cli::{Invocation, environment};
 use crate::git::ORIGIN;
 use crate::operate::init::{Request, init};
 
@@ -38,9 +38,6 @@ fn kinds() -> impl TypedValueParser<Value = Kind> {
 }
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
-    if args.share.is_some() {
-        environment::require_owner_for_sharing()?;
-    }
     let ((config, surroundings), dry_run) = (invocation.config_place()?, invocation.dry_run);
     let dir = surroundings.expand(args.dir);
     let report = init(Request {

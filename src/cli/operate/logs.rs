@@ -8,6 +8,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use crate::base::text::{one_line, printable};
 use crate::board::CardId;
 use crate::cli::Invocation;
+use crate::cli::asking::Needs;
 use crate::cli::console::{errln, out};
 use crate::operate::logs::Logs;
 use crate::tick::find_board;
@@ -30,6 +31,13 @@ pub struct Args {
     /// Keep printing what is added, until interrupted
     #[arg(short, long)]
     follow: bool,
+}
+
+impl Args {
+    pub fn needs(&self) -> Needs {
+        // It would never end, and keep every other request waiting.
+        if self.follow { Needs::Owner } else { Needs::ToRead }
+    }
 }
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {

@@ -16,6 +16,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Invocation;
+use super::asking::Needs;
 use super::console::out;
 pub use status::print_status;
 
@@ -31,6 +32,18 @@ pub enum Command {
     Metrics(metrics::Args),
     Completions(completions::Args),
     Man(man::Args),
+}
+
+impl Command {
+    pub fn needs(&self) -> Needs {
+        match self {
+            Command::Completions(_) | Command::Man(_) => Needs::Nothing,
+            Command::Status(_) | Command::Digest(_) | Command::Metrics(_) => Needs::ToRead,
+            Command::Logs(args) => args.needs(),
+            Command::Sync(_) => Needs::ToWrite,
+            Command::Init(_) | Command::Doctor(_) | Command::Timer(_) => Needs::Owner,
+        }
+    }
 }
 
 pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {

@@ -10,8 +10,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Invocation;
+use super::asking::{Needs, serving};
 use super::console::outln;
-use super::environment::variable;
+use super::environment::{find_board, variable};
+use crate::exec::RUN_VARIABLE;
 use crate::notify;
 use crate::triage::{self, Caller, FINGERPRINT_VARIABLE, Outcome, Step};
 
@@ -92,6 +94,20 @@ pub enum Action {
     },
 }
 
+impl Command {
+    pub fn needs(&self, invocation: &Invocation) -> Needs {
+        let Command::Triage(action) = self;
+        match action {
+            Action::Wrap(_) | Action::Fingerprint { .. } => Needs::Nothing,
+            Action::Report(_) => Needs::ToReport,
+            Action::Status { .. } | Action::Show(_) | Action::Peers(_) => Needs::ToRead,
+            Action::Sweep if invocation.dry_run => Needs::ToRead,
+            Action::Sweep => Needs::Owner,
+            Action::RecordOutcome { .. } | Action::Escalate { .. } => Needs::ToWrite,
+        }
+    }
+}
+
 pub fn run(invocation: &Invocation, Command::Triage(action): Command) -> Result<ExitCode> {
     let dry_run = invocation.dry_run;
     let would = if dry_run { "would be" } else { "is" };
@@ -105,10 +121,17 @@ pub fn run(invocation: &Invocation, Command::Triage(action): Command) -> Result<
         Action::Peers(args) => show::peers(&invocation.load_config()?, &args)?,
         Action::RecordOutcome { fingerprint, outcome, note } => {
             let (config, caller) = (invocation.load_config()?, caller());
+            let run = if matches!(caller, Caller::Triage(_)) { serving::asker() } else { None };
+            let board = run.as_ref().map(|run| find_board(Some(&run.checkout))).transpose()?.flatten();
+            let said = (outcome, note.as_deref());
             let issue =
-                triage::record_outcome(&config, &fingerprint, (outcome, note.as_deref()), &caller, dry_run)?;
+                triage::record_outcome(&config, &fingerprint, said, (&caller, board.as_ref()), dry_run)?;
+            // An agent that takes its word back does not want its fix shipped.
+            if let (Some(run), false) = (run, dry_run || outcome == Outcome::Fixed) {
+                run.withdraw()?;
+            }
             outln!("{} {would} {}", issue.fingerprint, issue.state);
-            // An agent may have no network, and whoever started it delivers afterwards.
+            // Whoever started a run delivers afterwards.
             if matches!(caller, Caller::Person) && !dry_run {
                 notify::deliver(&config);
             }
@@ -141,7 +164,7 @@ fn sweep(invocation: &Invocation) -> Result<ExitCode> {
 fn caller() -> Caller {
     match variable(FINGERPRINT_VARIABLE) {
         Some(fingerprint) => Caller::Triage(fingerprint),
-        None if variable(crate::run::RUN_VARIABLE).is_some() => Caller::Agent,
+        None if variable(RUN_VARIABLE).is_some() => Caller::Agent,
         None => Caller::Person,
     }
 }

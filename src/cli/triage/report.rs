@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{caller, wrap};
 use crate::base::clock::{self, Time};
 use crate::base::files::MEGABYTE;
 use crate::base::text;
-use crate::cli::Invocation;
 use crate::cli::console::{self, Usage, errln, outln};
 use crate::cli::environment::variable;
+use crate::cli::{Invocation, asking, user_files};
 use crate::config::{self, Config};
 use crate::ledger::Ledger;
 use crate::notify::EVENT_VARIABLE;
@@ -70,12 +70,12 @@ struct RunArgs {
 }
 
 pub fn report(invocation: &Invocation, args: ReportArgs) -> Result<ExitCode> {
-    let mut recorder = Recorder::new(invocation, invocation.load_config()?);
+    let mut recorder = Recorder::new(invocation)?;
     let Some(message) = args.message else {
         return each_batch(|events| recorder.record(events));
     };
     let message = if message == "-" {
-        read_message(io::stdin().lock())?
+        read_message(user_files::open(None)?)?
     } else {
         message.to_string_lossy().into_owned()
     };
@@ -98,10 +98,14 @@ pub fn wrap(invocation: &Invocation, args: WrapArgs) -> ExitCode {
     if let Some(message) = ended.failure {
         let event = args.run.event(args.owner, args.surface, message, Some(started_at));
         let skip = own_work().or(is_triage_command(&args.command).then_some(Skip::AboutTriage));
-        let recorded = invocation.load_config().and_then(|config| match invocation.dry_run {
-            true => Ok(BTreeSet::new()),
-            false => triage::record(&config, &Ledger::open(&config.state_dir)?, &[event], skip.as_ref()),
-        });
+        let recorded = match asking::channel() {
+            _ if invocation.dry_run => Ok(BTreeSet::new()),
+            Some(_) if skip == Some(Skip::AboutTriage) => Ok(BTreeSet::new()),
+            Some(channel) => hand_over(&channel, &[event]).map(|_| BTreeSet::new()),
+            None => invocation.load_config().and_then(|config| {
+                triage::record(&config, &Ledger::open(&config.state_dir)?, &[event], skip.as_ref())
+            }),
+        };
         match recorded {
             Err(error) if invocation.verbose => {
                 errln!("karr-foundation: the failure is not recorded: {error:#}")
@@ -139,16 +143,41 @@ impl RunArgs {
     }
 }
 
+/// Has the supervisor record what a run reports. Returns what it had to say.
+fn hand_over(channel: &Path, events: &[Event]) -> Result<String> {
+    let mut said = String::new();
+    // No event is longer than a tenth of a megabyte, so these fit into one request.
+    for events in events.chunks(16) {
+        let lines: String = events.iter().map(|event| event.report.to_json() + "\n").collect();
+        let answer = asking::send(channel, &["triage", "report", "--jsonl"], lines.into_bytes())?;
+        let text: String = answer.output.into_iter().map(|(_, text)| text).collect();
+        ensure!(answer.code == 0, "{}", text.trim_start_matches("karr-foundation: ").trim_end());
+        if !said.contains(&text) {
+            said += &text;
+        }
+    }
+    Ok(said)
+}
+
 struct Recorder<'a> {
     invocation: &'a Invocation,
-    config: Config,
-    ledger: Option<Ledger>,
+    destination: Destination,
     told: BTreeSet<Skip>,
 }
 
+enum Destination {
+    /// The ledger is opened by the first event.
+    Ledger(Box<Config>, Option<Ledger>),
+    Supervisor(PathBuf),
+}
+
 impl Recorder<'_> {
-    fn new(invocation: &Invocation, config: Config) -> Recorder<'_> {
-        Recorder { invocation, config, ledger: None, told: BTreeSet::new() }
+    fn new(invocation: &Invocation) -> Result<Recorder<'_>> {
+        let destination = match asking::channel() {
+            Some(channel) => Destination::Supervisor(channel),
+            None => Destination::Ledger(invocation.load_config()?.into(), None),
+        };
+        Ok(Recorder { invocation, destination, told: BTreeSet::new() })
     }
 
     fn record(&mut self, events: &[Event]) -> Result<()> {
@@ -156,11 +185,15 @@ impl Recorder<'_> {
             events.iter().for_each(|event| outln!("would record {} {}", event.fingerprint, event.family));
             return Ok(());
         }
-        let ledger = match &mut self.ledger {
-            Some(ledger) => ledger,
-            closed => closed.insert(Ledger::open(&self.config.state_dir)?),
+        let (config, ledger) = match &mut self.destination {
+            Destination::Supervisor(channel) => return hand_over(channel, events).map(console::err),
+            Destination::Ledger(config, Some(ledger)) => (config, ledger),
+            Destination::Ledger(config, closed) => {
+                let ledger = closed.insert(Ledger::open(&config.state_dir)?);
+                (config, ledger)
+            }
         };
-        for skip in triage::record(&self.config, ledger, events, own_work().as_ref())? {
+        for skip in triage::record(config, ledger, events, own_work().as_ref())? {
             // These two are nearly always a slip; the others are what the user asked for.
             let is_news = self.invocation.verbose || matches!(skip, Skip::NoOwner | Skip::UnknownOwner(_));
             if is_news && !self.told.contains(&skip) {
@@ -207,7 +240,7 @@ fn read_message(mut input: impl Read) -> Result<String> {
 /// Hands on stdin's events in batches: whatever has arrived, so a slow stream is recorded as it comes. A bad
 /// line is named, and makes the exit code 1.
 fn each_batch(mut take: impl FnMut(&[Event]) -> Result<()>) -> Result<ExitCode> {
-    let mut input = BufReader::with_capacity(MEGABYTE, io::stdin().lock());
+    let mut input = BufReader::with_capacity(MEGABYTE, user_files::open(None)?);
     let (mut batch, mut line, mut code) = (Vec::new(), Vec::new(), ExitCode::SUCCESS);
     for number in 1u64.. {
         line.clear();

@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::base::{clock, text};
+use crate::cli::asking::serving;
 use crate::cli::console::{out, outln};
 use crate::config::Config;
 use crate::ledger::triage::Store;
 use crate::process::Stop;
-use crate::run::pause::Pause;
 use crate::triage::{self, Issue, IssueState, Overview, Peers, Summary};
 
 #[derive(clap::Args)]
@@ -25,8 +25,7 @@ pub struct Args {
 
 pub fn status(config: &Config, as_json: bool) -> Result<()> {
     let Overview { breaker, hour, lease, mut issues } = Overview::read(config, clock::now())?;
-    let pause = Pause::read(config);
-    let paused = pause.reason(true);
+    let paused = triage::paused(config);
     if as_json {
         return print_json(&json!({
             "paused": paused.is_some(),
@@ -49,7 +48,7 @@ pub fn status(config: &Config, as_json: bool) -> Result<()> {
         None => outln!("triage is off: {} has no `triage:` section", config.path.display()),
     }
     if let Some(why) = paused {
-        outln!("paused:    {}", if why.is_empty() { "yes".to_owned() } else { text::one_line(why) });
+        outln!("paused:    {}", if why.is_empty() { "yes".to_owned() } else { text::one_line(&why) });
     }
     outln!(
         "breaker:   {}",
@@ -122,10 +121,15 @@ pub fn peers(config: &Config, args: &Args) -> Result<()> {
 
 fn look_up(config: &Config, args: &Args) -> Result<(Issue, Peers)> {
     let (ledger, issue) = triage::find(config, &args.fingerprint)?;
-    let stop = Stop::default();
-    // `peers_command` has its own session, so a Ctrl-C reaches it only through us.
-    stop.catch_signals()?;
-    let peers = Peers::gather(config, &issue, &Store(ledger.connection()).all()?, &stop);
+    let mut peers = Peers::gather(config, &issue, &Store(ledger.connection()).all()?);
+    if serving::asker().is_some() {
+        peers.skip_command(config);
+    } else {
+        let stop = Stop::default();
+        // `peers_command` has its own session, so a Ctrl-C reaches it only through us.
+        stop.catch_signals()?;
+        peers.ask_command(config, &issue, &stop);
+    }
     Ok((issue, peers))
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::Result;
 
 use super::facts::{self, Subject};
+use super::ticket::{self, CardState};
 use super::{Chain, Hub};
 use crate::base::clock::{self, Time};
 use crate::base::text;
@@ -14,7 +15,7 @@ use crate::hub::mailbox::{Effect, Question, QuestionId};
 use crate::hub::precheck::Fact;
 use crate::hub::step::{Kind, Report, Step, StepState};
 use crate::run::{
-    BoardFacts, Checkout, Hold, Job, Machine, MachineFacts, Plan, Reason, Source, Work, enter_board,
+    BoardFacts, Checkout, Halt, Hold, Job, Machine, MachineFacts, Plan, Reason, Ticket, Work, enter_board,
 };
 
 pub(super) const NOT_EXECUTED: &str = "is not executed here";
@@ -63,7 +64,7 @@ pub fn rehearse<'a>(machine: &Machine, hub: &Hub, chain: &'a Chain) -> Vec<(&'a 
 impl Assessor<'_> {
     /// Outside a dry run, this pulls the step's board.
     pub fn assess(&self, chain: &Chain, step: &Step) -> Prospect {
-        self.try_assess(chain, step).unwrap_or_else(|error| Prospect::Held(Hold::broken(error)))
+        self.try_assess(chain, step).unwrap_or_else(|halt| Prospect::Held(halt.into_hold()))
     }
 
     /// The step's directory, if a step may run there: push access to the hub is no shell on every machine.
@@ -81,10 +82,23 @@ impl Assessor<'_> {
     /// Enough of the step's job to tell whether there is room for it. `None` if it would start nothing here.
     pub fn outline(&self, step: &Step) -> Option<Job> {
         let place = matches!(step.kind, Kind::Ticket | Kind::Shell).then(|| self.place(step))?.ok()?;
-        Some(Job { board: place.path, work: work(step, String::new()) })
+        Some(Job::new(place.path, work(step, String::new())))
     }
 
-    fn try_assess(&self, chain: &Chain, step: &Step) -> Result<Prospect> {
+    /// How a ticket step's card stands in this clone.
+    pub fn card_state(&self, step: &Step) -> Result<CardState> {
+        let Some(checkout) = self.checkout(step) else { return Ok(CardState::Open) };
+        let card =
+            checkout.board.as_ref().zip(step.card()).map(|(board, id)| board.card(id)).transpose()?.flatten();
+        let facts = BoardFacts::at(self.machine, &checkout)?;
+        Ok(card.map_or(CardState::Open, |card| ticket::state_of(step, &card, &facts)))
+    }
+
+    pub fn checkout(&self, step: &Step) -> Option<Checkout> {
+        Checkout::open(&self.machine.config, &self.place(step).ok()?).ok()
+    }
+
+    fn try_assess(&self, chain: &Chain, step: &Step) -> Result<Prospect, Halt> {
         let config = &self.machine.config;
         if matches!(step.kind, Kind::Plan | Kind::Unknown) {
             return Ok(Prospect::Planner);
@@ -110,10 +124,10 @@ impl Assessor<'_> {
         {
             return Ok(stale(failure));
         }
-        let Some(checkout) = checkout.filter(|_| step.kind != Kind::Question) else {
+        let Some(checkout) = (if step.kind == Kind::Question { None } else { checkout }) else {
             return Ok(question_prospect(step, &questions, now));
         };
-        let card = card.filter(|_| step.kind == Kind::Ticket);
+        let card = if step.kind == Kind::Ticket { card } else { None };
         if step.kind == Kind::Ticket && card.is_none() {
             let ticket = step.text("ticket").unwrap_or_default();
             return Ok(stale(format!("precheck failed: card #{ticket} is not on the board")));
@@ -122,19 +136,19 @@ impl Assessor<'_> {
         let _board = enter_board(&checkout.path);
         let facts = BoardFacts::at(self.machine, &checkout)?;
         let next = MachineFacts::take(self.machine).next(&checkout, &facts, &work);
-        Ok(run_prospect(step, card.as_ref(), &facts, Job { board: checkout.path, work }, next))
+        Ok(run_prospect(step, card.as_ref(), &facts, Job::new(checkout.path, work), next))
     }
 
     /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
-    fn open(&self, place: &Candidate, step: &Step) -> Result<Checkout> {
+    fn open(&self, place: &Candidate, step: &Step) -> Result<Checkout, Halt> {
         let _board = enter_board(&place.path);
         let checkout = Checkout::open(&self.machine.config, place)?;
         if let Some(why) = BoardFacts::at(self.machine, &checkout)?.distrust {
-            return Err(Hold::from(Reason::Untrusted(why)).into());
+            return Err(Reason::Untrusted(why).into());
         }
         match checkout.is_board()? {
             true if !self.machine.dry_run => checkout.pull()?,
-            false if step.kind == Kind::Ticket => return Err(Hold::from(Reason::NoBoard).into()),
+            false if step.kind == Kind::Ticket => return Err(Reason::NoBoard.into()),
             _ => {}
         }
         Ok(checkout)
@@ -200,15 +214,13 @@ fn work(step: &Step, answer: String) -> Work {
         format!("A question was settled before this card. The answer is in $KARR_ANSWER, and follows as data.\n\n{shown}")
     });
     // Also when it is empty, so that a step never inherits one.
-    let env = vec![("KARR_ANSWER".to_owned(), answer)];
+    let variables = vec![("KARR_ANSWER".to_owned(), answer)];
     match step.kind {
-        Kind::Ticket => {
-            Work::Ticket { card: step.card(), agent: None, prompt: None, note, env, source: Source::Chain }
-        }
+        Kind::Ticket => Work::Ticket(Ticket { card: step.card(), note, variables, ..Ticket::default() }),
         _ => Work::Shell {
             command: step.text("command").unwrap_or_default().to_owned(),
             timeout: step.timeout,
-            env,
+            variables,
         },
     }
 }
@@ -221,27 +233,10 @@ fn run_prospect(
     job: Job,
     next: Result<Plan, Hold>,
 ) -> Prospect {
-    let ends = |state, detail| Prospect::Ends(state, Report::saying(detail));
-    // An attempt that was cut short may have handed its card off all the same.
-    let is_delivered = |card: &Card| {
-        facts.board.config.is_terminal(&card.status)
-            || (card.status == "review" && step.text("card_was").is_some_and(|was| was != card.status))
-    };
-    match (card, next) {
-        // Until a pass on the card and its checks are over, the card's state is not its last word.
-        (Some(card), _)
-            if facts.passes.running.iter().any(|pass| !pass.shared || pass.card == Some(card.id)) =>
-        {
-            Prospect::Held(Reason::Locked(None).into())
-        }
-        (Some(card), _) if !facts.passes.owed && is_delivered(card) && !card.is_undelivered() => ends(
-            StepState::Done,
-            format!("card #{} has already reached {}, so nothing was run", card.id, card.status),
-        ),
-        (Some(card), _) if card.blocked => {
-            let reason = card.block_reason.as_deref().unwrap_or("no reason given");
-            ends(StepState::Failed, format!("card #{} is blocked ({reason}), so nothing was run", card.id))
-        }
+    let ends = |state, why| Prospect::Ends(state, Report::saying(format!("{why}, so nothing was run")));
+    match (card.map(|card| ticket::state_of(step, card, facts)), next) {
+        (Some(CardState::Delivered(why)), _) => ends(StepState::Done, why),
+        (Some(CardState::Stopped(why)), _) => ends(StepState::Failed, why),
         (_, Err(hold)) => Prospect::Held(hold),
         (_, Ok(_)) => Prospect::Runs { job, card_status: card.map(|card| card.status.clone()) },
     }

@@ -11,11 +11,10 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::assess::{Assessor, Elsewhere, NOT_EXECUTED, Prospect};
-use super::owner::Presence;
 use super::reporter::{Count, Reporter, Summary};
-use super::verdict;
-use super::{Chain, Stored, step_ref};
-use crate::base::clock;
+use super::ticket::CardState;
+use super::{Chain, Stored, step_ref, upgrade, verdict};
+use crate::base::{clock, host};
 use crate::git::sync::publish;
 use crate::git::{PushError, contend};
 use crate::hub::coordinator::Deviation;
@@ -24,7 +23,8 @@ use crate::hub::step::{Kind, Owner, Report, Step, StepState};
 use crate::hub::store::Hub;
 use crate::hub::sync::FLEET;
 use crate::hub::tick::limits;
-use crate::run::{self, Checkout, Job, Machine, Pass, Reason, Scheduler};
+use crate::run::{self, Collected, Job, JobResult, Machine, Reason, Receipt};
+use crate::supervisor::Scheduler;
 
 /// Works the chain. `None` if the hub has none.
 pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
@@ -33,15 +33,15 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
     hub.push_or_warn();
     let Some(chain) = hub.chain()? else { return Ok(None) };
     let log = RunLog::begin(hub, clock::now());
-    let presence = Presence::announce(hub, &log.run)?;
+    let owner = Owner { host: host::name(), pid: std::process::id().cast_signed(), run: log.run.clone() };
     let limits = limits(machine, &chain.header);
     let mut call = Call {
         machine,
         hub,
-        reporter: Reporter::start(machine, log, &chain.header.id, &presence.owner),
+        reporter: Reporter::start(machine, log, &chain.header.id, &owner),
         ceiling: machine.config.concurrent.min(limits.concurrent.unwrap_or(u32::MAX)) as usize,
         scheduler: Scheduler::with_limits(machine, limits),
-        presence,
+        owner,
         chain,
         queue: VecDeque::new(),
         seen: HashSet::new(),
@@ -64,7 +64,7 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
 struct Call<'a> {
     machine: &'a Machine,
     hub: &'a Hub,
-    presence: Presence,
+    owner: Owner,
     reporter: Reporter<'a>,
     scheduler: Scheduler<'a, String>,
     ceiling: usize,
@@ -73,8 +73,8 @@ struct Call<'a> {
     queue: VecDeque<Step>,
     /// Every step that was ever queued, by its key.
     seen: HashSet<String>,
-    /// The steps that are claimed and with the crew, by their keys.
-    running: BTreeMap<String, Step>,
+    /// The steps that are claimed and with the scheduler, by their keys.
+    running: BTreeMap<String, (Step, Receipt)>,
     /// Whether anything has happened since the last pull.
     is_behind: bool,
     /// A pull has failed, so no further step is taken up.
@@ -82,30 +82,38 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Settles the steps that a dead process on this machine has left running.
+    /// Gives the steps that a dead call on this machine has left running the results that their jobs have stored.
+    /// A step is taken for dead only on evidence from its own machine: a wrong guess would run it twice.
     fn recover(&mut self) -> Result<()> {
         let running =
             self.chain.steps.values().filter_map(|stored| Some((stored.clone(), stored.step.owner()?)));
-        let mut still_owning = Vec::new();
         for (stored, owner) in running.collect::<Vec<_>>() {
-            let is_dead = self.presence.knows_dead(&owner) && !self.is_supervised(&stored.step);
-            let (state, report) = verdict::of_death(&stored.step, &owner);
-            if !(is_dead && self.conclude_unrun(&stored, state, &report)?) {
-                still_owning.push(owner);
+            let (step, checkout) = (&stored.step, self.assessor().checkout(&stored.step));
+            let is_quiet = || checkout.as_ref().is_none_or(|checkout| !run::is_running(checkout));
+            let (result, receipt) = match Receipt::collect(&self.machine.config, &receipt_name(step, &owner))?
+            {
+                Collected::Over(result, receipt) => (result, Some(receipt)),
+                Collected::Unknown if upgrade::has_died(self.hub, &owner) && is_quiet() => {
+                    (JobResult::Killed, None)
+                }
+                Collected::Unknown | Collected::Running => continue,
+            };
+            checkout.iter().for_each(run::end_orphans);
+            let (state, report) = self.verdict(step, &result);
+            if self.conclude_unrun(&stored, state, &report)? {
+                receipt.into_iter().for_each(Receipt::discard);
             }
         }
-        self.presence.forget_dead_except(&still_owning);
         self.reload()
     }
 
-    /// A supervisor outlives a killed `chain` and finishes its pass. What a killed supervisor left is ended.
-    fn is_supervised(&self, step: &Step) -> bool {
-        let place = self.assessor().place(step).ok();
-        let Some(checkout) = place.and_then(|place| Checkout::open(&self.machine.config, &place).ok()) else {
-            return false;
-        };
-        run::end_orphans(&checkout);
-        run::is_running(&self.machine.config, &checkout.path)
+    fn verdict(&self, step: &Step, result: &JobResult) -> (StepState, Report) {
+        if step.kind != Kind::Ticket {
+            return verdict::of_shell(result);
+        }
+        // If the board cannot be read now, the next call looks again.
+        let card = self.assessor().card_state(step).inspect_err(|error| warn!("{error:#}"));
+        verdict::of_ticket(result, &card.unwrap_or(CardState::InHand))
     }
 
     fn work(&mut self) -> Result<()> {
@@ -213,15 +221,17 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn start(&mut self, stored: &Stored, job: Job, card_status: Option<&str>) -> Result<()> {
-        let step = stored.step.claimed(&self.presence.owner, card_status, clock::now());
+    fn start(&mut self, stored: &Stored, mut job: Job, card_status: Option<&str>) -> Result<()> {
+        let step = stored.step.claimed(&self.owner, card_status, clock::now());
+        // Before the claim, and kept if that fails: a claim without an answer may have arrived.
+        let receipt = Receipt::issue(&self.machine.config, &receipt_name(&step, &self.owner), &mut job)?;
         if self.machine.stop.signal().is_none() && self.win(stored, &step)? {
             self.reporter.claimed(&step);
             self.scheduler.add(key(&step), job);
-            self.running.insert(key(&step), step);
+            self.running.insert(key(&step), (step, receipt));
             // This starts it, before anything else can wait for the network.
-            if let Some((key, pass)) = self.scheduler.poll(Duration::ZERO) {
-                self.record(&key, pass);
+            if let Some((key, result)) = self.scheduler.poll(Duration::ZERO) {
+                self.record(&key, result);
             }
         }
         Ok(())
@@ -229,7 +239,7 @@ impl Call<'_> {
 
     /// Ends a step for which this call runs no command. False if another process came first.
     fn conclude_unrun(&mut self, stored: &Stored, state: StepState, report: &Report) -> Result<bool> {
-        let (owner, now) = (&self.presence.owner, clock::now());
+        let (owner, now) = (&self.owner, clock::now());
         // Claim and result are one write, so there is no moment at which a kill could strand the step.
         let claimed = (stored.step.kind == Kind::Question && state == StepState::Done)
             .then(|| stored.step.claimed(owner, None, now));
@@ -258,17 +268,22 @@ impl Call<'_> {
 
     /// Waits for the next step to end, and records its result. False if none is running.
     fn collect(&mut self) -> bool {
-        self.scheduler.next().map(|(key, pass)| self.record(&key, pass)).is_some()
+        self.scheduler.next().map(|(key, result)| self.record(&key, result)).is_some()
     }
 
-    fn record(&mut self, key: &str, pass: Pass) {
-        let Some(step) = self.running.remove(key) else { return };
+    fn record(&mut self, key: &str, result: JobResult) {
+        let Some((step, receipt)) = self.running.remove(key) else { return };
 
-        if let Pass::Held(hold) = &pass {
+        if let JobResult::Held(hold) = &result {
             self.reporter.report_hold(&step, hold);
         }
-        let (state, report) = verdict::of_pass(&step, pass);
-        match self.finish(&step, state, &report) {
+        let (state, report) = self.verdict(&step, &result);
+        let finished = self.finish(&step, state, &report);
+        // Without its result in the hub, the step needs the receipt for a later call.
+        if finished.is_ok() {
+            receipt.discard();
+        }
+        match finished {
             Ok(Some(finished)) => self.reporter.concluded(&finished, &report.detail),
             Ok(None) => {
                 warn!(
@@ -292,7 +307,7 @@ impl Call<'_> {
 
     /// `None` if the step is no longer the one that was claimed.
     fn finish(&self, claimed: &Step, state: StepState, report: &Report) -> Result<Option<Step>> {
-        let (me, name) = (&self.presence.owner, step_ref(&claimed.id));
+        let (me, name) = (&self.owner, step_ref(&claimed.id));
         contend(&name, || {
             let Some(now) = self.current(&claimed.id)?.filter(|now| is_still_ours(&now.step, claimed, me))
             else {
@@ -316,6 +331,11 @@ impl Call<'_> {
 /// Tells a step from one with its id in another chain.
 fn key(step: &Step) -> String {
     format!("{}/{}", step.text("chain").unwrap_or_default(), step.id)
+}
+
+/// Names one attempt at one step, from what the step itself says of it.
+fn receipt_name(step: &Step, Owner { host, pid, run }: &Owner) -> String {
+    format!("{} {host} {pid} {run}", key(step))
 }
 
 /// App::karr may have pushed the step's older self over our claim. Without our result it would run again.

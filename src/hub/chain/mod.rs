@@ -3,8 +3,9 @@
 mod assess;
 mod execute;
 mod facts;
-mod owner;
 mod reporter;
+mod ticket;
+mod upgrade;
 mod verdict;
 
 use std::collections::BTreeMap;

@@ -1,58 +1,81 @@
-//! What the end of a pass, or of its owner, means for a step. A ticket may be tried again, because its card
-//! says how far it came. A shell command may have half happened, so once started it is never repeated.
+//! What a job's result means for its step. A ticket may be tried again, because its card says how far it came. A
+//! shell command may have half happened, so once started it is never repeated.
 
-use crate::hub::step::{Kind, Owner, Report, Step, StepState};
+use super::ticket::CardState;
+use crate::hub::step::{Report, StepState};
 use crate::process::Ending;
-use crate::run::{Outcome, Pass, Worked};
+use crate::run::{JobResult, Left, RunResult, Veto};
 
-const HALF_HAPPENED: &str = "the command may have half happened, so it is not run again";
-
-pub(super) fn of_pass(step: &Step, pass: Pass) -> (StepState, Report) {
-    match (step.kind, pass) {
-        (_, Pass::Held(hold)) => (StepState::Pending, Report::saying(hold.to_string())),
-        (_, Pass::Interrupted | Pass::Worked(Worked { ending: Ending::Interrupted(_), .. })) => {
-            cut_short(step, "interrupted by a signal")
-        }
-        (_, Pass::Killed) => cut_short(step, "its supervisor was killed"),
-        (Kind::Ticket, Pass::Worked(worked)) => of_ticket(&worked),
-        (Kind::Ticket, Pass::Failed(error)) => (
+pub(super) fn of_shell(result: &JobResult) -> (StepState, Report) {
+    let half_happened = |why| {
+        (
             StepState::Failed,
-            Report { outcome: Some("error".to_owned()), ..Report::saying(format!("error: {error}")) },
-        ),
-        (_, Pass::Worked(Worked { exit, .. })) => {
+            Report::saying(format!("{why}; the command may have half happened, so it is not run again")),
+        )
+    };
+    match result {
+        JobResult::NeverStarted => (StepState::Pending, Report::saying(NEVER_STARTED)),
+        JobResult::Held(hold) => (StepState::Pending, Report::saying(hold.to_string())),
+        JobResult::Interrupted | JobResult::Ran(RunResult { ending: Ending::Interrupted(_), .. }) => {
+            half_happened(INTERRUPTED)
+        }
+        JobResult::Killed => half_happened(KILLED),
+        JobResult::Ran(ran) => {
+            let exit = ran.ending.exit_code();
             let state = if exit == 0 { StepState::Done } else { StepState::Failed };
             (state, Report { exit: Some(exit), ..Report::saying(format!("exit={exit}")) })
         }
-        (_, Pass::Failed(error)) => {
+        JobResult::Failed(error) => {
             (StepState::Failed, Report { exit: Some(-1), ..Report::saying(format!("exit=-1: {error}")) })
         }
     }
 }
 
-pub(super) fn of_death(step: &Step, owner: &Owner) -> (StepState, Report) {
-    cut_short(step, &format!("process {} on {} died while running it", owner.pid, owner.host))
-}
+const NEVER_STARTED: &str = "the process that claimed it died before it was started";
+const INTERRUPTED: &str = "interrupted by a signal";
+const KILLED: &str = "its supervisor was killed";
 
-fn cut_short(step: &Step, why: &str) -> (StepState, Report) {
-    match step.kind {
-        Kind::Shell => (StepState::Failed, Report::saying(format!("{why}; {HALF_HAPPENED}"))),
-        _ => (StepState::Pending, Report::saying(why)),
-    }
-}
-
-/// The outcomes have App::karr's names.
-fn of_ticket(worked: &Worked) -> (StepState, Report) {
-    let (state, outcome, why) = match worked.outcome {
-        Outcome::CommonError => {
-            (StepState::Pending, "common-error", worked.fault.as_ref().map(|fault| fault.label.as_str()))
+/// `card` is how the step's card stands now. The outcomes have App::karr's names.
+pub(super) fn of_ticket(result: &JobResult, card: &CardState) -> (StepState, Report) {
+    use StepState::{Done, Failed, Pending};
+    let ran = match result {
+        JobResult::Ran(ran) => ran,
+        // The next look at the step finds out what became of the card.
+        JobResult::NeverStarted => return (Pending, Report::saying(NEVER_STARTED)),
+        JobResult::Held(hold) => return (Pending, Report::saying(hold.to_string())),
+        JobResult::Interrupted => return (Pending, Report::saying(INTERRUPTED)),
+        JobResult::Killed => return (Pending, Report::saying(KILLED)),
+        JobResult::Failed(error) => {
+            return (
+                Failed,
+                Report { outcome: Some("error".to_owned()), ..Report::saying(format!("error: {error}")) },
+            );
         }
-        _ if worked.sent_back => (StepState::Failed, "stall", Some("`verify` sent the card back")),
-        _ if worked.on_done_failed => {
-            (StepState::Failed, "error", Some("`on_done` failed, and the card is blocked"))
+    };
+    let (state, outcome, why) = match (card, &ran.left, &ran.fault) {
+        (CardState::Delivered(_), ..) => (Done, "progress", None),
+        (CardState::Stopped(why), ..) => (Failed, "stall", Some(why.clone())),
+        (_, Some(Left::Vetoed(veto @ (Veto::Deleted | Veto::Shelved(_)))), _) => {
+            (Failed, "stall", Some(veto.to_string()))
         }
-        Outcome::Progress => (StepState::Done, "progress", None),
-        Outcome::Stuck | Outcome::Idle => (StepState::Failed, "stall", Some("the card did not move")),
+        (_, Some(Left::Vetoed(veto)), _) => (Pending, "stall", Some(veto.to_string())),
+        (_, _, Some(fault)) => (Pending, "common-error", Some(fault.label.clone())),
+        (CardState::InHand, Some(Left::Submitted), _) => {
+            (Pending, "progress", Some("its delivery is not over".to_owned()))
+        }
+        (_, Some(Left::Submitted), _) => (Pending, "stall", Some("its checks sent the card back".to_owned())),
+        (_, Some(Left::Progressed | Left::Blocked), _) => {
+            (Pending, "progress", Some("the card is not finished yet".to_owned()))
+        }
+        (_, Some(Left::Untouched) | None, _) => (Failed, "stall", Some("the card did not move".to_owned())),
     };
     let detail = why.map_or(outcome.to_owned(), |why| format!("{outcome}: {why}"));
-    (state, Report { exit: Some(worked.exit), outcome: Some(outcome.to_owned()), ..Report::saying(detail) })
+    (
+        state,
+        Report {
+            exit: Some(ran.ending.exit_code()),
+            outcome: Some(outcome.to_owned()),
+            ..Report::saying(detail)
+        },
+    )
 }

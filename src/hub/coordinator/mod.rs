@@ -18,7 +18,8 @@ use crate::base::{files, text, waits};
 use crate::classify::Blame;
 use crate::config::{Assignment, Config, Event, KarrFile, board_name};
 use crate::notify::{self, Notice};
-use crate::run::{Hold, Job, Machine, Pass, Reason, Scheduler, Work, preview};
+use crate::run::{Hold, Job, JobResult, Machine, Reason, Work, preview};
+use crate::supervisor::Scheduler;
 
 const SCHEDULE: &str = "deviations.json";
 /// The prompt is one environment variable. Deviations past this many bytes wait for the next tick.
@@ -105,10 +106,7 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
         return put_off(&"there is no hub for it to work in; set `hub:` in the config");
     };
     let prompt = prompt::write(machine, hub, &lines);
-    let job = Job {
-        board: hub.root().to_owned(),
-        work: Work::Coordinator { agent: name, prompt, wanted: wanted.clone() },
-    };
+    let job = Job::new(hub.root(), Work::Coordinator { agent: name, prompt, wanted: wanted.clone() });
     match preview(machine, &job) {
         // Whoever paused the machine wants no mail about it every minute.
         Err(Hold { reason: Reason::Paused(_), .. }) => return false,
@@ -122,21 +120,21 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
     say(format!("calling {who} for {count} deviation(s): {wanted}"));
     let mut scheduler = Scheduler::new(machine);
     scheduler.add((), job);
-    let (line, had_turn) = match scheduler.next().map_or(Pass::Interrupted, |((), pass)| pass) {
-        Pass::Held(hold) => return put_off(&hold),
-        Pass::Interrupted => ("was interrupted".to_owned(), false),
-        Pass::Killed => ("was killed".to_owned(), true),
-        Pass::Failed(error) => (format!("failed: {error}"), true),
-        Pass::Worked(worked) => match worked.fault {
+    let (line, had_turn) = match scheduler.next().map_or(JobResult::Interrupted, |((), result)| result) {
+        JobResult::Held(hold) => return put_off(&hold),
+        JobResult::Interrupted | JobResult::NeverStarted => ("was interrupted".to_owned(), false),
+        JobResult::Killed => ("was killed".to_owned(), true),
+        JobResult::Failed(error) => (format!("failed: {error}"), true),
+        JobResult::Ran(ran) => match ran.fault {
             Some(fault) => (
                 format!("failed: {}", fault.label),
                 !matches!(fault.class.blame(), Blame::Provider | Blame::Agent),
             ),
-            None => (format!("finished: {}", worked.reported.as_deref().unwrap_or("done")), true),
+            None => (format!("finished: {}", ran.reported.as_deref().unwrap_or("done")), true),
         },
     };
     say(format!("{who} {line}"));
-    // It may have planned or asked from a sandbox without a network.
+    // The remote may have been away when it planned or asked.
     hub.push_or_warn();
     had_turn
 }

@@ -3,7 +3,7 @@
 use crate::agent::Agent;
 use crate::agent::health::{Health, HealthFile};
 use crate::base::clock;
-use crate::base::text::{fence, quote_path};
+use crate::base::text::fence;
 use crate::hub::precheck::Fact;
 use crate::hub::store::Hub;
 use crate::run::Machine;
@@ -18,17 +18,11 @@ limits: {concurrent: 2}";
 
 pub(super) fn write(machine: &Machine, hub: &Hub, deviations: &[String]) -> String {
     let config = &machine.config;
-    let flag = if config.is_default() {
-        String::new()
-    } else {
-        format!(" --config {}", always_quoted(&config.path))
-    };
     let health = HealthFile::of_agents(config).read(clock::now());
     let agents: Vec<String> = machine.roster.iter().map(|agent| describe(agent, &health)).collect();
     let facts: Vec<String> = Fact::ALL.iter().map(|(_, name, values)| format!("{name} ({values})")).collect();
     format!(
         include_str!("prompt.txt"),
-        foundation = format_args!("karr-foundation{flag}"),
         deviations = fence(&deviations.join("\n")),
         config = config.path.display(),
         assignment = config.assignment_path().display(),
@@ -51,11 +45,6 @@ fn describe(agent: &Agent, health: &Health) -> String {
     let mark = if agent.definition.coordinator { " (this is you)" } else { "" };
     let description = agent.definition.description.as_deref().unwrap_or("No description.");
     format!("- {name}{mark}: kind {}, {availability}\n{}", agent.kind.name(), description.trim_end())
-}
-
-fn always_quoted(path: &std::path::Path) -> String {
-    let word = quote_path(path);
-    if word.contains(['\'', '"']) { word } else { format!("'{word}'") }
 }
 
 #[cfg(test)]

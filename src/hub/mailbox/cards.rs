@@ -12,13 +12,12 @@ use tracing::{info, warn};
 use super::question::{Effect, Question, QuestionId, WaitingCard};
 use crate::base::clock::{self, DAY, Time};
 use crate::base::{files, text};
-use crate::board::{Action, Actor, Board, Card, CardId};
+use crate::board::{Action, Actor, Blocker, Board, Card, CardId};
 use crate::config::{Config, board_name};
 use crate::git::Repo;
 use crate::hub::store::Hub;
 use crate::run::{Checkout, enter_board};
 
-const BLOCK_REASON: &str = "waiting for the answer to question #";
 const LATE_BLOCK_DAYS: u32 = 3;
 
 /// A card that exists, and that a question is about to block.
@@ -28,11 +27,11 @@ pub struct CardAtHand {
 }
 
 impl CardAtHand {
-    /// Finds the card on the board that `dir` is in.
-    pub fn find(dir: &Path, id: CardId) -> Result<CardAtHand> {
+    /// `board` is the one that `dir` is in, if any.
+    pub fn find(board: Option<Board>, dir: &Path, id: CardId) -> Result<CardAtHand> {
         let no_board =
             || format!("{} is in no board; run `ask --card` in the card's repository", dir.display());
-        let board = Board::new(Repo::discover(dir)?.with_context(no_board)?);
+        let board = board.with_context(no_board)?;
         if !board.exists()? {
             bail!(no_board());
         }
@@ -42,20 +41,23 @@ impl CardAtHand {
         Ok(CardAtHand { board, id })
     }
 
-    /// A card's own worktree may be gone by the time of the answer, so this names the main checkout.
+    /// A linked worktree may be gone by the time of the answer, so this names the main checkout.
     pub fn address(&self) -> Result<WaitingCard> {
         let repo = self.board.repo();
         let main = Repo::open(repo.common_dir())?;
         let root = main.as_ref().map_or(repo.root(), Repo::root);
-        Ok(WaitingCard { id: self.id, repo: root.to_owned(), board_id: board_id(&self.board) })
+        Ok(WaitingCard { id: self.id, repo: root.to_owned(), board_id: self.board.id() })
     }
 
-    /// The block is written first and published after, because an agent's sandbox may have no network.
+    /// The block is written first and published after, so that a remote that is away cannot keep it from holding.
     pub fn block(&self, config: &Config, question: &Question, actor: &Actor) -> Result<()> {
-        let reason =
-            format!("{BLOCK_REASON}{}: {}", question.id, text::head(&text::one_line(&question.text), 200));
+        let reason = format!(
+            "waiting for the answer to question #{}: {}",
+            question.id,
+            text::head(&text::one_line(&question.text), 200)
+        );
         let block = |card: &mut Card, _: &_| {
-            card.block(&reason);
+            card.block_as(Blocker::Question(question.id), &reason);
             Ok(true)
         };
         let failed = || format!("question #{} was asked, but card {} is not blocked", question.id, self.id);
@@ -163,7 +165,7 @@ fn give(
 fn locate(config: &Config, address: &WaitingCard) -> Option<Board> {
     let open = |path: &Path| {
         let board = Board::new(Repo::open(path).ok()??);
-        (board.exists().ok()? && (address.board_id.is_none() || board_id(&board) == address.board_id))
+        (board.exists().ok()? && (address.board_id.is_none() || board.id() == address.board_id))
             .then_some(board)
     };
     let at_same_path = || config.covering(&address.repo).and_then(|covered| open(&covered.path));
@@ -181,12 +183,7 @@ fn locate(config: &Config, address: &WaitingCard) -> Option<Board> {
 
 /// The question that the card is blocked for.
 fn awaited(card: &Card) -> Option<QuestionId> {
-    let reason = card.block_reason.as_ref().filter(|_| card.blocked)?;
-    reason.strip_prefix(BLOCK_REASON)?.split_once(':')?.0.parse().ok()
-}
-
-fn board_id(board: &Board) -> Option<String> {
-    Some(board.repo().read("refs/karr/meta/board-id").ok()??.text.trim().to_owned())
+    if let Blocker::Question(id) = card.blocker { Some(id) } else { None }
 }
 
 /// A push that fails now is made up for by a later tick.

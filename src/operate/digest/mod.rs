@@ -13,6 +13,7 @@ use anyhow::Result;
 use chrono::{Local, NaiveDate};
 
 use super::Overview;
+use super::overview::Filed;
 use super::wording::counted;
 use crate::base::clock::{self, DAY, Time};
 use crate::classify::{Blame, Class};
@@ -35,6 +36,8 @@ pub struct Digest {
     needs: Vec<Need>,
     /// The newest first.
     delivered: Vec<Delivery>,
+    /// The open cards that runs created in the period: where each is, and what it is.
+    filed: Vec<(String, String)>,
     /// The busiest board first.
     lanes: Vec<Lane>,
     total: Spending,
@@ -90,7 +93,18 @@ impl Digest {
                     .filter(|hold| hold.until.is_some() || is_passing(&hold.reason))?;
                 Some((board.name.clone(), hold.explain(now)))
             });
+        let filed = overview.boards.iter().flat_map(|board| {
+            let recent = board
+                .contents
+                .filed
+                .iter()
+                .filter(|filed| filed.created.is_some_and(|created| created > since));
+            recent.map(|Filed { card, by, .. }| {
+                (format!("{} #{}", board.name, card.id), format!("{} ({}, by {by})", card.title, card.status))
+            })
+        });
         Ok(Digest {
+            filed: filed.collect(),
             now,
             period,
             boards: overview.boards.len(),

@@ -181,6 +181,14 @@ fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
     let path = shell_path(config, &board.path);
     let stopped =
         |title: &str, detail: String, command| need(Kind::Stopped, &board.name, title, Some(detail), command);
+    if let Some(failure) = &board.contents.red_base {
+        let detail = format!("{failure}. Mend the base, and the board goes on; or have it go on anyway");
+        return Some(stopped(
+            "The base fails its own checks",
+            detail,
+            own_command(config, &format!("wake {path}")),
+        ));
+    }
     let Some(hold) = board.next.as_ref().err().filter(|hold| hold.is_trouble()) else {
         // A named agent's trouble is listed once, and not for each of its boards.
         let is_its_own = matches!(board.contents.staffing, Staffing::Command) && board.contents.workable > 0;
@@ -220,14 +228,23 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
             let reason = or_no_reason(card.block_reason.as_deref().unwrap_or_default()).to_owned();
             about(Kind::Blocked, card, Some(reason), format!("edit {} --unblock", card.id))
         });
+    let lacking_code = contents.lacking_code.iter().map(|(card, missing)| {
+        let detail = format!("It waits, as {missing}. Bring that work into the base, or do without it");
+        about(
+            Kind::Blocked,
+            card,
+            Some(detail),
+            format!("edit {} --remove-depends-on {}", card.id, missing.through),
+        )
+    });
     let for_review = contents.for_review.iter().filter(|card| !is_listed(card)).map(|card| {
         let branch = card.branch.as_ref().map(|branch| format!("On branch {branch}"));
         about(Kind::Review, card, branch, format!("move {} {}", card.id, quote(&contents.final_status)))
     });
     let leftovers =
         contents.worktrees.iter().filter(|kept| kept.has_own_work && !kept.is_workable).map(|kept| {
-            let look = format!("git -C {} status", shell_path(config, &kept.worktree.dir));
-            let detail = format!("Commit it to {}, or discard it", kept.worktree.branch);
+            let look = format!("git -C {} status", shell_path(config, kept.worktree.dir()));
+            let detail = format!("Commit it to {}, or discard it", kept.worktree.branch());
             need(
                 Kind::Leftover,
                 &place(kept.worktree.card),
@@ -236,5 +253,5 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
                 look,
             )
         });
-    blocked.chain(for_review).chain(leftovers).collect()
+    blocked.chain(lacking_code).chain(for_review).chain(leftovers).collect()
 }

@@ -43,11 +43,12 @@ pub fn html(digest: &Digest, host: &str) -> String {
                         @if digest.delivered.is_empty() { p.empty { "No card was delivered in " (period) "." } }
                         (folded(&digest.delivered, OPEN_ROWS, "more", |each| delivery(each, digest.now)))
                     }))
+                    @if !digest.filed.is_empty() {
+                        (section("New cards from runs", folded(&digest.filed, OPEN_ROWS, "more", remark)))
+                    }
                     (section("Runs", charts::timeline(digest)))
                     @if !digest.waiting.is_empty() {
-                        (section("Waiting", folded(&digest.waiting, OPEN_ROWS, "more", |(board, why)| html! {
-                            li.row.wait { span.place { (one_line(board)) } span.detail { (one_line(why)) } }
-                        })))
+                        (section("Waiting", folded(&digest.waiting, OPEN_ROWS, "more", remark)))
                     }
                     (section("Cost per day", charts::cost_per_day(digest)))
                 }
@@ -55,6 +56,10 @@ pub fn html(digest: &Digest, host: &str) -> String {
         }
     };
     page.into_string()
+}
+
+fn remark((place, text): &(String, String)) -> Markup {
+    html! { li.row.wait { span.place { (one_line(place)) } span.detail { (one_line(text)) } } }
 }
 
 fn section(heading: &str, content: Markup) -> Markup {

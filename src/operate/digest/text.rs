@@ -23,6 +23,7 @@ pub fn text(digest: &Digest) -> String {
             ),
             format!("Nothing was delivered in {period}"),
         ),
+        block("New cards from runs", digest.filed.iter().map(|(place, card)| format!("{place}: {card}"))),
         or_else(
             block(&format!("In all: {}", total.in_words()), runs.chain(unpriced)),
             "No agent ran".to_owned(),

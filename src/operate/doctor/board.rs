@@ -7,7 +7,8 @@ use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
 use crate::git::{ORIGIN, Remote, Repo};
 use crate::operate::wording::{karr_command, own_command, shell_path};
-use crate::run::{BoardFacts, Checkout, Hold, MachineFacts, Route, worktree};
+use crate::run::{BoardFacts, Checkout, Hold, MachineFacts, Route};
+use crate::workspace;
 
 pub fn check(
     notes: &mut Notes,
@@ -121,7 +122,7 @@ fn base(notes: &mut Notes, config: &Config, repo: &Repo, base: Option<&str>, pro
         }
         return;
     };
-    let is_fetched = base.is_none_or(|base| worktree::branch_on_origin(base).is_some());
+    let is_fetched = base.is_none_or(|base| workspace::branch_on_origin(base).is_some());
     // The board's own remote has a fuller check, and one fault is reported once.
     let holds_cards = matches!(repo.remote(), Ok(Some(remote)) if remote.name() == ORIGIN);
     if is_fetched && !holds_cards && answers(notes, config, repo, &origin) {

@@ -49,7 +49,7 @@ pub fn config(notes: &mut Notes, machine_facts: &MachineFacts, boards: usize) ->
     {
         notes.relay(Level::Warning, warning, "correct or remove it");
     }
-    if let Some(reason) = &machine_facts.pause.everything {
+    if let Some(reason) = &machine_facts.paused {
         notes.add(
             Level::Warning,
             format!("the machine is paused: {}", or_no_reason(reason)),

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use crate::board::CardId;
 use crate::config::{Config, KarrFile, Workspace};
-use crate::run::{Checkout, board_log, card_log};
+use crate::run::Checkout;
 use tail::Tail;
 
 /// The card logs of this many passes are kept open, which is more than ever run on one board at once.
@@ -62,13 +62,13 @@ impl<'a> Logs<'a> {
             || settings().is_ok_and(|(settings, _)| settings.workspace == Workspace::Worktree);
         // It outlives the board's log, which every card fills.
         let own =
-            card.map(|card| card_log(config, checkout, card)).filter(|log| log.exists() && uses_worktrees());
+            card.map(|card| checkout.card_log(config, card)).filter(|log| log.exists() && uses_worktrees());
         Logs {
             config,
             checkout,
             follows,
             is_whole: own.is_some(),
-            main: Tail::new(own.unwrap_or_else(|| board_log(checkout)), follows),
+            main: Tail::new(own.unwrap_or_else(|| checkout.log()), follows),
             wanted: card,
             cards: HashMap::new(),
             shows_output: card.is_none(),
@@ -90,7 +90,7 @@ impl<'a> Logs<'a> {
     }
 
     fn on_event(&mut self, line: &str, event: &Event, show: &mut dyn FnMut(&str)) -> Result<()> {
-        let is_ticket = event.text.starts_with("TICKET ");
+        let is_ticket = ["TICKET ", "RECOVER task#"].iter().any(|start| event.text.starts_with(start));
         if is_ticket || event.text.starts_with("START role=hook ") {
             self.cards.remove(&event.pid);
             self.cards.extend(event.card().map(|card| (event.pid, card)));
@@ -99,10 +99,10 @@ impl<'a> Logs<'a> {
         if !self.shows_output && event.card() != self.wanted {
             return Ok(());
         }
-        if let Some(card) = event.card().filter(|_| is_ticket) {
+        if let (Some(card), true) = (event.card(), is_ticket) {
             self.passes.retain(|pass| pass.pid != event.pid);
             self.passes.truncate(OPEN_PASSES);
-            let log = Tail::new(card_log(self.config, self.checkout, card), self.follows);
+            let log = Tail::new(self.checkout.card_log(self.config, card), self.follows);
             self.passes.push_front(PassOutput::new(log, event));
         }
         let mut pass = self.passes.iter_mut().find(|pass| pass.pid == event.pid);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::base::files;
-use crate::run::rotated;
+use crate::exec::rotated;
 
 /// A longer line is handed out in pieces.
 const LONGEST_LINE: usize = 64 << 10;

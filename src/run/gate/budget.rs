@@ -56,11 +56,12 @@ impl<'a> Budgets<'a> {
         if self.each().next().is_some() && ledger.is_none() {
             *ledger = Ledger::open_existing(&self.config.state_dir).map_err(fail_closed)?;
         }
-        self.check_in(ledger.as_ref().map(Ledger::connection), now)
-            .map_err(|error| fail_closed(ledger::explain(&self.config.state_dir, error)))
+        let hold = self.hold(ledger.as_ref().map(Ledger::connection), now);
+        hold.map_err(|error| fail_closed(ledger::explain(&self.config.state_dir, error)))?.map_or(Ok(()), Err)
     }
 
-    fn check_in(&self, db: Option<&Connection>, now: Time) -> Result<()> {
+    /// The spent budget that frees last.
+    fn hold(&self, db: Option<&Connection>, now: Time) -> Result<Option<Hold>> {
         let mut holds = Vec::new();
         for (whose, scope, budget) in self.each() {
             let mut window = db.map_or(Ok(Vec::new()), |db| runs::since(db, scope, now - budget.per))?;
@@ -70,23 +71,24 @@ impl<'a> Budgets<'a> {
                     .map(|(spent, until)| Hold { reason: Reason::Budget { whose, spent }, until }),
             );
         }
-        holds
-            .into_iter()
-            .max_by_key(|hold| (hold.until.is_none(), hold.until))
-            .map_or(Ok(()), |hold| Err(hold.into()))
+        Ok(holds.into_iter().max_by_key(|hold| (hold.until.is_none(), hold.until)))
     }
 
     /// Checks and records a starting run in one transaction, so overlapping ticks cannot both take the last
     /// one. Returns its row, unless the ledger is unusable and no budget depends on it.
     pub fn reserve(&self, card: Option<CardId>, now: Time) -> Result<Option<i64>, Hold> {
         let reserved = Ledger::open(&self.config.state_dir).and_then(|ledger| {
-            ledger.write(|db| {
-                self.check_in(Some(db), now)?;
-                runs::begin(db, &self.checkout.name(), &self.path, card, self.agent.name.as_deref(), now)
+            ledger.write(|db| match self.hold(Some(db), now)? {
+                Some(hold) => Ok(Err(hold)),
+                None => {
+                    runs::begin(db, &self.checkout.name(), &self.path, card, self.agent.name.as_deref(), now)
+                        .map(Ok)
+                }
             })
         });
         match reserved {
-            Ok(row) => {
+            Ok(Err(hold)) => Err(hold),
+            Ok(Ok(row)) => {
                 self.each().for_each(|(whose, ..)| _ = notify::rearm(self.config, &notice_key(&whose)));
                 Ok(Some(row))
             }
@@ -125,9 +127,7 @@ pub(super) fn notice_key(whose: &str) -> String {
 }
 
 fn fail_closed(error: anyhow::Error) -> Hold {
-    error.downcast().unwrap_or_else(|error| {
-        Reason::Broken(format!("the budget cannot be checked, so nothing runs: {error:#}")).into()
-    })
+    Reason::Broken(format!("the budget cannot be checked, so nothing runs: {error:#}")).into()
 }
 
 /// What of the budget is used up by the runs in its window, oldest first, and when enough of them will have

@@ -11,6 +11,7 @@ pub struct Claimant {
     name: String,
     per_card: bool,
     skip_statuses: Vec<String>,
+    skip_tags: Vec<String>,
     /// Names that this pass's agent chose for itself instead of `KARR_CLAIM`.
     pub aliases: BTreeSet<String>,
 }
@@ -18,12 +19,16 @@ pub struct Claimant {
 impl Claimant {
     pub fn new(name: String, settings: &BoardSettings) -> Claimant {
         let per_card = settings.workspace == Workspace::Worktree;
-        Claimant { name, per_card, skip_statuses: settings.skip_statuses.clone(), aliases: BTreeSet::new() }
+        let (skip_statuses, skip_tags) = (settings.skip_statuses.clone(), settings.skip_tags.clone());
+        Claimant { name, per_card, skip_statuses, skip_tags, aliases: BTreeSet::new() }
     }
 
     /// The value of `KARR_CLAIM`.
     pub fn name_for(&self, card: Option<CardId>) -> String {
-        card.filter(|_| self.per_card).map_or_else(|| self.name.clone(), |id| format!("{}-{id}", self.name))
+        match card {
+            Some(id) if self.per_card => format!("{}-{id}", self.name),
+            _ => self.name.clone(),
+        }
     }
 
     pub fn holds(&self, card: &Card) -> bool {
@@ -33,8 +38,13 @@ impl Claimant {
     }
 
     pub fn can_work(&self, card: &Card, board: &Snapshot, now: Time) -> bool {
-        let claim = card.claimed_by.as_deref().filter(|_| self.holds(card)).unwrap_or_default();
-        board::workable(card, board, &WorkRules { skip_statuses: &self.skip_statuses, claim }, now)
+        let claim = if self.holds(card) { card.claimed_by.as_deref().unwrap_or_default() } else { "" };
+        board::workable(
+            card,
+            board,
+            &WorkRules { skip_statuses: &self.skip_statuses, skip_tags: &self.skip_tags, claim },
+            now,
+        )
     }
 
     /// The workable cards, in pick order.

@@ -11,12 +11,15 @@ use crate::base::clock::{self, Time};
 use crate::base::text;
 use crate::board::{CardId, Snapshot};
 use crate::config::{Mode, OnIdle, Workspace};
-use crate::run::Work;
+use crate::run::{Handling, Occupancy, Ticket, Work};
+
+/// The class of the cards that do not wait for a failing base to be mended.
+const URGENT: &str = "expedite";
 
 #[derive(Clone, Debug)]
 pub enum Plan {
-    /// Finish the checks that a killed pass still owes.
-    Settle,
+    /// Go on with the deliveries that are not over, and with what killed passes have left.
+    Resume,
     /// `cards` are the tickets to try, best first, and empty outside ticket mode.
     Agent {
         agent: Box<Agent>,
@@ -39,12 +42,20 @@ pub struct Circumstances<'a> {
     pub route: &'a Route,
     /// Whether an agent's health and budgets let it start. Asked only of a board that has work.
     pub availability: &'a dyn Fn(&Agent) -> Result<(), Hold>,
-    /// The agent's pass is over, so only `on_drained` is still in question.
-    pub after_pass: bool,
 }
 
-pub fn decide(facts: &BoardFacts, work: &Work, around: &Circumstances) -> Result<Plan, Hold> {
-    let on_board = matches!(work, Work::Board { .. } | Work::Ticket { .. });
+/// How far a supervisor has come with its job.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    Start,
+    /// What was unfinished has had its turn. A delivery that has to wait keeps no other card waiting.
+    Resumed,
+    /// The agent's pass is over, so only `on_drained` is still in question.
+    AfterAgent,
+}
+
+pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstances) -> Result<Plan, Hold> {
+    let on_board = work.is_on_cards();
     if on_board && !facts.is_board {
         return Err(Reason::NoBoard.into());
     }
@@ -59,33 +70,36 @@ pub fn decide(facts: &BoardFacts, work: &Work, around: &Circumstances) -> Result
         Route::Broken(problem) => Err(Reason::Broken(problem.clone())),
         Route::Nobody => Err(Reason::NoAgent),
     };
-    // A check is owed whatever became of the agent meanwhile.
-    if facts.passes.owed && facts.is_board {
-        return has_room(facts, facts.shares(work)).map(|()| Plan::Settle);
+    // A delivery goes on whatever became of the agent meanwhile.
+    if phase == Phase::Start && facts.is_board && facts.has_unfinished_work() {
+        return has_room(facts, facts.occupancy(work)).map(|()| Plan::Resume);
     }
     let agents = agents?;
-    has_room(facts, facts.shares(work))?;
+    has_room(facts, facts.occupancy(work))?;
+    is_checkout_free(facts)?;
     if on_board {
         is_ready(facts, around.now)?;
     }
     let cards = match work {
-        Work::Settle => return Err(Reason::NoWork.into()),
+        Work::Resume => return Err(Reason::NoWork.into()),
         Work::Shell { .. } => return Ok(Plan::Shell),
         Work::Coordinator { .. } => Vec::new(),
-        Work::Ticket { card, .. } if around.after_pass || card.is_none() => Vec::new(),
-        Work::Ticket { card, .. } => {
-            card.iter().map(|id| ticket(facts, *id, around.now)).collect::<Result<_, _>>()?
+        _ if phase == Phase::AfterAgent => {
+            return hook(facts, matches!(work, Work::Board { force: true, .. }), around.now);
         }
-        Work::Board { .. } if around.after_pass => Vec::new(),
+        Work::Ticket(Ticket { card: None, .. }) => Vec::new(),
+        Work::Ticket(Ticket { card: Some(id), .. }) if facts.is_in_hand(*id) => {
+            return Err(Reason::Card(*id, "is with another run".to_owned()).into());
+        }
+        Work::Ticket(Ticket { card: Some(id), .. }) => {
+            vec![ticket(facts, *id, work, around.now).map(|()| *id)?]
+        }
         Work::Board { force, first } => match trigger(facts, *force, *first, around.now)? {
             Some(cards) => cards,
             None if *force && facts.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
             None => return hook(facts, false, around.now),
         },
     };
-    if around.after_pass {
-        return hook(facts, matches!(work, Work::Board { force: true, .. }), around.now);
-    }
     within_hours(facts, around.now)?;
     Ok(Plan::Agent { agent: Box::new(first_available(agents, around.availability)?.clone()), cards })
 }
@@ -93,6 +107,7 @@ pub fn decide(facts: &BoardFacts, work: &Work, around: &Circumstances) -> Result
 /// Whether a drain may start its next run.
 pub fn may_go_on(facts: &BoardFacts, work: &Work, agent: &Agent, around: &Circumstances) -> Result<(), Hold> {
     allowed(facts, work, around.paused)?;
+    is_checkout_free(facts)?;
     is_ready(facts, around.now)?;
     within_hours(facts, around.now)?;
     (around.availability)(agent)
@@ -106,10 +121,20 @@ fn allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), 
     }
 }
 
-fn has_room(facts: &BoardFacts, sharing: bool) -> Result<(), Hold> {
+/// In the checkout, a check that is still to come needs the files as its run left them.
+fn is_checkout_free(facts: &BoardFacts) -> Result<(), Reason> {
+    match facts.submitted.first() {
+        Some(card) if facts.settings.workspace == Workspace::Checkout => Err(Reason::Delivering(*card)),
+        _ => Ok(()),
+    }
+}
+
+fn has_room(facts: &BoardFacts, occupancy: Occupancy) -> Result<(), Hold> {
     let running = &facts.passes.running;
-    let fits =
-        sharing && running.iter().all(|pass| pass.shared) && running.len() < facts.settings.parallel as usize;
+    let fits = match occupancy {
+        Occupancy::Whole => false,
+        Occupancy::OneOf(lanes) => running.iter().all(|pass| pass.shared) && running.len() < lanes as usize,
+    };
     match running.first() {
         Some(pass) if !fits => Err(Reason::Locked(Some(format!(
             "process {}, since {}",
@@ -149,11 +174,17 @@ fn trigger(
         return Err(Reason::NoIterations.into());
     }
     if settings.mode == Mode::Ticket {
-        // A dependency that a pass still has may yet be sent back by `verify`.
-        let is_in_hand = |id: &CardId| facts.passes.running.iter().any(|pass| pass.card == Some(*id));
+        // A dependency that is still in hand may yet turn out undelivered.
+        let is_in_hand = |id: &CardId| facts.is_in_hand(*id);
         workable.retain(|id| !is_in_hand(id) && !facts.board.cards[id].depends_on.iter().any(is_in_hand));
         workable.sort_by_key(|id| Some(*id) != first);
-        return if workable.is_empty() { Err(Reason::CardsTaken.into()) } else { Ok(Some(workable)) };
+        let wait = |id: &CardId| wait_of(facts, *id, Handling::ByTheBoard);
+        let first_wait = workable.iter().find_map(wait);
+        workable.retain(|id| wait(id).is_none());
+        if workable.is_empty() {
+            return Err(first_wait.unwrap_or_else(|| Reason::CardsTaken.into()));
+        }
+        return Ok(Some(workable));
     }
     match facts.state.resting_until(now) {
         Some(until) if !regardless && facts.state.rest_cards == Some(cards_digest(&facts.board)) => {
@@ -163,16 +194,32 @@ fn trigger(
     }
 }
 
-/// A card that was asked for by name need not be workable, but a run on it must be able to achieve something.
-pub fn ticket(facts: &BoardFacts, id: CardId, now: Time) -> Result<CardId, Hold> {
-    let config = &facts.board.config;
-    let why = match facts.board.cards.get(&id) {
+fn wait_of(facts: &BoardFacts, id: CardId, handling: Handling) -> Option<Hold> {
+    let is_urgent = handling == Handling::ByTheCaller
+        || facts.board.cards.get(&id).is_some_and(|card| card.class == URGENT);
+    match &facts.waits.red_base {
+        Some(failure) if !is_urgent => Some(Reason::RedBase(failure.clone()).into()),
+        _ => facts.waits.cards.get(&id).map(|wait| wait.hold(id)),
+    }
+}
+
+/// Whether this work may have the card. One that was asked for by name need not be workable, but a run on it must
+/// be able to achieve something.
+pub fn ticket(facts: &BoardFacts, id: CardId, work: &Work, now: Time) -> Result<(), Hold> {
+    let (board, config) = (&facts.board, &facts.board.config);
+    let why = match board.cards.get(&id) {
         None => "is not on the board".to_owned(),
         Some(card) if card.blocked => "is blocked".to_owned(),
         Some(card) if config.is_terminal(&card.status) => format!("is {}", card.status),
+        Some(card) if card.awaits_merge(config, &facts.settings.skip_statuses) => {
+            format!("waits in {}", card.status)
+        }
         Some(card) => match card.live_claim(config, now) {
             Some(holder) if !facts.claimant.holds(card) => format!("is claimed by {holder}"),
-            _ => return Ok(id),
+            _ if matches!(work, Work::Board { .. }) && !facts.claimant.can_work(card, board, now) => {
+                "is no longer workable".to_owned()
+            }
+            _ => return wait_of(facts, id, work.handling()).map_or(Ok(()), Err),
         },
     };
     Err(Reason::Card(id, why).into())
@@ -192,7 +239,7 @@ fn hook(facts: &BoardFacts, force: bool, now: Time) -> Result<Plan, Hold> {
     {
         return Err(Reason::NoWork.into());
     }
-    has_room(facts, false).map(|()| Plan::Hook { suppressed })
+    has_room(facts, Occupancy::Whole).map(|()| Plan::Hook { suppressed })
 }
 
 fn within_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
@@ -223,17 +270,22 @@ pub fn cards_digest(board: &Snapshot) -> String {
 }
 
 impl BoardFacts {
-    /// Whether this work keeps to a card's worktree, and so leaves the checkout alone.
-    pub(in crate::run) fn shares(&self, work: &Work) -> bool {
-        self.settings.workspace == Workspace::Worktree
-            && matches!(work, Work::Board { .. } | Work::Ticket { .. } | Work::Settle)
+    /// Work that keeps to a card's own directory leaves the checkout alone.
+    pub fn occupancy(&self, work: &Work) -> Occupancy {
+        if self.settings.workspace == Workspace::Worktree
+            && (work.is_on_cards() || matches!(work, Work::Resume))
+        {
+            Occupancy::OneOf(self.settings.parallel)
+        } else {
+            Occupancy::Whole
+        }
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Plan::Settle => f.write_str("the checks that an interrupted run still owes"),
+            Plan::Resume => f.write_str("what an earlier run has left to check, deliver or save"),
             Plan::Agent { agent, cards } => {
                 match &agent.name {
                     Some(name) => write!(f, "agent '{name}'")?,

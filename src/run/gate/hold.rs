@@ -50,8 +50,12 @@ pub enum Reason {
     Card(CardId, String),
     /// Other passes, here or on other machines, have every workable card.
     CardsTaken,
-    /// The card's worktree could not be made ready.
+    /// The card's lease or its directory could not be had.
     Unprepared(String),
+    /// The delivery of this card needs the checkout as it is.
+    Delivering(CardId),
+    /// The base fails the board's checks by itself, in this way.
+    RedBase(String),
 }
 
 impl Reason {
@@ -68,7 +72,7 @@ impl From<Reason> for Hold {
 
 impl Hold {
     pub fn broken(error: anyhow::Error) -> Hold {
-        error.downcast().unwrap_or_else(|error| Reason::Broken(format!("{error:#}")).into())
+        Reason::Broken(format!("{error:#}")).into()
     }
 
     /// Whether a person has to hear of it. The other holds are the ordinary course of things.
@@ -128,6 +132,10 @@ impl Hold {
             Reason::Busy(None) => "every slot under `concurrent` is taken".to_owned(),
             Reason::Busy(Some(agent)) => format!("every slot of agent '{agent}' is taken"),
             Reason::Card(id, why) => format!("card #{id} {why}"),
+            Reason::Delivering(card) => format!("the delivery of card #{card} is not over"),
+            Reason::RedBase(failure) => {
+                format!("{failure}; the board waits for the base to move, or for `karr-foundation wake`")
+            }
             Reason::CardsTaken => "other runs have every workable card".to_owned(),
         }
     }
@@ -139,5 +147,37 @@ impl fmt::Display for Hold {
     }
 }
 
-/// So that `?` can carry a hold out of a pass, to be told from a failure by [`Hold::broken`].
-impl std::error::Error for Hold {}
+/// Why a piece of work did not go on.
+#[derive(Debug)]
+pub enum Halt {
+    Held(Hold),
+    Failed(anyhow::Error),
+}
+
+impl Halt {
+    /// For a caller to which a failure is one more reason to wait.
+    pub fn into_hold(self) -> Hold {
+        match self {
+            Halt::Held(hold) => hold,
+            Halt::Failed(error) => Hold::broken(error),
+        }
+    }
+}
+
+impl From<Hold> for Halt {
+    fn from(hold: Hold) -> Halt {
+        Halt::Held(hold)
+    }
+}
+
+impl From<Reason> for Halt {
+    fn from(reason: Reason) -> Halt {
+        Halt::Held(reason.into())
+    }
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Halt {
+        Halt::Failed(error)
+    }
+}

@@ -1,6 +1,8 @@
 //! The gate: gathers what is known of the machine and of a board, changing nothing, and asks [`decide`].
 
+mod board_facts;
 pub mod budget;
+mod card_waits;
 mod claimant;
 mod decide;
 mod hold;
@@ -13,123 +15,37 @@ mod waits;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
 use tracing::{info, warn};
 
+pub use board_facts::BoardFacts;
+pub use card_waits::CardWait;
 pub use claimant::Claimant;
 use decide::Circumstances;
-pub use decide::{Plan, cards_digest, ticket};
-pub use hold::{Hold, Reason};
+pub use decide::{Phase, Plan, cards_digest, ticket};
+pub use hold::{Halt, Hold, Reason};
 pub use route::Route;
 pub use waits::wake;
 
-use super::record::{self, Passes};
-use super::{BoardState, Checkout, Job, Machine, Work, enter_board};
+use super::{Checkout, Job, Machine, Ticket, Work, enter_board};
 use crate::agent::Agent;
 use crate::agent::health::{Health, HealthFile};
 use crate::base::clock::{self, Time};
-use crate::base::{lock, text};
-use crate::board::{CardId, Snapshot};
-use crate::config::{Assignment, BoardSettings, Event, KarrFile};
+use crate::base::text;
+use crate::config::{Assignment, BoardSettings, Event};
 use crate::ledger::Ledger;
-
-/// One board as it is now.
-pub struct BoardFacts {
-    pub is_board: bool,
-    pub settings: BoardSettings,
-    pub board: Snapshot,
-    pub state: BoardState,
-    pub claimant: Claimant,
-    pub passes: Passes,
-    /// Whether `.karr.lock` is held, perhaps by Perl.
-    pub is_locked: bool,
-    pub read_only: Option<String>,
-    /// Why nothing of this board may run until it is trusted.
-    pub distrust: Option<String>,
-    /// About its `.karr` and its unreadable cards.
-    pub warnings: Vec<String>,
-}
-
-impl BoardFacts {
-    /// For deciding and counting. Finished and backlog cards may have only their id and status.
-    pub fn at(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        BoardFacts::with(machine, checkout, || outline::read(checkout, false))
-    }
-
-    /// [`BoardFacts::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
-    /// counts of cards that a person has blocked, so that they start afresh when they are unblocked.
-    pub fn at_and_remember(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, !machine.dry_run))?;
-        let is_blocked = |id: &CardId| facts.board.cards.get(id).is_some_and(|card| card.blocked);
-        if !machine.dry_run && facts.state.card_runs.keys().any(is_blocked) {
-            BoardState::update(checkout, |state| state.card_runs.retain(|id, _| !is_blocked(id)))
-                .unwrap_or_else(|error| warn!("{error:#}"));
-        }
-        Ok(facts)
-    }
-
-    fn with(
-        machine: &Machine,
-        checkout: &Checkout,
-        board: impl FnOnce() -> Result<Snapshot>,
-    ) -> Result<BoardFacts> {
-        let karr = KarrFile::read(&checkout.path)?;
-        let (settings, mut warnings) = karr.settings(&machine.config)?;
-        let board = board()?;
-        warnings
-            .extend(board.unreadable.iter().map(|problem| format!("{}: {problem}", checkout.path.display())));
-        // What the config lists need not exist on every board, but a near miss is a slip wherever it stands.
-        let is_no_column = |status: &&String| {
-            let is_near =
-                || text::nearest(status, board.config.statuses.iter().map(String::as_str)).is_some();
-            let is_shared = machine.config.board_defaults.skip_statuses.contains(status);
-            *status != "review" && board.config.position(status).is_none() && (!is_shared || is_near())
-        };
-        warnings.extend(settings.skip_statuses.iter().filter(is_no_column).map(|status| {
-            let (path, columns) = (checkout.path.display(), board.config.statuses.join(", "));
-            format!("{path}: skip_statuses: this board has no status '{status}'; choose from {columns}")
-        }));
-        Ok(BoardFacts {
-            is_board: checkout.is_board()?,
-            claimant: Claimant::new(checkout.claim_name(), &settings),
-            settings,
-            board,
-            state: BoardState::read(checkout)?,
-            passes: record::passes(checkout),
-            is_locked: lock::is_held(&checkout.path.join(".karr.lock")),
-            read_only: read_only(checkout),
-            distrust: trust::objection(&machine.config, checkout, &karr)?,
-            warnings,
-        })
-    }
-
-    /// Reads again what a run can change, and every card whole. The settings stay, so an agent cannot edit away its own checks.
-    pub(super) fn refresh(&mut self, checkout: &Checkout) -> Result<()> {
-        (self.board, self.state, self.read_only) =
-            (checkout.snapshot()?, BoardState::read(checkout)?, read_only(checkout));
-        Ok(())
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.is_locked || !self.passes.running.is_empty()
-    }
-}
-
-fn read_only(checkout: &Checkout) -> Option<String> {
-    checkout.board.as_ref()?.read_only()
-}
 
 /// The machine as it is now, read once for any number of boards.
 pub struct MachineFacts<'a> {
     pub machine: &'a Machine,
-    pub pause: pause::Pause,
+    /// The reason, if the machine is paused.
+    pub paused: Option<String>,
     pub health: Health,
     command_waits: Health,
     assignment: Result<Option<Assignment>, String>,
     /// Opened when a budget first needs it.
     ledger: Mutex<Option<Ledger>>,
     /// Agents that have had their turn in this pass.
-    pub(super) spent: Vec<String>,
+    pub spent: Vec<String>,
 }
 
 impl<'a> MachineFacts<'a> {
@@ -137,7 +53,7 @@ impl<'a> MachineFacts<'a> {
         let (config, now) = (&machine.config, clock::now());
         MachineFacts {
             machine,
-            pause: pause::Pause::read(config),
+            paused: machine.paused(),
             health: HealthFile::of_agents(config).read(now),
             command_waits: HealthFile::of_commands(config).read(now),
             assignment: Assignment::load(config).map_err(|error| format!("{error:#}")),
@@ -167,27 +83,28 @@ impl<'a> MachineFacts<'a> {
 
     /// What would run on this board now, or why nothing would.
     pub fn next(&self, checkout: &Checkout, facts: &BoardFacts, work: &Work) -> Result<Plan, Hold> {
-        self.ask(checkout, facts, work, false, |around| decide::decide(facts, work, around))
+        self.next_in(Phase::Start, checkout, facts, work)
     }
 
-    /// [`MachineFacts::next`] once the agent's pass is over.
-    pub(super) fn next_after_pass(
+    /// [`MachineFacts::next`] for a supervisor that has done part of the job.
+    pub fn next_in(
         &self,
+        phase: Phase,
         checkout: &Checkout,
         facts: &BoardFacts,
         work: &Work,
     ) -> Result<Plan, Hold> {
-        self.ask(checkout, facts, work, true, |around| decide::decide(facts, work, around))
+        self.ask(checkout, facts, work, |around| decide::decide(facts, work, phase, around))
     }
 
-    pub(super) fn may_go_on(
+    pub fn may_go_on(
         &self,
         checkout: &Checkout,
         facts: &BoardFacts,
         work: &Work,
         agent: &Agent,
     ) -> Result<(), Hold> {
-        self.ask(checkout, facts, work, false, |around| decide::may_go_on(facts, work, agent, around))
+        self.ask(checkout, facts, work, |around| decide::may_go_on(facts, work, agent, around))
     }
 
     fn ask<T>(
@@ -195,19 +112,18 @@ impl<'a> MachineFacts<'a> {
         checkout: &Checkout,
         facts: &BoardFacts,
         work: &Work,
-        after_pass: bool,
         ask: impl FnOnce(&Circumstances) -> T,
     ) -> T {
         let route = match work {
-            Work::Ticket { agent: Some(name), .. } | Work::Coordinator { agent: name, .. } => {
+            Work::Ticket(Ticket { agent: Some(name), .. }) | Work::Coordinator { agent: name, .. } => {
                 Route::named(self.machine, std::slice::from_ref(name))
             }
             _ => self.route(checkout, &facts.settings).0,
         };
         let now = clock::now();
         let availability = |agent: &Agent| self.availability(checkout, &facts.settings, agent, now);
-        let paused = self.pause.reason(work.is_triage());
-        ask(&Circumstances { now, paused, route: &route, availability: &availability, after_pass })
+        let paused = self.paused.as_deref();
+        ask(&Circumstances { now, paused, route: &route, availability: &availability })
     }
 
     fn availability(
@@ -260,7 +176,7 @@ impl Machine {
     }
 
     /// Sends the notification that a hold calls for, once.
-    pub(super) fn announce(&self, board: &Path, hold: &Hold) {
+    pub fn announce(&self, board: &Path, hold: &Hold) {
         if let Reason::Budget { whose, .. } = &hold.reason {
             let _board = enter_board(board);
             self.notify(Event::Budget, board, None, hold.to_string(), Some(budget::notice_key(whose)));

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::files;
-use crate::board::{BoardConfig, Card, CardId, Snapshot};
+use crate::board::{BoardConfig, Card, CardId, Field, Snapshot};
 use crate::git::Oid;
 use crate::run::Checkout;
 
@@ -50,6 +50,8 @@ fn dormant(board: &Snapshot) -> Dormant {
         .cards
         .values()
         .filter(|card| !card.blocked && is_dormant(&card.status, &board.config))
+        // The digest lists the cards that runs have created.
+        .filter(|card| card.field(Field::FiledBy).is_none() || board.config.is_terminal(&card.status))
         .filter(|card| !card.status.contains('\n'))
         .filter_map(entry)
         .collect()

@@ -9,16 +9,22 @@ use crate::base::text;
 use crate::config::KarrFile;
 use crate::run::{BoardState, Checkout};
 
-/// Ends a board's cooldown and rest, and the wait of its plain command. Returns whether it had any.
+/// Ends every wait of a board, of its cards and of its plain command. Returns whether it had any.
 pub fn wake(machine_facts: &MachineFacts, checkout: &Checkout, now: Time) -> Result<bool> {
     let config = &machine_facts.machine.config;
     let mut was_waiting = false;
     let state = BoardState::read(checkout)?;
     let (settings, _) = KarrFile::read(&checkout.path)?.settings(config)?;
-    if state.cooling_until(&settings, now).is_some() || state.resting_until(now).is_some() {
+    if state.cooling_until(&settings, now).is_some()
+        || state.resting_until(now).is_some()
+        || state.red_base.is_some()
+        || state.setup_failures.values().any(|failures| failures.until > now)
+    {
         BoardState::update(checkout, |state| {
             state.clear_cooldown();
             state.end_rest();
+            state.red_base = None;
+            state.setup_failures.values_mut().for_each(|failures| failures.until = now);
         })?;
         was_waiting = true;
     }

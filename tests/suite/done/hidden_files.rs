@@ -26,7 +26,7 @@ fn worktree(world: &World) -> PathBuf {
 #[test]
 fn an_agents_files_are_committed_whatever_they_are_called() {
     let world = World::new();
-    let files = ".ci/config.yml lib/tasks/001-x.md tasks/todo.md";
+    let files = ".ci/config.yml config.yml lib/tasks/001-x.md tasks/2026-notes.md tasks/todo.md";
     let board = board(&world, files);
     assert!(!board.path.join(".gitignore").exists());
     board.does("materialize");
@@ -37,19 +37,19 @@ fn an_agents_files_are_committed_whatever_they_are_called() {
 
 #[test]
 fn a_worktree_stays_while_the_boards_lines_hide_a_file_in_it() {
-    for (file, gitignore) in [
-        ("lib/tasks/x", "tasks/\nconfig.yml\n"),
-        ("app/tasks/beside-a-tracked-file", "tasks/\n"),
-        ("config.yml", ""),
-        ("tasks/2026-notes.md", ""),
-    ] {
+    for (file, gitignore) in
+        [("lib/tasks/x", "tasks/\nconfig.yml\n"), ("app/tasks/beside-a-tracked-file", "tasks/\n")]
+    {
         let world = World::new();
         let board = board(&world, &format!("other {file}"));
         board.commit_file("app/tasks/old", "");
         board.commit_file(".gitignore", gitignore);
         board.does("materialize");
         world.tick();
-        assert_eq!((board.statuses(), worktree(&world).join(file).exists()), (vec!["done".to_owned()], true));
+        assert_eq!(
+            (board.statuses(), worktree(&world).join(file).exists()),
+            (vec!["review".to_owned()], true)
+        );
     }
 }
 

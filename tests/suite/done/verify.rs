@@ -17,10 +17,7 @@ fn a_false_done_comes_back_with_masked_evidence_that_the_next_run_sees() {
     let remote = world.remote_for(&board);
     world.tick();
     let card = remote.card(1);
-    assert_eq!(
-        (&card["status"], &card["claimed_by"], &card["completed"]),
-        (&json!("todo"), &Value::Null, &Value::Null)
-    );
+    assert_eq!((&card["status"], &card["completed"]), (&json!("todo"), &Value::Null));
     assert!(!card.to_string().contains("hunter2") && board.state()["last_outcome"] == "stuck");
     world.tick();
     assert_eq!(remote.statuses(), ["done"]);
@@ -47,7 +44,7 @@ fn a_card_that_never_passes_is_blocked_in_any_mode_and_despite_commits() {
 #[test]
 fn archiving_and_a_persons_moves_are_no_deliveries() {
     let world = World::new();
-    let command = "karr archive 1; KARR_ROLE=user karr move 2 done";
+    let command = format!("karr archive 1; {AS_PERSON}karr move 2 done");
     let board = world.board("shop", &cards(2), json!({"verify": "false", "command": command}));
     world.tick();
     assert_eq!(board.statuses(), ["archived", "done"]);
@@ -91,7 +88,7 @@ fn the_check_is_owed_after_a_signal_or_a_killed_supervisor() {
         let board = world.board("shop", &cards(1), settings);
         let remote = world.remote_for(&board);
         world.tick();
-        assert_eq!(remote.statuses(), ["done"]);
+        assert_eq!(remote.statuses(), ["todo"]);
         world.go();
         world.tick();
         assert_eq!((&remote.card(1)["status"], &remote.card(1)["blocked"]), (&json!("todo"), &json!(true)));
@@ -114,7 +111,7 @@ fn a_card_that_is_reopened_during_a_run_and_finished_by_it_is_verified() {
         board.put_card(1, json!({"status": "todo"}));
         world.go();
         tick.wait().ok();
-        assert_eq!(board.statuses(), ["todo", "todo"], "{was} to {becomes}");
+        assert_eq!(board.statuses(), ["in-progress", "todo"], "{was} to {becomes}");
         assert!(board.card(1)["body"].as_str().unwrap().contains("`verify` failed"));
     }
 }
@@ -167,7 +164,7 @@ fn a_person_who_finishes_the_assigned_card_is_not_overruled() {
     let board = world.board(
         "shop",
         &cards(1),
-        json!({"mode": "ticket", "verify": "false", "command": "KARR_ROLE=user karr move 1 done"}),
+        json!({"mode": "ticket", "verify": "false", "command": format!("{AS_PERSON}karr move 1 done")}),
     );
     world.tick();
     assert_eq!(board.statuses(), ["done"]);

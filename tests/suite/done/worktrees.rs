@@ -1,30 +1,6 @@
 //! A worktree for each card.
 
-use std::path::PathBuf;
-
-use crate::world::*;
-
-const COMMIT: &str =
-    r#"echo "$KARR_TASK" > "card$KARR_TASK"; git add -A; git commit -qm "Card $KARR_TASK"; "#;
-const TELL_PLACE: &str = r#"pwd > "$OUT/place"; "#;
-
-fn settings(more: Value) -> Value {
-    overlay(json!({"mode": "ticket", "workspace": "worktree"}), &more)
-}
-
-fn board(world: &World, count: usize, more: Value) -> Repo {
-    let board = world.board("shop", &cards(count), settings(more));
-    board.commit_file("README", "shop\n");
-    board
-}
-
-fn place(world: &World) -> PathBuf {
-    world.read("place").trim().into()
-}
-
-fn worktrees(board: &Repo) -> usize {
-    board.git(&["worktree", "list"]).lines().count() - 1
-}
+use super::*;
 
 #[test]
 fn a_card_is_worked_checked_and_shipped_on_its_own_branch_and_the_checkout_is_untouched() {
@@ -41,7 +17,7 @@ fn a_card_is_worked_checked_and_shipped_on_its_own_branch_and_the_checkout_is_un
         (board.git(&["show", "karr/1:card1"]).as_str(), world.read("shipped").as_str()),
         ("1\n", "karr/1 1\n")
     );
-    assert_eq!((board.git(&["status", "--porcelain"]).as_str(), worktrees(&board)), (" M README\n", 0));
+    assert_eq!((board.git(&["status", "--porcelain"]).as_str(), worktrees(&world)), (" M README\n", 0));
 }
 
 #[test]
@@ -58,25 +34,14 @@ fn the_branch_is_cut_from_the_remotes_newest_default_branch() {
 #[test]
 fn a_card_that_comes_back_finds_its_worktree_as_it_left_it_and_setup_runs_once() {
     let world = World::new();
-    let command = format!("{TELL_PLACE} echo more >> draft; {FINISH_TASK}");
-    let board =
-        board(&world, 1, json!({"command": command, "setup": COUNT, "verify": "[ $(wc -l < draft) = 2 ]"}));
-    (0..3).for_each(|_| drop(world.tick()));
-    assert_eq!((board.statuses(), world.runs().len()), (vec!["done".to_owned()], 1));
-    assert_eq!(std::fs::read_to_string(place(&world).join("draft")).unwrap(), "more\nmore\n");
-    assert!(world.kf(&["--status"]).stdout.contains(place(&world).to_str().unwrap()));
-}
-
-#[test]
-fn commits_on_no_branch_keep_their_worktree() {
-    let world = World::new();
-    board(
-        &world,
-        1,
-        json!({"command": format!("{TELL_PLACE} git checkout -q --detach; {COMMIT}{FINISH_TASK}")}),
-    );
+    let command =
+        format!("{TELL_PLACE} echo more >> draft; [ $(wc -l < draft) = 1 ] || {{ {COMMIT}{FINISH_TASK}}}");
+    let board = board(&world, 1, json!({"command": command, "setup": COUNT}));
     world.tick();
-    assert!(place(&world).join("card1").exists());
+    assert_says(&world.kf(&["--status"]).stdout, place(&world).to_str().unwrap());
+    world.tick();
+    assert_eq!((board.statuses(), world.runs().len()), (vec!["review".to_owned()], 1));
+    assert_eq!(board.git(&["show", "karr/1:draft"]), "more\nmore\n");
 }
 
 #[test]
@@ -90,7 +55,7 @@ fn a_failing_on_done_blocks_the_card_and_keeps_the_worktree() {
     world.tick();
     world.tick();
     assert_eq!(
-        (&board.card(1)["block_reason"], worktrees(&board)),
+        (&board.card(1)["block_reason"], worktrees(&world)),
         (&json!("on_done failed (exit=1: push refused)"), 1)
     );
 }
@@ -109,8 +74,8 @@ fn cards_run_side_by_side_with_their_own_logs_and_ship_one_at_a_time() {
     world.go();
     assert_eq!(tick.wait().ok().stderr, "");
     assert_eq!(
-        (board.statuses(), worktrees(&board)),
-        (["done", "done", "done", "todo"].map(str::to_owned).into(), 0)
+        (board.statuses(), worktrees(&world)),
+        (["review", "review", "review", "todo"].map(str::to_owned).into(), 0)
     );
     let log = world.kf(&["logs", "shop", "--card", "2"]).stdout;
     assert!(log.contains("hello from 22") && !log.contains("hello from 11"), "{log}");
@@ -121,14 +86,16 @@ fn an_existing_branch_and_a_worktree_deleted_by_hand_are_taken_up_again() {
     let world = World::new();
     let command = format!(r#"{TELL_PLACE} git commit -q --allow-empty -m step"#);
     let board = board(&world, 1, json!({"command": command, "setup": COUNT}));
-    board.git(&["branch", "karr/1"]);
+    board.git(&["switch", "-qc", "karr/1"]);
+    board.commit_file("begun", "");
+    board.git(&["switch", "-q", "main"]);
     board.commit_file("later", "");
     world.tick();
     std::fs::remove_dir_all(place(&world)).unwrap();
     assert_eq!(world.tick().stderr, "");
     assert_eq!(
         (board.git(&["log", "--format=%s", "karr/1"]).as_str(), world.runs().len()),
-        ("step\nstep\nAdd README\n", 2)
+        ("step\nstep\nAdd begun\nAdd README\n", 2)
     );
 }
 
@@ -152,7 +119,7 @@ fn what_keeps_a_worktree_from_being_ready_is_named_and_costs_no_run() {
     board.commit_file("README", "");
     assert!(complaint_with(json!({"base": "mian"})).contains("base 'mian' names no commit"));
     assert!(
-        complaint_with(json!({"setup": "echo no npm; exit 3"})).contains("setup failed (exit=3: no npm)")
+        complaint_with(json!({"setup": "echo no npm; exit 3"})).contains("`setup` failed (exit=3: no npm)")
     );
     assert!(world.runs().is_empty() && board.card(1)["blocked"] == false);
     assert_eq!(complaint_with(json!({"setup": r#"touch "$OUT/set-up""#})), "");
@@ -171,7 +138,7 @@ fn clean_worktrees_do_not_pile_up_whoever_finishes_their_cards() {
     world.tick();
     board.karr(&["move", "1", "done"]);
     (0..3).for_each(|_| assert_eq!(world.tick().stderr, ""));
-    assert_eq!((worktrees(&board), board.refs("refs/heads/karr").len()), (0, 13));
+    assert_eq!((worktrees(&world), board.refs("refs/heads/karr").len()), (0, 13));
 }
 
 #[test]
@@ -203,17 +170,18 @@ fn a_card_waits_until_the_one_it_depends_on_has_passed_its_check() {
 }
 
 #[test]
-fn a_delivery_names_the_branch_that_really_holds_the_work() {
-    let world = World::new();
-    let board = board(
-        &world,
-        1,
-        json!({"command": format!("git checkout -qb fix; {COMMIT} touch draft; {FINISH_TASK}")}),
-    );
-    world.tick();
-    assert!(
-        board.log().contains("DELIVERED task#1 -- done, on branch fix, with work that only"),
-        "{}",
-        board.log()
-    );
+fn the_delivery_is_the_last_commit_on_whatever_branch_it_was_made() {
+    for stray in ["git checkout -qb fix", "git checkout -q --detach"] {
+        let world = World::new();
+        let board = board(&world, 1, json!({"command": format!("{stray}; {COMMIT}{FINISH_TASK}")}));
+        world.tick();
+        let commit = board.git(&["rev-parse", "karr/1"]);
+        assert_eq!((board.git(&["show", "karr/1:card1"]).as_str(), worktrees(&world)), ("1\n", 0));
+        assert_eq!([&board.card(1)["branch"], &board.card(1)["commit"]], ["karr/1", commit.trim()]);
+        assert_says(&board.karr(&["show", "1"]).stdout, commit.trim());
+        assert_says(
+            &board.log(),
+            &format!("DELIVERED task#1 -- review, on branch karr/1 at {}", &commit[..7]),
+        );
+    }
 }

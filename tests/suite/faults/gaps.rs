@@ -38,8 +38,10 @@ fn notes(board: &Repo) -> PathBuf {
 /// Makes the board's killed run one that began this long before its death.
 fn backdate(board: &Repo, seconds: i64) {
     let mut record = read_json(&notes(board));
-    record["debt"]["Running"]["started"] = stamp(seconds).into();
+    record["uncharged_since"] = stamp(seconds).into();
     write(&notes(board), &record.to_string());
+    // A run that lasts has this file, whose date says when it was last seen alive.
+    fs::File::options().append(true).create(true).open(notes(board).with_extension("family")).unwrap();
 }
 
 fn worktree_board(world: &World, count: usize, more: Value) -> Repo {
@@ -100,17 +102,18 @@ fn no_other_machine_gets_a_card_whose_delivery_is_not_published_yet() {
 }
 
 #[test]
-fn a_refused_card_does_not_stay_delivered_on_the_remote_after_a_kill() {
+fn a_refused_card_never_looks_delivered_on_the_remote_and_is_told_why_after_a_kill() {
     let world = World::new();
     let verify = r#"touch "$OUT/refused"; false"#;
     let board =
         world.board("shop", &cards(1), json!({"command": FINISH_NEXT, "verify": verify, "max_attempts": 1}));
     let remote = world.remote_for(&board);
     tick_with_trap(&world, "*fetch*", &format!(r#"[ ! -e "$OUT/refused" ] || {{ {DIE}; }}"#));
-    assert_eq!(remote.statuses(), ["done"]);
+    assert_eq!(remote.statuses(), ["todo"]);
     write(&board.path.join(".karr"), "command: 'true'\n");
     world.tick();
     assert_eq!(remote.statuses(), ["todo"]);
+    assert_eq!(remote.card(1)["body"].as_str().unwrap().matches("`verify` failed").count(), 1);
 }
 
 #[test]
@@ -177,7 +180,7 @@ fn a_killed_runs_processes_are_ended_even_if_its_notes_are_torn() {
     write(&notes(&board).with_extension("family"), "");
     write(&notes(&board).with_extension("json.draft.tmp"), "");
     board.settings(json!({"command": FINISH_NEXT}));
-    assert!(world.tick().stderr.contains("check the card yourself"));
+    world.tick();
     assert_eq!((world.processes(), board.statuses()), (vec![], vec!["done".to_owned()]));
     assert_eq!(board.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);
 }
@@ -212,31 +215,18 @@ fn a_slow_tick_does_not_join_an_orphan_in_its_worktree() {
 
 #[test]
 fn a_worktree_that_git_was_killed_while_writing_is_made_again() {
-    let half_write = r#"git "$@"; : > .git/worktrees/1/commondir; echo initializing > .git/worktrees/1/locked
-        touch .git/refs/heads/karr/1.lock"#;
     for end in [DIE, "kill -KILL $$"] {
         let world = World::new();
-        let board = worktree_board(&world, 1, json!({}));
+        let board =
+            worktree_board(&world, 1, json!({"command": format!("{COUNT}test -e README && {FINISH_TASK}")}));
         let remote = world.remote_for(&board);
-        tick_with_trap(&world, "*'worktree add'*", &format!("{half_write}; {end}"));
+        tick_with_trap(&world, "*' checkout --quiet '*", &format!("touch .git/index.lock; {end}"));
+        assert!(world.runs().is_empty());
+        world.kf(&["wake", "shop"]);
         world.tick();
-        assert_eq!((remote.statuses(), world.runs().len()), (vec!["done".to_owned()], 1));
+        assert_eq!((remote.statuses(), world.runs().len()), (vec!["review".to_owned()], 1));
+        assert_eq!(crate::done::worktrees(&world), 0);
         board.git(&["fsck"]);
-    }
-}
-
-#[test]
-fn a_worktree_that_git_was_killed_while_deleting_goes_but_a_locked_one_stays() {
-    let find = r#"for dir; do :; done; echo "$dir" > "$OUT/dir""#;
-    let cases =
-        [(r#"rm "$dir/README""#, false), (r#"rm "$dir/.git""#, false), (r#"git worktree lock "$dir""#, true)];
-    for (begin, stays) in cases {
-        let world = World::new();
-        let board = worktree_board(&world, 1, json!({}));
-        tick_with_trap(&world, "*'worktree remove'*", &format!("{find}; {begin}; {DIE}"));
-        world.tick();
-        assert_eq!(PathBuf::from(world.read("dir").trim()).exists(), stays, "{begin}");
-        assert_eq!(board.git(&["worktree", "list"]).lines().count(), 1 + usize::from(stays));
     }
 }
 
@@ -268,10 +258,11 @@ fn a_full_disk_ends_no_agent_and_only_puts_off_the_refusal_of_its_card() {
         disk.fill(0);
         world.go();
         assert!(tick.wait().ok().stderr.contains("No space left"));
-        assert_eq!((world.runs().len(), board.statuses()), (2, vec!["done".to_owned()]));
+        assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (2, &json!(false)));
         disk.free();
         world.tick();
-        assert_eq!((world.runs().len(), board.statuses()), (2, vec!["todo".to_owned()]));
+        assert_eq!((world.runs().len(), &board.card(1)["blocked"]), (2, &json!(true)));
+        assert_eq!(board.statuses(), ["todo"]);
     });
 }
 

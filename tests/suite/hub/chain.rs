@@ -106,15 +106,17 @@ fn a_card_that_was_handed_off_before_its_agent_failed_gets_no_second_run() {
 }
 
 #[test]
-fn a_ticket_step_fails_if_its_card_does_not_move_or_is_sent_back() {
+fn a_ticket_step_fails_if_its_card_does_not_move_or_is_sent_back_until_it_is_blocked() {
     let world = World::new();
     let idle = world.board("idle", &cards(1), json!({"command": "true"}));
     let sloppy = world.board("sloppy", &cards(1), json!({"command": FINISH_TASK, "verify": "false"}));
     let hub = hub(&world, json!({}));
     plan(&world, json!([ticket("a", &idle, 1), ticket("b", &sloppy, 1)]));
     world.kf(&["chain"]);
-    assert_eq!(states(&hub, &["a", "b"]), ["failed", "failed"]);
+    assert_eq!(states(&hub, &["a", "b"]), ["failed", "pending"]);
     assert_eq!(step(&hub, "a")["result"]["outcome"], "stall");
+    world.kf(&["chain"]);
+    assert_eq!((states(&hub, &["b"]), &sloppy.card(1)["blocked"]), (vec!["failed".into()], &json!(true)));
 }
 
 #[test]

@@ -151,15 +151,13 @@ fn overlapping_ticks_call_the_coordinator_once() {
 }
 
 #[test]
-fn the_prompts_commands_carry_a_config_that_was_given() {
+fn the_coordinators_commands_use_the_config_that_was_given() {
     let world = World::new();
-    let boss = json!({"role": "coordinator", "command": r#"printf %s "$PROMPT" > "$OUT/prompt""#});
+    let boss = json!({"role": "coordinator", "command": r#"karr-foundation chain --show > "$OUT/shown""#});
     let (_, [here]) = fleet(&world, json!({"agents": {"boss": boss}}));
-    here.plan(json!([{"id": "next", "kind": "plan"}]));
+    here.plan(json!([{"id": "what-next", "kind": "plan"}]));
     here.kf(&["chain"]);
-    for command in ["plan", "ask", "--status"] {
-        assert_has(&world.read("prompt"), &format!("karr-foundation --config '{}' {command}", here.config));
-    }
+    assert_has(&world.read("shown"), "what-next");
 }
 
 #[test]

@@ -73,11 +73,8 @@ fn a_killed_chains_steps_are_settled_once_their_supervisors_have_ended() {
 
     world.go();
     until(|| world.processes().is_empty());
-    assert_has(&world.kf(&["chain"]).stdout, "died while running it; the command may have half happened");
-    assert_eq!(
-        (states(&hub, &["deploy", "fix"]), world.runs().len()),
-        (vec!["failed".into(), "done".into()], 2)
-    );
+    world.kf(&["chain"]);
+    assert_eq!((states(&hub, &["deploy", "fix"]), world.runs().len()), (vec!["done".to_owned(); 2], 2));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Claims, picks and their locks, also inside a supervised run.
 
-use std::fs;
-
 use super::{assert_says, column, shop};
 use crate::world::*;
 
@@ -116,25 +114,20 @@ fn another_pickers_lock_holds_until_it_expires_or_is_broken() {
 
 #[test]
 fn inside_a_run_pick_takes_only_workable_cards_and_then_resumes_its_own() {
-    let (_world, shop) = shop(&[
+    let world = World::new();
+    let cards = [
         json!({"status": "review"}),
         json!({"tags": ["triage"]}),
         json!({"depends_on": [1]}),
         json!({"depends_on": [99]}),
-    ]);
-    let journal = shop.path.join(".git/karr-foundation/runs/r1.journal");
-    write(&journal, "");
-    let environment =
-        [("KARR_RUN", "r1"), ("KARR_SKIP_STATUSES", "review"), ("KARR_ROLE", "agent"), ("KARR_CLAIM", "ann")];
-    let pick =
-        |options: &str| shop.karr_line(&format!("pick --json {options}")).envs(environment).run().ok().json();
-    assert_eq!(pick("--move in-progress")["id"], 4);
-    let before = shop.board_refs();
-    assert_eq!(pick("--move in-progress")["id"], 4);
-    assert_eq!(shop.board_refs(), before);
-    assert_eq!(pick("--move done")["status"], "done");
-    assert_eq!(pick(""), json!({"picked": null}));
-    assert_eq!(pick("--status review")["id"], 1);
-    assert_eq!(fs::read_to_string(journal).unwrap().matches("task_id").count(), 4);
+    ];
+    let command = r#"for options in "--move in-progress" "--move in-progress" "--move done" "" "--status review"; do
+        karr pick --json $options >> "$OUT/picked"; done"#;
+    let shop = world.board("shop", &cards, json!({"mode": "single", "command": command}));
+    world.tick();
+    let picked = world.read("picked");
+    let picks = serde_json::Deserializer::from_str(&picked).into_iter::<Value>();
+    assert_eq!(Value::from_iter(picks.map(|pick| pick.unwrap()["id"].clone())), json!([4, 4, 4, null, 1]));
+    assert_eq!(shop.card(4)["status"], "done");
     assert_eq!(shop.blob("refs/karr/log/agent/test%40example.org").lines().count(), 3);
 }

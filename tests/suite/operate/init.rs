@@ -22,7 +22,7 @@ fn the_printed_steps_lead_to_a_card_on_its_own_branch() {
     assert_eq!(made.stderr, "");
     paste(&w, made.stdout.lines().find(|line| line.contains(" create ")).unwrap());
     assert_eq!(with_bin(&w, &[]).run().ok().stderr, "");
-    assert_eq!(repo.statuses(), ["done"]);
+    assert_eq!(repo.statuses(), ["review"]);
     has(&repo.git(&["ls-tree", "karr/1"]), &["made"]);
     assert_eq!(repo.git(&["status", "--porcelain"]), "");
     has(&text_of(&w.config_file), &["budget: {", "\"~/my shop: #1\""]);

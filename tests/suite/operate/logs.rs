@@ -4,7 +4,7 @@ use super::*;
 
 /// Two cards in ticket mode, whose agent and check each print one line.
 fn tickets(w: &World, workspace: &str) -> Repo {
-    let command = r#"echo "said $KARR_TASK"; karr move "$KARR_TASK" done > /dev/null"#;
+    let command = r#"echo "said $KARR_TASK"; karr move "$KARR_TASK" done > /dev/null 2>&1"#;
     let verify = r#"echo "checked $KARR_TASK""#;
     let settings = json!({"command": command, "verify": verify, "mode": "ticket", "workspace": workspace});
     let board = w.board("shop", &cards(2), settings);

@@ -118,7 +118,7 @@ fn looking_pulls_and_writes_nothing() {
 #[test]
 fn a_worktree_shows_once_its_run_has_left_work_in_it() {
     let w = World::new();
-    let command = format!("touch draft; {COUNT}{WAIT_FOR_GO}{FINISH_TASK}");
+    let command = format!("touch draft; {COUNT}{WAIT_FOR_GO}");
     let board =
         w.board("shop", &cards(1), json!({"command": command, "mode": "ticket", "workspace": "worktree"}));
     board.commit_file("README", "");
@@ -129,5 +129,7 @@ fn a_worktree_shows_once_its_run_has_left_work_in_it() {
     w.go();
     tick.wait().ok();
     has(&w.kf(&["status"]).stdout, &["worktree:    #1 on karr/1 in ", "(uncommitted work)"]);
+    board.karr(&["move", "1", "done"]);
+    w.tick();
     has(&w.kf(&["digest"]).stdout, &["leftover  shop #1"]);
 }

@@ -33,7 +33,7 @@ fn a_checkout_may_take_longer_than_the_network_may() {
     );
     board.commit_file("README", "");
     world.foundation(&[]).env("KARR_TRANSPORT_TIMEOUT", "0.000001").run().ok();
-    assert_eq!(board.statuses(), ["done"]);
+    assert_eq!(board.statuses(), ["review"]);
 }
 
 #[test]

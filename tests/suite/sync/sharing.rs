@@ -31,13 +31,13 @@ fn a_new_board_stays_in_its_clone_until_it_is_shared_and_is_worked_all_the_same(
         repo.does(line);
     }
     world.tick();
-    assert_eq!((repo.statuses(), private.refs("refs").len()), (vec!["done".to_owned()], 0));
+    assert_eq!((repo.statuses(), private.refs("refs").len()), (vec!["review".to_owned()], 0));
     assert_eq!(repo.git(&["ls-tree", "--name-only", "karr/1"]), "README\n", "code still comes from origin");
 
     assert_eq!(repo.answers("remote cards"), json!({"remote": "cards", "url": private.dir()}));
     assert_says(&repo.does("create Second").stderr, "now published on cards");
     world.tick();
-    assert_eq!(private.statuses(), ["done", "done"]);
+    assert_eq!(private.statuses(), ["review", "review"]);
     assert_eq!(public.refs("refs"), ["refs/heads/main"]);
 }
 
@@ -64,7 +64,7 @@ fn an_agent_cannot_share_a_board_that_its_owner_keeps_local() {
     let public = add_remote(&world, &board, "origin");
     board.does("remote --none");
     world.tick();
-    assert_eq!(world.read("said").matches("only the board's owner").count(), 2);
+    assert_eq!(world.read("said").matches("only a person may do that").count(), 2);
     assert_eq!((board.statuses(), public.refs("refs").len()), (vec!["done".to_owned()], 0));
 }
 

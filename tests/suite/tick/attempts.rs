@@ -40,7 +40,8 @@ fn a_card_that_the_agent_claims_and_leaves_is_blocked_under_any_claim_name() {
 #[test]
 fn a_claim_that_the_agent_did_not_make_costs_no_attempt() {
     let world = World::new();
-    let board = world.board("shop", &cards(1), json!({"command": only_once("KARR_ROLE=user karr pick")}));
+    let board =
+        world.board("shop", &cards(1), json!({"command": only_once(&format!("{AS_PERSON}karr pick"))}));
     world.tick();
     assert_eq!((world.runs().len(), &board.state()["last_outcome"]), (2, &json!("progress")));
     world.tick();
@@ -64,13 +65,13 @@ fn another_machine_with_the_same_email_is_not_taken_for_our_agent() {
 #[test]
 fn a_card_claimed_elsewhere_just_before_the_block_is_spared() {
     let world = World::new();
-    let settings =
-        json!({"mode": "ticket", "max_attempts": 1, "command": "karr --dir ../other pick --claim other"});
+    let command = format!("{AS_PERSON}karr --dir ../other pick --claim other");
+    let settings = json!({"mode": "ticket", "max_attempts": 1, "command": command});
     let board = world.board("shop", &cards(1), settings);
     world.clone_of(&world.remote_for(&board), "other");
     world.tick();
     assert!(
-        board.log().contains("AUTOBLOCK-SKIP task#1: claimed by other") && board.card(1)["blocked"] == false
+        board.log().contains("VETO task#1 -- other claimed the card") && board.card(1)["blocked"] == false
     );
 }
 
@@ -172,7 +173,7 @@ fn a_card_that_keeps_timing_out_is_blocked() {
 #[test]
 fn somebody_elses_change_does_not_turn_an_outage_into_an_attempt() {
     let world = World::new();
-    let command = "KARR_ROLE=user karr create other; echo 'API Error: 429'";
+    let command = format!("{AS_PERSON}karr create other; echo 'API Error: 429'");
     let board =
         world.board("shop", &cards(1), json!({"mode": "ticket", "max_attempts": 1, "command": command}));
     world.tick();

@@ -165,9 +165,9 @@ fn an_outage_is_not_held_against_the_issue_of_a_killed_sweep() {
 }
 
 #[test]
-fn a_run_whose_supervisor_died_fails_once_stale_and_frees_the_lease() {
+fn a_run_whose_supervisor_died_fails_and_frees_the_lease() {
     let desk = Desk::new(&waiting_agent(""), json!({}));
-    let platform = desk.add_platform(&recording("fixed"), json!({}));
+    desk.add_platform(&recording("fixed"), json!({}));
     desk.report_faults(1);
     desk.report_for_platform();
     let sweep = desk.sweep_until_started();
@@ -177,15 +177,8 @@ fn a_run_whose_supervisor_died_fails_once_stale_and_frees_the_lease() {
     signal(supervisor, SIGKILL);
     until(|| !alive(supervisor));
     desk.sweep();
-    assert_eq!(desk.states(), ["running", "queued"]);
-
-    desk.configure(
-        json!({"stale_after": 0, "owners": {"shop": desk.shop.path, "platform": platform.path}}),
-        json!([]),
-    );
-    desk.sweep();
     assert_eq!(desk.states(), ["failed", "fixed"]);
-    assert!(desk.shop.card(1)["block_reason"].as_str().unwrap().contains("stale_after") && !alive(agent));
+    assert!(desk.shop.card(1)["blocked"] == true && !alive(agent));
 }
 
 #[test]

@@ -1,0 +1,74 @@
+//! Inside a run, `karr` and `karr-foundation` hand their arguments to the supervisor, which carries them out with
+//! the same code that a person's command uses. This decides where a command is carried out, and whether.
+
+mod client;
+pub mod serving;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+pub use client::{channel, send};
+
+use crate::base::secrets;
+use crate::exec::Role;
+use crate::exec::channel::Tool;
+
+/// What a command needs. Every command has to say, so that a new one is not allowed by oversight.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    /// Only the files and programs of whoever types it, so it never goes to the supervisor.
+    Nothing,
+    /// The same, but for a last step that it asks for by itself.
+    ToReport,
+    ToRead,
+    /// What it is given goes onto a card or into a message.
+    ToWrite,
+    Coordinator,
+    Owner,
+    AnotherConfig,
+}
+
+pub enum Routed<T> {
+    /// For this process to carry out.
+    Here(T),
+    Answered(ExitCode),
+}
+
+pub fn route<T>(
+    tool: Tool,
+    arguments: Vec<OsString>,
+    parse: impl Fn(Vec<OsString>) -> Result<T>,
+    needs: impl Fn(&T) -> Needs,
+) -> Result<Routed<T>> {
+    let command = parse(arguments.clone())?;
+    let needs = needs(&command);
+    let Some(asker) = serving::asker() else {
+        return match channel() {
+            Some(dir) if !matches!(needs, Needs::Nothing | Needs::ToReport) => {
+                client::forward(&dir, tool, &arguments, needs).map(Routed::Answered)
+            }
+            _ => Ok(Routed::Here(command)),
+        };
+    };
+    let words = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy()));
+    let why = match needs {
+        Needs::ToRead | Needs::ToReport => return Ok(Routed::Here(command)),
+        Needs::Coordinator if asker.role != Role::Coordinator => {
+            "only the coordination agent or a person may do that"
+        }
+        Needs::ToWrite | Needs::Coordinator => {
+            return parse(words.iter().map(|word| secrets::mask(word).into()).collect()).map(Routed::Here);
+        }
+        Needs::Nothing => "the supervisor starts no program and opens no file for a run",
+        Needs::AnotherConfig => "it takes no --config, and has its own config already",
+        Needs::Owner => "only a person may do that",
+    };
+    let name = if tool == Tool::Karr { "karr" } else { "karr-foundation" };
+    let advice = "If it is needed, say so on your card, and go on without it";
+    Err(asker.refuse(
+        &format!("{name} {}", words.join(" ")),
+        &format!("a run is refused this command, as {why}. {advice}"),
+    ))
+}

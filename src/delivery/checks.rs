@@ -1,0 +1,216 @@
+//! The steps of a delivery that look at its work: which commit it is, `verify`, and `on_done`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tracing::{info, warn};
+
+use super::{Cause, Delivery, Feedback, Stage, Work, card};
+use crate::base::{clock, secrets, text};
+use crate::config::Event;
+use crate::exec::{Command, Home, Place, Ran, Role};
+use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto};
+use crate::workspace::{Tip, Unavailable, Workspaces, Worktree};
+
+/// What came of `setup` and `verify`.
+enum Checked {
+    Passed,
+    Failed(Feedback),
+    Vetoed(Veto),
+}
+
+/// The commit is the worktree's `HEAD` at the run's end, if that is all of the work.
+pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
+    let (workspaces, worktree) =
+        (workspaces(pass)?, Worktree::at(delivery.card, delivery.run.place.dir.clone()));
+    let note = workspaces.save(&worktree, Tip::InProgress)?;
+    // Of one that was deleted by hand, the saved commits are all that there is.
+    if worktree.exists()
+        && let Some(why) = worktree.why_unfinished(&note)?
+    {
+        return Ok(Stage::Failed(unfinished(
+            "its worktree was not clean",
+            &format!("At the run's end, in its worktree {why}."),
+        )));
+    }
+    let note = workspaces.save(&worktree, Tip::Submitted)?;
+    let Some(commit) = note.tip else {
+        return Ok(Stage::Failed(unfinished(
+            "its worktree is gone",
+            "Its worktree was gone before its commits were saved.",
+        )));
+    };
+    let (base_branch, dependencies) = (note.base_branch, note.dependencies);
+    delivery.work = Some(Work { commit, base: note.base.unwrap_or(commit), base_branch, dependencies });
+    Ok(Stage::Checking)
+}
+
+pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
+    let checked = match &delivery.work {
+        Some(work) => check_commit(pass, delivery, work, Subject::Card)?,
+        None => check_in(pass, delivery, in_checkout(pass, delivery), None, Subject::Card)?,
+    };
+    Ok(match checked {
+        Checked::Passed => Stage::Passed,
+        Checked::Failed(feedback) => Stage::Failed(feedback),
+        Checked::Vetoed(veto) => Stage::Withdrawn(veto),
+    })
+}
+
+/// If the base fails by itself, every other card would fail too, so the board waits until it has moved.
+pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
+    let (workspaces, setting) = (workspaces(pass)?, pass.facts.settings.base.clone());
+    let fetched = workspaces.fetch(setting.as_deref()).inspect_err(|error| info!("{error:#}"));
+    let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
+        return Ok(());
+    };
+    let work = Work {
+        commit: base.commit,
+        base: base.commit,
+        base_branch: base.name.clone(),
+        dependencies: Vec::new(),
+    };
+    let Checked::Failed(feedback) = check_commit(pass, delivery, &work, Subject::Base)? else {
+        return Ok(());
+    };
+    let failure = format!(
+        "`verify` fails on the base too ({} at {}, {})",
+        base.name,
+        base.commit.short(),
+        feedback.summary
+    );
+    pass.event(format!("RED-BASE {failure}"));
+    pass.remember(|state| state.red_base = Some(RedBase { commit: base.commit, failure: failure.clone() }));
+    let text = Hold::from(Reason::RedBase(failure)).to_string();
+    let once = format!("red-base:{}:{}", pass.checkout.key(), base.commit);
+    pass.machine.notify(Event::AutoBlock, &pass.checkout.path, None, text, Some(once));
+    Ok(())
+}
+
+/// `on_done` is the owner's own command, so it has the owner's home and rights, and no veto ends it halfway.
+pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
+    let (script, runtime) =
+        (delivery.run.checks.on_done.as_deref().unwrap_or_default(), delivery.run.checks.runtime);
+    let run = |pass: &mut Pass, place| {
+        let command = Command {
+            subject: Some(format!("#{}", delivery.card)),
+            ..Command::script(Role::OnDone, script, place, runtime)
+        };
+        pass.runner.run(command, &mut || false)?.uninterrupted()
+    };
+    let ran = match &delivery.work {
+        Some(work) => {
+            let workspaces = workspaces(pass)?;
+            let fresh = workspaces.fresh_for_owner(delivery.card, work.commit, work.base)?;
+            let ran = run(pass, at_commit(pass, delivery, fresh.dir(), work))?;
+            // It has done what it did, and must not run again for this.
+            workspaces.close(delivery.card, fresh).unwrap_or_else(|error| warn!("{error:#}"));
+            ran
+        }
+        None => run(pass, in_checkout(pass, delivery))?,
+    };
+    if ran.succeeded() {
+        Ok(Stage::Shipped)
+    } else {
+        card::block_undelivered(pass, delivery, &failed(Role::OnDone, &ran))
+    }
+}
+
+/// A check of the base is no longer about the card, so nothing that happens to the card ends it.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Card,
+    Base,
+}
+
+fn check_commit(pass: &mut Pass, delivery: &Delivery, work: &Work, subject: Subject) -> Result<Checked> {
+    let workspaces = workspaces(pass)?;
+    pass.runner.show(format!("checking out {} for its checks", work.commit.short()));
+    match workspaces.fresh_for_checks(delivery.card, work.commit, (&work.base_branch, work.base))? {
+        Ok(fresh) => {
+            let place = at_commit(pass, delivery, fresh.dir(), work);
+            check_in(pass, delivery, place, Some(workspaces.checks_home()?), subject)
+        }
+        Err(Unavailable(error)) => Ok(Checked::Failed(unfinished(
+            "its submodule's commit is not published",
+            &format!(
+                "It points a submodule at a commit that a fresh checkout cannot get:\n\n{}",
+                text::fence(&error)
+            ),
+        ))),
+    }
+}
+
+/// With a `home` of its own the place is a fresh checkout, which needs `setup` first.
+fn check_in(
+    pass: &mut Pass,
+    delivery: &Delivery,
+    place: Place,
+    home: Option<PathBuf>,
+    subject: Subject,
+) -> Result<Checked> {
+    let checks = &delivery.run.checks;
+    let setup = if home.is_some() { checks.setup.as_deref() } else { None };
+    for (role, script) in [(Role::Setup, setup), (Role::Verify, checks.verify.as_deref())] {
+        let Some(script) = script else { continue };
+        let (card, about) = match subject {
+            Subject::Card => {
+                (Some((delivery.card, delivery.standing.clone())), format!("#{}", delivery.card))
+            }
+            Subject::Base => (None, "the base".to_owned()),
+        };
+        let command = Command {
+            home: home.clone().map_or(Home::Owners, Home::Private),
+            subject: Some(about),
+            ..Command::script(role, script, place.clone(), checks.runtime)
+        };
+        let (ran, acts) = run::run_served(pass, command, Assignment { card, submissions: None })?;
+        let ran = ran.uninterrupted()?;
+        match acts.veto {
+            Some(veto) => return Ok(Checked::Vetoed(veto)),
+            None if !ran.succeeded() => return Ok(Checked::Failed(failed(role, &ran))),
+            None => {}
+        }
+    }
+    Ok(Checked::Passed)
+}
+
+fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
+    pass.checkout.workspaces(&pass.machine.config).context("this is no git repository any more")
+}
+
+/// The board may have been renamed since the run.
+fn in_checkout(pass: &Pass, delivery: &Delivery) -> Place {
+    let place = delivery.run.place.clone();
+    if place.dir.exists() {
+        return place;
+    }
+    Place { dir: pass.checkout.path.clone(), ..place }.with("KARR_CHECKOUT", pass.checkout.path.display())
+}
+
+fn at_commit(pass: &Pass, delivery: &Delivery, dir: &Path, work: &Work) -> Place {
+    Place { dir: dir.to_owned(), ..delivery.run.place.clone() }
+        .with("KARR_CHECKOUT", pass.checkout.path.display())
+        .with("KARR_COMMIT", work.commit)
+        .with("KARR_BASE", work.base)
+}
+
+fn failed(role: Role, ran: &Ran) -> Feedback {
+    let output = if ran.evidence.is_empty() {
+        "It printed nothing.".to_owned()
+    } else {
+        format!("Its output ends:\n\n{}", text::fence(&ran.evidence))
+    };
+    let note = dated(&format!("`{}` failed ({}). {output}", role.name(), ran.how()));
+    let summary = if role == Role::Setup { format!("setup, {}", ran.summary()) } else { ran.summary() };
+    Feedback { cause: Cause::Check, summary, note }
+}
+
+fn unfinished(summary: &str, detail: &str) -> Feedback {
+    let note = dated(&format!("The card was not delivered. {}", secrets::mask(detail)));
+    Feedback { cause: Cause::Unfinished, summary: summary.to_owned(), note }
+}
+
+fn dated(note: &str) -> String {
+    format!("{} {note}", clock::now().format("%Y-%m-%d %H:%M:%S"))
+}

@@ -1,0 +1,129 @@
+//! A delivery's next step. Pure.
+
+use super::{Delivery, Feedback, Kind, Stage};
+use crate::run::Veto;
+
+/// What is true just now, beyond what the delivery says.
+pub struct Facts {
+    /// From the card and its lease.
+    pub veto: Option<Veto>,
+    /// Whether the card is already as a passed delivery leaves it.
+    pub is_moved: bool,
+    /// Without the remote there may be a veto that we have not heard of.
+    pub is_remote_away: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// Settle which commit it is.
+    TakeCommit,
+    Verify,
+    MoveCard,
+    RunOnDone,
+    Announce,
+    SendBack(Feedback),
+    VerifyBase(Feedback),
+    /// Nothing has to be done to reach this stage.
+    Become(Stage),
+    /// Try again in a later tick.
+    Wait,
+    Rest,
+}
+
+pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
+    let checks = &delivery.run.checks;
+    match (&delivery.stage, &facts.veto) {
+        (Stage::Delivered | Stage::Returned(_) | Stage::Undelivered(_) | Stage::Withdrawn(_), _) => {
+            Step::Rest
+        }
+        // These two neither publish anything nor touch the card, so no veto is about them.
+        (Stage::Shipped, _) => Step::Announce,
+        (Stage::DoubtingBase(feedback), _) => Step::VerifyBase(feedback.clone()),
+        // The move was made just before a kill, and is not somebody else's.
+        (Stage::Moving, _) if facts.is_moved => Step::MoveCard,
+
+        // Whoever finishes a card that has passed agrees with its delivery.
+        (stage, Some(veto)) if !(*stage == Stage::Shipping && *veto == Veto::Finished) => {
+            Step::Become(Stage::Withdrawn(veto.clone()))
+        }
+        _ if facts.is_remote_away => Step::Wait,
+
+        (Stage::Submitted, _) if delivery.run.workspace == Kind::Worktree => Step::TakeCommit,
+        (Stage::Submitted, _) => Step::Become(Stage::Checking),
+        (Stage::Checking, _) if checks.verify.is_some() => Step::Verify,
+        (Stage::Checking, _) => Step::Become(Stage::Passed),
+        (Stage::Passed, _) => Step::Become(Stage::Moving),
+        (Stage::Moving, _) => Step::MoveCard,
+        (Stage::Shipping, _) if checks.on_done.is_some() => Step::RunOnDone,
+        (Stage::Shipping, _) => Step::Become(Stage::Shipped),
+        (Stage::Failed(feedback), _) => Step::SendBack(feedback.clone()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Cause, Origin};
+    use super::*;
+    use crate::base::clock::Time;
+    use crate::board::{BoardConfig, Card};
+    use crate::config::BoardSettings;
+    use crate::exec::Place;
+    use crate::run::tally::Blame;
+    use crate::run::{Handling, Standing};
+
+    fn delivery(stage: &Stage, workspace: Kind, script: Option<&str>) -> Delivery {
+        let script = script.map(str::to_owned);
+        let settings = BoardSettings { verify: script.clone(), on_done: script, ..BoardSettings::default() };
+        Delivery {
+            card: 1,
+            submitted: Time::UNIX_EPOCH,
+            stage: stage.clone(),
+            target: "review".to_owned(),
+            standing: Standing::of(&Card::default(), &BoardConfig::default(), "me", Time::UNIX_EPOCH),
+            work: None,
+            blame: Blame::Judged,
+            run: Origin::new(Place::default(), workspace, &settings, None, Handling::ByTheBoard),
+        }
+    }
+
+    #[test]
+    fn each_stage_has_its_step_whatever_the_facts() {
+        use Stage::*;
+        use Step::*;
+        let red = || Feedback { cause: Cause::Check, summary: "red".to_owned(), note: String::new() };
+        let blocked = || Become(Withdrawn(Veto::Blocked));
+        let finished = || Become(Withdrawn(Veto::Finished));
+        let base = || VerifyBase(red());
+        #[rustfmt::skip]
+        let table = [
+            // The stage             As a rule           In the checkout, with no script  Away      Blocked    Finished    Finished by us
+            (Submitted,              [TakeCommit,        Become(Checking),                Wait,     blocked(), finished(), finished()]),
+            (Checking,               [Verify,            Become(Passed),                  Wait,     blocked(), finished(), finished()]),
+            (Passed,                 [Become(Moving),    Become(Moving),                  Wait,     blocked(), finished(), finished()]),
+            (Moving,                 [MoveCard,          MoveCard,                        Wait,     blocked(), finished(), MoveCard]),
+            (Shipping,               [RunOnDone,         Become(Shipped),                 Wait,     blocked(), RunOnDone,  RunOnDone]),
+            (Shipped,                [Announce,          Announce,                        Announce, Announce,  Announce,   Announce]),
+            (Failed(red()),          [SendBack(red()),   SendBack(red()),                 Wait,     blocked(), finished(), finished()]),
+            (DoubtingBase(red()),    [base(),            base(),                          base(),   base(),    base(),     base()]),
+            (Delivered,              [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
+            (Returned(red()),        [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
+            (Undelivered("no".into()), [Rest,            Rest,                            Rest,     Rest,      Rest,       Rest]),
+            (Withdrawn(Veto::Deleted), [Rest,            Rest,                            Rest,     Rest,      Rest,       Rest]),
+        ];
+        let calm = || Facts { veto: None, is_moved: false, is_remote_away: false };
+        for (stage, expected) in table {
+            let (checked, bare) =
+                (delivery(&stage, Kind::Worktree, Some("make")), delivery(&stage, Kind::Checkout, None));
+            let steps = [
+                next(&checked, &calm()),
+                next(&bare, &calm()),
+                next(&checked, &Facts { is_remote_away: true, ..calm() }),
+                next(&checked, &Facts { veto: Some(Veto::Blocked), is_remote_away: true, ..calm() }),
+                next(&checked, &Facts { veto: Some(Veto::Finished), ..calm() }),
+                next(&checked, &Facts { veto: Some(Veto::Finished), is_moved: true, ..calm() }),
+            ];
+            assert_eq!(steps, expected, "{stage:?}");
+            assert_eq!(stage.is_over(), expected[0] == Rest);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Where deliveries are kept: a file for each card, in the repository's private directory. One that is over moves
+//! to a second directory, so that an idle tick has nothing to read.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Delivery;
+use crate::base::{files, stored};
+use crate::board::CardId;
+use crate::run::Checkout;
+
+#[derive(Clone)]
+pub struct Store {
+    open: PathBuf,
+    over: PathBuf,
+}
+
+impl Store {
+    pub fn of(checkout: &Checkout) -> Store {
+        Store { open: checkout.submitted_dir(), over: checkout.private.join("deliveries") }
+    }
+
+    pub fn open(&self, card: CardId) -> Result<Option<Delivery>> {
+        let remedy = "remove that file, and the card is worked again from its saved commits";
+        stored::load(&self.open.join(name(card)))
+            .with_context(|| format!("the delivery of card #{card} is stuck; {remedy}"))
+    }
+
+    /// The card's latest delivery, whether or not it is over.
+    pub fn latest(&self, card: CardId) -> Result<Option<Delivery>> {
+        self.open(card)?.map_or_else(|| stored::load(&self.over.join(name(card))), |open| Ok(Some(open)))
+    }
+
+    pub fn save(&self, delivery: &Delivery) -> Result<()> {
+        let (open, over) = (self.open.join(name(delivery.card)), self.over.join(name(delivery.card)));
+        stored::save(&open, delivery)?;
+        if delivery.stage.is_over() {
+            files::make_dir(&self.over)?;
+            fs::rename(&open, &over).with_context(|| format!("cannot write {}", over.display()))?;
+        }
+        Ok(())
+    }
+
+    /// For a submission that its own run takes back.
+    pub(super) fn forget(&self, card: CardId) -> Result<()> {
+        files::remove(&self.open.join(name(card)))?;
+        files::flush(&self.open)
+    }
+}
+
+fn name(card: CardId) -> String {
+    format!("{card}.json")
+}

@@ -1,0 +1,145 @@
+//! The one way to run a command: its environment, its log, its limits, and a trace by which its processes can be
+//! ended if we are killed.
+
+pub mod channel;
+mod environment;
+mod log;
+mod output;
+mod runner;
+mod trace;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use environment::{Home, RUN_VARIABLE, SUPERVISOR_VARIABLE};
+pub use log::{Log, rotated};
+pub use runner::{Interrupted, Runner};
+pub use trace::Trace;
+
+use crate::agent::{Agent, Transcript};
+use crate::base::text;
+use crate::process::{Ending, Limits};
+
+/// The value of `KARR_ROLE`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Agent,
+    Coordinator,
+    Chain,
+    Hook,
+    Setup,
+    Verify,
+    OnDone,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        ["agent", "coordinator", "chain", "hook", "setup", "verify", "on_done"][self as usize]
+    }
+}
+
+/// Where a command runs, and what it is told about that place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub dir: PathBuf,
+    pub variables: Vec<(String, String)>,
+}
+
+impl Place {
+    pub fn with(mut self, name: &str, value: impl ToString) -> Place {
+        self.variables.retain(|(known, _)| known != name);
+        self.variables.push((name.to_owned(), value.to_string()));
+        self
+    }
+}
+
+pub struct Command<'a> {
+    pub role: Role,
+    pub program: Program<'a>,
+    pub place: Place,
+    pub home: Home,
+    pub limits: Limits,
+    /// What it works on, for whoever watches.
+    pub subject: Option<String>,
+}
+
+pub enum Program<'a> {
+    /// Shell text, whose output is recorded but never classified.
+    Script(&'a str),
+    Agent {
+        agent: &'a Agent,
+        prompt: String,
+        /// What the agent's own sandbox must let it write to, beside its directory.
+        writable: Vec<PathBuf>,
+        /// Reads its output.
+        transcript: &'a mut Transcript,
+    },
+}
+
+impl<'a> Command<'a> {
+    pub fn script(role: Role, text: &'a str, place: Place, runtime: Option<Duration>) -> Command<'a> {
+        let limits = Limits { runtime, stall: None };
+        Command { role, program: Program::Script(text), place, home: Home::Owners, limits, subject: None }
+    }
+}
+
+/// A command that has run.
+pub struct Ran {
+    pub ending: Ending,
+    pub elapsed: Duration,
+    /// The end of a script's output, with secrets masked.
+    pub evidence: String,
+}
+
+impl Ran {
+    /// Fails if a signal to us ended it, which says nothing about the command.
+    pub fn uninterrupted(self) -> Result<Ran> {
+        if matches!(self.ending, Ending::Interrupted(_)) { Err(Interrupted.into()) } else { Ok(self) }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Exited(0)
+    }
+
+    pub fn how(&self) -> String {
+        match self.ending {
+            Ending::TimedOut => "timed out".to_owned(),
+            ending => format!("exit={}", ending.exit_code()),
+        }
+    }
+
+    /// How it failed and its last line, for a place with room for one line.
+    pub fn summary(&self) -> String {
+        match self.evidence.lines().rfind(|line| !line.trim().is_empty()) {
+            Some(line) => format!("{}: {}", self.how(), text::head(line.trim(), 300)),
+            None => self.how(),
+        }
+    }
+}
+
+/// What is going on, for whoever watches. `pass` tells simultaneous passes apart.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Progress {
+    /// A line of the command's result.
+    Said(String),
+    Doing {
+        pass: u32,
+        board: String,
+        what: String,
+    },
+    Output {
+        pass: u32,
+        text: String,
+    },
+    /// The command is over, and with it a last line that has no end.
+    OutputEnded {
+        pass: u32,
+    },
+    Ended {
+        pass: u32,
+        summary: Option<String>,
+    },
+}

@@ -1,0 +1,90 @@
+//! A running command's output, on its way to the log, the terminal and whoever judges it.
+
+use super::{Log, Progress, Trace};
+use crate::agent::Transcript;
+use crate::base::{secrets, text};
+use crate::process::{Family, Observer};
+
+/// How much of the end of a script's output is kept as evidence.
+const EVIDENCE: usize = 4000;
+
+/// The log, and the terminal if someone watches.
+pub(super) struct Sink<'a> {
+    log: &'a mut Log,
+    terminal: Option<&'a dyn Fn(Progress)>,
+    /// Keeps a character whole that two chunks share.
+    decoder: encoding_rs::Decoder,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(log: &'a mut Log, terminal: Option<&'a dyn Fn(Progress)>) -> Sink<'a> {
+        Sink { log, terminal, decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling() }
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.log.output(bytes);
+        let Some(show) = self.terminal else { return };
+        for piece in bytes.chunks(32 << 10) {
+            let mut text = String::with_capacity(3 * piece.len() + 16);
+            let _ = self.decoder.decode_to_string(piece, &mut text, false);
+            show(Progress::Output { pass: std::process::id(), text });
+        }
+    }
+}
+
+pub(super) struct Tee<'a> {
+    pub sink: Sink<'a>,
+    pub trace: &'a Trace,
+    pub is_vetoed: &'a mut dyn FnMut() -> bool,
+    /// An agent's output goes through its transcript. Of a script's, `tail` keeps the end.
+    pub transcript: Option<&'a mut Transcript>,
+    pub token_cap: Option<u64>,
+    pub tail: Vec<u8>,
+    pub leader: u32,
+}
+
+impl Tee<'_> {
+    /// Ends the output, and returns the evidence.
+    pub fn finish(mut self) -> String {
+        if let Some(transcript) = self.transcript {
+            transcript.finish(&mut |bytes| self.sink.write(bytes));
+        }
+        // Masked before the cut, which could otherwise part a secret from what gives it away.
+        let plain = secrets::mask(&console::strip_ansi_codes(&String::from_utf8_lossy(&self.tail)));
+        text::printable(text::tail(plain.trim_end(), EVIDENCE)).into_owned()
+    }
+}
+
+impl Observer for Tee<'_> {
+    fn output(&mut self, bytes: &[u8]) {
+        if let Some(transcript) = &mut self.transcript {
+            return transcript.feed(bytes, &mut |shown| self.sink.write(shown));
+        }
+        self.sink.write(bytes);
+        self.tail.extend_from_slice(bytes);
+        self.tail.drain(..self.tail.len().saturating_sub(4 * EVIDENCE));
+    }
+
+    fn last_words(&mut self, bytes: &[u8]) {
+        self.sink.write(bytes);
+    }
+
+    fn has_reported(&mut self) -> bool {
+        self.transcript.as_ref().is_some_and(|transcript| transcript.has_final_report())
+    }
+
+    fn is_over_cap(&mut self) -> bool {
+        let used = || self.transcript.as_ref()?.tokens_so_far();
+        self.token_cap.is_some_and(|cap| used().is_some_and(|used| used > cap))
+    }
+
+    fn is_vetoed(&mut self) -> bool {
+        self.trace.beat();
+        (self.is_vetoed)()
+    }
+
+    fn family_changed(&mut self, leader: u32, family: &Family) {
+        self.leader = leader;
+        self.trace.save(family);
+    }
+}

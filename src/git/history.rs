@@ -1,0 +1,106 @@
+//! Questions about the code's commits: which there are, and which contains which.
+
+use std::fmt;
+
+use anyhow::Result;
+use git2::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+
+/// How many of the base's commits are tried as the squash of a branch.
+const MOST_SQUASHES: &str = "--max-count=200";
+/// A command line has room for this many paths.
+const MOST_PATHS: usize = 100;
+
+/// A commit of the code, as records store it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Commit(pub Oid);
+
+impl TryFrom<String> for Commit {
+    type Error = git2::Error;
+
+    fn try_from(text: String) -> Result<Commit, git2::Error> {
+        text.trim().parse().map(Commit)
+    }
+}
+
+impl From<Commit> for String {
+    fn from(commit: Commit) -> String {
+        commit.to_string()
+    }
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Commit {
+    pub fn short(self) -> String {
+        self.to_string().chars().take(10).collect()
+    }
+}
+
+impl Repo {
+    /// The commit that a ref, an id or any other revision names.
+    pub fn commit(&self, revision: &str) -> Option<Commit> {
+        Some(Commit(self.raw().revparse_single(revision).ok()?.peel_to_commit().ok()?.id()))
+    }
+
+    /// Whether `commit` is `tip` or one of its ancestors. False if either is missing here.
+    pub fn leads_to(&self, commit: Commit, tip: Commit) -> bool {
+        commit == tip || self.raw().graph_descendant_of(tip.0, commit.0).unwrap_or(false)
+    }
+
+    pub fn fork_point(&self, one: Commit, other: Commit) -> Option<Commit> {
+        self.raw().merge_base(one.0, other.0).ok().map(Commit)
+    }
+
+    /// When the commit was made, in epoch seconds.
+    pub fn commit_time(&self, commit: Commit) -> Result<i64> {
+        Ok(self.raw().find_commit(commit.0)?.time().seconds())
+    }
+
+    /// Whether `base` has the work of `commit`: merged, squashed or rebased.
+    pub fn has_work(&self, base: Commit, commit: Commit) -> Result<bool> {
+        if self.leads_to(commit, base) {
+            return Ok(true);
+        }
+        let Some(fork) = self.fork_point(base, commit) else { return Ok(false) };
+        let (fork, tip) = (fork.to_string(), commit.to_string());
+        let changed = super::run(self.root(), ["diff-tree", "-r", "--name-only", "-z", &fork, &tip])?;
+        // Commits that change nothing would seem to be in any base.
+        if changed.is_empty() {
+            return Ok(false);
+        }
+        // The base may have changed the same lines since, so the commits that touch these files are asked too.
+        let range = format!("{fork}..{base}");
+        let listing = ["--literal-pathspecs", "rev-list", MOST_SQUASHES, &range, "--"].into_iter();
+        let squashes =
+            super::run(self.root(), listing.chain(changed.split_terminator('\0').take(MOST_PATHS)))?;
+        for squash in squashes.lines() {
+            if self.merge_adds_nothing(squash.parse()?, commit.0)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn merge_adds_nothing(&self, onto: Oid, commit: Oid) -> Result<bool> {
+        let raw = self.raw();
+        let onto = raw.find_commit(onto)?;
+        let merged = raw.merge_commits(&onto, &raw.find_commit(commit)?, None)?;
+        Ok(!merged.has_conflicts()
+            && raw.diff_tree_to_index(Some(&onto.tree()?), Some(&merged), None)?.deltas().len() == 0)
+    }
+
+    /// The work tree in which this branch is checked out.
+    pub fn place_of(&self, branch: &str) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
+        let place = super::run(self.root(), ["for-each-ref", "--format=%(worktreepath)", &name])?;
+        Ok(place.lines().find(|line| !line.is_empty()).map(str::to_owned))
+    }
+}

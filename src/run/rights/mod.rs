@@ -1,0 +1,243 @@
+//! What a run may do to the cards, and what it did. Every write that it asks for passes here, so nobody has to
+//! work out afterwards whose a change was.
+
+mod own_board;
+mod rules;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::remote_watch::Remote;
+use super::{Assignment, Pass, Standing, Veto};
+use crate::base::clock::{self, Time};
+use crate::base::{secrets, text};
+use crate::board::{Action, Board, BoardConfig, Card, CardId, Field, Guard, Network, Subject};
+use crate::config::{BoardSettings, Workspace};
+use crate::exec::{Place, Role};
+use crate::git::Repo;
+use own_board::OwnBoard;
+use rules::Rules;
+
+/// A run that asks in a loop must not fill the log.
+const MOST_LOGGED_REFUSALS: usize = 50;
+
+/// Takes the cards that a run calls finished.
+pub trait Submissions: Send + Sync {
+    /// Stores that the card is to go to `asked`, or says why it cannot be submitted. `standing` is how the
+    /// write leaves it.
+    fn submit(&self, card: CardId, standing: Standing, asked: &str, config: &BoardConfig) -> Result<()>;
+
+    /// The run has changed a submitted card in a way that takes nothing back.
+    fn restate(&self, card: CardId, standing: Standing) -> Result<()>;
+
+    fn withdraw(&self, card: CardId) -> Result<()>;
+}
+
+/// What one command has done.
+#[derive(Clone, Debug, Default)]
+pub struct Acts {
+    /// The cards of its own board that it wrote to or picked, each as it last left it.
+    pub touched: BTreeMap<CardId, Standing>,
+    pub submitted: BTreeSet<CardId>,
+    /// The names that it claimed under.
+    pub names: BTreeSet<String>,
+    pub veto: Option<Veto>,
+    pub(super) refusals: Vec<String>,
+    /// A write that was allowed and may be on the board already, though it is not among `touched` yet.
+    allowed: Option<(CardId, Standing)>,
+    /// By the git directory of their board.
+    created: BTreeSet<(PathBuf, CardId)>,
+}
+
+/// A command as its supervisor knows it. Nothing in here is the command's own word.
+pub struct Asker {
+    pub role: Role,
+    pub place: Place,
+    /// The owner's checkout.
+    pub checkout: PathBuf,
+    git_dir: Option<PathBuf>,
+    settings: BoardSettings,
+    card: Option<CardId>,
+    /// Whether that card was itself created by a run.
+    is_on_a_runs_card: bool,
+    claim: String,
+    /// The cards that it had in hand from the start.
+    at_start: BTreeMap<CardId, Standing>,
+    submissions: Option<Box<dyn Submissions>>,
+    remote: Arc<Remote>,
+    acts: Mutex<Acts>,
+}
+
+impl Asker {
+    pub(super) fn new(pass: &Pass, role: Role, place: Place, assignment: Assignment) -> Asker {
+        let (board, claimant) = (&pass.facts.board, &pass.facts.claimant);
+        let card = assignment.card.as_ref().map(|(id, _)| *id);
+        let claim = claimant.name_for(card);
+        let held = board.cards.values().filter(|card| claimant.holds(card));
+        let held = held.map(|card| (card.id, Standing::of(card, &board.config, &claim, clock::now())));
+        Asker {
+            role,
+            place,
+            checkout: pass.checkout.path.clone(),
+            git_dir: pass.checkout.repo().map(|repo| repo.common_dir().to_owned()),
+            settings: pass.facts.settings.clone(),
+            card,
+            is_on_a_runs_card: card.and_then(|id| board.cards.get(&id)?.field(Field::FiledBy)).is_some(),
+            at_start: held.chain(assignment.card).collect(),
+            claim,
+            submissions: assignment.submissions,
+            remote: pass.remote.remote.clone(),
+            acts: Mutex::default(),
+        }
+    }
+
+    /// The board of `repo`, with each write to a card held to this command's rights.
+    pub fn board(self: &Arc<Self>, repo: Repo, settings_of: fn(&Path) -> BoardSettings) -> Board {
+        let guard: Arc<dyn Guard> = if self.is_own(&repo) {
+            Arc::new(OwnBoard(self.clone()))
+        } else {
+            let (git_dir, settings) = (repo.common_dir().to_owned(), settings_of(repo.root()));
+            Arc::new(OtherBoard { asker: self.clone(), git_dir, settings })
+        };
+        Board::new(repo).guarded_by(guard)
+    }
+
+    pub fn is_own(&self, repo: &Repo) -> bool {
+        self.git_dir.as_deref() == Some(repo.common_dir())
+    }
+
+    /// Whether it may change this card of `repo`.
+    pub fn can_reach(&self, repo: &Repo, card: CardId) -> bool {
+        let has_created_it = || self.acts().created.contains(&(repo.common_dir().to_owned(), card));
+        !self.is_in_worktree() || (self.is_own(repo) && self.card == Some(card)) || has_created_it()
+    }
+
+    /// The cards of `repo` that it has finished, but which keep their status until they have passed.
+    pub fn held_back(&self, repo: &Repo) -> BTreeSet<CardId> {
+        if self.is_own(repo) && self.settings.holds_back_finished_cards() {
+            self.acts().submitted.clone()
+        } else {
+            BTreeSet::new()
+        }
+    }
+
+    /// What a write to `repo` needs of the remote. A lease settles whose the assigned card is, so only the choice
+    /// of a card or of an id has to be put to the remote first.
+    pub fn network(&self, repo: &Repo, subject: Subject) -> Network {
+        let can_wait = self.remote.is_away() || (self.card.is_some() && subject == Subject::Named);
+        if self.is_own(repo) && can_wait { Network::Unused } else { Network::IfReachable }
+    }
+
+    /// Publishes what was written to its own board without the network.
+    pub fn publish(&self) {
+        self.remote.publish();
+    }
+
+    /// Takes back the submission of its assigned card, if there is one.
+    pub fn withdraw(&self) -> Result<()> {
+        self.card.map_or(Ok(()), |card| self.withdraw_card(card))
+    }
+
+    /// Notes a refusal for the log, and returns it as an error.
+    pub fn refuse(&self, what: &str, why: &str) -> anyhow::Error {
+        let mut acts = self.acts();
+        if acts.refusals.len() < MOST_LOGGED_REFUSALS {
+            acts.refusals.push(secrets::mask(text::head(&format!("{what} -- {why}"), 500)));
+        }
+        anyhow::anyhow!("{why}")
+    }
+
+    /// The veto on its assigned card. Once there is one it stands, whatever happens to the card afterwards.
+    pub(super) fn find_veto(&self, board: &Board, now: Time) -> Option<Veto> {
+        let (id, mut acts) = (self.card?, self.acts());
+        // A card that cannot be read just now is no word from anybody.
+        if acts.veto.is_none()
+            && let (Ok(card), Ok(config)) = (board.card(id), board.config())
+        {
+            let veto = |standing: &Standing| {
+                standing.veto(card.as_ref(), &config, &self.settings.skip_statuses, now)
+            };
+            let is_own_write =
+                acts.allowed.as_ref().is_some_and(|(card, standing)| *card == id && veto(standing).is_none());
+            let on_card = if is_own_write { None } else { self.standing(&acts, id).and_then(veto) };
+            acts.veto = on_card.or_else(|| self.remote.veto());
+        }
+        acts.veto.clone()
+    }
+
+    pub(super) fn acts(&self) -> MutexGuard<'_, Acts> {
+        self.acts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn standing<'a>(&'a self, acts: &'a Acts, card: CardId) -> Option<&'a Standing> {
+        acts.touched.get(&card).or_else(|| self.at_start.get(&card))
+    }
+
+    fn is_in_worktree(&self) -> bool {
+        self.settings.workspace == Workspace::Worktree && self.card.is_some()
+    }
+
+    fn withdraw_card(&self, card: CardId) -> Result<()> {
+        if let Some(submissions) = &self.submissions
+            && self.acts().submitted.contains(&card)
+        {
+            submissions.withdraw(card)?;
+            self.acts().submitted.remove(&card);
+        }
+        Ok(())
+    }
+
+    /// Holds a write on the board with this git directory to the rules that need nothing stored.
+    fn apply_rules(
+        &self,
+        (git_dir, settings): (&Path, &BoardSettings),
+        (action, found, card): (Action, Option<&Card>, &mut Card),
+        config: &BoardConfig,
+    ) -> Result<()> {
+        let acts = self.acts().clone();
+        let is_own_board = self.git_dir.as_deref() == Some(git_dir);
+        let rules = Rules {
+            config,
+            settings,
+            is_in_worktree: self.is_in_worktree(),
+            is_on_a_runs_card: self.is_on_a_runs_card,
+            can_submit: is_own_board && self.submissions.is_some(),
+            is_assigned: is_own_board && found.is_some() && self.card == Some(card.id),
+            has_created_it: found.is_some() && acts.created.contains(&(git_dir.to_owned(), card.id)),
+            created: acts.created.len(),
+        };
+        let judged = match found {
+            Some(found) => rules.check_change(action, found, card),
+            None => rules.admit(card, self.card),
+        };
+        judged.map_err(|why| self.refuse(&format!("karr {}", action.name()), &why))
+    }
+}
+
+/// The guard of a board that is not the run's own.
+struct OtherBoard {
+    asker: Arc<Asker>,
+    git_dir: PathBuf,
+    settings: BoardSettings,
+}
+
+impl Guard for OtherBoard {
+    fn review(
+        &self,
+        action: Action,
+        found: Option<&Card>,
+        card: &mut Card,
+        config: &BoardConfig,
+    ) -> Result<()> {
+        self.asker.apply_rules((&self.git_dir, &self.settings), (action, found, card), config)
+    }
+
+    fn written(&self, action: Action, card: &Card, _: &BoardConfig) {
+        if action == Action::Create {
+            self.asker.acts().created.insert((self.git_dir.clone(), card.id));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The guard of a run's own board. Beyond the rules it turns "finished" into a submission, keeps a run from
+//! undoing a veto, and notes what the run did.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tracing::info;
+
+use super::Asker;
+use super::rules::finishes;
+use crate::base::clock;
+use crate::board::{Action, BoardConfig, Card, Guard};
+use crate::run::Standing;
+
+pub(super) struct OwnBoard(pub Arc<Asker>);
+
+impl Guard for OwnBoard {
+    fn review(
+        &self,
+        action: Action,
+        found: Option<&Card>,
+        card: &mut Card,
+        config: &BoardConfig,
+    ) -> Result<()> {
+        let asker = &self.0;
+        self.check_veto(action, found, config)?;
+        let git_dir = asker.git_dir.clone().unwrap_or_default();
+        asker.apply_rules((&git_dir, &asker.settings), (action, found, card), config)?;
+        let Some(found) = found else { return Ok(()) };
+
+        let (is_finished, asked) =
+            (finishes(action, found, card, config, &asker.settings), card.status.clone());
+        if is_finished && asker.settings.holds_back_finished_cards() {
+            hold_back(found, card, config);
+        }
+        let standing = Standing::of(card, config, &asker.claim, clock::now());
+        let is_taken_back =
+            card.blocked || (!is_finished && (action == Action::Move || asked != found.status));
+        match &asker.submissions {
+            Some(_) if is_taken_back => asker.withdraw_card(card.id)?,
+            Some(submissions) if is_finished => {
+                let refuse = |error| asker.refuse(&format!("karr {}", action.name()), &format!("{error:#}"));
+                submissions.submit(card.id, standing.clone(), &asked, config).map_err(refuse)?;
+                asker.acts().submitted.insert(card.id);
+            }
+            Some(submissions) if asker.acts().submitted.contains(&card.id) => {
+                submissions.restate(card.id, standing.clone())?;
+            }
+            _ => {}
+        }
+        match (is_finished && asker.settings.holds_back_finished_cards(), card.blocked) {
+            (true, true) => {
+                info!("Card {} is blocked, so it is not submitted and stays in {}.", card.id, card.status)
+            }
+            (true, false) => info!(
+                "Card {} is submitted. It stays in {} until this run has ended and its checks have passed.",
+                card.id, card.status
+            ),
+            (false, _) => {}
+        }
+        asker.acts().allowed = Some((card.id, standing));
+        Ok(())
+    }
+
+    fn written(&self, action: Action, card: &Card, config: &BoardConfig) {
+        let (asker, mut acts) = (&self.0, self.0.acts());
+        if action == Action::Create {
+            acts.created.insert((asker.git_dir.clone().unwrap_or_default(), card.id));
+        }
+        let holder = card.live_claim(config, clock::now());
+        acts.names.extend(holder.map(str::to_owned));
+        acts.touched.insert(card.id, Standing::of(card, config, &asker.claim, clock::now()));
+        acts.allowed = None;
+    }
+}
+
+impl OwnBoard {
+    fn check_veto(&self, action: Action, found: Option<&Card>, config: &BoardConfig) -> Result<()> {
+        let (asker, mut acts) = (&self.0, self.0.acts());
+        let on_this_card = found.and_then(|found| {
+            asker.standing(&acts, found.id)?.veto(
+                Some(found),
+                config,
+                &asker.settings.skip_statuses,
+                clock::now(),
+            )
+        });
+        if acts.veto.is_none() && found.map(|found| found.id) == asker.card {
+            acts.veto.clone_from(&on_this_card);
+        }
+        let why = match (&acts.veto, on_this_card) {
+            (Some(veto), _) => format!("this run is being ended, as {veto}. Stop here"),
+            (None, Some(veto)) => format!("{veto} while this run had it, and that stands. Leave it"),
+            (None, None) => return Ok(()),
+        };
+        drop(acts);
+        Err(asker.refuse(&format!("karr {}", action.name()), &why))
+    }
+}
+
+/// Undoes the move, and any release, but keeps a claim that came with it.
+fn hold_back(found: &Card, card: &mut Card, config: &BoardConfig) {
+    card.status.clone_from(&found.status);
+    card.started.clone_from(&found.started);
+    card.completed.clone_from(&found.completed);
+    if card.claimed_by.is_none() || config.is_held_back(&found.status) {
+        card.claimed_by.clone_from(&found.claimed_by);
+        card.claimed_at.clone_from(&found.claimed_at);
+    }
+}

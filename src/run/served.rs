@@ -1,0 +1,46 @@
+//! Runs a command that asks its supervisor for whatever it wants of a board: an agent, or a script on its code.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::rights::{Acts, Asker, Submissions};
+use super::{Pass, Standing};
+use crate::base::clock;
+use crate::board::CardId;
+use crate::exec::channel::{Answer, Request, Server};
+use crate::exec::{Command, Program, Ran, SUPERVISOR_VARIABLE};
+
+/// Carries out a request as the command line would. It is handed down, as that layer is above this one.
+pub type Interpreter = fn(Request, &Arc<Asker>) -> Answer;
+
+/// What a command is there for.
+#[derive(Default)]
+pub struct Assignment {
+    /// Its card, as it stood when the supervisor last looked. A veto on this one ends the command.
+    pub card: Option<(CardId, Standing)>,
+    /// Takes the cards that it calls finished. Without this it can finish none that has checks to pass.
+    pub submissions: Option<Box<dyn Submissions>>,
+}
+
+/// Fails only if the command was not started.
+pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment) -> Result<(Ran, Acts)> {
+    let server = Server::open(&pass.machine.config.state_dir.join("requests"))?;
+    command.place = command.place.with(SUPERVISOR_VARIABLE, server.dir().display());
+    if let Program::Agent { writable, .. } = &mut command.program {
+        writable.push(server.dir().to_owned());
+    }
+    let asker = Arc::new(Asker::new(pass, command.role, command.place.clone(), assignment));
+    let (interpret, board) = (pass.interpreter, pass.checkout.board.as_ref());
+    let find_veto = || board.and_then(|board| asker.find_veto(board, clock::now()));
+    let ran = server.serve_during(&|request| interpret(request, &asker), || {
+        pass.runner.run(command, &mut || find_veto().is_some())
+    })?;
+    // One that came too late to end the command counts all the same.
+    find_veto();
+    let acts = asker.acts().clone();
+    for refusal in &acts.refusals {
+        pass.event(format!("REFUSED {refusal}"));
+    }
+    Ok((ran, acts))
+}

@@ -1,0 +1,197 @@
+//! An agent's pass: one run, or in drain mode as many as there is work, time and budget for. Each run is followed
+//! by the saving of its commits, by what it costs its cards, and by their deliveries.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::ticket::{self, Taken};
+use super::worktrees::{self, Ready};
+use super::{prompt, resume};
+use crate::agent::Agent;
+use crate::base::clock;
+use crate::board::CardId;
+use crate::config::{Mode, OnIdle};
+use crate::delivery::{Kind, Origin, Stage, Store, Submitter};
+use crate::exec::Role;
+use crate::git::Oid;
+use crate::run::tally::{self, Blame};
+use crate::run::{
+    self, AgentRun, Assignment, Halt, Judged, MachineFacts, Memory, Outcome, Pass, Reason, RunOrder,
+    RunResult, Standing, Work, cards_digest,
+};
+use crate::workspace::Shared;
+
+pub struct Ended {
+    pub result: RunResult,
+    /// The pass stopped because this agent can do no more, so the next one in line may go on.
+    pub hands_over: bool,
+}
+
+/// `tickets` are the cards to try, best first, and empty outside ticket mode.
+pub fn agent_pass(pass: &mut Pass, work: &Work, agent: &Agent, tickets: &[CardId]) -> Result<Ended, Halt> {
+    let taken = if tickets.is_empty() { None } else { Some(ticket::take(pass, work, tickets)?) };
+    let may_go_on =
+        |pass: &Pass| MachineFacts::take(pass.machine).may_go_on(pass.checkout, &pass.facts, work, agent);
+    if let Some(Taken { card, worktree: Some(_), .. }) = &taken {
+        // Making the worktree can take minutes. No run has had it yet, so there is nothing to save.
+        let unsaved = pass.record.notes.unsaved.take();
+        pass.refresh()?;
+        run::ticket(&pass.facts, *card, work, clock::now())?;
+        pass.remote
+            .veto()
+            .map_or(Ok(()), |veto| Err(Reason::Card(*card, format!("is not worked, as {veto}"))))?;
+        may_go_on(pass)?;
+        pass.record.notes.unsaved = unsaved;
+    }
+    let (began, cards_before) = (Instant::now(), cards_digest(&pass.facts.board));
+    let settings = pass.facts.settings.clone();
+    let mut runs = Runs { work, agent, taken: taken.as_ref(), memory: Memory::default() };
+    let (mut result, mut last) = runs.run(pass, settings.max_runtime, RunOrder::First)?;
+    let (mut outcome, mut longest, mut held) = (result.outcome, last.elapsed, None);
+    let most_runs = if taken.is_none() && settings.mode == Mode::Drain { settings.max_iterations } else { 1 };
+    for _ in 1..most_runs {
+        let left = settings.max_runtime.map(|limit| limit.saturating_sub(began.elapsed()));
+        let is_over = matches!(result.outcome, Outcome::Idle | Outcome::CommonError) || last.was_cut_short;
+        let has_work = !pass.facts.claimant.workable(&pass.facts.board, clock::now()).is_empty();
+        if is_over || left.is_some_and(|left| left <= longest) || !has_work {
+            break;
+        }
+        match may_go_on(pass).map_err(Halt::from).and_then(|()| runs.run(pass, left, RunOrder::Later)) {
+            Ok(next) => (result, last) = next,
+            Err(Halt::Held(hold)) => {
+                pass.event(format!("STOP {hold}"));
+                pass.machine.announce(&pass.checkout.path, &hold);
+                held = Some(hold);
+                break;
+            }
+            Err(failure) => return Err(failure),
+        }
+        (outcome, longest) = (outcome.max(result.outcome), longest.max(last.elapsed));
+    }
+    let (result, cards_after) = (RunResult { outcome, ..result }, cards_digest(&pass.facts.board));
+    let rests = taken.is_none() && settings.on_idle != OnIdle::AlwaysRun && cards_after == cards_before;
+    run::close_pass(pass, &result, &last.verdict, rests.then_some(cards_after));
+    if let Some(Taken { worktree: Some(_), .. }) = &taken {
+        worktrees::tidy(pass);
+    }
+    let is_parked =
+        result.fault.as_ref().is_some_and(|fault| Blame::of(fault.class, last.elapsed).parks_agent());
+    let is_spent =
+        held.is_some_and(|hold| matches!(hold.reason, Reason::AgentFailing { .. } | Reason::Budget { .. }));
+    // A card that the run did submit needs no second agent.
+    let is_submitted = taken.is_some() && !last.acts.submitted.is_empty();
+    Ok(Ended { result, hands_over: agent.name.is_some() && (is_parked || is_spent) && !is_submitted })
+}
+
+/// The runs of one agent in one pass.
+struct Runs<'a> {
+    work: &'a Work,
+    agent: &'a Agent,
+    taken: Option<&'a Taken>,
+    memory: Memory,
+}
+
+impl Runs<'_> {
+    fn run(
+        &mut self,
+        pass: &mut Pass,
+        runtime: Option<Duration>,
+        order: RunOrder,
+    ) -> Result<(RunResult, Judged), Halt> {
+        let ready = self.taken.and_then(|taken| taken.worktree.as_ref());
+        let tips_before = if ready.is_some() { BTreeSet::new() } else { branch_tips(pass) };
+        let mut judged = self.plan(pass, runtime, order).start(pass)?;
+        let saved =
+            ready.map(|ready| worktrees::save(pass, &ready.worktree).inspect_err(|error| warn!("{error:#}")));
+        judged.unless_interrupted()?;
+
+        let away = pass.remote.look(pass.checkout).err().map(|hold| hold.to_string());
+        let mut looked = away.is_none().then(Instant::now);
+        pass.refresh()?;
+        judged.look_for_veto(pass);
+        if let Some(veto) = &judged.acts.veto {
+            let id = pass.card().unwrap_or_default();
+            pass.event(format!("VETO task#{id} -- {veto}; its work is kept, and this run charges nothing"));
+            judged.blame = Blame::Nobody;
+        } else if let (Some(trouble), false) = (away.or(pass.facts.read_only.clone()), judged.has_moved) {
+            // The agent may have needed the remote for its work, which is not the card's fault.
+            pass.event(format!("NOTE {trouble} -- this run charges nothing"));
+            judged.blame = Blame::Nobody;
+        }
+        let left = judged.left(pass);
+        let has_committed = match (ready, &saved) {
+            (Some(ready), Some(Ok(note))) => note.tip != ready.note.tip,
+            (Some(_), _) => false,
+            (None, _) => !branch_tips(pass).is_subset(&tips_before),
+        };
+        if let (Some(ready), Some(Ok(_))) = (ready, saved) {
+            self.share(pass, ready, &judged)?;
+        }
+        judged.charge(
+            pass,
+            &mut self.memory,
+            if has_committed { tally::Work::Committed } else { tally::Work::NoCommit },
+        )?;
+
+        let (after, mut sent_back) = (pass.facts.board.clone(), BTreeSet::new());
+        for &card in &judged.acts.submitted {
+            // Only the first delivery comes right after the look.
+            if let Some(Stage::Returned(_)) = resume::deliver(pass, card, Some(&judged), looked.take())? {
+                sent_back.insert(card);
+            }
+        }
+        if !judged.acts.submitted.is_empty() {
+            pass.refresh()?;
+        }
+        let result = RunResult { left, ..judged.conclude(pass, &mut self.memory, &after, &sent_back) };
+        Ok((result, judged))
+    }
+
+    fn plan(&self, pass: &Pass, runtime: Option<Duration>, order: RunOrder) -> AgentRun<'_> {
+        let (facts, handling) = (&pass.facts, self.work.handling());
+        let (card, ready) = (
+            pass.card().and_then(|id| facts.board.cards.get(&id)),
+            self.taken.and_then(|taken| taken.worktree.as_ref()),
+        );
+        let (place, kind) = match ready {
+            Some(ready) => (ready.place.clone(), Kind::Worktree),
+            None => (pass.place(pass.card(), self.work.variables()), Kind::Checkout),
+        };
+        let submitter = Submitter {
+            store: Store::of(pass.checkout),
+            run: Origin::new(place.clone(), kind, &facts.settings, pass.remote.lease(), handling),
+            skip_statuses: facts.settings.skip_statuses.clone(),
+            note: ready.map(|ready| ready.note.clone()).unwrap_or_default(),
+        };
+        let claim = facts.claimant.name_for(pass.card());
+        let assignment = Assignment {
+            card: card.map(|card| (card.id, Standing::of(card, &facts.board.config, &claim, clock::now()))),
+            submissions: Some(Box::new(submitter)),
+        };
+        let prompt = prompt::for_run(facts, self.work, card, ready);
+        AgentRun { role: Role::Agent, agent: self.agent, prompt, place, runtime, order, handling, assignment }
+    }
+
+    /// What the remote does not take now stays in the record, for a later tick.
+    fn share(&self, pass: &mut Pass, ready: &Ready, judged: &Judged) -> Result<()> {
+        let is_anothers = judged.acts.veto.as_ref().is_some_and(|veto| veto.takes_the_card());
+        let shared = if is_anothers { Ok(Shared::Yes) } else { worktrees::share(pass, ready.worktree.card) };
+        match shared {
+            Ok(Shared::Yes | Shared::No(_)) => pass.record.notes.unsaved = None,
+            Ok(Shared::NotYet(_)) => {}
+            Err(error) => warn!("the work of card #{} is not shared yet: {error:#}", ready.worktree.card),
+        }
+        pass.record.save_if_possible();
+        pass.refresh()
+    }
+}
+
+/// The commits of the owner's checkout that a new one would be told by.
+fn branch_tips(pass: &Pass) -> BTreeSet<Oid> {
+    let Some(repo) = pass.checkout.repo() else { return BTreeSet::new() };
+    let branches = repo.list("refs/heads/").unwrap_or_default().into_values();
+    branches.chain(repo.commit("HEAD").map(|head| head.0)).collect()
+}

@@ -1,0 +1,196 @@
+//! The supervisor's side: asks the gate again under the lock, with the remote's latest, and does what it says.
+
+use anyhow::anyhow;
+use tracing::warn;
+
+use super::agent_pass::agent_pass;
+use super::{Limits, chores, resume};
+use crate::base::lock::Lock;
+use crate::exec::Interrupted;
+use crate::run::record::{self, Passes, Record};
+use crate::run::{
+    self, BoardFacts, BoardLock, Checkout, Halt, Handling, Hold, Interpreter, Job, JobResult, Left, Machine,
+    MachineFacts, Occupancy, Pass, Phase, Plan, Reason, Receipt, RunResult, Ticket, Work,
+};
+
+/// Far more than the agents and the hook of one job come to.
+const MOST_TURNS: usize = 64;
+
+/// Does the job in this process, which must have no other children.
+pub fn supervise(machine: &Machine, job: &Job, limits: &Limits, interpreter: Interpreter) -> JobResult {
+    let receipt = match job.receipt.as_deref().map(Receipt::sign).transpose() {
+        Ok(receipt) => receipt,
+        Err(error) => return JobResult::Held(Hold::broken(error)),
+    };
+    let serve = || {
+        machine.stop.catch_signals()?;
+        let checkout = &Checkout::open(&machine.config, &machine.config.candidate(&job.board))?;
+        let (work, phase) = (&job.work, Phase::Start);
+        Supervisor { machine, checkout, work, limits, interpreter, slot: None, spent: Vec::new(), phase }
+            .serve()
+    };
+    let result = match serve() {
+        Ok(ran) => JobResult::Ran(ran),
+        Err(_) if machine.stop.signal().is_some() => JobResult::Interrupted,
+        Err(Halt::Held(hold)) => JobResult::Held(hold),
+        Err(Halt::Failed(error)) => JobResult::Failed(format!("{error:#}")),
+    };
+    if let Some(Err(error)) = receipt.map(|receipt| receipt.store(&result)) {
+        warn!("{error:#}");
+    }
+    result
+}
+
+struct Supervisor<'a> {
+    machine: &'a Machine,
+    checkout: &'a Checkout,
+    work: &'a Work,
+    limits: &'a Limits,
+    interpreter: Interpreter,
+    /// The machine's slot, kept from the first turn to the last.
+    slot: Option<Lock>,
+    /// Agents that have handed over.
+    spent: Vec<String>,
+    phase: Phase,
+}
+
+/// What one turn under the lock leaves to do.
+enum Turn {
+    /// Ask again. The job's result so far comes along.
+    Again(Option<RunResult>),
+    /// The job is done, with this result unless it has one already.
+    Over(Option<RunResult>),
+}
+
+impl Supervisor<'_> {
+    fn serve(&mut self) -> Result<RunResult, Halt> {
+        let mut result = None;
+        for _ in 0..MOST_TURNS {
+            match self.turn() {
+                Ok(Turn::Again(ran)) => result = ran.or(result),
+                Ok(Turn::Over(ran)) => return Ok(ran.or(result).unwrap_or_else(RunResult::idle)),
+                // That the next agent is busy is for the scheduler to hear, which can wait for it.
+                Err(Halt::Held(hold)) if !hold.is_trouble() && !matches!(hold.reason, Reason::Busy(_)) => {
+                    return result.ok_or(Halt::Held(hold));
+                }
+                Err(halt) => return Err(halt),
+            }
+        }
+        Err(anyhow!(
+            "the job in {} does not come to an end; please report that",
+            self.checkout.path.display()
+        )
+        .into())
+    }
+
+    fn plan(&self, facts: &BoardFacts) -> Result<Plan, Hold> {
+        let mut machine_facts = MachineFacts::take(self.machine);
+        machine_facts.spent.clone_from(&self.spent);
+        machine_facts.next_in(self.phase, self.checkout, facts, self.work)
+    }
+
+    fn turn(&mut self) -> Result<Turn, Halt> {
+        let (machine, checkout, work) = (self.machine, self.checkout, self.work);
+        if machine.stop.signal().is_some() {
+            return Err(Halt::Failed(Interrupted.into()));
+        }
+        let mut facts = BoardFacts::at(machine, checkout).map_err(Hold::broken)?;
+        let occupancy = match self.plan(&facts)? {
+            Plan::Hook { .. } => Occupancy::Whole,
+            _ => facts.occupancy(work),
+        };
+        let _lock = BoardLock::take(checkout, occupancy)?;
+        let mut dead = self.clear_the_dead(&mut facts, occupancy)?;
+        if self.slot.is_none() {
+            self.slot = Some(run::slot(&machine.config, None, self.limits.ceiling(&machine.config))?);
+        }
+        // The board may have waited hours for its turn. What is resumed looks at the remote by itself.
+        let resumes = self.phase == Phase::Start && facts.has_unfinished_work();
+        if self.phase != Phase::AfterAgent && !resumes && work.is_on_cards() {
+            checkout.pull()?;
+        }
+        facts.refresh(machine, checkout).map_err(Hold::broken)?;
+        let plan = self.plan(&facts)?;
+        // Held on to, they would look like live passes to everyone else.
+        if !matches!(plan, Plan::Resume) {
+            dead.clear();
+        }
+        let agent_limit =
+            if let Plan::Agent { agent, .. } = &plan { self.limits.of_agent(agent) } else { None };
+        let _agent_slot =
+            agent_limit.map(|(name, limit)| run::slot(&machine.config, Some(name), limit)).transpose()?;
+        Pass::begin(machine, checkout, facts, occupancy, self.interpreter)?.complete(|pass| {
+            match (plan, work) {
+                (Plan::Resume, _) => {
+                    let delivered = resume::resume(pass, dead)?;
+                    self.phase = Phase::Resumed;
+                    Ok(match work {
+                        // That was the run which this job asks for.
+                        Work::Ticket(Ticket { card: Some(card), .. }) if delivered.contains(card) => {
+                            Turn::Over(Some(RunResult { left: Some(Left::Submitted), ..RunResult::idle() }))
+                        }
+                        Work::Resume => Turn::Over(None),
+                        _ => Turn::Again(None),
+                    })
+                }
+                (Plan::Shell, Work::Shell { command, timeout, variables }) => {
+                    Ok(Turn::Over(Some(chores::shell_step(pass, command, *timeout, variables)?)))
+                }
+                (Plan::Agent { agent, .. }, Work::Coordinator { prompt, wanted, .. }) => {
+                    Ok(Turn::Over(Some(chores::coordinate(pass, &agent, prompt, wanted)?)))
+                }
+                (Plan::Agent { agent, cards }, _) => {
+                    let ended = agent_pass(pass, work, &agent, &cards)?;
+                    if ended.hands_over && work.handling() == Handling::ByTheBoard {
+                        self.spent.extend(agent.name);
+                        return Ok(Turn::Again(Some(ended.result)));
+                    }
+                    Ok(self.then_hook(pass, ended.result))
+                }
+                (Plan::NoTicket, _) => {
+                    let result = chores::no_ticket(pass);
+                    Ok(self.then_hook(pass, result))
+                }
+                (Plan::Hook { suppressed: true }, _) => {
+                    chores::note_suppressed_hook(pass);
+                    Ok(Turn::Over(None))
+                }
+                (Plan::Hook { .. }, _) if occupancy == Occupancy::Whole => {
+                    chores::hook(pass)?;
+                    Ok(Turn::Over(None))
+                }
+                // The pull took the last card away; the hook needs the checkout, which this turn does not hold.
+                (Plan::Hook { .. } | Plan::Shell, _) => Ok(Turn::Again(None)),
+            }
+        })
+    }
+
+    fn then_hook(&mut self, pass: &Pass, result: RunResult) -> Turn {
+        self.phase = Phase::AfterAgent;
+        let has_hook =
+            pass.facts.settings.on_drained.is_some() && self.work.handling() == Handling::ByTheBoard;
+        if has_hook && result.fault.is_none() { Turn::Again(Some(result)) } else { Turn::Over(Some(result)) }
+    }
+
+    /// Ends what dead passes left running, and brings `facts` into line with the lock that is now ours. Returns
+    /// the records that have something to finish.
+    fn clear_the_dead(&self, facts: &mut BoardFacts, occupancy: Occupancy) -> Result<Vec<Record>, Halt> {
+        // With the lock in our hands, such a record is of a pass that is dying, or that another tick is clearing.
+        let is_in_the_way =
+            |passes: &Passes| passes.running.iter().any(|pass| occupancy == Occupancy::Whole || !pass.shared);
+        if is_in_the_way(&record::passes(self.checkout)) {
+            return Err(Reason::Locked(None).into());
+        }
+        let dead = record::adopt_unfinished(self.checkout);
+        (facts.passes, facts.is_locked) = (record::passes(self.checkout), false);
+        // Their locks are ours now, which makes them look alive.
+        let adopted = Vec::from_iter(dead.iter().map(|record| record.notes.running.clone()));
+        facts.passes.running.retain(|pass| !adopted.contains(pass));
+        if is_in_the_way(&facts.passes) {
+            return Err(Reason::Locked(None).into());
+        }
+        facts.passes.unfinished.extend(adopted);
+        facts.submitted = self.checkout.submitted();
+        Ok(dead)
+    }
+}

@@ -1,0 +1,125 @@
+//! A card's worktree in a pass: making it ready, saving and sharing what a run committed, and removing it.
+
+use anyhow::{Context, Result, anyhow};
+use tracing::warn;
+
+use crate::base::{clock, host, secrets, text};
+use crate::board::{ARCHIVED, Action, Card, CardId, Field};
+use crate::exec::{Command, Interrupted, Place, Role};
+use crate::process::Ending;
+use crate::run::{self, Assignment, Pass, Standing, record};
+use crate::workspace::{Base, Note, Shared, Tip, Workspaces, Worktree};
+
+/// A worktree that an agent can start in.
+pub struct Ready {
+    pub worktree: Worktree,
+    pub note: Note,
+    pub place: Place,
+}
+
+pub fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
+    pass.checkout
+        .workspaces(&pass.machine.config)
+        .context("this is no git repository; remove `workspace: worktree`")
+}
+
+/// Makes the card's worktree, or finds it as it was left, and runs `setup` if it has to.
+pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Result<Ready> {
+    let workspaces = workspaces(pass)?;
+    pass.runner.show(format!("preparing the worktree of #{}", card.id));
+    let (worktree, note) = workspaces.prepare(card, base)?;
+    let place = Place { dir: worktree.dir().to_owned(), ..place }
+        .with("KARR_BRANCH", worktree.branch())
+        .with("KARR_COMMIT", note.tip.unwrap_or(base.commit))
+        .with("KARR_BASE", note.base.unwrap_or(base.commit));
+    match pass.facts.settings.setup.clone() {
+        Some(script) if worktree.needs_setup() => {
+            set_up(pass, card, &script, place.clone())?.then(|| worktree.finish_setup()).transpose()?;
+        }
+        _ => worktree.skip_setup()?,
+    }
+    worktree.begin_open_merge(&note)?;
+    Ok(Ready { worktree, note, place })
+}
+
+/// False if a veto ended it, which the look at the card before the agent's start will find too.
+fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<bool> {
+    let claim = pass.facts.claimant.name_for(Some(card.id));
+    let standing = Standing::of(card, &pass.facts.board.config, &claim, clock::now());
+    let command = Command {
+        subject: Some(format!("#{} {}", card.id, card.title)),
+        ..Command::script(Role::Setup, script, place, pass.facts.settings.max_runtime)
+    };
+    let (ran, _) =
+        run::run_served(pass, command, Assignment { card: Some((card.id, standing)), submissions: None })?;
+    match ran.ending {
+        Ending::Interrupted(_) => Err(Interrupted.into()),
+        Ending::Vetoed => Ok(false),
+        _ if ran.succeeded() => Ok(true),
+        _ => Err(anyhow!("`setup` failed ({})", ran.summary())),
+    }
+}
+
+pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
+    let saved = workspaces(pass)?.save(worktree, Tip::InProgress);
+    saved.with_context(|| {
+        format!("the commits of card #{} are only in {}", worktree.card, worktree.dir().display())
+    })
+}
+
+/// Pushes the card's saved work with a shared board. If that fails, the card says which machine has the work.
+pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
+    let shared = workspaces(pass)?.share(id)?;
+    let host = host::name();
+    let why = match &shared {
+        Shared::Yes => None,
+        Shared::No(why) | Shared::NotYet(why) => Some(text::one_line(&secrets::mask(why))),
+    };
+    if let Some(why) = &why {
+        pass.event(format!("UNSHARED task#{id} -- its work stays on this machine, as {why}"));
+    }
+    pass.amend(id, Action::Edit, |card, _| {
+        let is_named = card.field(Field::WorkOn) == Some(&host);
+        card.set_field(Field::WorkOn, why.is_some().then(|| host.clone()));
+        if let Some(why) = &why {
+            card.append_note(format!("Its work is only on {host}, as {why}."));
+        }
+        Ok(is_named != why.is_some())
+    })?;
+    Ok(shared)
+}
+
+/// Removes the worktrees that are finished with and hold nothing that their branch does not.
+pub fn tidy(pass: &Pass) {
+    let Some(workspaces) = pass.checkout.workspaces(&pass.machine.config) else { return };
+    for worktree in workspaces.list() {
+        let tidy = || {
+            // The pass's own card is locked by it, or was until just now.
+            let lock = run::card_lock(pass.checkout, worktree.card)?;
+            let is_free = (lock.is_some() || pass.card() == Some(worktree.card))
+                && !record::is_with_another(pass.checkout, worktree.card, &pass.record)
+                && !pass.checkout.submitted().contains(&worktree.card);
+            if !is_free {
+                return Ok(());
+            }
+            workspaces.clear_debris(worktree.card)?;
+            if is_finished_with(pass, worktree.card) {
+                workspaces.remove_if_saved(&worktree)
+            } else {
+                workspaces.upgrade(&worktree)
+            }
+        };
+        if let Err(error) = tidy() {
+            warn!("the worktree {} stays: {error:#}", worktree.dir().display());
+        }
+    }
+}
+
+/// A card that cannot be read may well be in progress, and a blocked one is waiting for a look.
+fn is_finished_with(pass: &Pass, id: CardId) -> bool {
+    let (board, skipped) = (&pass.facts.board, &pass.facts.settings.skip_statuses);
+    let Some(card) = board.cards.get(&id) else { return !board.versions.contains_key(&id) };
+    let is_in_review = board.config.review_status(skipped) == Some(&card.status)
+        && (skipped.contains(&card.status) || card.field(Field::Commit).is_some());
+    card.status == ARCHIVED || (!card.blocked && (is_in_review || board.config.is_terminal(&card.status)))
+}

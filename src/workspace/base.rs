@@ -1,0 +1,85 @@
+//! The commit that cards start from, and the one fetch that brings it and every card's work up to date.
+
+use anyhow::{Context, Result, bail};
+use tracing::info;
+
+use super::Workspaces;
+use super::share::FETCH_SHARED;
+use crate::git::{Commit, ORIGIN};
+
+/// The default branch of `origin` as it was last fetched, for those who may not use the network.
+const LAST_FETCHED: &str = "refs/karr-local/base";
+const FETCH_BRANCHES: &str = "+refs/heads/karr/*:refs/remotes/origin/karr/*";
+
+#[derive(Clone, Debug)]
+pub struct Base {
+    /// Such as `origin/main` or `main`.
+    pub name: String,
+    pub commit: Commit,
+}
+
+/// The `main` of `origin/main`. Such a base is fetched before it is used.
+pub fn branch_on_origin(base: &str) -> Option<&str> {
+    base.strip_prefix(ORIGIN)?.strip_prefix('/')
+}
+
+impl Workspaces<'_> {
+    /// Fetches the base, the cards' branches and their shared work. `setting` is the board's `base`.
+    /// Code comes from `origin`, wherever the cards are shared.
+    pub fn fetch(&self, setting: Option<&str>) -> Result<Base> {
+        let (repo, _turn) = (self.repo(), self.turn()?);
+        let (origin, shared) = (repo.remote_named(ORIGIN)?, repo.remote()?);
+        let name = match (setting, &origin) {
+            (Some(name), _) => Some(name.to_owned()),
+            (None, Some(origin)) => origin.default_branch()?.map(|branch| format!("{ORIGIN}/{branch}")),
+            (None, None) => None,
+        };
+        let mut refspecs = vec![FETCH_BRANCHES];
+        match shared {
+            Some(remote) if remote.name() == ORIGIN => refspecs.extend(FETCH_SHARED),
+            Some(remote) => remote.fetch_all(&FETCH_SHARED)?,
+            None => {}
+        }
+        if let Some(branch) = name.as_deref().and_then(branch_on_origin) {
+            let refspec = format!("+refs/heads/{branch}:refs/remotes/{ORIGIN}/{branch}");
+            let fetched = match origin {
+                Some(origin) => origin.fetch_all(&[&refspecs[..], &[&refspec]].concat()),
+                None => Err(anyhow::anyhow!("there is no such remote")),
+            };
+            fetched.with_context(|| format!("base {ORIGIN}/{branch} cannot be fetched; correct `base`"))?;
+        } else if let Some(Err(error)) = origin.map(|origin| origin.fetch_all(&refspecs)) {
+            // A base in this clone needs no network.
+            info!("{error:#}");
+        }
+        let base = self.resolve(name.as_deref())?;
+        if setting.is_none() {
+            repo.set(LAST_FETCHED, name.map(|_| base.commit.0))?;
+        }
+        Ok(base)
+    }
+
+    /// The base as this clone knows it.
+    pub fn known_base(&self, setting: Option<&str>) -> Option<Base> {
+        match (setting, self.repo().commit(LAST_FETCHED)) {
+            (None, Some(commit)) if matches!(self.repo().remote_named(ORIGIN), Ok(Some(_))) => {
+                Some(Base { name: format!("{ORIGIN}/HEAD"), commit })
+            }
+            _ => self.resolve(setting).ok(),
+        }
+    }
+
+    /// Without a name, the owner's `HEAD`.
+    fn resolve(&self, name: Option<&str>) -> Result<Base> {
+        let checked_out = || Some(self.repo().raw().head().ok()?.shorthand().ok()?.to_owned());
+        match (self.repo().commit(name.unwrap_or("HEAD")), name) {
+            (Some(commit), Some(name)) => Ok(Base { name: name.to_owned(), commit }),
+            (Some(commit), None) => {
+                Ok(Base { name: checked_out().unwrap_or_else(|| "HEAD".to_owned()), commit })
+            }
+            (None, Some(name)) => {
+                bail!("base '{name}' names no commit; correct `base`, or create that branch")
+            }
+            (None, None) => bail!("the repository has no commit to branch from; make a first commit"),
+        }
+    }
+}

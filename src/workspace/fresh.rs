@@ -1,0 +1,118 @@
+//! A throwaway checkout of exactly one commit, for the checks or for `on_done`. Nothing that a run left lying in
+//! its worktree is in it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::clone::CloneDir;
+use super::{Note, Workspaces, branch};
+use crate::board::CardId;
+use crate::git::{self, Commit, ORIGIN};
+
+/// The settings that describe the owner's directory rather than the owner's wishes.
+const LAYOUT: [&str; 11] = [
+    "core.bare",
+    "core.worktree",
+    "core.repositoryformatversion",
+    "core.sparsecheckout",
+    "core.splitindex",
+    "core.fsmonitor",
+    "extensions.",
+    "include",
+    "index.",
+    "submodule.",
+    "karr.",
+];
+
+/// It is removed when it is dropped.
+pub struct FreshCheckout(CloneDir);
+
+/// The commit changes a submodule to something that the base's URL does not have. That is the commit's fault.
+pub struct Unavailable(pub String);
+
+impl FreshCheckout {
+    pub fn dir(&self) -> &Path {
+        &self.0.dir
+    }
+}
+
+impl Drop for FreshCheckout {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.remove() {
+            warn!("{error:#}");
+        }
+    }
+}
+
+impl Workspaces<'_> {
+    pub(super) fn place_for_fresh(&self, card: CardId) -> CloneDir {
+        CloneDir { dir: self.worktree(card).clone.beside("fresh") }
+    }
+
+    /// A checkout that leads to no remote.
+    pub fn fresh_for_checks(
+        &self,
+        card: CardId,
+        commit: Commit,
+        (base_branch, base): (&str, Commit),
+    ) -> Result<Result<FreshCheckout, Unavailable>> {
+        let refs = self.refs_for_work(base_branch, base)?;
+        let fresh = FreshCheckout(self.make_clone(self.place_for_fresh(card).dir, &refs)?);
+        self.check_out(&fresh.0, &branch(card), commit)?;
+        match self.fill(&fresh.0, commit, base) {
+            Ok(()) => Ok(Ok(fresh)),
+            Err(error) if self.changes_a_submodule(base, commit)? => {
+                Ok(Err(Unavailable(format!("{error:#}"))))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A checkout with the owner's branches, remotes and settings, and the hooks of the owner's checkout.
+    pub fn fresh_for_owner(&self, card: CardId, commit: Commit, base: Commit) -> Result<FreshCheckout> {
+        let repo = self.repo();
+        let mut refs = repo.list("refs/heads/")?;
+        refs.extend(repo.list("refs/remotes/")?.into_iter().chain(repo.list("refs/tags/")?));
+        let fresh = FreshCheckout(self.make_clone(self.place_for_fresh(card).dir, &refs)?);
+        self.check_out(&fresh.0, &branch(card), commit)?;
+        if let Err(error) = self.fill(&fresh.0, commit, base) {
+            warn!("the checkout for the `on_done` of card #{card} is incomplete: {error:#}");
+        }
+        self.copy_settings(&fresh.0, |key| !LAYOUT.iter().any(|start| key.starts_with(start)))?;
+        // A relative `core.hooksPath` would name the hooks that the run has committed.
+        let hooks = git::run(repo.root(), ["rev-parse", "--git-path", "hooks"])?;
+        let paths = [
+            ("core.hooksPath", repo.root().join(hooks.trim_end())),
+            ("lfs.storage", repo.common_dir().join("lfs")),
+        ];
+        let mut file = git2::Config::open(&fresh.0.git_dir().join("config"))?;
+        for (key, path) in paths {
+            file.set_multivar(key, ".*", &path.to_string_lossy())?;
+        }
+        for (key, url) in fresh.0.settings()? {
+            let is_url = key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl"));
+            if is_url && !url.contains(':') && !url.starts_with(['/', '~']) {
+                let absolute = repo.root().join(&url).to_string_lossy().into_owned();
+                fresh.0.git(["config", "--fixed-value", "--replace-all", &key, &absolute, &url]).succeed()?;
+            }
+        }
+        Ok(fresh)
+    }
+
+    /// Takes in what the owner's command did there: the commits that it made, and where it pushed the branch.
+    pub fn close(&self, card: CardId, fresh: FreshCheckout) -> Result<()> {
+        let (tracking, _turn) = (format!("refs/remotes/{ORIGIN}/{}", branch(card)), self.turn()?);
+        let mut note: Note = self.note(card)?.unwrap_or_default();
+        self.keep_other_commits(card, &fresh.0, &note)?;
+        if let Some(pushed) =
+            fresh.0.commit(&tracking)?.filter(|pushed| self.origin_tip(card) != Some(*pushed))
+        {
+            self.take_commits(&fresh.0, &[(pushed, tracking)])?;
+            note.origin_at = Some(pushed);
+            self.write_note(card, &note)?;
+        }
+        Ok(())
+    }
+}

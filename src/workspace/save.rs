@@ -1,0 +1,159 @@
+//! Brings a worktree's commits into the owner's repository, and removes a worktree that holds nothing else.
+
+use anyhow::Result;
+use tracing::warn;
+
+use super::clone::CloneDir;
+use super::note::{kept_ref, own_ref};
+use super::{Note, Workspaces, Worktree, branch};
+use crate::base::files;
+use crate::board::CardId;
+use crate::git::Commit;
+
+/// Which commit of a worktree is its work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tip {
+    /// `HEAD`, on whatever branch.
+    Submitted,
+    /// The same, unless the run was only looking at an older commit or was halfway through a rebase.
+    InProgress,
+}
+
+impl Workspaces<'_> {
+    /// Saves the worktree's commits to the card's branch. Returns the card's note, which has the tip.
+    pub fn save(&self, worktree: &Worktree, tip: Tip) -> Result<Note> {
+        let _turn = self.turn()?;
+        let mut note = self.note(worktree.card)?.unwrap_or_default();
+        self.save_to(&mut note, worktree, tip).map(|()| note)
+    }
+
+    pub(super) fn save_to(&self, note: &mut Note, worktree: &Worktree, tip: Tip) -> Result<()> {
+        let (repo, card) = (self.repo(), worktree.card);
+        self.link_home()?;
+        self.convert_linked_worktree(worktree)?;
+        if worktree.clone.is_whole()
+            && let Some(new) = work_in(worktree, tip)?
+            && note.tip != Some(new)
+        {
+            self.take_commits(&worktree.clone, &[(new, own_ref(card, "incoming"))])?;
+            if let Some(old) = note.tip.filter(|old| !repo.leads_to(*old, new)) {
+                self.discard(card, note, old)?;
+            }
+            note.dropped.retain(|dropped| !repo.leads_to(*dropped, new));
+            note.tip = Some(new);
+            // A worktree of format 1 has no note of where it began.
+            note.base = note.base.or_else(|| repo.fork_point(self.known_base(None)?.commit, new));
+            self.write_note(card, note)?;
+            repo.set(&own_ref(card, "incoming"), None)?;
+        }
+        self.move_branch(card, note)
+    }
+
+    /// Points the branch at the note's tip, unless that would pull it from under the owner's checkout.
+    pub(super) fn move_branch(&self, card: CardId, note: &mut Note) -> Result<()> {
+        let Some(tip) = note.tip.filter(|tip| note.branch_at != Some(*tip)) else { return Ok(()) };
+        let (repo, branch) = (self.repo(), branch(card));
+        let (name, found) = (format!("refs/heads/{branch}"), self.local_tip(card));
+        if found != Some(tip) {
+            if let Some(place) = repo.place_of(&branch)? {
+                warn!(
+                    "{branch} is checked out in {place}, so its new commits wait in {}",
+                    own_ref(card, "tip")
+                );
+                return Ok(());
+            }
+            if let Some(old) = found.filter(|old| !repo.leads_to(*old, tip)) {
+                let kept = self.keep(card, old)?;
+                if Some(old) != note.branch_at && !note.dropped.contains(&old) {
+                    warn!("{branch} was changed while its card was being worked; what it held is now {kept}");
+                }
+            }
+            // If the owner commits just now, the next save sees that.
+            if !repo.point(&name, found.map(|old| old.0), Some(tip.0))? {
+                return Ok(());
+            }
+        }
+        note.branch_at = Some(tip);
+        self.write_note(card, note)
+    }
+
+    pub(super) fn local_tip(&self, card: CardId) -> Option<Commit> {
+        self.repo().commit(&format!("refs/heads/{}", branch(card)))
+    }
+
+    /// Removes the worktree, unless it holds something that the owner's repository cannot. Ignored files go with it.
+    pub fn remove_if_saved(&self, worktree: &Worktree) -> Result<()> {
+        if worktree.is_set_aside() {
+            return Ok(());
+        }
+        let _turn = self.turn()?;
+        let mut note = self.note(worktree.card)?.unwrap_or_default();
+        self.save_to(&mut note, worktree, Tip::InProgress)?;
+        if note.branch_at == note.tip && self.is_expendable(worktree, &note)? {
+            self.remove(worktree, &note)?;
+        }
+        Ok(())
+    }
+
+    /// Removes what a kill left half made or half deleted. No command has run there.
+    pub fn clear_debris(&self, card: CardId) -> Result<()> {
+        let dirs = [self.worktree(card).clone, self.place_for_fresh(card)];
+        let debris =
+            [dirs[0].beside("new"), dirs[0].beside("gone"), dirs[1].dir.clone(), dirs[1].beside("gone")];
+        debris.iter().try_for_each(|dir| files::remove_tree(dir))
+    }
+
+    pub(super) fn is_expendable(&self, worktree: &Worktree, note: &Note) -> Result<bool> {
+        if !worktree.exists() {
+            return Ok(true);
+        }
+        let holds_a_submodules_commit = match note.base.zip(note.tip) {
+            Some((base, tip)) => self.changes_a_submodule(base, tip)?,
+            None => false,
+        };
+        Ok(worktree.clone.is_whole() && !holds_a_submodules_commit && !worktree.has_own_work()?)
+    }
+
+    pub(super) fn remove(&self, worktree: &Worktree, note: &Note) -> Result<()> {
+        if worktree.exists() {
+            self.keep_other_commits(worktree.card, &worktree.clone, note)?;
+        }
+        worktree.remove()
+    }
+
+    /// Keeps a clone's branches, its stash and a detached `HEAD`, as far as the owner's repository lacks them.
+    pub(super) fn keep_other_commits(&self, card: CardId, clone: &CloneDir, note: &Note) -> Result<()> {
+        let repo = self.repo();
+        let mut listing =
+            clone.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"]).succeed()?;
+        listing += &clone.git(["stash", "list", "--format=%H stash"]).succeed()?;
+        listing.extend(clone.commit("HEAD")?.map(|head| format!("{head} detached")));
+        let mut commits = Vec::new();
+        for (commit, name) in listing.lines().filter_map(|line| line.split_once(' ')) {
+            let commit = Commit::try_from(commit.to_owned())?;
+            let namesake = repo.target(name).ok().flatten().map(Commit);
+            let is_held =
+                [note.tip, note.base, namesake].iter().flatten().any(|tip| repo.leads_to(commit, *tip));
+            let wanted = (commit, kept_ref(card, commit));
+            if !is_held && !commits.contains(&wanted) {
+                commits.push(wanted);
+            }
+        }
+        self.take_commits(clone, &commits)
+    }
+}
+
+fn work_in(worktree: &Worktree, tip: Tip) -> Result<Option<Commit>> {
+    let head = worktree.clone.commit("HEAD")?;
+    if tip == Tip::Submitted {
+        return Ok(head);
+    }
+    let on_branch = worktree.clone.commit(&format!("refs/heads/{}", worktree.branch()))?;
+    let (Some(head), Some(on_branch)) = (head, on_branch) else { return Ok(head.or(on_branch)) };
+    let is_behind = || {
+        let question = ["merge-base", "--is-ancestor", &head.to_string(), &on_branch.to_string()];
+        anyhow::Ok(worktree.clone.git(question).answer()?.is_some())
+    };
+    let is_elsewhere = head != on_branch && (worktree.open_operation() == Some("rebase") || is_behind()?);
+    Ok(Some(if is_elsewhere { on_branch } else { head }))
+}

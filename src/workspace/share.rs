@@ -1,0 +1,137 @@
+//! A card's work travels with a shared board as `refs/karr-work/ID`, with its note beside it. That is no branch,
+//! so it starts no CI.
+
+use anyhow::Result;
+use memchr::memmem;
+
+use super::note::own_ref;
+use super::{Note, Workspaces};
+use crate::base::secrets::{self, Variable};
+use crate::board::CardId;
+use crate::git::{Commit, Oid, PushError, RefUpdate, Repo};
+
+const WORK: &str = "refs/karr-work/";
+const NOTES: &str = "refs/karr-work-notes/";
+/// What the remote had at the last fetch or push.
+const WORK_COPIES: &str = "refs/karr-local/shared-work/";
+const NOTE_COPIES: &str = "refs/karr-local/shared-notes/";
+
+pub(super) const FETCH_SHARED: [&str; 2] = [
+    "+refs/karr-work/*:refs/karr-local/shared-work/*",
+    "+refs/karr-work-notes/*:refs/karr-local/shared-notes/*",
+];
+
+#[derive(Debug, PartialEq)]
+pub enum Shared {
+    /// The remote has the work, or there is no work or no remote.
+    Yes,
+    /// It stays on this machine, for this reason.
+    No(String),
+    /// The remote did not answer, so it is worth another try.
+    NotYet(String),
+}
+
+impl Workspaces<'_> {
+    /// Pushes the card's saved work.
+    pub fn share(&self, card: CardId) -> Result<Shared> {
+        let repo = self.repo();
+        let (Some(remote), Some(note)) = (repo.remote()?, self.note(card)?) else { return Ok(Shared::Yes) };
+        let (Some(tip), Some(base)) = (note.tip, note.base) else { return Ok(Shared::Yes) };
+        let theirs = self.shared_tip(card);
+        if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
+            return Ok(Shared::Yes);
+        }
+        if let Some(variable) = secret_in(repo, base, tip, &secrets::VARIABLES)? {
+            return Ok(Shared::No(format!("a commit contains the value of {variable}")));
+        }
+        let remote = remote.for_code();
+        let mut retries = 0..2;
+        loop {
+            let Some(updates) = self.updates(card, &note, tip)? else {
+                return Ok(Shared::No("the remote has other work on this card".to_owned()));
+            };
+            match remote.push_leased(&updates) {
+                Ok(()) => {
+                    repo.set(&format!("{WORK_COPIES}{card}"), updates[0].new)?;
+                    repo.set(&format!("{NOTE_COPIES}{card}"), updates[1].new)?;
+                    return Ok(Shared::Yes);
+                }
+                Err(error) if error.lost_race() && retries.next().is_some() => {
+                    let _turn = self.turn()?;
+                    if let Err(error) = repo.require_remote()?.fetch_all(&FETCH_SHARED) {
+                        return Ok(Shared::NotYet(format!("{error:#}")));
+                    }
+                }
+                Err(error @ PushError::Unreachable(_)) => return Ok(Shared::NotYet(error.to_string())),
+                Err(error) => return Ok(Shared::No(error.to_string())),
+            }
+        }
+    }
+
+    /// `None` if the push would overwrite work that nobody has discarded.
+    fn updates(&self, card: CardId, note: &Note, tip: Commit) -> Result<Option<[RefUpdate; 2]>> {
+        let (repo, theirs) = (self.repo(), self.shared_tip(card));
+        if let Some(theirs) = theirs.filter(|theirs| !repo.leads_to(*theirs, tip)) {
+            let is_in_base = note.base.map(|base| repo.has_work(base, theirs)).transpose()? == Some(true);
+            if !is_in_base && !note.dropped.iter().any(|dropped| repo.leads_to(theirs, *dropped)) {
+                return Ok(None);
+            }
+        }
+        Ok(Some([
+            RefUpdate { name: format!("{WORK}{card}"), expected: theirs.map(|tip| tip.0), new: Some(tip.0) },
+            RefUpdate {
+                name: format!("{NOTES}{card}"),
+                expected: repo.target(&format!("{NOTE_COPIES}{card}"))?,
+                new: repo.target(&own_ref(card, "note"))?,
+            },
+        ]))
+    }
+
+    pub(super) fn shared_tip(&self, card: CardId) -> Option<Commit> {
+        self.repo().commit(&format!("{WORK_COPIES}{card}"))
+    }
+
+    /// Any peer can write it, so one that cannot be read counts as absent.
+    pub(super) fn shared_note(&self, card: CardId) -> Option<Note> {
+        self.note_at(&format!("{NOTE_COPIES}{card}")).ok().flatten()
+    }
+}
+
+/// The name of a variable whose value one of the commits after `base` adds, even if a later one removes it.
+fn secret_in<'a>(
+    repo: &Repo,
+    base: Commit,
+    tip: Commit,
+    variables: &'a [Variable],
+) -> Result<Option<&'a str>> {
+    if variables.is_empty() {
+        return Ok(None);
+    }
+    let raw = repo.raw();
+    let holds = |bytes: &[u8], variable: &Variable| memmem::find(bytes, variable.value.as_bytes()).is_some();
+    // A submodule's commit and a side that is absent are no blobs.
+    let content = |id: Oid| raw.find_blob(id).map(|blob| blob.content().to_owned()).unwrap_or_default();
+    let mut commits = raw.revwalk()?;
+    commits.push(tip.0)?;
+    commits.hide(base.0)?;
+    for commit in commits {
+        let commit = raw.find_commit(commit?)?;
+        let before = commit.parents().next().map(|parent| parent.tree()).transpose()?;
+        let changes = raw.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
+        let message = [commit.raw_header_bytes(), commit.message_raw_bytes()].concat();
+        let files = changes.deltas().map(|change| {
+            let whole =
+                |file: git2::DiffFile| [file.path_bytes().unwrap_or_default(), &content(file.id())].concat();
+            let old = if change.old_file().exists() { whole(change.old_file()) } else { Vec::new() };
+            (old, whole(change.new_file()))
+        });
+        for (old, new) in [(Vec::new(), message)].into_iter().chain(files) {
+            if let Some(variable) =
+                variables.iter().find(|variable| holds(&new, variable) && !holds(&old, variable))
+            {
+                return Ok(Some(&variable.name));
+            }
+        }
+    }
+    Ok(None)
+}
