@@ -89,7 +89,7 @@ fn look_if_needed(pass: &Pass, delivery: &Delivery, looked: &mut Option<Instant>
 
 fn facts(pass: &Pass, delivery: &Delivery, is_remote_away: bool) -> Result<Facts> {
     let Some(board) = &pass.checkout.board else {
-        return Ok(Facts { veto: Some(Veto::Deleted), is_moved: false, is_remote_away });
+        return Ok(Facts { veto: Some(Veto::Deleted), is_written: false, is_remote_away });
     };
     let (card, config) = (board.card(delivery.card)?, board.config()?);
     let on_card =
@@ -100,5 +100,5 @@ fn facts(pass: &Pass, delivery: &Delivery, is_remote_away: bool) -> Result<Facts
     let veto = on_card
         .or_else(|| sent_back.map(|card| Veto::Shelved(card.status.clone())))
         .or_else(|| pass.remote.veto());
-    Ok(Facts { veto, is_moved: card.is_some_and(|card| delivery.has_moved(&card)), is_remote_away })
+    Ok(Facts { veto, is_written: card.is_some_and(|card| delivery.is_written_to(&card)), is_remote_away })
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tracing::warn;
 
-use super::{Cause, Delivery, Feedback, Kind, Stage};
+use super::{Delivery, Feedback, Stage};
 use crate::base::clock;
 use crate::board::{Action, Blocker, BoardConfig, Card, Field, change_status};
 use crate::config::Event;
@@ -12,8 +12,11 @@ use crate::run::{self, Handling, Pass, tally};
 use crate::workspace;
 
 impl Delivery {
-    /// Whether the card is as [`move_on`] leaves it.
-    pub(super) fn has_moved(&self, card: &Card) -> bool {
+    /// Whether the card is as this stage's [`move_on`] or [`send_back`] leaves it.
+    pub(super) fn is_written_to(&self, card: &Card) -> bool {
+        if let Stage::Failed(feedback) = &self.stage {
+            return card.body.ends_with(&feedback.note);
+        }
         let names_the_commit =
             self.work.as_ref().is_none_or(|work| card.field(Field::Commit) == Some(&work.commit.to_string()));
         card.status == self.target && card.claimed_by.is_none() && names_the_commit
@@ -24,7 +27,7 @@ impl Delivery {
 pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     let (skipped, now, mut veto) = (&pass.facts.settings.skip_statuses, clock::now(), None);
     pass.amend(delivery.card, Action::Move, |card, config| {
-        if delivery.has_moved(card) {
+        if delivery.is_written_to(card) {
             return Ok(false);
         }
         veto = delivery.standing.veto(Some(card), config, skipped, now);
@@ -52,9 +55,8 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
 /// Tells the card what failed, and charges it for that. It keeps its status and its claim.
 pub(super) fn send_back(pass: &mut Pass, delivery: &Delivery, feedback: Feedback) -> Result<Stage> {
     let id = delivery.card;
-    let is_noted = |card: &Card| card.body.ends_with(&feedback.note);
     let noted = pass.amend(id, Action::Edit, |card, _| {
-        let is_news = !is_noted(card);
+        let is_news = !delivery.is_written_to(card);
         card.append_note(&feedback.note);
         Ok(is_news)
     });
@@ -73,12 +75,7 @@ pub(super) fn send_back(pass: &mut Pass, delivery: &Delivery, feedback: Feedback
     // The run may have claimed it under a name of its own.
     pass.facts.claimant.aliases.extend(delivery.standing.holder().map(str::to_owned));
     let blocked = run::auto_block(pass, Vec::from_iter(reason.map(|reason| (id, reason))))?;
-    let may_be_the_base = feedback.cause == Cause::Check && delivery.run.workspace == Kind::Worktree;
-    Ok(if may_be_the_base && !blocked.is_empty() {
-        Stage::DoubtingBase(feedback)
-    } else {
-        Stage::Returned(feedback)
-    })
+    Ok(if blocked.is_empty() { Stage::Returned(feedback) } else { delivery.after_block(feedback) })
 }
 
 /// Blocks a card whose `on_done` failed. It keeps its status, and the cards that depend on it wait.
@@ -120,9 +117,11 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
         status: card.status.clone(),
         branch: delivery.work.is_some().then_some(branch),
     };
-    run::in_ledger(pass, |db| runs::record_delivery(db, &row));
+    run::in_ledger(pass, |db| runs::record_delivery(db, &row, delivery.submitted));
     if delivery.run.handling == Handling::ByTheBoard {
-        pass.tell(Event::Delivered, &card, &format!("delivered to {news}"));
+        let once = format!("delivered:{}:{}:{}", pass.checkout.key(), card.id, delivery.submitted);
+        let text = format!("{}: delivered to {news}", card.title);
+        pass.machine.notify(Event::Delivered, &pass.checkout.path, Some(card.id), text, Some(once));
     }
     Ok(Stage::Delivered)
 }

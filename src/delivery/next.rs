@@ -1,14 +1,14 @@
 //! A delivery's next step. Pure.
 
-use super::{Delivery, Feedback, Kind, Stage};
+use super::{Cause, Delivery, Feedback, Kind, Stage};
 use crate::run::Veto;
 
 /// What is true just now, beyond what the delivery says.
 pub struct Facts {
     /// From the card and its lease.
     pub veto: Option<Veto>,
-    /// Whether the card is already as a passed delivery leaves it.
-    pub is_moved: bool,
+    /// Whether the card already has what this stage writes to it: its move, or the note of its failure.
+    pub is_written: bool,
     /// Without the remote there may be a veto that we have not heard of.
     pub is_remote_away: bool,
 }
@@ -39,8 +39,11 @@ pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
         // These two neither publish anything nor touch the card, so no veto is about them.
         (Stage::Shipped, _) => Step::Announce,
         (Stage::DoubtingBase(feedback), _) => Step::VerifyBase(feedback.clone()),
-        // The move was made just before a kill, and is not somebody else's.
-        (Stage::Moving, _) if facts.is_moved => Step::MoveCard,
+        // The move or the block was made just before a kill, and is not somebody else's.
+        (Stage::Moving, _) if facts.is_written => Step::MoveCard,
+        (Stage::Failed(feedback), Some(Veto::Blocked)) if facts.is_written => {
+            Step::Become(delivery.after_block(feedback.clone()))
+        }
 
         // Whoever finishes a card that has passed agrees with its delivery.
         (stage, Some(veto)) if !(*stage == Stage::Shipping && *veto == Veto::Finished) => {
@@ -60,9 +63,20 @@ pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
     }
 }
 
+impl Delivery {
+    /// The stage after a failure that has blocked the card. Only a fresh checkout can show that the base fails too.
+    pub(super) fn after_block(&self, feedback: Feedback) -> Stage {
+        if feedback.cause == Cause::Check && self.run.workspace == Kind::Worktree {
+            Stage::DoubtingBase(feedback)
+        } else {
+            Stage::Returned(feedback)
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::super::{Cause, Origin};
+    use super::super::Origin;
     use super::*;
     use crate::base::clock::Time;
     use crate::board::{BoardConfig, Card};
@@ -110,7 +124,7 @@ mod tests {
             (Undelivered("no".into()), [Rest,            Rest,                            Rest,     Rest,      Rest,       Rest]),
             (Withdrawn(Veto::Deleted), [Rest,            Rest,                            Rest,     Rest,      Rest,       Rest]),
         ];
-        let calm = || Facts { veto: None, is_moved: false, is_remote_away: false };
+        let calm = || Facts { veto: None, is_written: false, is_remote_away: false };
         for (stage, expected) in table {
             let (checked, bare) =
                 (delivery(&stage, Kind::Worktree, Some("make")), delivery(&stage, Kind::Checkout, None));
@@ -120,10 +134,16 @@ mod tests {
                 next(&checked, &Facts { is_remote_away: true, ..calm() }),
                 next(&checked, &Facts { veto: Some(Veto::Blocked), is_remote_away: true, ..calm() }),
                 next(&checked, &Facts { veto: Some(Veto::Finished), ..calm() }),
-                next(&checked, &Facts { veto: Some(Veto::Finished), is_moved: true, ..calm() }),
+                next(&checked, &Facts { veto: Some(Veto::Finished), is_written: true, ..calm() }),
             ];
             assert_eq!(steps, expected, "{stage:?}");
             assert_eq!(stage.is_over(), expected[0] == Rest);
         }
+        let blocked_by_us = Facts { veto: Some(Veto::Blocked), is_written: true, ..calm() };
+        let after = |workspace| next(&delivery(&Failed(red()), workspace, Some("make")), &blocked_by_us);
+        assert_eq!(
+            [Kind::Worktree, Kind::Checkout].map(after),
+            [DoubtingBase(red()), Returned(red())].map(Become)
+        );
     }
 }

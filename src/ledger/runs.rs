@@ -139,11 +139,14 @@ pub fn since(db: &Connection, scope: Scope, since: Time) -> Result<Vec<Run>> {
     Ok(query.query_map(params![since.timestamp_millis(), whose], run)?.collect::<Result<_, _>>()?)
 }
 
-pub fn record_delivery(db: &Connection, delivery: &Delivery) -> Result<()> {
+/// Does nothing if the card has been recorded since it was `submitted`, as it may have been just before a kill.
+pub fn record_delivery(db: &Connection, delivery: &Delivery, submitted: Time) -> Result<()> {
     let Delivery { at, board, path, card, title, status, branch } = delivery;
+    let [at, submitted] = [*at, submitted].map(|time| time.timestamp_millis());
     db.execute(
-        "INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)",
-        params![at.timestamp_millis(), board, path, stored(*card), title, status, branch],
+        "INSERT INTO deliveries SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
+         WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE path = ?3 AND card = ?4 AND at BETWEEN ?8 AND ?1)",
+        params![at, board, path, stored(*card), title, status, branch, submitted],
     )?;
     Ok(())
 }

@@ -110,6 +110,10 @@ impl AgentRun<'_> {
         if was_cut_short {
             pass.event("NOTE the pass ran out of time -- this run charges nothing");
         }
+        if acts.veto.is_some() {
+            // It was told to stop, and may well have exited with the code of that refusal.
+            verdict.fault.take_if(|fault| fault.class == Class::Exit);
+        }
         log_verdict(pass, &verdict, ran.ending);
         // Before anything slow, so that other boards hear of a limit at once and its cost counts.
         backoff::judge_agent(pass, agent, role, &verdict, &ran);

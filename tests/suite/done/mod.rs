@@ -1,7 +1,15 @@
 //! What happens when an agent says that a card is finished, and the worktree that it did the work in.
 
+mod commits;
+mod dependencies;
 mod hidden_files;
+mod machines;
+mod repositories;
+mod requests;
+mod upgrade;
 mod verify;
+mod vetoes;
+mod waits;
 mod worktrees;
 
 use std::path::PathBuf;
@@ -33,4 +41,13 @@ pub fn worktrees(world: &World) -> usize {
     let all = entries(world.state_dir().join("worktrees")).flat_map(entries);
     all.filter(|path| path.is_dir() && path.file_name().unwrap().as_encoded_bytes()[0].is_ascii_digit())
         .count()
+}
+
+/// The files of a commit.
+fn files(repo: &Repo, commit: &str) -> Vec<String> {
+    repo.git(&["ls-tree", "-r", "--name-only", commit]).lines().map(str::to_owned).collect()
+}
+
+fn body(repo: &Repo, card: u64) -> String {
+    repo.card(card)["body"].as_str().unwrap().to_owned()
 }

@@ -74,7 +74,8 @@ verify)
     enter_checkout
     sleep 0.7
     [ -e "$OUT/good/$board-$card" ] || { echo "not yet" && exit 1; }
-    note "passed $board $card"
+    if [ -n "${KARR_BRANCH-}" ]; then head=$(git rev-parse HEAD); fi
+    note "passed $board $card ${head:--}"
     ;;
 on-done)
     note "accepted $board $card"

@@ -10,6 +10,7 @@ mod disk;
 mod fleet;
 mod gaps;
 mod promises;
+mod stages;
 mod storm;
 
 use std::collections::BTreeMap;

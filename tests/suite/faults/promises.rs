@@ -52,8 +52,8 @@ impl<'a> Audit<'a> {
         for (board, card) in &self.cards {
             // A check that was killed has failed, and so has a triage run. Both rightly wait for a person.
             let reason = text(&card["block_reason"]);
-            let is_handed_over = reason.starts_with("on_done failed") || reason.starts_with("triage: ");
-            let is_done = card["status"] == "done" && card["blocked"] == false;
+            let is_handed_over = ["on_done", "triage"].contains(&text(&card["blocked_by"]));
+            let is_done = card["status"] == last_status(board) && card["blocked"] == false;
             if !is_done && !is_handed_over && card["title"] != "remarks" {
                 open.push(format!("card {} of {board} is {} {reason}", card["id"], card["status"]));
             }
@@ -86,6 +86,14 @@ impl<'a> Audit<'a> {
             }
             let records = clone.path.join(".git/karr-foundation/runs").read_dir().into_iter().flatten();
             open.extend(records.map(|record| format!("{name} has {:?}", record.unwrap().file_name())));
+            let deliveries =
+                clone.path.join(".git/karr-foundation/submitted").read_dir().into_iter().flatten();
+            let deliveries = deliveries.map(|file| file.unwrap().file_name().into_string().unwrap());
+            open.extend(
+                deliveries
+                    .filter(|file| file.ends_with(".json"))
+                    .map(|file| format!("{name} has the delivery {file}")),
+            );
         }
         let queries = [
             "SELECT 'run ' || id || ' is running' FROM runs WHERE outcome = 'running'",
@@ -172,8 +180,12 @@ impl<'a> Audit<'a> {
 
     fn unverified(&self) -> Vec<String> {
         let passed = self.lines("passed");
-        let done = self.cards.iter().filter(|(_, card)| card["status"] == "done");
-        let unchecked = done.filter(|(board, card)| !passed.contains(&vec![*board, text(&card["id"])]));
+        let done =
+            self.cards.iter().filter(|(_, card)| card["status"] == "done" || card["status"] == "review");
+        let unchecked = done.filter(|(board, card)| {
+            let commit = if *board == "worktree" { text(&card["commit"]) } else { "-" };
+            !passed.contains(&vec![*board, text(&card["id"]), commit])
+        });
         unchecked.map(|(board, card)| format!("card {} of {board}", card["id"])).collect()
     }
 
@@ -204,6 +216,11 @@ impl<'a> Audit<'a> {
         };
         self.fleet.machines.iter().flat_map(cases).collect()
     }
+}
+
+/// Nobody merges here, so a card with a worktree stays in review.
+fn last_status(board: &str) -> &str {
+    if board == "worktree" { "review" } else { "done" }
 }
 
 fn text(value: &Value) -> &str {

@@ -185,12 +185,12 @@ impl<'a> Storm<'a> {
 }
 
 /// The plain files in which the program remembers things. Git's and SQLite's own files are theirs to keep whole,
-/// and no crash tears a run's notes and journal, which are flushed before anything depends on them.
+/// and no crash tears a run's notes or a delivery, which are flushed before anything depends on them.
 fn state_files(dir: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let name = path.file_name().unwrap().to_string_lossy();
-        let is_flushed = name.ends_with(".json") || name.ends_with(".journal");
+        let is_flushed = name.ends_with(".json");
         let is_ours = name.starts_with(".karr.")
             || name.ends_with(".state")
             || dir.to_string_lossy().contains("/.git/karr-foundation");

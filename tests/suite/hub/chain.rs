@@ -120,6 +120,31 @@ fn a_ticket_step_fails_if_its_card_does_not_move_or_is_sent_back_until_it_is_blo
 }
 
 #[test]
+fn what_follows_a_ticket_step_runs_only_once_its_card_is_delivered() {
+    for (command, state) in [
+        ("karr handoff 1", "done"),
+        ("karr edit 1 -a 'half way'", "pending"),
+        ("karr edit 1 --block 'I give up'", "failed"),
+        ("karr handoff 1 --block 'I give up'", "failed"),
+        ("karr archive 1", "failed"),
+    ] {
+        let world = World::new();
+        let shop = crate::done::board(&world, 1, json!({"command": command, "verify": "true"}));
+        let hub = hub(&world, json!({}));
+        plan(
+            &world,
+            json!([ticket("fix", &shop, 1), with(shell("deploy", &shop, "true"), json!({"needs": "fix"}))]),
+        );
+        world.kf(&["chain"]);
+        assert_eq!(
+            states(&hub, &["fix", "deploy"]),
+            [state, if state == "done" { "done" } else { "pending" }],
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn a_blocked_finished_or_missing_card_ends_its_step_without_a_run() {
     let world = World::new();
     let cards = [json!({"blocked": true, "block_reason": "legal"}), json!({"status": "done"})];

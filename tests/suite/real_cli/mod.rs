@@ -7,7 +7,7 @@ use std::fs;
 
 use model::{Limit, Model, TOKENS_PER_ANSWER};
 
-use crate::world::{Done, GitDaemon, Repo, Run, Value, World, cards, epoch, json, overlay, write};
+use crate::world::{Done, Repo, Run, Value, World, cards, epoch, json, overlay, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Cli {
@@ -28,6 +28,9 @@ impl Cli {
 }
 
 const FINISH: &str = r#"karr move "$KARR_TASK" done --claim "$KARR_CLAIM""#;
+
+/// The remote answers only those who have this variable. The tick has it, and no agent does.
+const REMOTE_KEY: &str = "REMOTE_ACCESS";
 
 /// A world whose home points every CLI at the mock.
 struct Stage {
@@ -67,11 +70,12 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
     /// Defines an agent for each CLI; `claude` has these further keys.
     fn configure(&self, board: &Repo, claude: Value) {
         // Claude Code refuses to bypass its permissions as root, which the tests may be.
-        let plain = json!({"kind": "claude-code", "command": "claude", "permission_mode": "acceptEdits", "allowed_tools": "Bash"});
+        let keyless = |program: &str| format!("env -u {REMOTE_KEY} {program}");
+        let plain = json!({"kind": "claude-code", "command": keyless("claude"), "permission_mode": "acceptEdits", "allowed_tools": "Bash"});
         let agents = json!({
             "claude": overlay(plain, &claude),
-            "codex": {"kind": "codex", "command": "codex"},
-            "gemini": {"kind": "gemini", "command": "gemini", "model": "gemini-2.5-pro"},
+            "codex": {"kind": "codex", "command": keyless("codex")},
+            "gemini": {"kind": "gemini", "command": keyless("gemini"), "model": "gemini-2.5-pro"},
         });
         self.world.config(json!({"dirs": [board.path], "agents": agents}));
     }
@@ -83,8 +87,10 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
         let board = self.world.board("shop", &cards(1), settings);
         self.configure(&board, json!({}));
         let remote = self.world.remote_for(&board);
-        // A sandbox may write to the network, but not to a directory next door.
-        board.git(&["remote", "set-url", "origin", &GitDaemon::start(&self.world).url(&remote)]);
+        for service in ["upload", "receive"] {
+            let guarded = format!(r#"test -n "${REMOTE_KEY}" && git {service}-pack"#);
+            board.git(&["config", &format!("remote.origin.{service}pack"), &guarded]);
+        }
         (board, remote)
     }
 
@@ -93,7 +99,7 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
         let subscribed = self.limit.is_some_and(|limit| limit.cli == Cli::ClaudeCode);
         let claude_key = if subscribed { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
         let mut tick = self.world.foundation(&["--verbose"]);
-        tick.envs([claude_key, "MOCK_API_KEY", "GEMINI_API_KEY"].map(|name| (name, "dummy")));
+        tick.envs([claude_key, "MOCK_API_KEY", "GEMINI_API_KEY", REMOTE_KEY].map(|name| (name, "dummy")));
         tick.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &self.model.url)));
         tick.envs(
             ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"]
@@ -235,24 +241,41 @@ fn claude_code_is_ended_without_blame_when_it_passes_its_token_cap() {
     assert_eq!((board.cooling(), stage.world.processes()), (0, vec![]));
 }
 
-#[test]
-#[ignore = "starts the real CLI; use .ci/real-cli/run"]
-fn codex_commits_in_a_worktree_inside_its_sandbox_and_hands_the_card_off() {
+fn delivers_a_commit_without_access_to_the_remote(cli: Cli) -> Stage {
     let stage = Stage::new(
-        r#"touch "$HOME/outside"; echo "$KARR_BRANCH" > feature && git add feature && git commit -qm 'Add the feature' &&
-           karr handoff "$KARR_TASK" --claim "$KARR_CLAIM""#,
+        r#"touch "$HOME/outside"; git -C "$KARR_CHECKOUT" ls-remote origin || echo "$KARR_BRANCH" > feature &&
+           git add feature && git commit -qm 'Add the feature' && karr handoff "$KARR_TASK" --claim "$KARR_CLAIM""#,
         None,
     );
-    let (board, remote) =
-        stage.board(&[Cli::Codex], json!({"workspace": "worktree", "verify": "test -s feature"}));
+    let (board, remote) = stage.board(&[cli], json!({"workspace": "worktree", "verify": "test -s feature"}));
     board.commit_file("README", "shop\n");
-    board.git(&["push", "-q", "origin", "main"]);
+    board.git(&["push", "-q", remote.dir(), "main"]);
 
     stage.tick();
 
     assert_eq!(remote.statuses(), ["review"]);
-    assert_eq!(board.git(&["show", "karr/1:feature"]), "karr/1\n");
+    assert_eq!(remote.card(1)["commit"], board.git(&["rev-parse", "karr/1"]).trim());
+    assert_eq!(remote.git(&["show", "refs/karr-work/1:feature"]), "karr/1\n");
     assert_eq!(board.git(&["log", "--format=%s", "main"]), "Add README\n");
     assert!(!board.path.join("feature").exists(), "the owner's checkout is untouched");
+    stage
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn claude_code_delivers_a_commit_without_access_to_the_remote() {
+    delivers_a_commit_without_access_to_the_remote(Cli::ClaudeCode);
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn codex_delivers_a_commit_from_inside_its_sandbox_without_access_to_the_remote() {
+    let stage = delivers_a_commit_without_access_to_the_remote(Cli::Codex);
     assert!(!stage.world.home.join("outside").exists(), "the sandbox was off");
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn gemini_delivers_a_commit_without_access_to_the_remote() {
+    delivers_a_commit_without_access_to_the_remote(Cli::Gemini);
 }

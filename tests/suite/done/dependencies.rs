@@ -1,0 +1,54 @@
+//! A card has the code of the cards that it depends on.
+
+use super::*;
+
+/// Cards 1 and 2 are delivered by this command, and card 3 depends on both.
+fn two_delivered(world: &World, command: &str) -> Repo {
+    let board = board(world, 3, json!({"command": format!("{COUNT}{command}{FINISH_TASK}")}));
+    board.put_card(3, json!({"depends_on": [1, 2]}));
+    (0..3).for_each(|_| drop(world.tick()));
+    assert_eq!(board.statuses(), ["review", "review", "todo"]);
+    board
+}
+
+#[test]
+fn the_commits_of_dependencies_are_merged_unless_the_base_has_them_even_squashed() {
+    let world = World::new();
+    let board = two_delivered(&world, COMMIT);
+    board.git(&["merge", "-q", "--squash", "karr/1"]);
+    board.git(&["commit", "-qm", "Squash"]);
+    board.commit_file("card1", "changed since\n");
+    board.does("move 1,2 done");
+    world.tick();
+    assert_eq!(files(&board, "karr/3"), ["README", "card1", "card2", "card3"]);
+    assert_eq!(board.git(&["show", "karr/3:card1"]), "changed since\n");
+    assert!(!board.git(&["log", "--format=%s", "karr/3"]).contains("Card 1"));
+}
+
+#[test]
+fn dependencies_that_conflict_are_the_agents_to_merge_and_it_cannot_skip_that() {
+    let world = World::new();
+    let board = two_delivered(&world, r#"echo "$KARR_TASK" > README; git commit -qam Edit; "#);
+    board.does("move 1,2 done");
+    let command = r#"printf %s "$PROMPT" > "$OUT/prompt"; git merge --abort; karr handoff 3 2> "$OUT/said"
+        git merge -q -Xours --no-edit $(git -C "$KARR_CHECKOUT" rev-parse karr/2) && karr handoff 3"#;
+    board.settings(settings(json!({"command": command})));
+    world.tick();
+    assert_says(&world.read("prompt"), "brings in the work of card #2");
+    assert_says(&world.read("said"), "it lacks the work of card #2");
+    assert_eq!(board.card(3)["status"], "review");
+}
+
+#[test]
+fn a_dependency_that_was_archived_unmerged_holds_the_card_until_it_is_merged() {
+    let world = World::new();
+    let board = two_delivered(&world, COMMIT);
+    board.does("move 1 done");
+    board.does("archive 2");
+    world.tick();
+    assert_eq!(world.runs().len(), 2);
+    assert_says(&world.kf(&["digest"]).stdout, "#2, which was archived with its work unmerged");
+    board.git(&["merge", "-q", "karr/2"]);
+    world.tick();
+    assert_eq!(files(&board, "karr/3"), ["README", "card1", "card2", "card3"]);
+}

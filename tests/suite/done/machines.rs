@@ -1,0 +1,123 @@
+//! A card's work travels with a shared board.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+/// One board on two machines.
+struct Pair {
+    world: World,
+    here: Repo,
+    there: Repo,
+    remote: Repo,
+    config_there: String,
+}
+
+impl Pair {
+    fn new(count: usize) -> Pair {
+        let world = World::new();
+        let here = board(&world, count, json!({}));
+        let remote = world.remote_for(&here);
+        here.git(&["push", "-q", "origin", "main"]);
+        let there = world.clone_of(&remote, "there");
+        let config_there = world.machine("south", json!({"dirs": [there.path]}));
+        Pair { world, here, there, remote, config_there }
+    }
+
+    fn run_here(&self, command: &str) -> Done {
+        self.here.settings(settings(json!({"command": command})));
+        self.world.foundation(&[]).env("SHOP_TOKEN", "made-up-value-4711").run().ok()
+    }
+
+    fn run_there(&self, command: &str) -> Done {
+        self.there.settings(settings(json!({"command": command})));
+        self.world.kf(&["--config", &self.config_there])
+    }
+
+    fn shared_files(&self) -> Vec<String> {
+        files(&self.remote, "refs/karr-work/1")
+    }
+}
+
+fn add(file: &str) -> String {
+    format!("touch {file}; git add -A; git commit -qm {file}; ")
+}
+
+#[test]
+fn each_machine_goes_on_from_the_others_work_and_no_branch_is_pushed() {
+    let pair = Pair::new(1);
+    pair.run_here(&add("a"));
+    pair.run_there(&add("b"));
+    pair.run_here(&format!("{}{FINISH_TASK}", add("c")));
+    assert_eq!(pair.here.git(&["log", "--format=%s", "karr/1"]), "c\nb\na\nAdd README\n");
+    assert_eq!(pair.remote.card(1)["commit"], pair.remote.git(&["rev-parse", "refs/karr-work/1"]).trim());
+    assert_eq!(pair.remote.refs("refs/heads"), ["refs/heads/main"]);
+}
+
+#[test]
+fn what_a_reviewer_pushed_and_what_the_owner_committed_are_merged() {
+    let pair = Pair::new(1);
+    pair.run_here(&format!("{}{FINISH_TASK}", add("a")));
+    pair.here.git(&["push", "-q", "origin", "karr/1"]);
+    pair.there.git(&["fetch", "-q"]);
+    for (repo, file) in [(&pair.there, "reviewers"), (&pair.here, "owners")] {
+        repo.git(&["switch", "-q", "karr/1"]);
+        repo.commit_file(file, "");
+    }
+    pair.there.git(&["push", "-q", "origin", "karr/1"]);
+    pair.here.git(&["switch", "-q", "main"]);
+    pair.here.does("move 1 todo");
+    pair.run_here(&add("b"));
+    assert_eq!(pair.shared_files(), ["README", "a", "b", "owners", "reviewers"]);
+}
+
+#[test]
+fn work_that_one_machine_rewrote_does_not_come_back_from_the_other() {
+    let pair = Pair::new(1);
+    pair.run_here(&add("wrong"));
+    pair.run_there(&format!("git reset -q --hard HEAD^; {}", add("right")));
+    pair.run_here(&add("more"));
+    assert_eq!(pair.shared_files(), ["README", "more", "right"]);
+    assert_eq!(pair.here.git(&["for-each-ref", "--format=%(subject)", "refs/karr-local/kept"]), "wrong\n");
+}
+
+#[test]
+fn work_that_ever_held_a_secret_stays_on_its_machine_and_the_card_says_so() {
+    let pair = Pair::new(1);
+    pair.run_here(&format!(r#"echo "$SHOP_TOKEN" > key; {}rm key; {}"#, add("a"), add("b")));
+    assert!(pair.remote.refs("refs/karr-work").is_empty());
+    assert_says(&body(&pair.remote, 1), "a commit contains the value of SHOP_TOKEN");
+    assert!(pair.remote.card(1)["work_on"].is_string());
+
+    pair.run_here(&format!("git reset -q --hard HEAD^^; {}", add("clean")));
+    assert!(pair.shared_files() == ["README", "clean"] && pair.remote.card(1)["work_on"].is_null());
+}
+
+#[test]
+fn a_refused_work_ref_stops_nothing_but_a_dependent_card_on_another_machine() {
+    let pair = Pair::new(2);
+    pair.here.does("edit 2 --add-depends-on 1");
+    let hook = pair.remote.path.join("hooks/update");
+    write(&hook, "#!/bin/sh\ncase $1 in refs/karr-work*) exit 1;; esac\n");
+    fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+    pair.run_here(&format!("{}{FINISH_TASK}", add("a")));
+    assert_eq!(pair.remote.statuses(), ["review", "todo"]);
+    assert_says(&body(&pair.remote, 1), "Its work is only on ");
+
+    pair.here.does("move 1 done");
+    pair.run_there(COUNT);
+    assert!(pair.world.runs().is_empty());
+    pair.run_here(&add("b"));
+    assert_eq!(files(&pair.here, "karr/2"), ["README", "a", "b"]);
+}
+
+#[test]
+fn a_dependency_that_another_machine_delivered_brings_its_code() {
+    let pair = Pair::new(2);
+    pair.here.does("edit 2 --add-depends-on 1");
+    pair.run_here(&format!("{}{FINISH_TASK}", add("a")));
+    pair.here.does("move 1 done");
+    pair.run_there(&add("b"));
+    assert_eq!(files(&pair.there, "karr/2"), ["README", "a", "b"]);
+}

@@ -1,0 +1,114 @@
+//! Somebody else's word on a card ends its run and its delivery. The work is kept, and nothing is charged.
+
+use super::*;
+
+const SHIP: &str = r#"touch "$OUT/shipped""#;
+
+#[track_caller]
+fn assert_withdrawn(world: &World, board: &Repo, why: &str) {
+    assert_says(&world.kf(&["logs", "shop"]).stdout, &format!("VETO task#1 -- {why}"));
+    assert_eq!((files(board, "karr/1"), world.processes()), (vec!["README".into(), "card1".into()], vec![]));
+    assert!(!world.out.join("shipped").exists() && board.cards().iter().all(|card| card["commit"].is_null()));
+    assert_eq!((&board.state()["attempts"], board.cooling()), (&json!({}), 0));
+}
+
+#[test]
+fn each_way_of_saying_no_ends_the_agent_even_after_its_handoff() {
+    for (line, why) in [
+        ("edit 1 --block no", "somebody blocked the card"),
+        ("archive 1", "somebody archived the card"),
+        ("delete 1 --yes", "somebody deleted the card"),
+        ("move 1 done", "somebody finished the card"),
+        ("move 1 backlog", "somebody moved the card to backlog"),
+        ("edit 1 --claim ann", "ann claimed the card"),
+    ] {
+        let world = World::new();
+        let command = format!("{COMMIT}env -u KARR_CLAIM karr move 1 done; {COUNT} sleep 600");
+        let board = board(&world, 1, json!({"command": command, "on_done": SHIP}));
+        let tick = world.foundation(&[]).start();
+        until(|| world.runs().len() == 1);
+        board.does(line);
+        tick.wait().ok();
+        assert_withdrawn(&world, &board, why);
+    }
+}
+
+#[test]
+fn a_note_is_no_veto_and_is_kept() {
+    let world = World::new();
+    let board = board(&world, 1, json!({"command": format!("{COUNT}{WAIT_FOR_GO}{COMMIT}{FINISH_TASK}")}));
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    board.does("edit 1 -a hint --priority high");
+    world.go();
+    tick.wait().ok();
+    assert_eq!((board.statuses(), body(&board, 1)), (vec!["review".into()], "hint".into()));
+}
+
+#[test]
+fn a_run_cannot_undo_a_veto() {
+    let world = World::new();
+    let command = format!("{COMMIT}{AS_PERSON}karr edit 1 --block no; karr edit 1 --unblock; {FINISH_TASK}");
+    let board = board(&world, 1, json!({"command": command, "on_done": SHIP}));
+    world.tick();
+    assert_withdrawn(&world, &board, "somebody blocked the card");
+    assert_eq!(board.card(1)["block_reason"], "no");
+}
+
+#[test]
+fn a_block_on_the_remote_just_before_the_check_passes_ships_nothing() {
+    let world = World::new();
+    let verify = format!(r#"cd "$OUT/../other"; {AS_PERSON}karr edit 1 --block no"#);
+    let command = format!("{COMMIT}{FINISH_TASK}");
+    let board = board(&world, 1, json!({"command": command, "verify": verify, "on_done": SHIP}));
+    world.clone_of(&world.remote_for(&board), "other");
+    world.tick();
+    assert_withdrawn(&world, &board, "somebody blocked the card");
+}
+
+#[test]
+fn a_block_on_the_remote_ends_a_run_that_never_asks() {
+    let world = World::new();
+    let board = board(&world, 1, json!({"command": format!("{COMMIT}{COUNT} sleep 600")}));
+    let other = world.clone_of(&world.remote_for(&board), "other");
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    other.does("edit 1 --block no");
+    tick.wait().ok();
+    assert_withdrawn(&world, &board, "somebody blocked the card");
+}
+
+#[test]
+fn a_run_whose_lease_was_taken_delivers_nothing_and_leaves_that_lease_alone() {
+    let world = World::new();
+    let command = format!("{COMMIT}{COUNT}{WAIT_FOR_GO}{FINISH_TASK}");
+    let board = board(&world, 1, json!({"command": command, "on_done": SHIP}));
+    let remote = world.remote_for(&board);
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    // The same host name and claim, as on two machines that were set up from one image.
+    let ours: Value = serde_json::from_str(&remote.blob("refs/karr-lease/1")).unwrap();
+    remote.put(&[("refs/karr-lease/1", overlay(ours, &json!({"run": "another"})).to_string())]);
+    world.go();
+    tick.wait().ok();
+    assert_withdrawn(&world, &board, "a run on ");
+    assert_says(&remote.blob("refs/karr-lease/1"), "another");
+    assert!(remote.refs("refs/karr-work").is_empty());
+}
+
+#[test]
+fn a_lease_is_renewed_while_its_card_is_in_hand() {
+    let world = World::new();
+    // Each command may take this long, and the lease lasts little longer than one of them.
+    let wait = format!("{COUNT}{WAIT_FOR_GO}");
+    let board = board(&world, 1, json!({"max_runtime": 20, "command": format!("{wait}{FINISH_TASK}")}));
+    let remote = world.remote_for(&board);
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    let first = remote.blob("refs/karr-lease/1");
+    until(|| remote.refs("refs/karr-lease").is_empty() || remote.blob("refs/karr-lease/1") != first);
+    assert_eq!(remote.refs("refs/karr-lease").len(), 1);
+    world.go();
+    tick.wait().ok();
+    assert!(remote.refs("refs/karr-lease").is_empty());
+}
