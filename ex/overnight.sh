@@ -54,4 +54,4 @@ say "In the morning: a tested branch for each card, and the checkout as it was l
 show karr --dir shop list
 show git -C origin.git branch
 show git -C shop status --short --branch
-show git -C shop worktree list
+show karr --dir shop show 2

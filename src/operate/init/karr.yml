@@ -8,10 +8,10 @@ mode: ticket
 
 {workspace}
 
-# Runs once in a new worktree.
+# Runs once in a new worktree, and before each check.
 # setup: npm ci
 
-# A card that the agent calls finished comes back unless this passes.
+# A card that the agent calls finished comes back unless this passes. With worktrees it runs in a fresh checkout.
 # verify: npm test
 
 # Runs once a card has passed.
