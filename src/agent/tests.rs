@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use chrono::DateTime;
 
 use super::*;
-use crate::classify::Class;
+use crate::classify::{Cards, Class};
 use crate::process::Ending;
 
 fn capture(name: &str) -> String {
@@ -36,7 +36,7 @@ fn read(kind: &str, output: impl AsRef<[u8]>) -> (Transcript, String) {
 }
 
 fn class(kind: &str, output: &str, ending: Ending) -> Option<Class> {
-    read(kind, output).0.judge(ending, false, &[], now()).fault.map(|fault| fault.class)
+    read(kind, output).0.judge(ending, Cards::Unchanged, &[], now()).fault.map(|fault| fault.class)
 }
 
 fn agent(kind: &str, definition: AgentDefinition) -> Agent {
@@ -176,15 +176,16 @@ fn a_run_that_is_ended_at_work_is_not_scanned() {
 
 #[test]
 fn an_error_in_the_output_is_excused_when_the_board_moved() {
-    let verdict = read("shell", "rate limit reached\n").0.judge(Ending::Exited(0), true, &[], now());
+    let verdict = read("shell", "rate limit reached\n").0.judge(Ending::Exited(0), Cards::Moved, &[], now());
     assert_eq!((verdict.fault, verdict.excused.as_deref()), (None, Some("rate limit")));
 }
 
 #[test]
 fn a_boards_own_pattern_is_a_plain_substring_and_never_matches_the_models_words() {
     let patterns = ["Gateway (EU) asleep".to_owned(), "task is done".to_owned(), String::new()];
-    let judge =
-        |kind, output: &str| read(kind, output).0.judge(Ending::Exited(0), false, &patterns, now()).fault;
+    let judge = |kind, output: &str| {
+        read(kind, output).0.judge(Ending::Exited(0), Cards::Unchanged, &patterns, now()).fault
+    };
     let fault = judge("shell", "the GATEWAY (eu) asleep, try again in 5m\n").unwrap();
     assert_eq!((fault.class, fault.label.as_str()), (Class::Custom, "Gateway (EU) asleep"));
     assert_eq!(fault.reset_at, Some(now() + chrono::TimeDelta::minutes(5)));
@@ -197,7 +198,7 @@ fn a_boards_own_pattern_is_a_plain_substring_and_never_matches_the_models_words(
 fn denied_permissions_are_named() {
     let transcript = read("claude-code", capture("claude-code/success-tool-denied.txt")).0;
     assert_eq!(
-        transcript.judge(Ending::Exited(0), false, &[], now()).denied,
+        transcript.judge(Ending::Exited(0), Cards::Unchanged, &[], now()).denied,
         ["Bash: git update-ref refs/karr/x HEAD"]
     );
 }
@@ -205,7 +206,7 @@ fn denied_permissions_are_named() {
 #[test]
 fn a_reserve_holds_until_the_reset_once_less_than_it_is_left() {
     let transcript = read("claude-code", capture("claude-code/success-near-limit.txt")).0;
-    let verdict = transcript.judge(Ending::Exited(0), true, &[], now());
+    let verdict = transcript.judge(Ending::Exited(0), Cards::Moved, &[], now());
     let until = |reserve| {
         agent("claude-code", AgentDefinition { reserve, ..AgentDefinition::default() })
             .reserve_until(&verdict, now())
@@ -229,7 +230,8 @@ fn damaged_output_still_gets_a_verdict_that_is_safe_to_print_and_to_wait_for() {
                 let at = random.usize(..output.len() - 3);
                 output.splice(at..at + random.usize(..3), random.choice(noise).unwrap().iter().copied());
             }
-            let fault = read(kind, &output).0.judge(Ending::Exited(1), false, &[], now()).fault.unwrap();
+            let fault =
+                read(kind, &output).0.judge(Ending::Exited(1), Cards::Unchanged, &[], now()).fault.unwrap();
             assert!(!fault.line.unwrap_or_default().contains(char::is_control));
             assert!(fault.reset_at.is_none_or(|reset| reset > now() && (reset - now()).num_days() <= 8));
         }

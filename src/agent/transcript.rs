@@ -59,7 +59,13 @@ impl Transcript {
         }
     }
 
-    pub fn judge(&self, ending: Ending, moved: bool, error_patterns: &[String], now: Time) -> Verdict {
+    pub fn judge(
+        &self,
+        ending: Ending,
+        cards: classify::Cards,
+        error_patterns: &[String],
+        now: Time,
+    ) -> Verdict {
         let (account, output) = match &self.0 {
             Output::Plain(tail) => {
                 let output = tail.text();
@@ -67,7 +73,7 @@ impl Transcript {
             }
             Output::Events(stream) => (stream.account().clone(), stream.other_lines()),
         };
-        classify::judge(Evidence { ending, moved, account, output: &output }, error_patterns, now)
+        classify::judge(Evidence { ending, cards, account, output: &output }, error_patterns, now)
     }
 }
 

@@ -130,7 +130,7 @@ impl Board {
     }
 
     fn entry(&self, actor: &Actor, action: Action, card: &Card) -> Entry {
-        let surviving = Some(card).filter(|_| action != Action::Delete);
+        let surviving = if action == Action::Delete { None } else { Some(card) };
         let agent = actor.claim.clone().or_else(|| surviving?.claimed_by.clone());
         Entry {
             action: action.name().to_owned(),

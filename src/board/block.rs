@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Blocker {
     /// A person, an agent, or a cap on the card's runs. Only a person lifts such a block.
     #[default]
     Hand,
     /// The card is finished, but its work did not get where it should.
     OnDone,
-    Triage,
+    /// The job of this name, which has the card worked for ends of its own.
+    Job(String),
     /// The answer to this question lifts it.
     Question(u64),
 }
@@ -19,8 +20,11 @@ impl Blocker {
         Some(match text {
             "hand" => Blocker::Hand,
             "on_done" => Blocker::OnDone,
-            "triage" => Blocker::Triage,
-            _ => Blocker::Question(text.strip_prefix("question ")?.parse().ok()?),
+            _ => match text.split_once(' ')? {
+                ("job", name) => Blocker::Job(name.to_owned()),
+                ("question", id) => Blocker::Question(id.parse().ok()?),
+                _ => return None,
+            },
         })
     }
 
@@ -28,7 +32,7 @@ impl Blocker {
     pub(super) fn of_format_1(reason: Option<&str>) -> Blocker {
         match reason.unwrap_or_default() {
             reason if reason.starts_with("on_done failed (") => Blocker::OnDone,
-            reason if reason.starts_with("triage: ") => Blocker::Triage,
+            reason if reason.starts_with("triage: ") => Blocker::Job("triage".to_owned()),
             reason => {
                 let rest = reason.strip_prefix("waiting for the answer to question #");
                 let id = rest.and_then(|rest| rest.split_once(':')?.0.parse().ok());
@@ -43,7 +47,7 @@ impl fmt::Display for Blocker {
         match self {
             Blocker::Hand => f.write_str("hand"),
             Blocker::OnDone => f.write_str("on_done"),
-            Blocker::Triage => f.write_str("triage"),
+            Blocker::Job(name) => write!(f, "job {name}"),
             Blocker::Question(id) => write!(f, "question {id}"),
         }
     }

@@ -362,7 +362,7 @@ mod tests {
     fn who_blocked_a_card_is_a_field_that_format_1_gets_from_the_reason() {
         for (reason, blocker) in [
             ("on_done failed (exit=1: no)", Blocker::OnDone),
-            ("triage: the agent timed out", Blocker::Triage),
+            ("triage: the agent timed out", Blocker::Job("triage".to_owned())),
             ("waiting for the answer to question #3: Which?", Blocker::Question(3)),
         ] {
             let mut card = parse(&format!("blocked: true\nblock_reason: '{reason}'")).unwrap();
@@ -372,7 +372,7 @@ mod tests {
             card.unblock();
             card.block(reason);
             assert_eq!(reread(&card), Blocker::Hand, "a person may choose the same words");
-            card.block_as(blocker, "other words");
+            card.block_as(blocker.clone(), "other words");
             assert_eq!(reread(&card), blocker);
         }
         assert!(parse("blocked_by: [4]").unwrap().to_text().unwrap().contains("blocked_by"));

@@ -30,8 +30,10 @@ impl FromStr for Link {
             let is_name = board.starts_with(|c: char| c != '.' && c != '-')
                 && board.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
             let digits = card.strip_prefix(['k', 'K']).unwrap_or(card);
-            let card = digits.parse().ok().filter(|_| is_name && !digits.starts_with('+'))?;
-            Some(Link { board: board.to_owned(), card })
+            if !is_name || digits.starts_with('+') {
+                return None;
+            }
+            Some(Link { board: board.to_owned(), card: digits.parse().ok()? })
         });
         link.context("write a link as BOARD#ID, where BOARD is the name of the repository's directory")
     }

@@ -86,7 +86,7 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
         merger.lost.push("claim".to_owned());
     }
     let (blocked, block_reason, blocker) =
-        merger.field("blocked", sides.map(|card| (card.blocked, &card.block_reason, card.blocker)));
+        merger.field("blocked", sides.map(|card| (card.blocked, &card.block_reason, &card.blocker)));
     let mut text = |name: &str, get: fn(&Card) -> &String| merger.field(name, sides.map(get)).clone();
     let (title, priority) = (text("title", |card| &card.title), text("priority", |card| &card.priority));
     let (class, created) = (text("class", |card| &card.class), text("created", |card| &card.created));
@@ -109,7 +109,7 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
         due: merger.field("due", sides.map(|card| &card.due)).clone(),
         blocked,
         block_reason: block_reason.clone(),
-        blocker,
+        blocker: blocker.clone(),
         tags: merge_sets(sides.map(|card| card.tags.as_slice())),
         depends_on: merge_sets(sides.map(|card| card.depends_on.as_slice())),
         parent: merger.field("parent", sides.map(|card| card.parent)),

@@ -59,7 +59,7 @@ pub(super) fn within_board(name: &str) -> &str {
 /// The id in a ref's name. Only the one spelling counts, so that no card has two refs.
 pub(super) fn id_between(name: &str, prefix: &str, suffix: &str) -> Option<CardId> {
     let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
-    digits.parse().ok().filter(|_| digits == "0" || !digits.starts_with(['0', '+']))
+    if digits == "0" || !digits.starts_with(['0', '+']) { digits.parse().ok() } else { None }
 }
 
 pub(super) fn card_ref(id: CardId) -> String {

@@ -86,9 +86,10 @@ impl Board {
         versions: Versions<'a>,
         encoding: Encoding,
     ) -> Option<(Versions<'a>, Card)> {
-        let id = Kind::of(versions.name)
-            .card()
-            .filter(|_| versions.base.is_none() && versions.step() == Step::Conflict)?;
+        if versions.base.is_some() || versions.step() != Step::Conflict {
+            return None;
+        }
+        let id = Kind::of(versions.name).card()?;
         let read = |version: Option<Oid>| self.card_at(id, version?, encoding).ok()?;
         let ours = read(versions.local)?;
         // Without a mirror entry they may still be one card. A clone with no mirror at all got its refs by other
@@ -145,7 +146,10 @@ impl Board {
     fn redirect_entries(&self, versions: &Versions, moves: &Moves) -> Result<()> {
         let published = versions.base.and_then(|base| self.repo.text(base).ok()).unwrap_or_default();
         let redirected = |line: &str| {
-            let entry = Entry::parse(line, Encoding::Single).filter(|_| !published.contains(line))?;
+            if published.contains(line) {
+                return None;
+            }
+            let entry = Entry::parse(line, Encoding::Single)?;
             serde_json::to_string(&Entry { task_id: *moves.get(&entry.task_id)?, ..entry }).ok()
         };
         let rewrite = |text: &str| {

@@ -172,7 +172,7 @@ impl<'a> Resolver<'a> {
 
     /// A version that cannot be read never replaces one that can. The next local write replaces it instead.
     fn refuse_malformed(&self, versions: &Versions, step: Step, error: &anyhow::Error) -> Result<Outcome> {
-        let Some(remote) = versions.remote.filter(|_| step == Step::Conflict) else {
+        let (Some(remote), Step::Conflict) = (versions.remote, step) else {
             tracing::warn!(
                 "on the remote, {error:#}. This clone keeps its version, and publishes it with its next change"
             );

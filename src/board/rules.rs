@@ -89,7 +89,7 @@ pub fn change_status(
 pub fn pick_order(config: &BoardConfig, a: &Card, b: &Card) -> Ordering {
     fn key<'a>(config: &BoardConfig, card: &'a Card) -> impl Ord + 'a {
         let class = |name: &str| config.classes.iter().position(|class| class == name);
-        let due = card.due.as_deref().filter(|_| card.class == "fixed-date");
+        let due = if card.class == "fixed-date" { card.due.as_deref() } else { None };
         let class = class(&card.class).or_else(|| class("standard")).unwrap_or(0);
         (class, due.is_none(), due, config.priority_rank(&card.priority), card.id)
     }

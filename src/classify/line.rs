@@ -113,8 +113,7 @@ fn error_in_event(event: &Value) -> Option<&'static Row> {
     }
     // The bare body of an HTTP error has no `type`, unlike the events of a stream.
     let is_body = event.get("type").is_none() && event.get("role").is_none() && event.get("level").is_none();
-    let message = event["message"].as_str().or(event["detail"].as_str()).filter(|_| is_body)?;
-    error_in(message)
+    if is_body { error_in(event["message"].as_str().or(event["detail"].as_str())?) } else { None }
 }
 
 /// On model-labelled lines. Run with `--nocapture` for the figures.

@@ -16,4 +16,4 @@ pub use class::{Blame, Class};
 pub use line::json_object;
 pub use report::{Account, Conclusion, Report, Trouble, Usage, Window};
 pub use reset::is_believable;
-pub use verdict::{Evidence, Fault, Verdict, judge};
+pub use verdict::{Cards, Evidence, Fault, Verdict, judge};

@@ -7,11 +7,18 @@ use super::{Account, Class, Conclusion, Report, Usage, Window, scan};
 use crate::base::clock::Time;
 use crate::process::Ending;
 
+/// Whether a run changed a card, which shows that it could work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cards {
+    Moved,
+    Unchanged,
+}
+
 /// What is known when a run is over.
 pub struct Evidence<'a> {
     pub ending: Ending,
     /// Whether a card changed.
-    pub moved: bool,
+    pub cards: Cards,
     pub account: Account,
     /// The end of the output. Of a stream, only the lines that are no events.
     pub output: &'a str,
@@ -73,7 +80,7 @@ pub fn judge(evidence: Evidence, error_patterns: &[String], now: Time) -> Verdic
 }
 
 fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
-    let &Evidence { ending, moved, ref account, output } = evidence;
+    let &Evidence { ending, cards, ref account, output } = evidence;
     let exit_label = format!("exit={}", ending.exit_code());
     let bare = |class, label: &str| Fault { class, label: label.to_owned(), line: None, reset_at: None };
     let last_event = || {
@@ -101,13 +108,13 @@ fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
         }
         (Ending::Exited(_), None) if scan::ends_with_cap(output) => Finding::Capped,
         (Ending::Exited(0), None) => match last_event().or_else(|| scan::output(output, patterns, now)) {
-            Some(fault) if moved => Finding::Excused(fault),
+            Some(fault) if cards == Cards::Moved => Finding::Excused(fault),
             Some(fault) => Finding::Failed(fault),
             None => Finding::Clean,
         },
         (Ending::Exited(_) | Ending::Signalled(_), None) => {
             let fault = last_event()
-                .or_else(|| scan::refusal(output).filter(|_| !moved))
+                .or_else(|| if cards == Cards::Moved { None } else { scan::refusal(output) })
                 .or_else(|| scan::output(output, patterns, now))
                 .unwrap_or_else(|| scan::unexplained(Class::Exit, &exit_label, output));
             Finding::Failed(Fault { label: exit_label, ..fault })

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::console::outln;
 use crate::agent::{Kind, Transcript};
 use crate::base::clock::{self, Time};
-use crate::classify::Class;
+use crate::classify::{Cards, Class};
 use crate::process::Ending;
 
 /// Judge a saved agent output, as a run that moved no card
@@ -66,8 +66,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .with_context(|| format!("cannot read {}", path.display()))?,
         None => read(io::stdin(), args.kind).context("cannot read standard input")?,
     };
-    let verdict =
-        transcript.judge(Ending::Exited(args.exit.into()), false, &[], args.now.unwrap_or_else(clock::now));
+    let verdict = transcript.judge(
+        Ending::Exited(args.exit.into()),
+        Cards::Unchanged,
+        &[],
+        args.now.unwrap_or_else(clock::now),
+    );
     let fault = verdict.fault.as_ref();
     let answer = Answer {
         class: fault.map(|fault| fault.class),

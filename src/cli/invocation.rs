@@ -33,10 +33,10 @@ impl Invocation {
     /// The config's absolute path, and what it is to be read against.
     pub fn config_place(&self) -> Result<(PathBuf, Surroundings)> {
         let named = |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let inherited = named(CONFIG_VARIABLE).filter(|_| self.config.is_none());
-        let base = match named(BASE_VARIABLE).filter(|_| inherited.is_some()) {
-            Some(base) => base,
-            None => env::current_dir().context("the current directory is gone; change to another")?,
+        let inherited = if self.config.is_none() { named(CONFIG_VARIABLE) } else { None };
+        let base = match named(BASE_VARIABLE) {
+            Some(base) if inherited.is_some() => base,
+            _ => env::current_dir().context("the current directory is gone; change to another")?,
         };
         let home = env::home_dir().context("there is no home directory; set HOME")?;
         let surroundings = Surroundings { home, base, variable: |name| env::var(name).ok() };

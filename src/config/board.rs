@@ -34,10 +34,12 @@ pub enum OnIdle {
     AlwaysRun,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, serde::Serialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
 pub enum Workspace {
+    /// The agent and the checks run in the owner's checkout.
     Checkout,
+    /// The agent has a clone, and the checks a fresh checkout of its commit.
     Worktree,
 }
 

@@ -6,9 +6,10 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::next::{Facts, Step, next};
-use super::{Delivery, Kind, Stage, Store, card, checks};
+use super::{Delivery, Stage, Store, card, checks};
 use crate::base::clock;
 use crate::base::lock::Lock;
+use crate::config::Workspace;
 use crate::exec::Interrupted;
 use crate::run::{Hold, Pass, Veto};
 
@@ -27,7 +28,7 @@ pub fn advance(pass: &mut Pass, mut delivery: Delivery, mut looked: Option<Insta
     if pass.remote.lease() != lease {
         pass.remote.hold(lease);
     }
-    pass.log_apart((delivery.run.workspace == Kind::Worktree).then_some(id))?;
+    pass.log_apart((delivery.run.workspace == Workspace::Worktree).then_some(id))?;
     let mut turn = None;
     loop {
         if pass.machine.stop.signal().is_some() {
@@ -39,7 +40,7 @@ pub fn advance(pass: &mut Pass, mut delivery: Delivery, mut looked: Option<Insta
             turn = Some(Lock::wait(&pass.checkout.private.join("on-done.lock"))?);
         }
         let away = look_if_needed(pass, &delivery, &mut looked);
-        let step = next(&delivery, &facts(pass, &delivery, away.is_some())?);
+        let step = next(&delivery, &facts(pass, &delivery, away.as_ref())?);
         if matches!(step, Step::Verify | Step::RunOnDone) {
             looked = None;
         }
@@ -87,7 +88,8 @@ fn look_if_needed(pass: &Pass, delivery: &Delivery, looked: &mut Option<Instant>
     away
 }
 
-fn facts(pass: &Pass, delivery: &Delivery, is_remote_away: bool) -> Result<Facts> {
+fn facts(pass: &Pass, delivery: &Delivery, away: Option<&Hold>) -> Result<Facts> {
+    let is_remote_away = away.is_some();
     let Some(board) = &pass.checkout.board else {
         return Ok(Facts { veto: Some(Veto::Deleted), is_written: false, is_remote_away });
     };

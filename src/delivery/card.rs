@@ -17,8 +17,10 @@ impl Delivery {
         if let Stage::Failed(feedback) = &self.stage {
             return card.body.ends_with(&feedback.note);
         }
-        let names_the_commit =
-            self.work.as_ref().is_none_or(|work| card.field(Field::Commit) == Some(&work.commit.to_string()));
+        let names_the_commit = self
+            .change
+            .as_ref()
+            .is_none_or(|change| card.field(Field::Commit) == Some(&change.commit.to_string()));
         card.status == self.target && card.claimed_by.is_none() && names_the_commit
     }
 }
@@ -38,9 +40,9 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
         let claim = config.requires_claim(&delivery.target).then_some(delivery.standing.claim());
         change_status(card, config, &delivery.target, claim, now)?;
         card.release();
-        if let Some(work) = &delivery.work {
+        if let Some(change) = &delivery.change {
             card.set_field(Field::Branch, Some(workspace::branch(card.id)));
-            card.set_field(Field::Commit, Some(work.commit.to_string()));
+            card.set_field(Field::Commit, Some(change.commit.to_string()));
         }
         Ok(veto.is_none())
     })?;
@@ -103,8 +105,8 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
     let found = pass.checkout.board.as_ref().map(|board| board.card(delivery.card)).transpose()?.flatten();
     let Some(card) = found else { return Ok(Stage::Delivered) };
     let branch = workspace::branch(card.id);
-    let news = match &delivery.work {
-        Some(work) => format!("{}, on branch {branch} at {}", card.status, work.commit.short()),
+    let news = match &delivery.change {
+        Some(change) => format!("{}, on branch {branch} at {}", card.status, change.commit.short()),
         None => card.status.clone(),
     };
     pass.event(format!("DELIVERED task#{} -- {news}", card.id));
@@ -115,7 +117,7 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
         card: card.id,
         title: card.title.clone(),
         status: card.status.clone(),
-        branch: delivery.work.is_some().then_some(branch),
+        branch: delivery.change.is_some().then_some(branch),
     };
     run::in_ledger(pass, |db| runs::record_delivery(db, &row, delivery.submitted));
     if delivery.run.handling == Handling::ByTheBoard {

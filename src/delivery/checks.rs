@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
-use super::{Cause, Delivery, Feedback, Stage, Work, card};
+use super::{Cause, Change, Delivery, Feedback, Stage, card};
 use crate::base::{clock, secrets, text};
 use crate::config::Event;
 use crate::exec::{Command, Home, Place, Ran, Role};
@@ -41,14 +41,14 @@ pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<St
         )));
     };
     let (base_branch, dependencies) = (note.base_branch, note.dependencies);
-    delivery.work = Some(Work { commit, base: note.base.unwrap_or(commit), base_branch, dependencies });
+    delivery.change = Some(Change { commit, base: note.base.unwrap_or(commit), base_branch, dependencies });
     Ok(Stage::Checking)
 }
 
 pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
-    let checked = match &delivery.work {
-        Some(work) => check_commit(pass, delivery, work, Subject::Card)?,
-        None => check_in(pass, delivery, in_checkout(pass, delivery), None, Subject::Card)?,
+    let checked = match &delivery.change {
+        Some(change) => check_commit(pass, delivery, change, Tried::Card)?,
+        None => check_in(pass, delivery, in_checkout(pass, delivery), None, Tried::Card)?,
     };
     Ok(match checked {
         Checked::Passed => Stage::Passed,
@@ -64,13 +64,13 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
     let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
         return Ok(());
     };
-    let work = Work {
+    let change = Change {
         commit: base.commit,
         base: base.commit,
         base_branch: base.name.clone(),
         dependencies: Vec::new(),
     };
-    let Checked::Failed(feedback) = check_commit(pass, delivery, &work, Subject::Base)? else {
+    let Checked::Failed(feedback) = check_commit(pass, delivery, &change, Tried::Base)? else {
         return Ok(());
     };
     let failure = format!(
@@ -98,11 +98,11 @@ pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage>
         };
         pass.runner.run(command, &mut || false)?.uninterrupted()
     };
-    let ran = match &delivery.work {
-        Some(work) => {
+    let ran = match &delivery.change {
+        Some(change) => {
             let workspaces = workspaces(pass)?;
-            let fresh = workspaces.fresh_for_owner(delivery.card, work.commit, work.base)?;
-            let ran = run(pass, at_commit(pass, delivery, fresh.dir(), work))?;
+            let fresh = workspaces.fresh_for_owner(delivery.card, change.commit, change.base)?;
+            let ran = run(pass, at_commit(pass, delivery, fresh.dir(), change))?;
             // It has done what it did, and must not run again for this.
             workspaces.close(delivery.card, fresh).unwrap_or_else(|error| warn!("{error:#}"));
             ran
@@ -118,18 +118,18 @@ pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage>
 
 /// A check of the base is no longer about the card, so nothing that happens to the card ends it.
 #[derive(Clone, Copy, PartialEq)]
-enum Subject {
+enum Tried {
     Card,
     Base,
 }
 
-fn check_commit(pass: &mut Pass, delivery: &Delivery, work: &Work, subject: Subject) -> Result<Checked> {
+fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tried) -> Result<Checked> {
     let workspaces = workspaces(pass)?;
-    pass.runner.show(format!("checking out {} for its checks", work.commit.short()));
-    match workspaces.fresh_for_checks(delivery.card, work.commit, (&work.base_branch, work.base))? {
+    pass.runner.show(format!("checking out {} for its checks", change.commit.short()));
+    match workspaces.fresh_for_checks(delivery.card, change.commit, (&change.base_branch, change.base))? {
         Ok(fresh) => {
-            let place = at_commit(pass, delivery, fresh.dir(), work);
-            check_in(pass, delivery, place, Some(workspaces.checks_home()?), subject)
+            let place = at_commit(pass, delivery, fresh.dir(), change);
+            check_in(pass, delivery, place, Some(workspaces.checks_home()?), tried)
         }
         Err(Unavailable(error)) => Ok(Checked::Failed(unfinished(
             "its submodule's commit is not published",
@@ -147,17 +147,15 @@ fn check_in(
     delivery: &Delivery,
     place: Place,
     home: Option<PathBuf>,
-    subject: Subject,
+    tried: Tried,
 ) -> Result<Checked> {
     let checks = &delivery.run.checks;
     let setup = if home.is_some() { checks.setup.as_deref() } else { None };
     for (role, script) in [(Role::Setup, setup), (Role::Verify, checks.verify.as_deref())] {
         let Some(script) = script else { continue };
-        let (card, about) = match subject {
-            Subject::Card => {
-                (Some((delivery.card, delivery.standing.clone())), format!("#{}", delivery.card))
-            }
-            Subject::Base => (None, "the base".to_owned()),
+        let (card, about) = match tried {
+            Tried::Card => (Some((delivery.card, delivery.standing.clone())), format!("#{}", delivery.card)),
+            Tried::Base => (None, "the base".to_owned()),
         };
         let command = Command {
             home: home.clone().map_or(Home::Owners, Home::Private),
@@ -188,11 +186,11 @@ fn in_checkout(pass: &Pass, delivery: &Delivery) -> Place {
     Place { dir: pass.checkout.path.clone(), ..place }.with("KARR_CHECKOUT", pass.checkout.path.display())
 }
 
-fn at_commit(pass: &Pass, delivery: &Delivery, dir: &Path, work: &Work) -> Place {
+fn at_commit(pass: &Pass, delivery: &Delivery, dir: &Path, change: &Change) -> Place {
     Place { dir: dir.to_owned(), ..delivery.run.place.clone() }
         .with("KARR_CHECKOUT", pass.checkout.path.display())
-        .with("KARR_COMMIT", work.commit)
-        .with("KARR_BASE", work.base)
+        .with("KARR_COMMIT", change.commit)
+        .with("KARR_BASE", change.base)
 }
 
 fn failed(role: Role, ran: &Ran) -> Feedback {

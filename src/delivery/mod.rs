@@ -22,7 +22,7 @@ pub use submit::Submitter;
 
 use crate::base::clock::Time;
 use crate::board::CardId;
-use crate::config::BoardSettings;
+use crate::config::{BoardSettings, Workspace};
 use crate::exec::Place;
 use crate::git::Commit;
 use crate::run::lease::Lease;
@@ -39,7 +39,7 @@ pub struct Delivery {
     /// The card as we last left it. What differs from this may be a veto.
     standing: Standing,
     /// Set once the work is known to be one commit.
-    work: Option<Work>,
+    change: Option<Change>,
     /// What its run may cost the card if a check fails.
     blame: Blame,
     pub run: Origin,
@@ -50,22 +50,15 @@ pub struct Delivery {
 pub struct Origin {
     /// Where the agent worked, and what it was told.
     pub place: Place,
-    pub workspace: Kind,
+    pub workspace: Workspace,
     checks: Checks,
     lease: Option<Lease>,
     handling: Handling,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
-    /// The checks run where the agent worked.
-    Checkout,
-    /// The work is a commit, and the checks run in a fresh checkout of it.
-    Worktree,
-}
-
+/// The commit that is delivered, and what it was built on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Work {
+struct Change {
     commit: Commit,
     base_branch: String,
     base: Commit,
@@ -131,7 +124,7 @@ impl Stage {
 impl Origin {
     pub fn new(
         place: Place,
-        workspace: Kind,
+        workspace: Workspace,
         settings: &BoardSettings,
         lease: Option<Lease>,
         handling: Handling,

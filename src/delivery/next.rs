@@ -1,6 +1,7 @@
 //! A delivery's next step. Pure.
 
-use super::{Cause, Delivery, Feedback, Kind, Stage};
+use super::{Cause, Delivery, Feedback, Stage};
+use crate::config::Workspace;
 use crate::run::Veto;
 
 /// What is true just now, beyond what the delivery says.
@@ -51,7 +52,7 @@ pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
         }
         _ if facts.is_remote_away => Step::Wait,
 
-        (Stage::Submitted, _) if delivery.run.workspace == Kind::Worktree => Step::TakeCommit,
+        (Stage::Submitted, _) if delivery.run.workspace == Workspace::Worktree => Step::TakeCommit,
         (Stage::Submitted, _) => Step::Become(Stage::Checking),
         (Stage::Checking, _) if checks.verify.is_some() => Step::Verify,
         (Stage::Checking, _) => Step::Become(Stage::Passed),
@@ -66,7 +67,7 @@ pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
 impl Delivery {
     /// The stage after a failure that has blocked the card. Only a fresh checkout can show that the base fails too.
     pub(super) fn after_block(&self, feedback: Feedback) -> Stage {
-        if feedback.cause == Cause::Check && self.run.workspace == Kind::Worktree {
+        if feedback.cause == Cause::Check && self.run.workspace == Workspace::Worktree {
             Stage::DoubtingBase(feedback)
         } else {
             Stage::Returned(feedback)
@@ -85,7 +86,7 @@ mod tests {
     use crate::run::tally::Blame;
     use crate::run::{Handling, Standing};
 
-    fn delivery(stage: &Stage, workspace: Kind, script: Option<&str>) -> Delivery {
+    fn delivery(stage: &Stage, workspace: Workspace, script: Option<&str>) -> Delivery {
         let script = script.map(str::to_owned);
         let settings = BoardSettings { verify: script.clone(), on_done: script, ..BoardSettings::default() };
         Delivery {
@@ -94,7 +95,7 @@ mod tests {
             stage: stage.clone(),
             target: "review".to_owned(),
             standing: Standing::of(&Card::default(), &BoardConfig::default(), "me", Time::UNIX_EPOCH),
-            work: None,
+            change: None,
             blame: Blame::Judged,
             run: Origin::new(Place::default(), workspace, &settings, None, Handling::ByTheBoard),
         }
@@ -126,8 +127,10 @@ mod tests {
         ];
         let calm = || Facts { veto: None, is_written: false, is_remote_away: false };
         for (stage, expected) in table {
-            let (checked, bare) =
-                (delivery(&stage, Kind::Worktree, Some("make")), delivery(&stage, Kind::Checkout, None));
+            let (checked, bare) = (
+                delivery(&stage, Workspace::Worktree, Some("make")),
+                delivery(&stage, Workspace::Checkout, None),
+            );
             let steps = [
                 next(&checked, &calm()),
                 next(&bare, &calm()),
@@ -142,7 +145,7 @@ mod tests {
         let blocked_by_us = Facts { veto: Some(Veto::Blocked), is_written: true, ..calm() };
         let after = |workspace| next(&delivery(&Failed(red()), workspace, Some("make")), &blocked_by_us);
         assert_eq!(
-            [Kind::Worktree, Kind::Checkout].map(after),
+            [Workspace::Worktree, Workspace::Checkout].map(after),
             [DoubtingBase(red()), Returned(red())].map(Become)
         );
     }

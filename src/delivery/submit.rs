@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::{Delivery, Kind, Origin, Stage, Store};
+use super::{Delivery, Origin, Stage, Store};
 use crate::base::clock;
 use crate::board::{BoardConfig, CardId};
+use crate::config::Workspace;
 use crate::run::tally::Blame;
 use crate::run::{Handling, Judged, Standing, Submissions, Veto};
 use crate::workspace::{Note, Worktree};
@@ -20,7 +21,7 @@ pub struct Submitter {
 
 impl Submissions for Submitter {
     fn submit(&self, card: CardId, standing: Standing, asked: &str, config: &BoardConfig) -> Result<()> {
-        if self.run.workspace == Kind::Worktree
+        if self.run.workspace == Workspace::Worktree
             && let Some(why) = Worktree::at(card, self.run.place.dir.clone()).why_unfinished(&self.note)?
         {
             bail!(
@@ -66,13 +67,13 @@ impl Delivery {
         let review = config.review_status(skip_statuses);
         let (stage, target) = match run.workspace {
             // With worktrees, done means merged.
-            Kind::Worktree => (Stage::Submitted, review.unwrap_or(config.final_status())),
+            Workspace::Worktree => (Stage::Submitted, review.unwrap_or(config.final_status())),
             // With nothing to pass, the run's own write has moved the card.
-            Kind::Checkout if run.checks.verify.is_none() => (Stage::Shipping, asked),
-            Kind::Checkout if review == Some(asked) || config.means_finished(asked, skip_statuses) => {
+            Workspace::Checkout if run.checks.verify.is_none() => (Stage::Shipping, asked),
+            Workspace::Checkout if review == Some(asked) || config.means_finished(asked, skip_statuses) => {
                 (Stage::Submitted, asked)
             }
-            Kind::Checkout => (Stage::Submitted, config.final_status()),
+            Workspace::Checkout => (Stage::Submitted, config.final_status()),
         };
         // This stands if the supervisor is killed before it has judged the run.
         let blame = match run.handling {
@@ -85,7 +86,7 @@ impl Delivery {
             stage,
             target: target.to_owned(),
             standing,
-            work: None,
+            change: None,
             blame,
             // A run that chose its own cards was not told of this one.
             run: Origin { place: run.place.with("KARR_TASK", card), ..run },

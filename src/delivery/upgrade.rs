@@ -9,9 +9,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Delivery, Kind, Origin, Stage, Store};
+use super::{Delivery, Origin, Stage, Store};
 use crate::base::{clock, files};
 use crate::board::{Action, CardId};
+use crate::config::Workspace;
 use crate::exec::Place;
 use crate::run::lease::Lease;
 use crate::run::record::Record;
@@ -68,17 +69,17 @@ pub fn migrate(pass: &mut Pass, record: &mut Record) -> Result<()> {
             continue;
         };
         let mut place = Place { dir: placement.dir.clone(), ..pass.place(Some(id), &placement.env) };
-        let mut kind = Kind::Checkout;
+        let mut workspace = Workspace::Checkout;
         if let Some(branch) = &placement.branch {
-            (place, kind) = (place.with("KARR_BRANCH", branch), Kind::Worktree);
+            (place, workspace) = (place.with("KARR_BRANCH", branch), Workspace::Worktree);
         }
         let is_anothers = settings.skip_tags.iter().any(|tag| found.has_tag(tag));
         let handling = if is_anothers { Handling::ByTheCaller } else { Handling::ByTheBoard };
         let lease = Lease::new(id, &record.id, &placement.claim, settings);
-        let run = Origin::new(place, kind, settings, Some(lease), handling);
+        let run = Origin::new(place, workspace, settings, Some(lease), handling);
 
         // In a worktree it was a directory that passed, so its commit has yet to.
-        let has_passed = kind == Kind::Checkout && (is_verified || settings.verify.is_none());
+        let has_passed = workspace == Workspace::Checkout && (is_verified || settings.verify.is_none());
         let mut card = found.clone();
         if !has_passed {
             Before {

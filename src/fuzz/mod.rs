@@ -12,6 +12,7 @@ use crate::agent::{Kind, Transcript};
 use crate::base::clock::{DAY, Time};
 use crate::base::{secrets, yaml};
 use crate::board::kanban_md;
+use crate::classify::Cards;
 use crate::config::{Config, KarrFile, Surroundings};
 use crate::hub::Plan;
 use crate::process::Ending;
@@ -147,8 +148,10 @@ fn a_reset_is_always_within_the_next_eight_days() {
     fuzz(&with_reset, &pieces, |line| {
         let mut transcript = Transcript::new(Kind::SHELL);
         transcript.feed(line.as_bytes(), &mut |_| {});
-        let reset =
-            transcript.judge(Ending::Exited(1), false, &[], NOW).fault.and_then(|fault| fault.reset_at);
+        let reset = transcript
+            .judge(Ending::Exited(1), Cards::Unchanged, &[], NOW)
+            .fault
+            .and_then(|fault| fault.reset_at);
         assert!(reset.is_none_or(|reset| NOW < reset && reset <= NOW + 8 * DAY));
     });
 }
@@ -179,7 +182,7 @@ fn a_stream_means_the_same_however_it_is_cut() {
                 let mut transcript = Transcript::new(kind);
                 stream.as_bytes().chunks(size).for_each(|chunk| transcript.feed(chunk, &mut |_| {}));
                 transcript.finish(&mut |_| {});
-                transcript.judge(Ending::Exited(0), false, &[], NOW)
+                transcript.judge(Ending::Exited(0), Cards::Unchanged, &[], NOW)
             });
             assert_eq!(whole, in_pieces);
         }

@@ -190,7 +190,7 @@ fn doubts(step: &Step) -> Vec<String> {
         let facts = Fact::ALL.map(|(_, name, _)| name).join(", ");
         format!("its precheck can never hold, because `{}` is none of {facts}", precheck.name)
     });
-    let no_card = step.text("ticket").filter(|_| step.card().is_none());
+    let no_card = if step.card().is_none() { step.text("ticket") } else { None };
     let no_card =
         no_card.map(|ticket| format!("the ticket {ticket:?} is no card number, so it will not be found"));
     step.unknown_keys()

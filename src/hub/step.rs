@@ -266,13 +266,13 @@ impl Step {
             ("at", at()),
             ("run", Some(run.into())),
             ("detail", detail),
-            ("exit", report.exit.filter(|_| is_over).map(Node::number)),
-            ("outcome", report.outcome.as_deref().filter(|_| is_over).map(Node::from)),
+            ("exit", if is_over { report.exit.map(Node::number) } else { None }),
+            ("outcome", if is_over { report.outcome.as_deref().map(Node::from) } else { None }),
             ("answer", report.answer.as_deref().map(Node::from)),
         ]);
         self.moved_to(
             state,
-            mapping([("result", Some(Node::Map(result))), ("finished", at().filter(|_| is_over))]),
+            mapping([("result", Some(Node::Map(result))), ("finished", if is_over { at() } else { None })]),
         )
     }
 

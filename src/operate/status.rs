@@ -89,7 +89,7 @@ fn flags(contents: &Contents, now: Time) -> Vec<String> {
         contents.disabled.as_ref().map(|_| "disabled".to_owned()),
         contents.running.then(|| "agent-running".to_owned()),
         cooldown,
-        agent.filter(|_| contents.disabled.is_none()),
+        if contents.disabled.is_none() { agent } else { None },
     ];
     flags.into_iter().flatten().collect()
 }

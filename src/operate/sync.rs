@@ -51,7 +51,7 @@ pub(super) fn each_remote<T: Send>(
 }
 
 fn board(checkout: &Checkout, dry_run: bool) -> Result<Synced> {
-    let Some(board) = checkout.board.as_ref().filter(|_| checkout.has_remote()) else {
+    let Some(board) = checkout.shared_board() else {
         return Ok(Synced::NoRemote);
     };
     let before = board.fingerprint()?;

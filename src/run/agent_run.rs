@@ -14,7 +14,7 @@ use super::{
 use crate::agent::{Agent, Transcript};
 use crate::base::clock::{self, Time};
 use crate::board::{CardId, Snapshot};
-use crate::classify::{Class, Verdict};
+use crate::classify::{Cards, Class, Verdict};
 use crate::exec::{Command, Home, Interrupted, Place, Program, Role};
 use crate::git::Repo;
 use crate::ledger::runs;
@@ -98,12 +98,13 @@ impl AgentRun<'_> {
         pass.facts.claimant.aliases.extend(acts.names.iter().cloned());
         let has_moved = !acts.submitted.is_empty()
             || acts.touched.keys().any(|id| before.cards.get(id) != pass.facts.board.cards.get(id));
+        let cards = if has_moved { Cards::Moved } else { Cards::Unchanged };
         let mut verdict = match role {
             // Its job is to talk about other agents' errors, so what it prints is excused as if the board had moved.
             Role::Coordinator => {
-                Verdict { excused: None, ..transcript.judge(ran.ending, true, &[], clock::now()) }
+                Verdict { excused: None, ..transcript.judge(ran.ending, Cards::Moved, &[], clock::now()) }
             }
-            _ => transcript.judge(ran.ending, has_moved, &pass.facts.settings.error_patterns, clock::now()),
+            _ => transcript.judge(ran.ending, cards, &pass.facts.settings.error_patterns, clock::now()),
         };
         let was_cut_short = order == RunOrder::Later
             && verdict.fault.take_if(|fault| fault.class == Class::Timeout).is_some();
@@ -157,11 +158,11 @@ impl Judged {
     }
 
     /// Updates the cards' counters, and blocks those that have had enough.
-    pub fn charge(&self, pass: &mut Pass, memory: &mut Memory, work: tally::Work) -> Result<()> {
+    pub fn charge(&self, pass: &mut Pass, memory: &mut Memory, commits: tally::Commits) -> Result<()> {
         memory.engaged.extend(self.acts.touched.keys());
         memory.handed_off.extend(&self.acts.submitted);
         let (touched, awaited) = (self.touched(), self.awaiting_checks(&pass.facts));
-        let run = Run { awaiting_checks: &awaited, work, ..self.as_tallied(pass, memory, &touched) };
+        let run = Run { awaiting_checks: &awaited, commits, ..self.as_tallied(pass, memory, &touched) };
         let blocks = pass.remember(|state| tally::charge(state, &run, &pass.facts.settings));
         if let Some(id) = pass.card()
             && self.blame == Blame::Judged

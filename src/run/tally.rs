@@ -45,9 +45,9 @@ impl Blame {
 
 /// Whether a run made a git commit, which spares its card an attempt.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Work {
-    Committed,
-    NoCommit,
+pub enum Commits {
+    Made,
+    None,
 }
 
 pub struct Run<'a> {
@@ -64,7 +64,7 @@ pub struct Run<'a> {
     /// Those of them that their delivery will charge or clear, and those that it has sent back.
     pub awaiting_checks: &'a BTreeSet<CardId>,
     pub sent_back: &'a BTreeSet<CardId>,
-    pub work: Work,
+    pub commits: Commits,
     pub blame: Blame,
     pub now: Time,
 }
@@ -86,7 +86,7 @@ impl<'a> Run<'a> {
             handed_off: &NO_CARDS,
             awaiting_checks: &NO_CARDS,
             sent_back: &NO_CARDS,
-            work: Work::NoCommit,
+            commits: Commits::None,
             blame,
             now,
         }
@@ -150,7 +150,7 @@ pub fn charge(state: &mut BoardState, run: &Run, settings: &BoardSettings) -> Ve
             continue;
         }
         let runs = count_run(state, run, card);
-        let is_charged = run.blame == Blame::Judged && is_stuck && run.work == Work::NoCommit;
+        let is_charged = run.blame == Blame::Judged && is_stuck && run.commits == Commits::None;
         let is_open =
             !run.awaiting_checks.contains(&card.id) && run.claimant.can_work(card, run.after, run.now);
         if is_charged && let Some(reason) = charge_attempt(state, card.id, settings) {

@@ -13,8 +13,8 @@ use super::{prompt, resume};
 use crate::agent::Agent;
 use crate::base::clock;
 use crate::board::CardId;
-use crate::config::{Mode, OnIdle};
-use crate::delivery::{Kind, Origin, Stage, Store, Submitter};
+use crate::config::{Mode, OnIdle, Workspace};
+use crate::delivery::{Origin, Stage, Store, Submitter};
 use crate::exec::Role;
 use crate::git::Oid;
 use crate::run::tally::{self, Blame};
@@ -133,7 +133,7 @@ impl Runs<'_> {
         judged.charge(
             pass,
             &mut self.memory,
-            if has_committed { tally::Work::Committed } else { tally::Work::NoCommit },
+            if has_committed { tally::Commits::Made } else { tally::Commits::None },
         )?;
 
         let (after, mut sent_back) = (pass.facts.board.clone(), BTreeSet::new());
@@ -156,13 +156,13 @@ impl Runs<'_> {
             pass.card().and_then(|id| facts.board.cards.get(&id)),
             self.taken.and_then(|taken| taken.worktree.as_ref()),
         );
-        let (place, kind) = match ready {
-            Some(ready) => (ready.place.clone(), Kind::Worktree),
-            None => (pass.place(pass.card(), self.work.variables()), Kind::Checkout),
+        let (place, workspace) = match ready {
+            Some(ready) => (ready.place.clone(), Workspace::Worktree),
+            None => (pass.place(pass.card(), self.work.variables()), Workspace::Checkout),
         };
         let submitter = Submitter {
             store: Store::of(pass.checkout),
-            run: Origin::new(place.clone(), kind, &facts.settings, pass.remote.lease(), handling),
+            run: Origin::new(place.clone(), workspace, &facts.settings, pass.remote.lease(), handling),
             skip_statuses: facts.settings.skip_statuses.clone(),
             note: ready.map(|ready| ready.note.clone()).unwrap_or_default(),
         };

@@ -44,7 +44,8 @@ pub(super) fn work(
         for _ in 0..PULLERS.min(pulling.len()) {
             let (done, machine_facts, to_pull) = (done.clone(), &machine_facts, &to_pull);
             scope.spawn(move || {
-                let next = || to_pull.lock().ok()?.next().filter(|_| machine.stop.signal().is_none());
+                let next =
+                    || if machine.stop.signal().is_some() { None } else { to_pull.lock().ok()?.next() };
                 while let Some((rank, board)) = next() {
                     let _ = done.send((rank, pull(machine_facts, board, force)));
                 }

@@ -88,7 +88,7 @@ pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
 
 fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
     let note = issue.note.as_deref().unwrap_or("no reason was given");
-    if card.blocker == Blocker::Triage {
+    if card.blocker == our_block() {
         card.unblock();
     }
     let is_closed = config.is_terminal(&card.status);
@@ -115,10 +115,10 @@ fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
     match issue.state {
         IssueState::Queued => card.unblock(),
         IssueState::Failed => {
-            card.block_as(Blocker::Triage, format!("triage: {}", text::one_line(text::head(note, 300))))
+            card.block_as(our_block(), format!("triage: {}", text::one_line(text::head(note, 300))))
         }
         IssueState::Recommendation if target.is_none() => {
-            card.block_as(Blocker::Triage, "triage: a recommendation waits")
+            card.block_as(our_block(), "triage: a recommendation waits")
         }
         _ => {}
     }
@@ -156,4 +156,8 @@ fn waiting_status(config: &BoardConfig) -> &str {
 
 fn actor() -> Actor {
     Actor { claim: Some(TRIAGE_TAG.to_owned()), ..Actor::foundation() }
+}
+
+fn our_block() -> Blocker {
+    Blocker::Job(TRIAGE_TAG.to_owned())
 }

@@ -37,7 +37,7 @@ pub enum End {
 }
 
 /// Whether the lease still has a reason to stand.
-pub enum Standing {
+pub enum LeaseState {
     Running,
     /// Until its delivery is over, a fix is only the agent's word.
     Delivering,
@@ -165,36 +165,36 @@ fn conclude(issue: &mut Issue, end: &End) {
 
 /// What the job's stored result and the card's stored delivery say of the lease. The sweep that took it and any
 /// later one ask alike, so it makes no difference whether that sweep was killed.
-pub fn standing(
+pub fn lease_state(
     config: &Config,
     issue: &Issue,
     lease: &Lease,
     stale_after: Duration,
     now: Time,
-) -> Result<Standing> {
+) -> Result<LeaseState> {
     let checkout = card::checkout_of(config, &issue.owner).ok();
     let result = match Receipt::collect(config, &lease.receipt_name())? {
-        Collected::Running => return Ok(Standing::Running),
+        Collected::Running => return Ok(LeaseState::Running),
         Collected::Over(result, _) => result,
         // The state directory has lost the result, or the lease is older than receipts.
         Collected::Unknown => {
             let has_no_outcome =
                 issue.state == IssueState::Running && !waits::has_run_out(lease.since, stale_after, now);
             if has_no_outcome || checkout.as_ref().is_some_and(run::is_running) {
-                return Ok(Standing::Running);
+                return Ok(LeaseState::Running);
             }
             JobResult::Killed
         }
     };
     let Some((checkout, card)) = checkout.zip(issue.card) else {
-        return Ok(Standing::Over(End::of(&result, None)));
+        return Ok(LeaseState::Over(End::of(&result, None)));
     };
     if is_unfinished(&checkout, card) {
-        return Ok(Standing::Delivering);
+        return Ok(LeaseState::Delivering);
     }
     let delivery =
         delivery::Store::of(&checkout).latest(card)?.filter(|delivery| delivery.submitted >= lease.since);
-    Ok(Standing::Over(End::of(&result, delivery.map(|delivery| delivery.stage))))
+    Ok(LeaseState::Over(End::of(&result, delivery.map(|delivery| delivery.stage))))
 }
 
 fn is_unfinished(checkout: &Checkout, card: CardId) -> bool {

@@ -51,8 +51,8 @@ pub fn find(config: &Config, prefix: &str) -> Result<(Ledger, Issue)> {
     let unknown =
         || format!("no issue has the fingerprint '{shown}'; `karr-foundation triage status` lists them");
     let prefix = prefix.trim().to_ascii_lowercase();
-    let ledger =
-        Ledger::open_existing(&config.state_dir)?.filter(|_| !prefix.is_empty()).with_context(unknown)?;
+    let ledger = if prefix.is_empty() { None } else { Ledger::open_existing(&config.state_dir)? };
+    let ledger = ledger.with_context(unknown)?;
     let mut found = Store(ledger.connection()).starting_with(&prefix)?;
     if let [one, other, ..] = &found[..] {
         let (count, one, other) = (found.len(), &one.fingerprint, &other.fingerprint);

@@ -158,7 +158,8 @@ fn skip_by_content(settings: Option<&TriageSettings>, report: &Report) -> Option
 /// The card of `karr/7`, also as CI systems spell it: `refs/heads/karr/7`, `origin/karr/7`.
 fn card_of_branch(branch: &str) -> Option<u64> {
     let mut parts = branch.trim().rsplit('/');
-    parts.next()?.parse().ok().filter(|_| parts.next() == Some("karr"))
+    let (id, before) = (parts.next()?, parts.next()?);
+    if before == "karr" { id.parse().ok() } else { None }
 }
 
 /// Whether the report's run was counted before; from now on it has been.

@@ -8,7 +8,7 @@ use std::fmt;
 use anyhow::Result;
 use tracing::{info, warn};
 
-use super::lease::{self, Standing};
+use super::lease::{self, LeaseState};
 use super::outcome::decide;
 use super::overview::breaker;
 use super::peers::are_siblings;
@@ -184,19 +184,19 @@ impl Sweep<'_> {
         if let Some(lease) = self.store().lease()? {
             let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
             let _board = enter_board_of(self.config, &issue);
-            let mut standing = self.standing(&lease)?;
+            let mut lease_state = self.lease_state(&lease)?;
             if let (false, Ok(checkout)) =
                 (self.machine.dry_run, card::checkout_of(self.config, &issue.owner))
             {
                 run::end_orphans(&checkout);
-                if matches!(standing, Standing::Delivering) {
+                if matches!(lease_state, LeaseState::Delivering) {
                     if let JobResult::Failed(error) = self.supervise(Job::new(checkout.path, Work::Resume)) {
                         warn!("triage: the checks for {} broke off: {error}", lease.fingerprint);
                     }
-                    standing = self.standing(&lease)?;
+                    lease_state = self.lease_state(&lease)?;
                 }
             }
-            let Standing::Over(end) = standing else {
+            let LeaseState::Over(end) = lease_state else {
                 let since = clock::local_stamp(lease.since);
                 return Ok(Some(format!(
                     "the run for {} has held the lease since {since}",
@@ -328,7 +328,7 @@ impl Sweep<'_> {
             }
             _ => {}
         }
-        let Standing::Over(end) = self.standing(&lease)? else {
+        let LeaseState::Over(end) = self.lease_state(&lease)? else {
             return Ok(Try::Ran(Step::Halted(format!(
                 "the fix for {} is yet to be checked",
                 lease.fingerprint
@@ -345,9 +345,9 @@ impl Sweep<'_> {
         Ok(Try::Ran(Step::Changed(issue.into())))
     }
 
-    fn standing(&self, lease: &Lease) -> Result<Standing> {
+    fn lease_state(&self, lease: &Lease) -> Result<LeaseState> {
         let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
-        lease::standing(self.config, &issue, lease, self.settings.stale_after, clock::now())
+        lease::lease_state(self.config, &issue, lease, self.settings.stale_after, clock::now())
     }
 
     fn supervise(&self, job: Job) -> JobResult {

@@ -134,7 +134,7 @@ impl Events {
         }
         // A plain 429 is `rejected` too, but has no end. With paid overage the run goes on regardless.
         let refused = info["status"] == "rejected" && info["isUsingOverage"] != true;
-        self.refused_until = resets_at(info).filter(|_| refused);
+        self.refused_until = if refused { resets_at(info) } else { None };
         if let Some(end) = self.refused_until {
             reading.trouble(Trouble {
                 class: Some(Class::UsageLimit),

@@ -79,7 +79,9 @@ impl Reader for Events {
         if line.starts_with("Attempt ") && line.contains(" failed") {
             reading.account.trouble = Some(Trouble::saying(line));
             self.notice_lines = if line.contains("Retrying") { 0 } else { LONGEST_NOTICE };
-        } else if let Some(trouble) = reading.account.trouble.as_mut().filter(|_| self.notice_lines > 0) {
+        } else if self.notice_lines > 0
+            && let Some(trouble) = &mut reading.account.trouble
+        {
             trouble.message.extend(["\n", line]);
             self.notice_lines -= 1;
         }

@@ -56,8 +56,10 @@ impl Report {
     }
 
     fn print_text(&self, context: &Context, whereabouts: &str) {
-        for warning in self.warnings.iter().filter(|_| !context.flags.quiet) {
-            errln!("Warning: {}", one_line(warning));
+        if !context.flags.quiet {
+            for warning in &self.warnings {
+                errln!("Warning: {}", one_line(warning));
+            }
         }
         let whereabouts = if self.written { whereabouts } else { "" };
         outln!("{} {}{whereabouts}{}{}", self.verb, self.id, one_line(&self.rest), printable(&self.details));
@@ -96,8 +98,12 @@ pub fn change(
         let expired =
             if caller.respects_claims { check_claim(card, config, caller.name, now)? } else { None };
         let written = edit(card, config, now)?;
-        seen =
-            Some(Changed { card: card.clone(), old_status, written, expired: expired.filter(|_| written) });
+        seen = Some(Changed {
+            card: card.clone(),
+            old_status,
+            written,
+            expired: if written { expired } else { None },
+        });
         Ok(written)
     })?;
     match (stored, seen) {

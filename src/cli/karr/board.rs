@@ -57,7 +57,7 @@ impl<'a> View<'a> {
 
     fn json(&self, cards: &[&'a Card]) -> Value {
         let column = |(status, cards): (&str, Vec<&Card>)| {
-            let shown = cards.iter().filter(|_| !self.hides(status));
+            let shown = if self.hides(status) { &[] } else { &cards[..] }.iter();
             let tasks: Value =
                 shown.map(|&card| Card { body: String::new(), ..card.clone() }.to_json()).collect();
             json!({"count": cards.len(), "status": status, "tasks": tasks})
@@ -117,7 +117,11 @@ impl<'a> View<'a> {
                 .then(|| (Tone::of_status(config, &card.status), format!("status:{}", card.status))),
             (card.priority != config.default_priority)
                 .then(|| (Tone::of_priority(config, &card.priority), format!("priority:{}", card.priority))),
-            card.claimed_by.as_ref().filter(|_| is_open).map(|name| (claim_tone, format!("@{name}"))),
+            if is_open {
+                card.claimed_by.as_ref().map(|name| (claim_tone, format!("@{name}")))
+            } else {
+                None
+            },
             (card.blocked && is_open).then(|| (Tone::Trouble, blocked_label(card, ":"))),
             card.due
                 .as_ref()

@@ -54,7 +54,10 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         count => format!("{count} parked version(s). `karr conflicts --clear` forgets them."),
     });
     context.print(comparisons.iter().map(Comparison::json).collect(), &text.join("\n\n"));
-    parked.iter().filter(|_| args.clear).try_for_each(|version| context.board.discard_parked(version))
+    if args.clear {
+        parked.iter().try_for_each(|version| context.board.discard_parked(version))?;
+    }
+    Ok(())
 }
 
 /// A parked version beside the card that is on the board now. Both are null unless they are readable cards.

@@ -88,7 +88,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
             "nothing to change; name at least one field. They are listed by:\nkarr edit --help".to_owned()
         ));
     }
-    let name = context::caller(&changes.claim).filter(|_| !changes.release);
+    let name = if changes.release { None } else { context::caller(&changes.claim) };
     let caller = Caller {
         name: name.as_deref(),
         logged_as: changes.claim.as_ref(),
@@ -123,7 +123,7 @@ impl Changes {
             card.release();
         }
         let ends_in = self.status.as_ref().unwrap_or(&card.status);
-        let claim = caller.filter(|_| self.claim.is_some() || config.requires_claim(ends_in));
+        let claim = if self.claim.is_some() || config.requires_claim(ends_in) { caller } else { None };
         match (&self.status, claim) {
             (Some(status), _) => drop(change_status(card, config, status, claim, now)?),
             (None, Some(_)) if config.is_held_back(&card.status) => bail!(Refusal::HeldBack { id: card.id }),

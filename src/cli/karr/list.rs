@@ -99,7 +99,8 @@ impl Sort {
 impl Args {
     /// Every filter but the one by status.
     fn matcher(&self, config: &BoardConfig, now: Time) -> impl Fn(&&Card) -> bool {
-        let holder = self.claimed_by.clone().or_else(|| variable("KARR_CLAIM")).filter(|_| !self.unclaimed);
+        let holder =
+            if self.unclaimed { None } else { self.claimed_by.clone().or_else(|| variable("KARR_CLAIM")) };
         let search = self.search.as_deref().map(str::to_lowercase);
         move |card| {
             let mut texts = [&card.title, &card.body].into_iter().chain(&card.tags);

@@ -74,8 +74,9 @@ fn measure<'a>(
             .is_none_or(|started| created <= Some(started) && completed.is_none_or(|end| started <= end));
         metrics.unusable_timestamps +=
             usize::from(!is_ordered || texts.iter().flatten().any(|text| parse_time(text).is_none()));
-        if let Some(started) =
-            started.filter(|_| !config.is_terminal(&card.status) && card.completed.is_none())
+        if let Some(started) = started
+            && !config.is_terminal(&card.status)
+            && card.completed.is_none()
         {
             let age_hours = rounded(hours(started, now));
             metrics.aging_items.push(Aging {
@@ -92,7 +93,7 @@ fn measure<'a>(
         metrics.lead_samples += 1;
         metrics.negative_lead_samples += usize::from(completed < created);
         lead += hours(created, completed);
-        if let Some(started) = started.filter(|_| is_ordered) {
+        if is_ordered && let Some(started) = started {
             metrics.cycle_samples += 1;
             cycle += hours(started, completed);
             lead_of_cycles += hours(created, completed);

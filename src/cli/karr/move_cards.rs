@@ -56,7 +56,8 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         let Changed { card, old_status, written, expired } =
             batch::change(context, id, &caller, Action::Move, |card, config, now| {
                 let target = args.target(card, config)?;
-                let claim = caller.name.filter(|_| args.claim.is_some() || config.requires_claim(&target));
+                let claim =
+                    if args.claim.is_some() || config.requires_claim(&target) { caller.name } else { None };
                 Ok(change_status(card, config, &target, claim, now)? || claim.is_some())
             })?;
         let json = json!({"changed": written, "id": id, "new_status": card.status, "old_status": old_status, "title": card.title});

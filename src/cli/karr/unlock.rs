@@ -35,7 +35,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let written = context.write(|| {
         let locks = context.board.locks()?;
         let mut ids = args.ids.clone().unwrap_or_default().0;
-        add_missing(&mut ids, locks.iter().filter(|_| args.all).map(|lock| lock.card));
+        if args.all {
+            add_missing(&mut ids, locks.iter().map(|lock| lock.card));
+        }
         Ok(ids.into_iter().map(|id| (id, break_locks(id, &locks, context))).collect::<Vec<_>>())
     })?;
     if written.value.is_empty() {

@@ -87,7 +87,9 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         "Installed"
     };
     outln!("{did}: a tick every {every}. `{}` checks the rest.", own_command(&config, "doctor"));
-    if let Some(command) = systemd::linger_command().filter(|_| args.scheduler == Scheduler::Systemd) {
+    if args.scheduler == Scheduler::Systemd
+        && let Some(command) = systemd::linger_command()
+    {
         outln!("To keep it ticking after you log out: {command}");
     }
     Ok(())

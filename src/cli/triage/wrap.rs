@@ -50,7 +50,12 @@ pub fn run(program: &OsString, arguments: &[OsString]) -> Ended {
     };
     let signal = status.signal().unwrap_or_default();
     let code = status.code().unwrap_or(128 + signal) as u8;
-    match streams.iter().find_map(|stream| stream.lost.as_ref()).filter(|_| code == 0 || signal == SIGPIPE) {
+    let lost = if code == 0 || signal == SIGPIPE {
+        streams.iter().find_map(|stream| stream.lost.as_ref())
+    } else {
+        None
+    };
+    match lost {
         // `wrap -- job | head` ends the job, and nothing is wrong with it.
         Some(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ended { code, failure: None },
         // `wrap -- dump > file` on a full disk must not look like a success.
@@ -109,7 +114,10 @@ impl Stream {
     fn last_lines(&self, bytes: usize) -> String {
         let masked = secrets::mask(String::from_utf8_lossy(&self.tail).trim_end());
         let end = text::tail(&masked, bytes);
-        end.split_once('\n').filter(|_| end.len() < masked.len()).map_or(end, |(_, lines)| lines).to_owned()
+        match end.split_once('\n') {
+            Some((_, whole_lines)) if end.len() < masked.len() => whole_lines.to_owned(),
+            _ => end.to_owned(),
+        }
     }
 }
 

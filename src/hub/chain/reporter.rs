@@ -84,7 +84,7 @@ impl<'a> Reporter<'a> {
     }
 
     pub fn claimed(&mut self, step: &Step) {
-        let place = |key| step.text(key).filter(|_| step.kind != Kind::Question);
+        let place = |key| if step.kind == Kind::Question { None } else { step.text(key) };
         let (id, kind, repo, ticket) = (&step.id, step.kind_name(), place("repo"), place("ticket"));
         self.log.append(
             "step",

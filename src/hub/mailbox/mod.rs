@@ -122,7 +122,7 @@ impl Hub {
             let question = question.with_context(|| {
                 format!("there is no question #{id}; `karr-foundation questions` lists the open ones")
             })?;
-            if let Some(first) = question.answer.as_ref().filter(|_| !force) {
+            if !force && let Some(first) = &question.answer {
                 bail!("question #{id} is already answered: {:?}; replace that with --force", first.text);
             }
             if !force && !question.allows(&answer.text) {
@@ -241,7 +241,7 @@ fn parse_name(name: &str) -> Option<(QuestionId, &str)> {
 
 /// The length is bounded, so that there is always a next id.
 fn parse_id(text: &str) -> Option<QuestionId> {
-    text.parse().ok().filter(|_| text.len() < 16 && !text.starts_with(['0', '+']))
+    if text.len() < 16 && !text.starts_with(['0', '+']) { text.parse().ok() } else { None }
 }
 
 fn check_length(what: &str, text: &str) -> Result<()> {

@@ -161,8 +161,11 @@ fn advice(class: Class) -> Option<&'static str> {
 
 fn of_question(config: &Config, question: &Question) -> Need {
     let card = question.card.as_ref().map(|card| format!("{} #{}", board_name(&card.repo), card.id));
-    let default =
-        question.default.as_ref().zip(question.deadline).filter(|_| question.policy == Policy::UseDefault);
+    let default = if question.policy == Policy::UseDefault {
+        question.default.as_ref().zip(question.deadline)
+    } else {
+        None
+    };
     let details = [
         question.context.as_deref().map(excerpt),
         (!question.options.is_empty())
@@ -192,7 +195,10 @@ fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
     let Some(hold) = board.next.as_ref().err().filter(|hold| hold.is_trouble()) else {
         // A named agent's trouble is listed once, and not for each of its boards.
         let is_its_own = matches!(board.contents.staffing, Staffing::Command) && board.contents.workable > 0;
-        let class = board.contents.last_error.filter(|_| is_its_own)?;
+        if !is_its_own {
+            return None;
+        }
+        let class = board.contents.last_error?;
         let wake = own_command(config, &format!("wake {path}"));
         return Some(stopped(
             advice(class)?,

@@ -106,7 +106,9 @@ pub fn timer(
         }
         if let Some((problem, remedy)) = obstacle {
             notes.add(Level::Fault, problem, remedy);
-        } else if let Some(remedy) = timer::systemd::linger_command().filter(|_| *scheduler == "systemd") {
+        } else if *scheduler == "systemd"
+            && let Some(remedy) = timer::systemd::linger_command()
+        {
             notes.add(Level::Warning, "it stops when you log out", remedy);
         }
     }

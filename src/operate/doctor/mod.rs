@@ -44,7 +44,9 @@ impl Notes {
     /// What `check` finds; if that is nothing, the good news that it returns.
     fn about(subject: &str, check: impl FnOnce(&mut Notes) -> Option<String>) -> Vec<Finding> {
         let mut notes = Notes { subject: subject.to_owned(), findings: Vec::new() };
-        if let Some(message) = check(&mut notes).filter(|_| notes.findings.is_empty()) {
+        if let Some(message) = check(&mut notes)
+            && notes.findings.is_empty()
+        {
             notes.findings.push(Finding { level: Level::Ok, subject: notes.subject, message, remedy: None });
         }
         notes.findings

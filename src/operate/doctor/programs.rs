@@ -36,15 +36,15 @@ impl<'a> Programs<'a> {
             return;
         }
         let here = (self.config.surroundings.variable)("PATH").unwrap_or_default();
-        let (problem, remedy) = match self.timer.filter(|_| finds(&here)) {
+        let (problem, remedy) = match self.timer {
             _ if program.contains('/') => {
                 ("is no executable file", "correct the path, or `chmod +x` it".to_owned())
             }
-            Some(timer) => {
+            Some(timer) if finds(&here) => {
                 let install = own_command(self.config, &format!("timer {} --install", timer.scheduler));
                 ("is on your PATH, but not on the timer's", format!("`{install}` gives it your PATH"))
             }
-            None => ("is not on the PATH", "install it, or give its full path".to_owned()),
+            _ => ("is not on the PATH", "install it, or give its full path".to_owned()),
         };
         notes.add(level, format!("{what} starts `{program}`, which {problem}"), remedy);
     }

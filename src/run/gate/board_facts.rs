@@ -6,6 +6,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::card_waits::CardWaits;
+use super::outline::Memory;
 use super::{Claimant, outline, trust};
 use crate::base::{clock, lock, text};
 use crate::board::{CardId, Snapshot};
@@ -36,13 +37,14 @@ pub struct BoardFacts {
 impl BoardFacts {
     /// For deciding and counting. Finished and backlog cards may have only their id and status.
     pub fn at(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        BoardFacts::with(machine, checkout, || outline::read(checkout, false))
+        BoardFacts::with(machine, checkout, || outline::read(checkout, Memory::LeaveAlone))
     }
 
     /// [`BoardFacts::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
     /// counts of cards that a person has blocked, so that they start afresh when they are unblocked.
     pub fn at_and_remember(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, !machine.dry_run))?;
+        let memory = if machine.dry_run { Memory::LeaveAlone } else { Memory::Update };
+        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, memory))?;
         let is_blocked = |id: &CardId| facts.board.cards.get(id).is_some_and(|card| card.blocked);
         if !machine.dry_run && facts.state.card_runs.keys().any(is_blocked) {
             BoardState::update(checkout, |state| state.card_runs.retain(|id, _| !is_blocked(id)))

@@ -19,8 +19,14 @@ const WORTH_REMEMBERING: usize = 4;
 
 type Dormant = BTreeMap<CardId, (Oid, String)>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Memory {
+    Update,
+    LeaveAlone,
+}
+
 /// The board, with only id and status for each card that is remembered as dormant.
-pub fn read(checkout: &Checkout, remember: bool) -> Result<Snapshot> {
+pub fn read(checkout: &Checkout, memory: Memory) -> Result<Snapshot> {
     let Some(board) = &checkout.board else { return checkout.snapshot() };
     let known = recall(checkout);
     let snapshot = board.snapshot_with(|id, version, config| {
@@ -32,7 +38,7 @@ pub fn read(checkout: &Checkout, remember: bool) -> Result<Snapshot> {
         })
     })?;
     let dormant = dormant(&snapshot);
-    if remember && dormant != known && dormant.len() >= WORTH_REMEMBERING {
+    if memory == Memory::Update && dormant != known && dormant.len() >= WORTH_REMEMBERING {
         // Without the memory the next tick is merely slower.
         let _ = files::make_dir(&checkout.private)
             .and_then(|()| files::replace(&path(checkout), to_text(&dormant)));

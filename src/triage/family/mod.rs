@@ -44,7 +44,8 @@ fn words_of(family: &str) -> impl Iterator<Item = String> {
         let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).enumerate();
         words.map(move |(place, word)| {
             let is_counted = piece > 0 && place == 0 && word.len() > 3;
-            word.strip_suffix('s').filter(|_| is_counted).unwrap_or(word).to_lowercase()
+            let singular = if is_counted { word.strip_suffix('s') } else { None };
+            singular.unwrap_or(word).to_lowercase()
         })
     })
 }

@@ -76,7 +76,7 @@ impl<'a> Template<'a> {
 
     /// A month, a unit, or a group of a hardware or IPv6 address that has only letters.
     fn is_part_of_a_figure(&self, word: &str, after: &str) -> bool {
-        let gap = Some(self.gap()).filter(|_| self.last == "*");
+        let gap = if self.last == "*" { Some(self.gap()) } else { None };
         if words::is_calendar(word) {
             let date_goes_on = |c: char| c.is_ascii_digit() || c.is_uppercase();
             return gap.is_some()

@@ -52,7 +52,7 @@ impl<'a> Audit<'a> {
         for (board, card) in &self.cards {
             // A check that was killed has failed, and so has a triage run. Both rightly wait for a person.
             let reason = text(&card["block_reason"]);
-            let is_handed_over = ["on_done", "triage"].contains(&text(&card["blocked_by"]));
+            let is_handed_over = ["on_done", "job triage"].contains(&text(&card["blocked_by"]));
             let is_done = card["status"] == last_status(board) && card["blocked"] == false;
             if !is_done && !is_handed_over && card["title"] != "remarks" {
                 open.push(format!("card {} of {board} is {} {reason}", card["id"], card["status"]));
