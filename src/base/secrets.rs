@@ -139,7 +139,15 @@ pub fn mask(text: &str) -> String {
 
 /// The text without the value of any secret variable.
 pub fn mask_variables(text: &str) -> String {
-    VARIABLES.iter().fold(text.to_owned(), |text, variable| text.replace(&variable.value, MASK))
+    // A value of several lines may be printed with other line ends, or indented.
+    let lines = VARIABLES
+        .iter()
+        .filter(|variable| variable.value.contains('\n'))
+        .flat_map(|variable| variable.value.lines());
+    let lines =
+        lines.map(str::trim).filter(|line| line.len() >= SHORTEST_VALUE && !line.starts_with("-----"));
+    let values = VARIABLES.iter().map(|variable| variable.value.as_str());
+    values.chain(lines).fold(text.to_owned(), |text, value| text.replace(value, MASK))
 }
 
 fn mask_shapes(text: &str) -> String {

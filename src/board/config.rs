@@ -215,21 +215,20 @@ impl BoardConfig {
     /// `done`. `skip_statuses` are the columns that the owner keeps agents away from.
     pub fn review_status(&self, skip_statuses: &[String]) -> Option<&str> {
         let status = self.handoff_status()?;
-        let follows_the_work = self.position(status)? > self.position(self.promotion_status()?)? + 1;
-        (self.waits_for_a_person(status, skip_statuses) || (follows_the_work && status != "in-progress"))
-            .then_some(status)
+        let follows_the_work = self
+            .promotion_status()
+            .and_then(|first| self.position(first))
+            .is_some_and(|first| self.position(status) > Some(first + 1));
+        // App::karr gives the name `review` that meaning on any board.
+        let waits_for_a_person = status == "review" || skip_statuses.iter().any(|skipped| skipped == status);
+        (waits_for_a_person || (follows_the_work && status != "in-progress")).then_some(status)
     }
 
     /// Whether moving a card there calls it finished.
     pub fn means_finished(&self, status: &str, skip_statuses: &[String]) -> bool {
-        let review = self.handoff_status().filter(|review| self.waits_for_a_person(review, skip_statuses));
+        let review = self.review_status(skip_statuses);
         let is_past_the_work = review.is_some_and(|review| self.position(status) >= self.position(review));
         status != ARCHIVED && (is_past_the_work || status == self.final_status())
-    }
-
-    /// App::karr gives the name `review` that meaning on any board.
-    fn waits_for_a_person(&self, status: &str, skip_statuses: &[String]) -> bool {
-        status == "review" || skip_statuses.iter().any(|skipped| skipped == status)
     }
 
     /// The first open status after `backlog`; on a board without one, the first open status.

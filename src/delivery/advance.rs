@@ -11,14 +11,28 @@ use crate::base::clock;
 use crate::base::lock::Lock;
 use crate::config::Workspace;
 use crate::exec::Interrupted;
-use crate::run::{Hold, Pass, Veto};
+use crate::run::{self, Hold, Pass, Veto};
 
 /// A look at the remote serves the quick steps that follow it at once.
 const FRESH: Duration = Duration::from_secs(2);
 
 /// The caller holds the card's lock. `looked` is when the remote last answered, if no command has run since.
 /// Returns the stage that it has reached.
-pub fn advance(pass: &mut Pass, mut delivery: Delivery, mut looked: Option<Instant>) -> Result<Stage> {
+pub fn advance(pass: &mut Pass, mut delivery: Delivery, looked: Option<Instant>) -> Result<Stage> {
+    let obstacle = match take_steps(pass, &mut delivery, looked) {
+        Ok(None) => return Ok(delivery.stage),
+        Err(error) if pass.machine.stop.signal().is_some() => return Err(error),
+        Ok(Some(away)) => format!("it waits for the remote: {away}"),
+        Err(error) => format!("{error:#}"),
+    };
+    pass.event(format!("WAIT task#{} -- {obstacle}", delivery.card));
+    warn!("a later tick goes on with the delivery of card #{}, as {obstacle}", delivery.card);
+    delivery.obstacle = Some(obstacle);
+    Store::of(pass.checkout).save(&delivery).map(|()| delivery.stage)
+}
+
+/// Returns why the remote is out of reach, if that stops it.
+fn take_steps(pass: &mut Pass, delivery: &mut Delivery, mut looked: Option<Instant>) -> Result<Option<Hold>> {
     let (store, id) = (Store::of(pass.checkout), delivery.card);
     let lease = delivery
         .run
@@ -39,39 +53,34 @@ pub fn advance(pass: &mut Pass, mut delivery: Delivery, mut looked: Option<Insta
         if delivery.stage == Stage::Shipping && delivery.run.checks.on_done.is_some() && turn.is_none() {
             turn = Some(Lock::wait(&pass.checkout.private.join("on-done.lock"))?);
         }
-        let away = look_if_needed(pass, &delivery, &mut looked);
-        let step = next(&delivery, &facts(pass, &delivery, away.as_ref())?);
+        let away = look_if_needed(pass, delivery, &mut looked);
+        let step = next(delivery, &facts(pass, delivery, away.as_ref())?);
         if matches!(step, Step::Verify | Step::RunOnDone) {
             looked = None;
         }
         delivery.stage = match step {
-            Step::TakeCommit => checks::take_commit(pass, &mut delivery)?,
-            Step::Verify => checks::verify(pass, &delivery)?,
-            Step::MoveCard => card::move_on(pass, &mut delivery)?,
-            Step::RunOnDone => checks::run_on_done(pass, &delivery)?,
-            Step::Announce => card::announce(pass, &delivery)?,
-            Step::SendBack(feedback) => card::send_back(pass, &delivery, feedback)?,
+            Step::TakeCommit => checks::take_commit(pass, delivery)?,
+            Step::Verify => checks::verify(pass, delivery)?,
+            Step::MoveCard => card::move_on(pass, delivery)?,
+            Step::RunOnDone => checks::run_on_done(pass, delivery)?,
+            Step::Announce => card::announce(pass, delivery)?,
+            Step::SendBack(feedback) => card::send_back(pass, delivery, feedback)?,
             Step::VerifyBase(feedback) => {
-                checks::verify_base(pass, &delivery).map(|()| Stage::Returned(feedback))?
+                checks::verify_base(pass, delivery).map(|()| Stage::Returned(feedback))?
             }
             Step::Become(stage) => stage,
-            Step::Wait => {
-                let why = away.map(|hold| hold.to_string()).unwrap_or_default();
-                pass.event(format!("WAIT task#{id} -- its delivery goes on when the remote answers: {why}"));
-                warn!(
-                    "the delivery of card #{id} waits for the remote, and a later tick goes on with it: {why}"
-                );
-                return Ok(delivery.stage);
-            }
+            Step::Wait => return Ok(away),
             // A kill may have come between the last stage and the move of its file.
-            Step::Rest => return store.save(&delivery).map(|()| delivery.stage),
+            Step::Rest => return store.save(delivery).map(|()| None),
         };
         if let Stage::Withdrawn(veto) = &delivery.stage {
             pass.event(format!("VETO task#{id} -- {veto}, so nothing is delivered"));
+            run::release_claim(pass, id, delivery.standing.claim())?;
         }
-        store.save(&delivery)?;
+        delivery.obstacle = None;
+        store.save(delivery)?;
         if delivery.stage.is_over() {
-            return Ok(delivery.stage);
+            return Ok(None);
         }
     }
 }
@@ -101,6 +110,7 @@ fn facts(pass: &Pass, delivery: &Delivery, away: Option<&Hold>) -> Result<Facts>
         card.as_ref().filter(|card| delivery.stage == Stage::Shipping && card.status != delivery.target);
     let veto = on_card
         .or_else(|| sent_back.map(|card| Veto::Shelved(card.status.clone())))
-        .or_else(|| pass.remote.veto());
+        .or_else(|| pass.remote.veto())
+        .or(checks::veto_on_branch(pass, delivery)?);
     Ok(Facts { veto, is_written: card.is_some_and(|card| delivery.is_written_to(&card)), is_remote_away })
 }

@@ -7,7 +7,7 @@ use tracing::{info, warn};
 
 use super::{Cause, Change, Delivery, Feedback, Stage, card};
 use crate::base::{clock, secrets, text};
-use crate::config::Event;
+use crate::config::{Event, Workspace};
 use crate::exec::{Command, Home, Place, Ran, Role};
 use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto};
 use crate::workspace::{Tip, Unavailable, Workspaces, Worktree};
@@ -45,6 +45,18 @@ pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<St
     Ok(Stage::Checking)
 }
 
+/// Once the card is in its column, its branch is the owner's to merge and to delete.
+pub(super) fn veto_on_branch(pass: &Pass, delivery: &Delivery) -> Result<Option<Veto>> {
+    let is_before_the_move =
+        matches!(delivery.stage, Stage::Submitted | Stage::Checking | Stage::Passed | Stage::Moving);
+    if !is_before_the_move || delivery.run.workspace != Workspace::Worktree {
+        return Ok(None);
+    }
+    let workspaces = workspaces(pass)?;
+    let note = workspaces.note(delivery.card)?.unwrap_or_default();
+    Ok(workspaces.is_branch_changed(delivery.card, &note).then_some(Veto::BranchChanged))
+}
+
 pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
     let checked = match &delivery.change {
         Some(change) => check_commit(pass, delivery, change, Tried::Card)?,
@@ -80,7 +92,10 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
         feedback.summary
     );
     pass.event(format!("RED-BASE {failure}"));
-    pass.remember(|state| state.red_base = Some(RedBase { commit: base.commit, failure: failure.clone() }));
+    let checks = RedBase::checks(&delivery.run.checks.setup, &delivery.run.checks.verify);
+    pass.remember(|state| {
+        state.red_base = Some(RedBase { commit: base.commit, checks, failure: failure.clone() })
+    });
     let text = Hold::from(Reason::RedBase(failure)).to_string();
     let once = format!("red-base:{}:{}", pass.checkout.key(), base.commit);
     pass.machine.notify(Event::AutoBlock, &pass.checkout.path, None, text, Some(once));
@@ -173,7 +188,7 @@ fn check_in(
     Ok(Checked::Passed)
 }
 
-fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
+pub(super) fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
     pass.checkout.workspaces(&pass.machine.config).context("this is no git repository any more")
 }
 

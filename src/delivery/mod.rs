@@ -34,6 +34,8 @@ pub struct Delivery {
     pub card: CardId,
     pub submitted: Time,
     pub stage: Stage,
+    /// What kept its next step from being taken, the last time that was tried.
+    pub obstacle: Option<String>,
     /// The status that the card gets once it has passed.
     target: String,
     /// The card as we last left it. What differs from this may be a veto.

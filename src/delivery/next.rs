@@ -93,6 +93,7 @@ mod tests {
             card: 1,
             submitted: Time::UNIX_EPOCH,
             stage: stage.clone(),
+            obstacle: None,
             target: "review".to_owned(),
             standing: Standing::of(&Card::default(), &BoardConfig::default(), "me", Time::UNIX_EPOCH),
             change: None,

@@ -84,6 +84,7 @@ impl Delivery {
             card,
             submitted: clock::now(),
             stage,
+            obstacle: None,
             target: target.to_owned(),
             standing,
             change: None,

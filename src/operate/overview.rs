@@ -14,6 +14,7 @@ use crate::base::{secrets, text};
 use crate::board::{Card, CardId, Field, parse_time};
 use crate::classify::Class;
 use crate::config::{Candidate, TRIAGE_TAG, board_name};
+use crate::delivery::Store;
 use crate::hub::{self, Question};
 use crate::run::{BoardFacts, CardWait, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::tick::each_board;
@@ -63,6 +64,8 @@ pub struct Contents {
     pub for_review: Vec<CardNote>,
     /// The workable cards that wait because they cannot have the code of a dependency.
     pub lacking_code: Vec<(CardNote, Missing)>,
+    /// The cards whose deliveries cannot go on, each with the reason.
+    pub stuck: Vec<(CardNote, String)>,
     /// The open cards that runs have created.
     pub filed: Vec<Filed>,
     /// How the base fails the checks by itself.
@@ -81,12 +84,21 @@ pub struct Contents {
     pub warnings: Vec<String>,
 }
 
+/// Where the commits of a card's worktree are.
+pub enum Whereabouts {
+    Branch(String),
+    /// This clone's branch lacks the delivered commit, as when another machine made it.
+    Commit {
+        commit: String,
+        remote: Option<String>,
+    },
+}
+
 pub struct CardNote {
     pub id: CardId,
     pub title: String,
     pub status: String,
-    /// The branch that its worktree left.
-    pub branch: Option<String>,
+    pub work: Option<Whereabouts>,
     pub is_triage: bool,
     pub claimed_by: Option<String>,
     pub block_reason: Option<String>,
@@ -181,7 +193,7 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         id: card.id,
         title: excerpt(&card.title),
         status: card.status.clone(),
-        branch: branch_of(checkout, card.id),
+        work: whereabouts(checkout, card),
         is_triage: card.has_tag(TRIAGE_TAG),
         claimed_by: card.live_claim(config, now).map(str::to_owned),
         block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
@@ -195,6 +207,12 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
     let lacking_code = facts.waits.cards.iter().filter_map(|(id, wait)| match wait {
         CardWait::Dependency(missing) => Some((note(facts.board.cards.get(id)?), missing.clone())),
         CardWait::Setup { .. } => None,
+    });
+    let stuck = facts.submitted.iter().filter_map(|id| {
+        let obstacle = Store::of(checkout)
+            .open(*id)
+            .map_or_else(|error| Some(format!("{error:#}")), |open| open?.obstacle)?;
+        Some((note(facts.board.cards.get(id)?), excerpt(&secrets::mask(&obstacle))))
     });
     let filed = cards().filter(|card| !config.is_terminal(&card.status)).filter_map(|card| {
         Some(Filed {
@@ -214,6 +232,7 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
         for_review: cards().filter(awaits_review).map(note).collect(),
         lacking_code: lacking_code.collect(),
+        stuck: stuck.collect(),
         filed: filed.collect(),
         red_base: facts.waits.red_base.clone(),
         final_status: config.final_status().to_owned(),
@@ -228,9 +247,18 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
     }
 }
 
-fn branch_of(checkout: &Checkout, card: CardId) -> Option<String> {
-    let branch = workspace::branch(card);
-    checkout.repo()?.target(&format!("refs/heads/{branch}")).ok()?.map(|_| branch)
+fn whereabouts(checkout: &Checkout, card: &Card) -> Option<Whereabouts> {
+    let (repo, branch) = (checkout.repo()?, workspace::branch(card.id));
+    let tip = repo.commit(&format!("refs/heads/{branch}"));
+    let is_on_branch =
+        |commit| repo.commit(commit).zip(tip).is_some_and(|(commit, tip)| repo.leads_to(commit, tip));
+    match card.field(Field::Commit) {
+        Some(commit) if !is_on_branch(commit) => {
+            let remote = repo.remote().ok().flatten().map(|remote| remote.name().to_owned());
+            Some(Whereabouts::Commit { commit: excerpt(commit), remote })
+        }
+        _ => tip.map(|_| Whereabouts::Branch(branch)),
+    }
 }
 
 fn kept_worktrees(

@@ -1,4 +1,4 @@
-//! Blocks the cards that have had their share of runs.
+//! Takes a card out of the agents' hands: blocks one that has had its share of runs, and releases one after a veto.
 
 use anyhow::Result;
 use tracing::info;
@@ -41,4 +41,14 @@ pub fn auto_block(pass: &mut Pass, blocks: Vec<(CardId, String)>) -> Result<Vec<
         }
     }
     pass.refresh().map(|()| blocked)
+}
+
+/// A claim that its run has no use for any more would keep people from changing the card.
+pub fn release_claim(pass: &Pass, card: CardId, claim: &str) -> Result<()> {
+    let released = pass.amend(card, Action::Edit, |card, _| {
+        let is_ours = card.claimed_by.as_deref() == Some(claim);
+        card.release();
+        Ok(is_ours)
+    });
+    released.map(drop)
 }

@@ -25,7 +25,7 @@ mod veto;
 
 pub use agent_run::{AgentRun, Judged, Memory, RunOrder};
 pub use backoff::close_pass;
-pub use blocks::auto_block;
+pub use blocks::{auto_block, release_claim};
 pub use checkout::Checkout;
 pub use gate::{
     BoardFacts, CardWait, Halt, Hold, MachineFacts, Phase, Plan, Reason, Route, cards_digest, pause, preview,

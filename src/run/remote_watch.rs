@@ -16,6 +16,10 @@ use crate::config::{Candidate, Config};
 const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
 /// How long a run waits for its write to be published, before it is told that it was written.
 const COURTESY: Duration = Duration::from_secs(2);
+/// How long a write that needs the remote's word waits for it, before it is made in this clone.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// For this long after an answer, the remote is taken to be there.
+const FRESH: Duration = Duration::from_secs(2);
 
 pub struct RemoteWatch {
     pub(super) remote: Arc<Remote>,
@@ -36,11 +40,21 @@ struct News {
     is_watched: bool,
     lease_length: Option<Duration>,
     veto: Option<Veto>,
-    /// The last look failed, or the present one is taking too long.
-    is_away: bool,
-    /// How many writes there have been, and how many of them came before the last look.
-    written: u64,
-    published: u64,
+    reach: Reach,
+    /// How often a look was asked for, and how many of those times came before the last one.
+    asked: u64,
+    served: u64,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Reach {
+    #[default]
+    Unknown,
+    Answered(Instant),
+    /// The present look is taking longer than [`COURTESY`].
+    Slow,
+    /// The last look failed, or the present one is taking longer than [`PATIENCE`].
+    Away,
 }
 
 impl RemoteWatch {
@@ -54,14 +68,14 @@ impl RemoteWatch {
         let candidate = Candidate { path: checkout.path.clone(), reach: checkout.reach };
         let thread = thread::spawn(move || {
             let _board = enter_board(&candidate.path);
-            while let Some(written) = shared.wait_for_turn() {
+            while let Some(asked) = shared.wait_for_turn() {
                 let looked = Checkout::open(&config, &candidate)
                     .map_err(Hold::broken)
                     .and_then(|ours| shared.look(&ours));
                 if let Err(hold) = looked {
                     info!("{hold}");
                 }
-                shared.news().published = written;
+                shared.news().served = asked;
                 shared.changed.notify_all();
             }
         });
@@ -105,22 +119,38 @@ impl Remote {
         self.news().veto.clone()
     }
 
-    pub fn is_away(&self) -> bool {
-        self.news().is_away
+    /// Whether a request can talk to it without hanging. It is the thread that finds out.
+    pub fn answers(&self) -> bool {
+        let reach = self.news().reach;
+        match reach {
+            Reach::Answered(at) if at.elapsed() < FRESH => {}
+            Reach::Away => return false,
+            _ => self.wait_for_look(PATIENCE, Reach::Away),
+        }
+        self.news().reach != Reach::Away
     }
 
     /// Has the thread publish what was just written, and gives it a moment for that.
     pub fn publish(&self) {
+        let reach = self.news().reach;
+        match reach {
+            Reach::Slow | Reach::Away => self.wait_for_look(Duration::ZERO, reach),
+            _ => self.wait_for_look(COURTESY, Reach::Slow),
+        }
+    }
+
+    /// Asks the thread for a look. If that takes longer than `limit`, the remote counts as `otherwise`.
+    fn wait_for_look(&self, limit: Duration, otherwise: Reach) {
         let mut news = self.news();
-        news.written += 1;
+        news.asked += 1;
         self.changed.notify_all();
-        let written = news.written;
-        let is_pending = |news: &mut News| news.is_watched && !news.is_away && news.published < written;
-        let (mut news, waited) = self
-            .changed
-            .wait_timeout_while(news, COURTESY, is_pending)
-            .unwrap_or_else(PoisonError::into_inner);
-        news.is_away |= waited.timed_out();
+        let asked = news.asked;
+        let is_pending = |news: &mut News| news.is_watched && news.served < asked;
+        let (mut news, waited) =
+            self.changed.wait_timeout_while(news, limit, is_pending).unwrap_or_else(PoisonError::into_inner);
+        if waited.timed_out() {
+            news.reach = otherwise;
+        }
     }
 
     fn look(&self, checkout: &Checkout) -> Result<(), Hold> {
@@ -132,19 +162,19 @@ impl Remote {
             _ => Ok(None),
         });
         let mut news = self.news();
-        news.is_away = looked.is_err();
+        news.reach = if looked.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away };
         news.veto = news.veto.take().or(looked?);
         Ok(())
     }
 
-    /// Waits for a write, or for the time of the next look. Returns the count of writes, or `None` at the pass's end.
+    /// Waits until a look is asked for or due. Returns how often one was asked for, or `None` at the pass's end.
     fn wait_for_turn(&self) -> Option<u64> {
         let (since, mut news) = (Instant::now(), self.news());
         while news.is_watched {
             let pause = news.lease_length.map_or(BETWEEN_LOOKS, |length| BETWEEN_LOOKS.min(length / 4));
             let left = pause.saturating_sub(since.elapsed());
-            if left.is_zero() || news.published < news.written {
-                return Some(news.written);
+            if left.is_zero() || news.served < news.asked {
+                return Some(news.asked);
             }
             news = self.changed.wait_timeout(news, left).unwrap_or_else(PoisonError::into_inner).0;
         }

@@ -74,8 +74,18 @@ state! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RedBase {
     pub commit: Commit,
+    /// Tells whether the owner has changed the checks since.
+    pub checks: String,
     /// What failed, in one line.
     pub failure: String,
+}
+
+impl RedBase {
+    pub fn checks(setup: &Option<String>, verify: &Option<String>) -> String {
+        crate::base::text::digest(
+            [setup, verify].map(|script| script.as_deref().unwrap_or_default()).join("\0"),
+        )
+    }
 }
 
 /// How often in a row a card's directory could not be made ready.

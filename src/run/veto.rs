@@ -18,6 +18,8 @@ pub enum Veto {
     Claimed(String),
     /// With the machine that has the lease now, if one does.
     LeaseLost(Option<String>),
+    /// Its branch is no longer what the run went on from.
+    BranchChanged,
 }
 
 /// A card as its run found it or last left it. Any change from this is somebody else's.
@@ -105,6 +107,7 @@ impl fmt::Display for Veto {
             Veto::Shelved(status) => write!(f, "somebody moved the card to {status}"),
             Veto::Claimed(holder) => write!(f, "{holder} claimed the card"),
             Veto::LeaseLost(Some(host)) => write!(f, "a run on {host} took the card's lease"),
+            Veto::BranchChanged => f.write_str("somebody changed the card's branch"),
             Veto::LeaseLost(None) => f.write_str("the card's lease is gone"),
         }
     }

@@ -19,7 +19,7 @@ use crate::exec::Role;
 use crate::git::Oid;
 use crate::run::tally::{self, Blame};
 use crate::run::{
-    self, AgentRun, Assignment, Halt, Judged, MachineFacts, Memory, Outcome, Pass, Reason, RunOrder,
+    self, AgentRun, Assignment, Halt, Judged, Left, MachineFacts, Memory, Outcome, Pass, Reason, RunOrder,
     RunResult, Standing, Work, cards_digest,
 };
 use crate::workspace::Shared;
@@ -116,6 +116,7 @@ impl Runs<'_> {
             let id = pass.card().unwrap_or_default();
             pass.event(format!("VETO task#{id} -- {veto}; its work is kept, and this run charges nothing"));
             judged.blame = Blame::Nobody;
+            run::release_claim(pass, id, &pass.facts.claimant.name_for(Some(id)))?;
         } else if let (Some(trouble), false) = (away.or(pass.facts.read_only.clone()), judged.has_moved) {
             // The agent may have needed the remote for its work, which is not the card's fault.
             pass.event(format!("NOTE {trouble} -- this run charges nothing"));
@@ -126,6 +127,11 @@ impl Runs<'_> {
             (Some(ready), Some(Ok(note))) => note.tip != ready.note.tip,
             (Some(_), _) => false,
             (None, _) => !branch_tips(pass).is_subset(&tips_before),
+        };
+        let left = if has_committed && matches!(left, Some(Left::Untouched)) {
+            Some(Left::Progressed)
+        } else {
+            left
         };
         if let (Some(ready), Some(Ok(_))) = (ready, saved) {
             self.share(pass, ready, &judged)?;

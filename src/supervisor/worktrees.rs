@@ -5,10 +5,11 @@ use tracing::warn;
 
 use crate::base::{clock, host, secrets, text};
 use crate::board::{ARCHIVED, Action, Card, CardId, Field};
+use crate::delivery::{Cause, Feedback, Stage, Store};
 use crate::exec::{Command, Interrupted, Place, Role};
 use crate::process::Ending;
 use crate::run::{self, Assignment, Pass, Standing, record};
-use crate::workspace::{Base, Note, Shared, Tip, Workspaces, Worktree};
+use crate::workspace::{Base, CatchUp, Note, Shared, Tip, Workspaces, Worktree};
 
 /// A worktree that an agent can start in.
 pub struct Ready {
@@ -27,16 +28,23 @@ pub fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
 pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Result<Ready> {
     let workspaces = workspaces(pass)?;
     pass.runner.show(format!("preparing the worktree of #{}", card.id));
-    let (worktree, note) = workspaces.prepare(card, base)?;
+    let last = Store::of(pass.checkout).latest(card.id).unwrap_or_default().map(|delivery| delivery.stage);
+    let has_failed = matches!(last, Some(Stage::Returned(Feedback { cause: Cause::Check, .. })));
+    let catch_up = if has_failed { CatchUp::IfPossible } else { CatchUp::IfNeeded };
+    let (worktree, note) = workspaces.prepare(card, base, catch_up)?;
     let place = Place { dir: worktree.dir().to_owned(), ..place }
         .with("KARR_BRANCH", worktree.branch())
         .with("KARR_COMMIT", note.tip.unwrap_or(base.commit))
         .with("KARR_BASE", note.base.unwrap_or(base.commit));
     match pass.facts.settings.setup.clone() {
         Some(script) if worktree.needs_setup() => {
-            set_up(pass, card, &script, place.clone())?.then(|| worktree.finish_setup()).transpose()?;
+            let ran = set_up(pass, card, &script, place.clone());
+            worktree.note_leftovers()?;
+            if ran? {
+                worktree.finish_setup()?;
+            }
         }
-        _ => worktree.skip_setup()?,
+        _ => worktree.finish_setup()?,
     }
     worktree.begin_open_merge(&note)?;
     Ok(Ready { worktree, note, place })

@@ -194,6 +194,11 @@ pub fn lease_state(
     }
     let delivery =
         delivery::Store::of(&checkout).latest(card)?.filter(|delivery| delivery.submitted >= lease.since);
+    let is_left_open =
+        matches!(result, JobResult::Ran(RunResult { left: Some(Left::Blocked | Left::Progressed), .. }));
+    if is_left_open && delivery.is_none() && matches!(issue.state, IssueState::Fixed | IssueState::Recurred) {
+        return Ok(LeaseState::Over(End::SentBack("the agent took its fix back".to_owned())));
+    }
     Ok(LeaseState::Over(End::of(&result, delivery.map(|delivery| delivery.stage))))
 }
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Workspaces;
 use super::home::LINK;
+use super::{Base, Workspaces};
 use crate::base::files;
 use crate::board::kanban_md::ignore;
 use crate::git::{self, Call, Commit, FLUSHED, NO_HOOKS, Refs};
@@ -78,20 +78,19 @@ impl CloneDir {
         }
         files::remove_tree(&gone)
     }
-
-    /// The settings in force there, in git's order.
-    pub fn settings(&self) -> Result<Vec<(String, String)>> {
-        Ok(parse_settings(&self.git(["config", "--list", "-z"]).succeed()?))
-    }
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).with_context(|| format!("cannot rename {} to {}", from.display(), to.display()))
 }
 
-pub(super) fn parse_settings(listing: &str) -> Vec<(String, String)> {
-    let pair = |entry| str::split_once(entry, '\n').unwrap_or((entry, "true"));
-    listing.split_terminator('\0').map(pair).map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+fn names_of_base(base_branch: &str) -> Vec<String> {
+    let mut names = match super::branch_on_origin(base_branch) {
+        Some(branch) => vec![format!("refs/remotes/{base_branch}"), format!("refs/heads/{branch}")],
+        None => vec![format!("refs/heads/{base_branch}")],
+    };
+    names.retain(|name| git2::Reference::is_valid_name(name) && name != "refs/heads/HEAD");
+    names
 }
 
 impl Workspaces<'_> {
@@ -117,38 +116,33 @@ impl Workspaces<'_> {
                 write(name, &content)?;
             }
         }
-        self.copy_settings(&clone, |key| SETTINGS_FOR_WORK.iter().any(|start| key.starts_with(start)))?;
+        // The global ones too, as the checks have another home.
+        let mut settings = self.owners_settings()?;
+        settings.retain(|(key, _)| SETTINGS_FOR_WORK.iter().any(|start| key.starts_with(start)));
+        clone.add_settings(&settings)?;
         let orders: String = refs.iter().map(|(name, target)| format!("create {name} {target}\n")).collect();
         clone.git(["update-ref", "--stdin"]).input(orders).succeed()?;
         Ok(clone)
     }
 
-    /// Gives the clone those of the owner's settings that it would not get by itself. The owner's may come from the
-    /// repository's own file, or from an `includeIf` that names its directory.
-    pub(super) fn copy_settings(&self, clone: &CloneDir, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let mut present = clone.settings()?;
-        let mut file = git2::Config::open(&clone.git_dir().join("config"))?;
-        for setting in parse_settings(&git::run(self.repo().root(), ["config", "--list", "-z"])?) {
-            match present.iter().position(|known| *known == setting) {
-                Some(found) => drop(present.remove(found)),
-                // The pattern matches no value, so this adds one.
-                None if is_wanted(&setting.0) => file.set_multivar(&setting.0, "$^.", &setting.1)?,
-                None => {}
-            }
-        }
-        Ok(())
-    }
-
     /// The refs that a build may ask for: the tags, and the base under its own name.
     pub(super) fn refs_for_work(&self, base_branch: &str, base: Commit) -> Result<Refs> {
         let mut refs = self.repo().list("refs/tags/")?;
-        let names = match super::branch_on_origin(base_branch) {
-            Some(branch) => vec![format!("refs/remotes/{base_branch}"), format!("refs/heads/{branch}")],
-            None => vec![format!("refs/heads/{base_branch}")],
-        };
-        let is_branch = |name: &String| git2::Reference::is_valid_name(name) && name != "refs/heads/HEAD";
-        refs.extend(names.into_iter().filter(is_branch).map(|name| (name, base.0)));
+        refs.extend(names_of_base(base_branch).into_iter().map(|name| (name, base.0)));
         Ok(refs)
+    }
+
+    /// Lets an agent see, and merge, what the base has gained. A branch that it has worked on is left alone.
+    pub(super) fn show_base(&self, clone: &CloneDir, base: &Base) -> Result<()> {
+        let checked_out = clone.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?.unwrap_or_default();
+        for name in names_of_base(&base.name) {
+            let found = clone.commit(&name)?;
+            let is_the_owners = found.is_none_or(|found| self.repo().commit(&found.to_string()).is_some());
+            if found != Some(base.commit) && is_the_owners && name != checked_out.trim_end() {
+                clone.git(["update-ref", &name, &base.commit.to_string()]).succeed()?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks out `commit` on `branch`, discarding what is there.

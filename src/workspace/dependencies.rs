@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::Workspaces;
+use super::{Workspaces, branch};
 use crate::board::{ARCHIVED, Card, CardId, Field};
 use crate::git::Commit;
 
@@ -17,6 +17,13 @@ pub struct Missing {
     pub through: CardId,
     /// The machine that alone has that code. Without one, the dependency was archived with its work unmerged.
     machine: Option<String>,
+}
+
+/// The commits of a card's dependencies.
+#[derive(Default)]
+pub(super) struct Needed {
+    pub in_the_base: Vec<Commit>,
+    pub apart: Vec<(CardId, Commit)>,
 }
 
 impl fmt::Display for Missing {
@@ -37,8 +44,8 @@ impl Workspaces<'_> {
             for (dependency, commit) in self.dependencies_with_work(card.id, &[through])? {
                 let is_archived = dependency.status == ARCHIVED;
                 let machine = match commit {
-                    Some(commit) if is_archived && !self.has_landed(dependency.id, commit, base)? => None,
-                    None => dependency.field(Field::WorkOn).map(str::to_owned),
+                    Some(commit) if is_archived && !self.repo().has_work(base, commit)? => None,
+                    None => Some(dependency.field(Field::WorkOn).unwrap_or("another machine").to_owned()),
                     Some(_) => continue,
                 };
                 return Ok(Some(Missing { dependency: dependency.id, through, machine }));
@@ -47,14 +54,13 @@ impl Workspaces<'_> {
         Ok(None)
     }
 
-    /// The commits to merge into the card's start.
-    pub(super) fn needed_by(&self, card: &Card, base: Commit) -> Result<Vec<(CardId, Commit)>> {
-        let mut needed = Vec::new();
+    pub(super) fn needed_by(&self, card: &Card, base: Commit) -> Result<Needed> {
+        let mut needed = Needed::default();
         for (dependency, commit) in self.dependencies_with_work(card.id, &card.depends_on)? {
-            if let Some(commit) = commit
-                && !self.has_landed(dependency.id, commit, base)?
-            {
-                needed.push((dependency.id, commit));
+            match commit {
+                Some(commit) if self.repo().has_work(base, commit)? => needed.in_the_base.push(commit),
+                Some(commit) => needed.apart.push((dependency.id, commit)),
+                None => {}
             }
         }
         Ok(needed)
@@ -70,7 +76,9 @@ impl Workspaces<'_> {
             }
             let Some(dependency) = self.board.card(id)? else { continue };
             match self.work_of(&dependency)? {
-                None if dependency.field(Field::WorkOn).is_none() => queue.extend(&dependency.depends_on),
+                None if dependency.field(Field::WorkOn).or(delivered(&dependency)).is_none() => {
+                    queue.extend(&dependency.depends_on)
+                }
                 commit => found.push((dependency, commit)),
             }
         }
@@ -78,35 +86,35 @@ impl Workspaces<'_> {
         Ok(found)
     }
 
-    /// The commit that it delivered, with whatever a person has added to its branch since. For a card that was
-    /// closed by hand, its branch.
+    /// The commit that it delivered, as people have added to it or rewritten it since. For a card that was closed
+    /// by hand, its branch.
     fn work_of(&self, card: &Card) -> Result<Option<Commit>> {
-        let (repo, tips) = (self.repo(), self.branch_tips(card.id));
-        let start = match card.field(Field::Commit) {
-            Some(commit) if commit.parse::<crate::git::Oid>().is_ok() => repo.commit(commit),
-            _ => {
-                let note = self.note(card.id)?.or_else(|| self.shared_note(card.id));
-                let is_its_own = note.is_none_or(|note| note.card.matches(&self.board.identity(card)));
-                if is_its_own { tips.first().copied().or(self.shared_tip(card.id)) } else { None }
-            }
+        let (repo, local, origin) = (self.repo(), self.local_tip(card.id), self.origin_tip(card.id));
+        let (ours, theirs) = (self.note(card.id)?, self.shared_note(card.id));
+        let furthest = |start, tips: [Option<Commit>; 2]| {
+            tips.into_iter().flatten().fold(start, |far, tip| if repo.leads_to(far, tip) { tip } else { far })
         };
-        let furthest =
-            |start| tips.iter().fold(start, |far, tip| if repo.leads_to(far, *tip) { *tip } else { far });
-        Ok(start.map(furthest))
+        let Some(commit) = delivered(card) else {
+            let is_its_own = ours.or(theirs).is_none_or(|note| note.card.matches(&self.board.identity(card)));
+            let start = if is_its_own { local.or(origin).or(self.shared_tip(card.id)) } else { None };
+            return Ok(start.map(|start| furthest(start, [local, origin])));
+        };
+        let Some(commit) = repo.commit(commit) else { return Ok(None) };
+        let (ours, theirs) = (ours.unwrap_or_default(), theirs.unwrap_or_default());
+        let rewritten = |now: Option<Commit>, was: Option<Commit>| {
+            now.filter(|now| {
+                was.is_some_and(|was| repo.leads_to(commit, was)) && !repo.leads_to(commit, *now)
+            })
+        };
+        // What we put on the branch after the delivery has passed no check.
+        let local = if local == ours.branch_at { None } else { local };
+        let start = rewritten(local, ours.branch_at)
+            .or(rewritten(origin, ours.origin_at))
+            .or(rewritten(origin, theirs.origin_at));
+        Ok(Some(start.unwrap_or_else(|| furthest(commit, [local, origin]))))
     }
+}
 
-    /// Also true if a person rewrote the branch and merged that.
-    fn has_landed(&self, card: CardId, commit: Commit, base: Commit) -> Result<bool> {
-        let rewritten = self.branch_tips(card).into_iter().filter(|tip| !self.repo().leads_to(*tip, commit));
-        for tip in [commit].into_iter().chain(rewritten) {
-            if self.repo().has_work(base, tip)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn branch_tips(&self, card: CardId) -> Vec<Commit> {
-        self.local_tip(card).into_iter().chain(self.origin_tip(card)).collect()
-    }
+fn delivered(card: &Card) -> Option<&str> {
+    if card.field(Field::Branch) == Some(&branch(card.id)) { card.field(Field::Commit) } else { None }
 }

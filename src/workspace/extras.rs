@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tracing::{info, warn};
 
-use super::Workspaces;
-use super::clone::{CloneDir, parse_settings};
+use super::clone::CloneDir;
+use super::{Workspaces, settings};
 use crate::base::files;
 use crate::git::{self, Call, Commit, ORIGIN, without_userinfo};
 
@@ -31,6 +31,15 @@ impl Workspaces<'_> {
         Ok(changes.lines().any(|change| change.split(' ').nth(1) == Some(SUBMODULE_MODE)))
     }
 
+    /// Whether a branch inside a submodule has commits that came from no remote.
+    pub(super) fn has_work_in_a_submodule(&self, clone: &CloneDir) -> Result<bool> {
+        if !clone.dir.join(".gitmodules").exists() {
+            return Ok(false);
+        }
+        let unpublished = "git rev-list --max-count=1 --branches '--glob=refs/stash*' --not --remotes";
+        Ok(!clone.git(["submodule", "--quiet", "foreach", "--recursive", unpublished]).succeed()?.is_empty())
+    }
+
     fn fill_submodules(&self, clone: &CloneDir, base: Commit) -> Result<()> {
         let (repo, list) = (self.repo(), format!("{base}:.gitmodules"));
         if repo.raw().revparse_single(&list).is_err() {
@@ -42,7 +51,8 @@ impl Workspaces<'_> {
         };
         // Without `--init`, git fetches only the submodules whose URLs are set.
         let mut urls = Vec::new();
-        for (key, url) in parse_settings(&git::run(repo.root(), ["config", "--list", "-z", "--blob", &list])?)
+        for (key, url) in
+            settings::parse(&git::run(repo.root(), ["config", "--list", "-z", "--blob", &list])?)
         {
             if key.starts_with("submodule.") && key.ends_with(".url") {
                 let url = repo.setting(&key).unwrap_or_else(|| resolve(&url, &parent));
@@ -58,11 +68,11 @@ impl Workspaces<'_> {
             update = update.variable(&format!("GIT_CONFIG_VALUE_{number}"), url);
         }
         update.batch_ssh_if_unattended(repo.setting("core.sshCommand")).succeed()?;
-        // What a submodule says of its own submodules came from a trusted URL. Its remote is then not needed.
+        // What a submodule says of its own submodules came from a trusted URL. Its address is then not needed.
         let within = "git submodule --quiet update --init --recursive --checkout";
         clone.git(["submodule", "--quiet", "foreach", within]).over_the_network().succeed()?;
         if urls.iter().any(|(_, url)| *url != without_userinfo(url)) {
-            let forget = "git remote remove origin || true";
+            let forget = "git config --unset remote.origin.url || true";
             clone.git(["submodule", "--quiet", "foreach", "--recursive", forget]).succeed()?;
         }
         Ok(())

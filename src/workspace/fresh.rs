@@ -7,9 +7,10 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::clone::CloneDir;
+use super::sources::origin_ref;
 use super::{Note, Workspaces, branch};
 use crate::board::CardId;
-use crate::git::{self, Commit, ORIGIN};
+use crate::git::{self, Commit};
 
 /// The settings that describe the owner's directory rather than the owner's wishes.
 const LAYOUT: [&str; 11] = [
@@ -80,30 +81,32 @@ impl Workspaces<'_> {
         if let Err(error) = self.fill(&fresh.0, commit, base) {
             warn!("the checkout for the `on_done` of card #{card} is incomplete: {error:#}");
         }
-        self.copy_settings(&fresh.0, |key| !LAYOUT.iter().any(|start| key.starts_with(start)))?;
+        let (mut present, mut wanted) = (fresh.0.settings()?, Vec::new());
+        for (key, value) in self.owners_settings()? {
+            let is_url = key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl"));
+            // A key may have several values, and one that is given twice would count twice.
+            if let Some(found) = present.iter().position(|known| (&known.0, &known.1) == (&key, &value)) {
+                present.remove(found);
+            } else if is_url && !value.contains(':') && !value.starts_with(['/', '~']) {
+                wanted.push((key, repo.root().join(value).to_string_lossy().into_owned()));
+            } else if !LAYOUT.iter().any(|start| key.starts_with(start)) {
+                wanted.push((key, value));
+            }
+        }
         // A relative `core.hooksPath` would name the hooks that the run has committed.
         let hooks = git::run(repo.root(), ["rev-parse", "--git-path", "hooks"])?;
         let paths = [
             ("core.hooksPath", repo.root().join(hooks.trim_end())),
             ("lfs.storage", repo.common_dir().join("lfs")),
         ];
-        let mut file = git2::Config::open(&fresh.0.git_dir().join("config"))?;
-        for (key, path) in paths {
-            file.set_multivar(key, ".*", &path.to_string_lossy())?;
-        }
-        for (key, url) in fresh.0.settings()? {
-            let is_url = key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl"));
-            if is_url && !url.contains(':') && !url.starts_with(['/', '~']) {
-                let absolute = repo.root().join(&url).to_string_lossy().into_owned();
-                fresh.0.git(["config", "--fixed-value", "--replace-all", &key, &absolute, &url]).succeed()?;
-            }
-        }
+        wanted.extend(paths.map(|(key, path)| (key.to_owned(), path.to_string_lossy().into_owned())));
+        fresh.0.add_settings(&wanted)?;
         Ok(fresh)
     }
 
     /// Takes in what the owner's command did there: the commits that it made, and where it pushed the branch.
     pub fn close(&self, card: CardId, fresh: FreshCheckout) -> Result<()> {
-        let (tracking, _turn) = (format!("refs/remotes/{ORIGIN}/{}", branch(card)), self.turn()?);
+        let (tracking, _turn) = (origin_ref(card), self.turn()?);
         let mut note: Note = self.note(card)?.unwrap_or_default();
         self.keep_other_commits(card, &fresh.0, &note)?;
         if let Some(pushed) =
@@ -112,6 +115,7 @@ impl Workspaces<'_> {
             self.take_commits(&fresh.0, &[(pushed, tracking)])?;
             note.origin_at = Some(pushed);
             self.write_note(card, &note)?;
+            self.share_note(card)?;
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ impl<'a> Workspaces<'a> {
                     && remembered(&other).as_deref() == Some(name)
             })
         };
-        let name = match remembered(ours) {
+        let name = match remembered(ours).or_else(|| super::upgrade::home_of_linked_worktrees(ours, &root)) {
             Some(name) if !is_anothers(&name) => name,
             _ if !is_anothers(key) => key.to_owned(),
             _ => format!("{key}-{}", &text::digest(board.id().unwrap_or_default())[..6]),

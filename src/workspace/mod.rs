@@ -12,7 +12,9 @@ mod fresh;
 mod home;
 mod note;
 mod save;
+mod settings;
 mod share;
+mod sources;
 mod start;
 mod upgrade;
 mod worktree;
@@ -28,6 +30,7 @@ pub use home::owner_of;
 pub use note::Note;
 pub use save::Tip;
 pub use share::Shared;
+pub use start::CatchUp;
 pub use worktree::Worktree;
 
 use crate::base::files;
@@ -71,11 +74,9 @@ impl Workspaces<'_> {
         let path = home.join(".gitconfig");
         if path.symlink_metadata().is_err() {
             files::make_dir(&home)?;
-            for (key, value) in [("user.name", identity.name), ("user.email", identity.email)] {
-                if let Some(value) = value {
-                    git2::Config::open(&path)?.set_str(key, &value)?;
-                }
-            }
+            let known = [("user.name", identity.name), ("user.email", identity.email)];
+            let known = known.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
+            settings::append(&path, &Vec::from_iter(known))?;
         }
         Ok(home)
     }

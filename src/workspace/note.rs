@@ -21,6 +21,8 @@ pub struct Note {
     pub unmerged: Vec<(String, Commit)>,
     /// The worktree's last saved commit.
     pub tip: Option<Commit>,
+    /// What we put together for it to start from, for as long as it has no commit of its own.
+    pub(super) given: Option<Commit>,
     /// Where we last put the branch, and where we last saw it on `origin`. A branch that no longer has that
     /// commit was rewritten on purpose.
     pub(super) branch_at: Option<Commit>,

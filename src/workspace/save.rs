@@ -1,6 +1,6 @@
 //! Brings a worktree's commits into the owner's repository, and removes a worktree that holds nothing else.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use tracing::warn;
 
 use super::clone::CloneDir;
@@ -49,9 +49,30 @@ impl Workspaces<'_> {
         self.move_branch(card, note)
     }
 
-    /// Points the branch at the note's tip, unless that would pull it from under the owner's checkout.
+    /// Whether a person has committed to the card's branch, reset it or deleted it since we last put it.
+    pub fn is_branch_changed(&self, card: CardId, note: &Note) -> bool {
+        let (repo, Some(was), Some(tip)) = (self.repo(), note.branch_at, note.tip) else { return false };
+        let is_on_the_way =
+            |now| now == was || now == tip || (repo.leads_to(was, now) && repo.leads_to(now, tip));
+        !self.local_tip(card).is_some_and(is_on_the_way)
+    }
+
+    /// Fails unless the card's branch has `commit`, or can be given it now.
+    pub fn put_on_branch(&self, card: CardId, commit: Commit) -> Result<()> {
+        let (_turn, branch) = (self.turn()?, branch(card));
+        self.move_branch(card, &mut self.note(card)?.unwrap_or_default())?;
+        let has_it = self.local_tip(card).is_some_and(|tip| self.repo().leads_to(commit, tip));
+        ensure!(has_it, "{branch} cannot be moved while it is checked out; switch to another branch");
+        Ok(())
+    }
+
+    /// Points the branch at the note's tip, unless that would undo a person's change or pull it from under the
+    /// owner's checkout.
     pub(super) fn move_branch(&self, card: CardId, note: &mut Note) -> Result<()> {
         let Some(tip) = note.tip.filter(|tip| note.branch_at != Some(*tip)) else { return Ok(()) };
+        if self.is_branch_changed(card, note) {
+            return Ok(());
+        }
         let (repo, branch) = (self.repo(), branch(card));
         let (name, found) = (format!("refs/heads/{branch}"), self.local_tip(card));
         if found != Some(tip) {
@@ -63,13 +84,13 @@ impl Workspaces<'_> {
                 return Ok(());
             }
             if let Some(old) = found.filter(|old| !repo.leads_to(*old, tip)) {
-                let kept = self.keep(card, old)?;
-                if Some(old) != note.branch_at && !note.dropped.contains(&old) {
-                    warn!("{branch} was changed while its card was being worked; what it held is now {kept}");
-                }
+                self.keep(card, old)?;
             }
             // If the owner commits just now, the next save sees that.
-            if !repo.point(&name, found.map(|old| old.0), Some(tip.0))? {
+            let pointed = repo.point(&name, found.map(|old| old.0), Some(tip.0));
+            if !pointed
+                .with_context(|| format!("cannot set {branch}; if there is a branch `karr`, rename it"))?
+            {
                 return Ok(());
             }
         }
@@ -89,7 +110,8 @@ impl Workspaces<'_> {
         let _turn = self.turn()?;
         let mut note = self.note(worktree.card)?.unwrap_or_default();
         self.save_to(&mut note, worktree, Tip::InProgress)?;
-        if note.branch_at == note.tip && self.is_expendable(worktree, &note)? {
+        let is_branch_settled = note.branch_at == note.tip || self.is_branch_changed(worktree.card, &note);
+        if is_branch_settled && self.is_expendable(worktree, &note)? {
             self.remove(worktree, &note)?;
         }
         Ok(())
@@ -111,7 +133,10 @@ impl Workspaces<'_> {
             Some((base, tip)) => self.changes_a_submodule(base, tip)?,
             None => false,
         };
-        Ok(worktree.clone.is_whole() && !holds_a_submodules_commit && !worktree.has_own_work()?)
+        Ok(worktree.clone.is_whole()
+            && !holds_a_submodules_commit
+            && !worktree.has_own_work()?
+            && !self.has_work_in_a_submodule(&worktree.clone)?)
     }
 
     pub(super) fn remove(&self, worktree: &Worktree, note: &Note) -> Result<()> {
@@ -121,12 +146,19 @@ impl Workspaces<'_> {
         worktree.remove()
     }
 
-    /// Keeps a clone's branches, its stash and a detached `HEAD`, as far as the owner's repository lacks them.
+    /// Keeps a clone's branches, its tags, its stash and a detached `HEAD`, as far as the owner's repository lacks them.
     pub(super) fn keep_other_commits(&self, card: CardId, clone: &CloneDir, note: &Note) -> Result<()> {
         let repo = self.repo();
         let mut listing =
             clone.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"]).succeed()?;
         listing += &clone.git(["stash", "list", "--format=%H stash"]).succeed()?;
+        let tagged = clone.git(["rev-list", "--no-walk", "--tags"]).succeed()?;
+        listing.extend(
+            tagged
+                .lines()
+                .filter(|commit| repo.commit(commit).is_none())
+                .map(|commit| format!("{commit} tag\n")),
+        );
         listing.extend(clone.commit("HEAD")?.map(|head| format!("{head} detached")));
         let mut commits = Vec::new();
         for (commit, name) in listing.lines().filter_map(|line| line.split_once(' ')) {

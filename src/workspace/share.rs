@@ -41,7 +41,7 @@ impl Workspaces<'_> {
         if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
             return Ok(Shared::Yes);
         }
-        if let Some(variable) = secret_in(repo, base, tip, &secrets::VARIABLES)? {
+        if let Some(variable) = secret_in(repo, tip, &secrets::VARIABLES)? {
             return Ok(Shared::No(format!("a commit contains the value of {variable}")));
         }
         let remote = remote.for_code();
@@ -66,6 +66,19 @@ impl Workspaces<'_> {
                 Err(error) => return Ok(Shared::No(error.to_string())),
             }
         }
+    }
+
+    /// Tells other machines where the branch was pushed, so that they can tell if it is rewritten.
+    pub(super) fn share_note(&self, card: CardId) -> Result<()> {
+        let (repo, copy) = (self.repo(), format!("{NOTE_COPIES}{card}"));
+        let is_shared =
+            self.note(card)?.is_some_and(|note| note.tip.is_some() && note.tip == self.shared_tip(card));
+        if is_shared && let Some(remote) = repo.remote()? {
+            let (expected, new) = (repo.target(&copy)?, repo.target(&own_ref(card, "note"))?);
+            remote.push_leased(&[RefUpdate { name: format!("{NOTES}{card}"), expected, new }])?;
+            repo.set(&copy, new)?;
+        }
+        Ok(())
     }
 
     /// `None` if the push would overwrite work that nobody has discarded.
@@ -97,23 +110,23 @@ impl Workspaces<'_> {
     }
 }
 
-/// The name of a variable whose value one of the commits after `base` adds, even if a later one removes it.
-fn secret_in<'a>(
-    repo: &Repo,
-    base: Commit,
-    tip: Commit,
-    variables: &'a [Variable],
-) -> Result<Option<&'a str>> {
+/// The name of a variable whose value a commit adds that no remote has yet, even if a later one removes it. A base
+/// in this clone may have such commits too.
+fn secret_in<'a>(repo: &Repo, tip: Commit, variables: &'a [Variable]) -> Result<Option<&'a str>> {
     if variables.is_empty() {
         return Ok(None);
     }
     let raw = repo.raw();
     let holds = |bytes: &[u8], variable: &Variable| memmem::find(bytes, variable.value.as_bytes()).is_some();
     // A submodule's commit and a side that is absent are no blobs.
-    let content = |id: Oid| raw.find_blob(id).map(|blob| blob.content().to_owned()).unwrap_or_default();
+    let content = |id: Oid| {
+        let blob = raw.find_blob(id).map(|blob| blob.content().to_owned()).unwrap_or_default();
+        large_file(repo, &blob).unwrap_or(blob)
+    };
     let mut commits = raw.revwalk()?;
     commits.push(tip.0)?;
-    commits.hide(base.0)?;
+    commits.hide_glob("refs/remotes/*")?;
+    commits.hide_glob(&format!("{WORK_COPIES}*"))?;
     for commit in commits {
         let commit = raw.find_commit(commit?)?;
         let before = commit.parents().next().map(|parent| parent.tree()).transpose()?;
@@ -134,4 +147,11 @@ fn secret_in<'a>(
         }
     }
     Ok(None)
+}
+
+/// The content that an LFS pointer stands for, which the push would take along.
+fn large_file(repo: &Repo, pointer: &[u8]) -> Option<Vec<u8>> {
+    let lines = str::from_utf8(pointer.strip_prefix(b"version https://git-lfs")?).ok()?.lines();
+    let id = lines.filter_map(|line| line.strip_prefix("oid sha256:")).find(|id| hex::decode(id).is_ok())?;
+    std::fs::read(repo.common_dir().join("lfs/objects").join(id.get(..2)?).join(id.get(2..4)?).join(id)).ok()
 }

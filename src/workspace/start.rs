@@ -1,51 +1,66 @@
 //! What a run starts from: all that is known of its card's work, and the code of the cards that it depends on.
-//!
-//! A card's work may be on its branch here, in its shared ref and on `origin`'s branch. Where they have diverged
-//! they are merged, but a tip that somebody discarded or rewrote is left out, whichever of them still has it.
 
 use anyhow::Result;
 use tracing::warn;
 
 use super::clone::rename;
+use super::dependencies::Needed;
+use super::sources::Source;
 use super::{Base, Note, Tip, Workspaces, Worktree, branch};
 use crate::base::files;
 use crate::board::{Card, CardId, Identity};
-use crate::git::{Commit, ORIGIN};
+use crate::git::Commit;
 
-/// A commit to start from, with where it comes from.
-type Source = (String, Commit);
+/// When a card that has commits gets what the base has gained since.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CatchUp {
+    /// Only for the code of its dependencies, or after a `setup` that failed.
+    IfNeeded,
+    /// Whenever that merges without a conflict. The base may have the repair for a check that failed.
+    IfPossible,
+}
 
 impl Workspaces<'_> {
     /// Makes the card's worktree, or brings it up to date. Call [`Workspaces::fetch`] first.
-    pub fn prepare(&self, card: &Card, base: &Base) -> Result<(Worktree, Note)> {
-        let (worktree, identity, _turn) = (self.worktree(card.id), self.board.identity(card), self.turn()?);
-        self.clear_debris(card.id)?;
-        let known = self.note(card.id)?;
-        let is_new_here = known.is_none();
-        let mut note = known.unwrap_or_default();
-        self.save_to(&mut note, &worktree, Tip::InProgress)?;
-        if !note.card.matches(&identity)
-            || (is_new_here && self.has_older_branch(card.id, &identity, base)?)
-        {
-            note = self.disown(&worktree, note)?;
-        }
-        note.card = identity;
+    pub fn prepare(&self, card: &Card, base: &Base, catch_up: CatchUp) -> Result<(Worktree, Note)> {
+        let (repo, worktree, _turn) = (self.repo(), self.worktree(card.id), self.turn()?);
+        let mut note = self.own_note(card, &worktree, base)?;
+        let needed = self.needed_by(card, base.commit)?;
         let mut sources = self.sources(card.id, &mut note, base)?;
-        note.dependencies = self.needed_by(card, base.commit)?;
+        if self.is_outdated(&note, &needed, base)? {
+            sources.retain(|(_, tip)| Some(*tip) != note.given);
+        }
+        let has_own_commits = sources.iter().any(|(_, tip)| Some(*tip) != note.given);
         let start = if sources.is_empty() { base.commit } else { sources.remove(0).1 };
-        sources.extend(
-            note.dependencies.iter().map(|(id, commit)| (format!("the work of card #{id}"), *commit)),
-        );
+        let the_base = format!("the base, {}", base.name);
+        if start != base.commit && self.lacks_any(start, &needed.in_the_base)? {
+            sources.push((the_base.clone(), base.commit));
+        }
+        sources.extend(needed.apart.iter().map(|(id, commit)| (format!("the work of card #{id}"), *commit)));
 
-        note.base = self.repo().fork_point(base.commit, start).or(Some(base.commit));
+        note.dependencies = needed.apart;
+        note.base = repo.fork_point(base.commit, start).or(Some(base.commit));
         if start == base.commit || note.base_branch.is_empty() {
             note.base_branch.clone_from(&base.name);
         }
+        let wants_the_base =
+            catch_up == CatchUp::IfPossible || worktree.needs_setup() || !card.depends_on.is_empty();
         self.go_to(&worktree, &mut note, start, &mut sources)?;
-        let has_merged = self.merge(&worktree, &mut note, sources)?;
+        self.show_base(&worktree.clone, base)?;
+        let mut has_merged = self.merge(&worktree, &mut note, sources)?;
+        let is_behind = note.base != Some(base.commit) && note.base_branch == base.name;
+        if wants_the_base && is_behind && note.unmerged.is_empty() {
+            has_merged |= self.merge(&worktree, &mut Note::default(), vec![(the_base, base.commit)])?;
+        }
+        // Whatever the owner did to the branch is taken in now, unless the agent has yet to merge it.
+        let local = self.local_tip(card.id);
+        if !note.unmerged.iter().any(|(_, tip)| local.is_some_and(|local| repo.leads_to(local, *tip))) {
+            note.branch_at = local;
+        }
         self.save_to(&mut note, &worktree, Tip::InProgress)?;
         let tip = note.tip.unwrap_or(start);
-        note.base = self.repo().fork_point(base.commit, tip).or(note.base);
+        note.base = repo.fork_point(base.commit, tip).or(note.base);
+        note.given = if has_own_commits { None } else { Some(tip) };
         self.write_note(card.id, &note)?;
         if has_merged && !worktree.has_own_work()? {
             worktree.ask_for_setup()?;
@@ -56,8 +71,41 @@ impl Workspaces<'_> {
         Ok((worktree, note))
     }
 
-    pub(super) fn origin_tip(&self, card: CardId) -> Option<Commit> {
-        self.repo().commit(&format!("refs/remotes/{ORIGIN}/{}", branch(card)))
+    /// The card's note, with its worktree's commits saved, and with nothing of an earlier card that had its id.
+    fn own_note(&self, card: &Card, worktree: &Worktree, base: &Base) -> Result<Note> {
+        let (identity, known) = (self.board.identity(card), self.note(card.id)?);
+        self.clear_debris(card.id)?;
+        let is_new_here = known.is_none();
+        let mut note = known.unwrap_or_default();
+        self.save_to(&mut note, worktree, Tip::InProgress)?;
+        if !note.card.matches(&identity)
+            || (is_new_here && self.has_older_branch(card.id, &identity, base)?)
+        {
+            note = self.disown(worktree, note)?;
+        }
+        Ok(Note { card: identity, ..note })
+    }
+
+    /// Whether the card was given something that it is no longer to have: a base that has been rewritten since,
+    /// or the work of a card that it does not depend on any more.
+    fn is_outdated(&self, note: &Note, needed: &Needed, base: &Base) -> Result<bool> {
+        let repo = self.repo();
+        let is_base_rewritten =
+            note.base_branch == base.name && note.base.is_some_and(|was| !repo.leads_to(was, base.commit));
+        let given = note.dependencies.iter().map(|(_, commit)| *commit);
+        let unneeded =
+            given.filter(|given| !needed.apart.iter().any(|(_, commit)| repo.leads_to(*given, *commit)));
+        Ok(note.given.is_some()
+            && (is_base_rewritten || self.lacks_any(base.commit, &Vec::from_iter(unneeded))?))
+    }
+
+    fn lacks_any(&self, tip: Commit, commits: &[Commit]) -> Result<bool> {
+        for commit in commits {
+            if !self.repo().has_work(tip, *commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A branch that came without a note is an earlier card's if its work is older than this one.
@@ -66,11 +114,6 @@ impl Workspaces<'_> {
             Some(tip) => Ok(!self.repo().leads_to(tip, base.commit) && self.is_older(tip, identity)?),
             None => Ok(false),
         }
-    }
-
-    fn is_older(&self, tip: Commit, card: &Identity) -> Result<bool> {
-        let made = self.repo().commit_time(tip)?;
-        Ok(card.created.is_some_and(|created| made < created.timestamp()))
     }
 
     /// Puts away the work of an earlier card with this id, and returns the note for the new one.
@@ -97,73 +140,6 @@ impl Workspaces<'_> {
             aside.display()
         );
         Ok(())
-    }
-
-    /// The tips that the card goes on from, its own first. None of them is in the base, or in another of them.
-    fn sources(&self, card: CardId, note: &mut Note, base: &Base) -> Result<Vec<Source>> {
-        let (repo, name) = (self.repo(), branch(card));
-        let (local, origin, shared) = (self.local_tip(card), self.origin_tip(card), self.shared_tip(card));
-        let (dropped_before, theirs) = (note.dropped.clone(), self.shared_note(card).unwrap_or_default());
-        let is_lost = |was: &Commit, now: Option<Commit>| now.is_none_or(|now| !repo.leads_to(*was, now));
-
-        let mut saved = note.tip;
-        if local != note.tip && note.branch_at.is_some_and(|was| is_lost(&was, local)) {
-            // The owner has reset or deleted the branch.
-            saved.take().map(|tip| self.discard(card, note, tip)).transpose()?;
-        }
-        let dropped_here = note.dropped.clone();
-        if let Some(was) = note.origin_at.filter(|was| origin.is_some() && is_lost(was, origin)) {
-            self.discard(card, note, was)?;
-        }
-        note.origin_at = origin;
-        if theirs.card.matches(&note.card) {
-            note.dropped.extend(theirs.dropped.iter().filter(|tip| !dropped_before.contains(tip)));
-        } else if let Some(tip) = shared {
-            self.discard(card, note, tip)?;
-        }
-        if let Some(tip) = origin
-            && saved.is_none()
-            && shared.is_none()
-            && self.is_older(tip, &note.card)?
-        {
-            self.discard(card, note, tip)?;
-        }
-
-        // Whoever dropped a tip and then went back to it, or to a commit before it, meant to.
-        let dropped_by_them: &[Commit] = if theirs.card.matches(&note.card) { &theirs.dropped } else { &[] };
-        let dropped_on_origin: Vec<Commit> = note
-            .dropped
-            .iter()
-            .copied()
-            .filter(|tip| !dropped_here.contains(tip) && !dropped_by_them.contains(tip))
-            .collect();
-        let is_rewound_on_origin = origin.is_some_and(|tip| !note.dropped.contains(&tip));
-        let candidates = [
-            (saved, "its earlier work".to_owned(), &dropped_here[..]),
-            (local, format!("what is on {name}"), &dropped_here[..]),
-            (shared, "another machine's work on it".to_owned(), dropped_by_them),
-            (
-                origin,
-                format!("what is on {ORIGIN}/{name}"),
-                if is_rewound_on_origin { &dropped_on_origin } else { &[] },
-            ),
-        ];
-        let mut sources: Vec<Source> = Vec::new();
-        for (tip, source, known) in candidates {
-            let Some(tip) = tip else { continue };
-            let is_dropped =
-                note.dropped.iter().any(|dropped| !known.contains(dropped) && repo.leads_to(tip, *dropped));
-            if !is_dropped
-                && !sources.iter().any(|(_, other)| repo.leads_to(tip, *other))
-                && !repo.has_work(base.commit, tip)?
-            {
-                match sources.iter().position(|(_, other)| repo.leads_to(*other, tip)) {
-                    Some(behind) => sources[behind] = (source, tip),
-                    None => sources.push((source, tip)),
-                }
-            }
-        }
-        Ok(sources)
     }
 
     /// Makes the worktree stand at `start`, or adds that to what is to be merged.

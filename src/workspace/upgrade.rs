@@ -82,6 +82,18 @@ impl Workspaces<'_> {
     }
 }
 
+/// The name of the directory below `root` that has them. It is not the usual one if the repository was renamed.
+pub(super) fn home_of_linked_worktrees(git_dir: &Path, root: &Path) -> Option<String> {
+    files::entries(&git_dir.join("worktrees")).find_map(|record| {
+        let link = fs::read_to_string(record.join("gitdir")).ok()?;
+        let name = Path::new(&link).strip_prefix(root.canonicalize().ok()?).ok()?.iter().next()?;
+        // A copy of a repository has the same records as the original, to which the worktree still points.
+        let back = fs::read_to_string(link.trim_end()).ok()?;
+        let owner = Path::new(back.strip_prefix("gitdir:")?.trim());
+        (!owner.exists()).then(|| name.to_string_lossy().into_owned())
+    })
+}
+
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     files::make_dir(to)?;
     for entry in files::entries(from) {

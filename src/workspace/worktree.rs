@@ -75,6 +75,13 @@ impl Worktree {
                 self.branch()
             )));
         }
+        if let Some(base) = note.base
+            && self.clone.git(["merge-base", &base.to_string(), "HEAD"]).succeed().is_err()
+        {
+            return Ok(Some(format!(
+                "its commits share no history with the base. Put them on top of {base}"
+            )));
+        }
         if let Some(operation) = self.open_operation() {
             return Ok(Some(format!(
                 "a {operation} is open. Finish it with `git {operation} --continue`, or give it up with \
@@ -114,13 +121,12 @@ impl Worktree {
     }
 
     /// Remembers what `setup` has left in the tree, which is no part of anybody's work.
-    pub fn finish_setup(&self) -> Result<()> {
+    pub fn note_leftovers(&self) -> Result<()> {
         let left: String = self.status()?.iter().map(|entry| self.fingerprint(entry) + "\n").collect();
-        files::replace(&self.clone.beside(LEFT_BY_SETUP), left)?;
-        self.skip_setup()
+        files::replace(&self.clone.beside(LEFT_BY_SETUP), left)
     }
 
-    pub fn skip_setup(&self) -> Result<()> {
+    pub fn finish_setup(&self) -> Result<()> {
         files::remove(&self.clone.beside(SETUP_UNFINISHED))
     }
 
@@ -161,7 +167,7 @@ impl Worktree {
     pub(super) fn remove(&self) -> Result<()> {
         self.clone.remove()?;
         files::remove(&self.clone.beside(LEFT_BY_SETUP))?;
-        self.skip_setup()
+        self.finish_setup()
     }
 
     /// The paths that differ from `HEAD`, other than by the hand of `setup`.

@@ -24,8 +24,13 @@ pub fn channel() -> Option<PathBuf> {
 
 pub(super) fn forward(channel: &Path, tool: Tool, arguments: &[OsString], needs: Needs) -> Result<ExitCode> {
     // The run may have secret variables of its own, of which the supervisor knows nothing.
-    let mask =
-        |text: &str| if needs == Needs::ToWrite { secrets::mask_variables(text) } else { text.to_owned() };
+    let mask = |text: &str| {
+        if matches!(needs, Needs::ToWrite | Needs::ToWriteCards) {
+            secrets::mask_variables(text)
+        } else {
+            text.to_owned()
+        }
+    };
     let mut request = request(tool, arguments.iter().map(|word| mask(&word.to_string_lossy())).collect());
     let mut answer = channel::ask(channel, &request)?;
     if let Some(source) = answer.wants.take() {
@@ -54,7 +59,7 @@ fn request(tool: Tool, arguments: Vec<String>) -> Request {
         tool,
         arguments,
         dir,
-        claim: environment::variable("KARR_CLAIM"),
+        claim: environment::variable("KARR_CLAIM").map(|claim| secrets::mask_variables(&claim)),
         input: None,
         content: Vec::new(),
     }

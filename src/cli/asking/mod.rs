@@ -5,6 +5,7 @@ mod client;
 pub mod serving;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -23,7 +24,9 @@ pub enum Needs {
     /// The same, but for a last step that it asks for by itself.
     ToReport,
     ToRead,
-    /// What it is given goes onto a card or into a message.
+    /// The board's guard sees each of its writes, and masks the secrets in it.
+    ToWriteCards,
+    /// What it is given goes into a message, so its arguments are masked.
     ToWrite,
     Coordinator,
     Owner,
@@ -54,12 +57,15 @@ pub fn route<T>(
     };
     let words = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy()));
     let why = match needs {
-        Needs::ToRead | Needs::ToReport => return Ok(Routed::Here(command)),
+        Needs::ToRead | Needs::ToReport | Needs::ToWriteCards => return Ok(Routed::Here(command)),
         Needs::Coordinator if asker.role != Role::Coordinator => {
             "only the coordination agent or a person may do that"
         }
         Needs::ToWrite | Needs::Coordinator => {
-            return parse(words.iter().map(|word| secrets::mask(word).into()).collect()).map(Routed::Here);
+            // A directory's name may look like a key.
+            let mask =
+                |word: &str| if Path::new(word).is_dir() { word.into() } else { secrets::mask(word).into() };
+            return parse(words.iter().map(|word| mask(word)).collect()).map(Routed::Here);
         }
         Needs::Nothing => "the supervisor starts no program and opens no file for a run",
         Needs::AnotherConfig => "it takes no --config, and has its own config already",

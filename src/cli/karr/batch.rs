@@ -7,6 +7,7 @@ use super::context::{Context, not_found, published, whereabouts};
 use crate::base::clock::{self, Time};
 use crate::base::text::{one_line, printable, quote};
 use crate::board::{Action, BoardConfig, Card, CardId, ExpiredClaim, Refusal, Transacted, check_claim};
+use crate::cli::asking::serving;
 use crate::cli::console::{errln, outln};
 use crate::cli::environment;
 
@@ -178,7 +179,10 @@ pub fn print_one(context: &Context, written: Transacted<Report>) -> Result<()> {
 pub fn explain(error: &anyhow::Error) -> String {
     let remedy = match error.downcast_ref() {
         Some(Refusal::Claimed { id, .. }) => {
-            format!("If that claim is abandoned, release it:\nkarr edit {id} --release")
+            let stop =
+                format!("To stop an agent that is working on it:\nkarr edit {id} --release --block WHY\n");
+            let stop = if serving::asker().is_none() { stop.as_str() } else { "" };
+            format!("{stop}If that claim is abandoned, release it:\nkarr edit {id} --release")
         }
         Some(Refusal::ClaimRequired { id, status }) => {
             format!("karr move {id} {} --claim NAME", quote(status))

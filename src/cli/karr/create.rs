@@ -8,12 +8,11 @@ use chrono::NaiveDate;
 use super::batch::{self, Report};
 use super::context::{self, Context};
 use super::{files, values};
+use crate::base::clock;
 use crate::base::files::MEGABYTE;
 use crate::base::text::quote;
-use crate::base::{clock, secrets};
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
 use crate::board::{Board, Card, CardId};
-use crate::cli::asking::serving;
 use crate::cli::console::Usage;
 use crate::cli::environment;
 
@@ -86,7 +85,6 @@ impl Fields {
         if text.trim().is_empty() {
             bail!(Usage(format!("--body-file: {source} is empty, so nothing was changed")));
         }
-        let text = if serving::asker().is_some() { secrets::mask(&text) } else { text };
         Ok(Fields { body: Some(text.replace("\r\n", "\n")), ..self.clone() })
     }
 

@@ -156,9 +156,10 @@ fn needs(command: Option<&Command>) -> Needs {
         | Some(List(_) | Show(_) | Board(_) | Log(_) | Context(_) | Metrics(_) | Backup(_) | GetRefs(_)) => {
             asking::Needs::ToRead
         }
-        Some(Create(_) | Pick(_) | Move(_) | Edit(_) | Handoff(_) | Archive(_) | Disable(_)) => {
-            asking::Needs::ToWrite
+        Some(Create(_) | Pick(_) | Move(_) | Edit(_) | Handoff(_) | Archive(_)) => {
+            asking::Needs::ToWriteCards
         }
+        Some(Disable(_)) => asking::Needs::ToWrite,
         Some(
             Init(_) | Delete(_) | Enable | Restore(_) | Destroy(_) | Materialize(_) | Import(_) | SetRefs(_),
         ) => asking::Needs::Owner,

@@ -36,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn needs(&self) -> Needs {
-        if self.fleet_config.is_some() { Needs::Owner } else { Needs::ToWrite }
+        if self.fleet_config.is_some() { Needs::Owner } else { Needs::ToWriteCards }
     }
 }
 

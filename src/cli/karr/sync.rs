@@ -33,7 +33,7 @@ pub struct Args {
 impl Args {
     pub fn needs(&self) -> Needs {
         let is_bare = !(self.pull || self.push || self.force || self.prune || self.accept_foreign_board);
-        if is_bare { Needs::ToWrite } else { Needs::Owner }
+        if is_bare { Needs::ToWriteCards } else { Needs::Owner }
     }
 }
 

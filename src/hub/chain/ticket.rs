@@ -27,6 +27,9 @@ pub(super) fn state_of(step: &Step, card: &Card, facts: &BoardFacts) -> CardStat
         CardState::InHand
     } else if status == ARCHIVED {
         CardState::Stopped(format!("card #{id} is archived"))
+    } else if config.is_held_back(status) && step.text("card_was").is_some_and(|was| was != status) {
+        // One that was there from the start was put into the plan to be worked.
+        CardState::Stopped(format!("card #{id} was moved to {status}"))
     } else if is_blocked {
         CardState::Stopped(format!(
             "card #{id} is blocked ({})",

@@ -14,7 +14,7 @@ use crate::hub::{self, Policy, Question};
 use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Scope};
 use crate::operate::Overview;
-use crate::operate::overview::{BoardSummary, CardNote, Staffing, excerpt};
+use crate::operate::overview::{BoardSummary, CardNote, Staffing, Whereabouts, excerpt};
 use crate::operate::wording::{counted, karr_command, or_no_reason, own_command, shell_path};
 use crate::run::{Plan, Reason};
 use crate::{notify, triage};
@@ -243,9 +243,32 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
             format!("edit {} --remove-depends-on {}", card.id, missing.through),
         )
     });
+    let stuck = contents.stuck.iter().map(|(card, obstacle)| {
+        let logs =
+            own_command(config, &format!("logs {} --card {}", shell_path(config, &board.path), card.id));
+        need(
+            Kind::Stopped,
+            &place(card.id),
+            &card.title,
+            Some(format!("Its delivery cannot go on, as {obstacle}")),
+            logs,
+        )
+    });
     let for_review = contents.for_review.iter().filter(|card| !is_listed(card)).map(|card| {
-        let branch = card.branch.as_ref().map(|branch| format!("On branch {branch}"));
-        about(Kind::Review, card, branch, format!("move {} {}", card.id, quote(&contents.final_status)))
+        let detail = card.work.as_ref().map(|work| match work {
+            Whereabouts::Branch(branch) => format!("On branch {branch}"),
+            Whereabouts::Commit { commit, remote: None } => {
+                format!("At commit {commit}, which its branch lacks")
+            }
+            Whereabouts::Commit { commit, remote: Some(remote) } => {
+                format!(
+                    "At commit {commit}; get it with `git fetch {} refs/karr-work/{}`",
+                    quote(remote),
+                    card.id
+                )
+            }
+        });
+        about(Kind::Review, card, detail, format!("move {} {}", card.id, quote(&contents.final_status)))
     });
     let leftovers =
         contents.worktrees.iter().filter(|kept| kept.has_own_work && !kept.is_workable).map(|kept| {
@@ -259,5 +282,5 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
                 look,
             )
         });
-    blocked.chain(lacking_code).chain(for_review).chain(leftovers).collect()
+    stuck.chain(blocked).chain(lacking_code).chain(for_review).chain(leftovers).collect()
 }

@@ -10,7 +10,7 @@ use crate::base::clock::{self, Time};
 use crate::base::{text, waits};
 use crate::board::CardId;
 use crate::config::{Config, Workspace};
-use crate::run::Checkout;
+use crate::run::{Checkout, RedBase};
 use crate::workspace::Missing;
 
 #[derive(Clone, Debug)]
@@ -60,8 +60,10 @@ impl CardWaits {
             && let Some(workspaces) = checkout.workspaces(config)
             && let Some(base) = workspaces.known_base(settings.base.as_deref())
         {
-            found.red_base =
-                state.red_base.clone().filter(|red| red.commit == base.commit).map(|red| red.failure);
+            let checks = RedBase::checks(&settings.setup, &settings.verify);
+            let red_base =
+                state.red_base.clone().filter(|red| red.commit == base.commit && red.checks == checks);
+            found.red_base = red_base.map(|red| red.failure);
             for card in dependents {
                 match workspaces.missing_for(card, base.commit) {
                     Ok(missing) => {

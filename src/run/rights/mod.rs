@@ -1,6 +1,7 @@
 //! What a run may do to the cards, and what it did. Every write that it asks for passes here, so nobody has to
 //! work out afterwards whose a change was.
 
+mod masking;
 mod own_board;
 mod rules;
 
@@ -18,7 +19,7 @@ use crate::board::{Action, Board, BoardConfig, Card, CardId, Field, Guard, Netwo
 use crate::config::{BoardSettings, Workspace};
 use crate::exec::{Place, Role};
 use crate::git::Repo;
-use own_board::OwnBoard;
+use own_board::{OwnBoard, stop_on};
 use rules::Rules;
 
 /// A run that asks in a loop must not fill the log.
@@ -66,6 +67,8 @@ pub struct Asker {
     claim: String,
     /// The cards that it had in hand from the start.
     at_start: BTreeMap<CardId, Standing>,
+    /// The cards that nobody had stopped when it began.
+    open_at_start: BTreeSet<CardId>,
     submissions: Option<Box<dyn Submissions>>,
     remote: Arc<Remote>,
     acts: Mutex<Acts>,
@@ -87,6 +90,12 @@ impl Asker {
             card,
             is_on_a_runs_card: card.and_then(|id| board.cards.get(&id)?.field(Field::FiledBy)).is_some(),
             at_start: held.chain(assignment.card).collect(),
+            open_at_start: board
+                .cards
+                .values()
+                .filter(|card| stop_on(card, &board.config).is_none())
+                .map(|card| card.id)
+                .collect(),
             claim,
             submissions: assignment.submissions,
             remote: pass.remote.remote.clone(),
@@ -127,8 +136,8 @@ impl Asker {
     /// What a write to `repo` needs of the remote. A lease settles whose the assigned card is, so only the choice
     /// of a card or of an id has to be put to the remote first.
     pub fn network(&self, repo: &Repo, subject: Subject) -> Network {
-        let can_wait = self.remote.is_away() || (self.card.is_some() && subject == Subject::Named);
-        if self.is_own(repo) && can_wait { Network::Unused } else { Network::IfReachable }
+        let can_wait = || (self.card.is_some() && subject == Subject::Named) || !self.remote.answers();
+        if self.is_own(repo) && can_wait() { Network::Unused } else { Network::IfReachable }
     }
 
     /// Publishes what was written to its own board without the network.
@@ -209,6 +218,7 @@ impl Asker {
             has_created_it: found.is_some() && acts.created.contains(&(git_dir.to_owned(), card.id)),
             created: acts.created.len(),
         };
+        masking::mask_additions(found.unwrap_or(&Card::default()), card);
         let judged = match found {
             Some(found) => rules.check_change(action, found, card),
             None => rules.admit(card, self.card),

@@ -9,8 +9,8 @@ use tracing::info;
 use super::Asker;
 use super::rules::finishes;
 use crate::base::clock;
-use crate::board::{Action, BoardConfig, Card, Guard};
-use crate::run::Standing;
+use crate::board::{ARCHIVED, Action, BoardConfig, Card, Guard};
+use crate::run::{Standing, Veto};
 
 pub(super) struct OwnBoard(pub Arc<Asker>);
 
@@ -77,24 +77,32 @@ impl Guard for OwnBoard {
 impl OwnBoard {
     fn check_veto(&self, action: Action, found: Option<&Card>, config: &BoardConfig) -> Result<()> {
         let (asker, mut acts) = (&self.0, self.0.acts());
-        let on_this_card = found.and_then(|found| {
-            asker.standing(&acts, found.id)?.veto(
-                Some(found),
-                config,
-                &asker.settings.skip_statuses,
-                clock::now(),
-            )
+        let on_this_card = found.and_then(|found| match asker.standing(&acts, found.id) {
+            Some(standing) => standing.veto(Some(found), config, &asker.settings.skip_statuses, clock::now()),
+            None if asker.open_at_start.contains(&found.id) => stop_on(found, config),
+            None => None,
         });
         if acts.veto.is_none() && found.map(|found| found.id) == asker.card {
             acts.veto.clone_from(&on_this_card);
         }
         let why = match (&acts.veto, on_this_card) {
             (Some(veto), _) => format!("this run is being ended, as {veto}. Stop here"),
-            (None, Some(veto)) => format!("{veto} while this run had it, and that stands. Leave it"),
+            (None, Some(veto)) => format!("{veto} during this run, and that stands. Leave it"),
             (None, None) => return Ok(()),
         };
         drop(acts);
         Err(asker.refuse(&format!("karr {}", action.name()), &why))
+    }
+}
+
+/// What says that nobody is to work the card.
+pub(super) fn stop_on(card: &Card, config: &BoardConfig) -> Option<Veto> {
+    if card.status == ARCHIVED {
+        Some(Veto::Archived)
+    } else if card.blocked {
+        Some(Veto::Blocked)
+    } else {
+        config.is_held_back(&card.status).then(|| Veto::Shelved(card.status.clone()))
     }
 }
 

@@ -9,6 +9,7 @@ use super::*;
 fn a_handoff_is_refused_with_what_to_do_until_the_work_is_one_commit() {
     let conflict = "git switch -qc side; echo a > README; git commit -qam A; git switch -q -; echo b > README; git commit -qam B";
     for (mess, advice, mend) in [
+        ("git checkout -q --orphan new; git commit -qm New".to_owned(), "no history", "git switch -q karr/1"),
         ("touch draft".to_owned(), "untracked files: draft", "rm draft"),
         ("echo more >> README".to_owned(), "README. Commit", "git commit -qam More"),
         (format!("{conflict}; git merge side"), "git merge --abort", "git merge --abort"),
@@ -73,10 +74,11 @@ fn a_submitted_card_keeps_its_status_and_claim_everywhere_until_it_has_passed() 
 fn the_column_for_delivered_cards_comes_from_the_board() {
     for (statuses, skipped, column) in [
         (json!(["todo", "qa", "shipped"]), json!(["qa"]), "qa"),
+        (json!(["todo", "doing", "qa", "shipped"]), json!([]), "qa"),
         (json!(["todo", "shipped"]), json!([]), "shipped"),
     ] {
         let world = World::new();
-        let command = format!("{COMMIT} karr move 1 shipped");
+        let command = format!("{COMMIT} karr move 1 qa || karr move 1 shipped");
         let board = board(&world, 1, json!({"command": command, "skip_statuses": skipped, "verify": COUNT}));
         board.put_config(json!({"statuses": statuses, "defaults": {"status": "todo"}}));
         world.tick();
@@ -127,14 +129,15 @@ fn a_rewritten_tip_other_branches_and_the_stash_are_kept() {
     let board = board(&world, 1, json!({"command": commit("first")}));
     world.tick();
     let command = format!(
-        "git reset -q --hard HEAD^; git switch -qc side; {}git switch -q -; echo idea > README; git stash -qm idea; {}{FINISH_TASK}",
+        "git reset -q --hard HEAD^; git switch -q --detach; {}git tag t; git switch -qc side karr/1; {}git switch -q karr/1; echo idea > README; git stash -qm idea; {}{FINISH_TASK}",
+        commit("tagged"),
         commit("aside"),
         commit("second")
     );
     board.settings(settings(json!({"command": command})));
     world.tick();
     let kept = board.git(&["for-each-ref", "--sort=subject", "--format=%(subject)", "refs/karr-local/kept"]);
-    assert_eq!((kept.as_str(), worktrees(&world)), ("On karr/1: idea\naside\nfirst\n", 0));
+    assert_eq!((kept.as_str(), worktrees(&world)), ("On karr/1: idea\naside\nfirst\ntagged\n", 0));
     assert_eq!(board.git(&["log", "--format=%s", "karr/1"]), "second\nAdd README\n");
 }
 
@@ -167,4 +170,44 @@ fn a_later_card_with_the_same_id_gets_nothing_of_the_earlier_one() {
     assert_eq!((world.read("tree").as_str(), files(&board, "karr/1")), ("README\n", vec!["README".into()]));
     assert_eq!(board.git(&["for-each-ref", "--format=%(objectname)", "refs/karr-local/kept"]), old);
     assert_eq!(worktrees(&world), 1, "the draft is kept");
+}
+
+#[test]
+fn the_owners_git_settings_arrive_as_they_are_spelt() {
+    let world = World::new();
+    let (command, on_done) = (format!("{COMMIT}{FINISH_TASK}"), r#"git config alias.odd > "$OUT/alias""#);
+    let board = board(&world, 1, json!({"command": command, "on_done": on_done}));
+    let odd = "log --grep=\\d \"a b\" # ;\nmore";
+    for (key, value) in [("alias.odd", odd), ("diff.a\"b.xfuncname", r"^\s*def"), ("user.name", "A \"B\" C")]
+    {
+        board.git(&["config", key, value]);
+    }
+    world.tick();
+    assert_eq!(world.read("alias").trim(), odd);
+    assert_eq!(board.git(&["log", "-1", "--format=%an", "karr/1"]), "A \"B\" C\n");
+}
+
+#[test]
+fn a_card_without_commits_follows_a_base_that_was_rewritten_and_one_with_commits_can_see_the_new_base() {
+    let world = World::new();
+    let board = board(&world, 1, json!({"command": "karr edit 1 -a later"}));
+    board.commit_file("mistake", "");
+    world.tick();
+    board.git(&["reset", "-q", "--hard", "HEAD^"]);
+    board.settings(settings(json!({"command": format!(r#"{COMMIT} git rev-parse main > "$OUT/main""#)})));
+    world.tick();
+    assert_eq!(files(&board, "karr/1"), ["README", "card1"]);
+    board.commit_file("news", "");
+    world.tick();
+    assert_eq!(world.read("main"), board.git(&["rev-parse", "main"]));
+}
+
+#[test]
+fn no_card_is_cut_from_a_branch_that_the_owner_is_only_reviewing() {
+    let world = World::new();
+    let board = board(&world, 2, json!({"command": format!("{COMMIT}{FINISH_TASK}")}));
+    world.tick();
+    board.git(&["switch", "-q", "karr/1"]);
+    world.tick();
+    assert_eq!(files(&board, "karr/2"), ["README", "card2"]);
 }

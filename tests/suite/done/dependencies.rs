@@ -52,3 +52,52 @@ fn a_dependency_that_was_archived_unmerged_holds_the_card_until_it_is_merged() {
     world.tick();
     assert_eq!(files(&board, "karr/3"), ["README", "card1", "card2", "card3"]);
 }
+
+/// Has the next run be this command's.
+fn run(world: &World, board: &Repo, command: &str) {
+    board.settings(settings(json!({"command": command, "verify": "! test -e failing", "max_attempts": 1})));
+    world.tick();
+}
+
+#[test]
+fn a_card_that_had_begun_gets_a_dependency_that_was_merged_since() {
+    let world = World::new();
+    let board = board(&world, 2, json!({}));
+    run(&world, &board, &format!("{}karr edit 1 --add-depends-on 2", add("begun")));
+    run(&world, &board, &format!("{}{FINISH_TASK}", add("needed")));
+    board.git(&["merge", "-q", "karr/2"]);
+    board.does("move 2 done");
+    run(&world, &board, FINISH_TASK);
+    assert_eq!(files(&board, "karr/1"), ["README", "begun", "needed"]);
+}
+
+#[test]
+fn a_dependency_brings_what_was_checked_or_what_a_person_made_of_it() {
+    for (change, expected) in [("reset", &["README", "a"][..]), ("failed run", &["README", "a", "b"])] {
+        let world = World::new();
+        let board = board(&world, 2, json!({}));
+        board.put_card(2, json!({"depends_on": [1]}));
+        run(&world, &board, &format!("{}{}{FINISH_TASK}", add("a"), add("b")));
+        if change == "reset" {
+            board.git(&["branch", "-f", "karr/1", "karr/1^"]);
+        } else {
+            board.does("move 1 todo");
+            run(&world, &board, &format!("{}{FINISH_TASK}", add("failing")));
+            board.does("edit 1 --unblock");
+        }
+        board.does("move 1 done");
+        run(&world, &board, FINISH_TASK);
+        assert_eq!(files(&board, "karr/2"), expected, "{change}");
+    }
+}
+
+#[test]
+fn a_card_without_commits_loses_the_code_of_a_dependency_that_was_removed() {
+    let world = World::new();
+    let board = two_delivered(&world, COMMIT);
+    board.does("move 1,2 done");
+    run(&world, &board, "karr edit 3 -a later");
+    board.does("edit 3 --remove-depends-on 2");
+    run(&world, &board, FINISH_TASK);
+    assert_eq!(files(&board, "karr/3"), ["README", "card1"]);
+}

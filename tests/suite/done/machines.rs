@@ -40,10 +40,6 @@ impl Pair {
     }
 }
 
-fn add(file: &str) -> String {
-    format!("touch {file}; git add -A; git commit -qm {file}; ")
-}
-
 #[test]
 fn each_machine_goes_on_from_the_others_work_and_no_branch_is_pushed() {
     let pair = Pair::new(1);
@@ -120,4 +116,58 @@ fn a_dependency_that_another_machine_delivered_brings_its_code() {
     pair.here.does("move 1 done");
     pair.run_there(&add("b"));
     assert_eq!(files(&pair.there, "karr/2"), ["README", "a", "b"]);
+}
+
+#[test]
+fn a_secret_in_a_base_that_only_this_clone_has_holds_the_work_back_too() {
+    let pair = Pair::new(1);
+    pair.here.commit_file("key", "made-up-value-4711");
+    pair.here.settings(settings(json!({"base": "main", "command": add("a")})));
+    pair.world.foundation(&[]).env("SHOP_TOKEN", "made-up-value-4711").run().ok();
+    assert!(pair.remote.refs("refs/karr-work").is_empty());
+    assert_says(&body(&pair.remote, 1), "the value of SHOP_TOKEN");
+}
+
+#[test]
+fn a_commit_that_was_taken_off_origins_branch_comes_back_on_no_machine() {
+    for (pusher, later, is_run_there) in
+        [("on_done", "", true), ("on_done", "later", false), ("owner", "", false)]
+    {
+        let pair = Pair::new(1);
+        let on_done = if pusher == "on_done" { "git push -q origin karr/1" } else { "true" };
+        let command = format!("{}{}{FINISH_TASK}", add("good"), add("bad"));
+        pair.here.settings(settings(json!({"command": command, "on_done": on_done})));
+        pair.world.tick();
+        pair.here.git(&["push", "-q", "origin", "karr/1"]);
+        pair.here.does("move 1 todo");
+        if !later.is_empty() {
+            pair.run_here(&add(later));
+        }
+        pair.remote.git(&["branch", "-f", "karr/1", "karr/1^"]);
+        let _ = if is_run_there { pair.run_there(&add("more")) } else { pair.run_here(&add("more")) };
+        assert_eq!(pair.shared_files(), ["README", "good", "more"], "{pusher} {later}");
+    }
+}
+
+#[test]
+fn the_digest_says_how_to_get_what_another_machine_delivered() {
+    let pair = Pair::new(1);
+    pair.run_here(&add("a"));
+    pair.run_there(&format!("{}{FINISH_TASK}", add("b")));
+    pair.world.kf(&["sync"]);
+    assert_says(&pair.world.kf(&["digest"]).stdout, "git fetch origin refs/karr-work/1");
+}
+
+#[test]
+fn a_card_waits_for_a_delivered_commit_that_this_machine_cannot_get() {
+    let pair = Pair::new(2);
+    let elsewhere = "0123456789012345678901234567890123456789";
+    pair.remote.put_card(1, json!({"status": "done", "branch": "karr/1", "commit": elsewhere}));
+    pair.remote.put_card(2, json!({"depends_on": [1]}));
+    pair.run_there(COUNT);
+    assert!(pair.world.runs().is_empty());
+    assert_says(
+        &pair.world.kf(&["--config", &pair.config_there, "digest"]).stdout,
+        "only another machine has",
+    );
 }

@@ -43,6 +43,11 @@ pub fn worktrees(world: &World) -> usize {
         .count()
 }
 
+/// Commits an empty file.
+fn add(file: &str) -> String {
+    format!("touch {file}; git add -A; git commit -qm {file}; ")
+}
+
 /// The files of a commit.
 fn files(repo: &Repo, commit: &str) -> Vec<String> {
     repo.git(&["ls-tree", "-r", "--name-only", commit]).lines().map(str::to_owned).collect()

@@ -39,11 +39,33 @@ fn a_commit_inside_a_submodule_keeps_its_worktree_and_passes_no_check() {
 }
 
 #[test]
+fn a_side_branch_inside_a_submodule_keeps_its_worktree() {
+    let world = World::new();
+    let aside =
+        "(cd lib; git switch -qc side; git commit -q --allow-empty -m Aside; git switch -q --detach HEAD^); ";
+    let board = with_submodule(&world, json!({"command": format!("{aside}{FINISH_TASK}")}));
+    world.tick();
+    assert_eq!((board.statuses(), worktrees(&world)), (vec!["review".into()], 1));
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn a_secret_in_an_lfs_file_holds_the_work_back() {
+    let world = World::new();
+    let board = board(&world, 1, json!({"command": format!(r#"echo "$SHOP_TOKEN" > a.bin; {COMMIT}"#)}));
+    world.remote_for(&board);
+    board.git(&["lfs", "install"]);
+    board.commit_file(".gitattributes", "*.bin filter=lfs -text\n");
+    world.foundation(&[]).env("SHOP_TOKEN", "made-up-value-4711").run().ok();
+    assert_says(&body(&board, 1), "the value of SHOP_TOKEN");
+}
+
+#[test]
 #[ignore = "needs git-lfs"]
 fn lfs_files_are_there_for_the_agent_the_check_and_the_owner() {
     let world = World::new();
     let command = format!("grep -q old a.bin && echo new > b.bin && {{ {COMMIT}{FINISH_TASK}}}");
-    let check = "grep -qx old a.bin && grep -qx new b.bin";
+    let check = "grep -qx old a.bin && grep -qx new b.bin && touch a.bin && git diff --exit-code";
     let on_done = format!(r#"{check} && git push -q origin "$KARR_BRANCH""#);
     let board = board(&world, 1, json!({"command": command, "verify": check, "on_done": on_done}));
     let remote = world.remote_for(&board);

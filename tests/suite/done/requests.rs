@@ -187,3 +187,50 @@ fn a_remote_that_is_away_costs_a_run_nothing_and_its_delivery_waits() {
         (1, 2, 2)
     );
 }
+
+#[test]
+fn only_what_a_run_adds_to_a_card_is_masked() {
+    let world = World::new();
+    let (owners, key) = ("token = lexer.next()", "ghp_abcdefghijklmnopqrstuvwxyz0123456789");
+    let command = format!(
+        r#"set -e; karr move 1 in-progress --claim "$KARR_CLAIM" --dir "$KARR_REPO"
+           printf 'first {key}\n{owners}' | karr edit 1 --body-file -; karr edit 1 -a{key}; karr handoff 1"#
+    );
+    let board = world.board(
+        "sk-dashboard",
+        &[json!({"body": owners})],
+        json!({"mode": "ticket", "command": command}),
+    );
+    world.tick();
+    assert_eq!(
+        (board.statuses(), body(&board, 1)),
+        (vec!["review".into()], format!("first ***\n{owners}\n\n***"))
+    );
+}
+
+#[test]
+fn a_secret_of_several_lines_is_masked_whatever_its_line_ends() {
+    let world = World::new();
+    let verify = r#"echo "$SHOP_SECRET" | sed 's/$/\r/'; false"#;
+    let board = board(&world, 1, json!({"command": FINISH_TASK, "verify": verify}));
+    world.foundation(&[]).env("SHOP_SECRET", "made-up-first-line\nmade-up-second-line").run().ok();
+    assert!(body(&board, 1).contains("***") && !body(&board, 1).contains("made-up"));
+}
+
+#[test]
+fn a_remote_that_hangs_keeps_no_write_waiting_for_it() {
+    let world = World::new();
+    let command = format!(
+        r#"{COUNT}{WAIT_FOR_GO}karr edit 1 -a note; karr create New --status backlog; touch "$OUT/written""#
+    );
+    let board = board(&world, 1, json!({"command": command}));
+    world.remote_for(&board);
+    let gate = r#"while [ -e "$OUT/go" ] && [ ! -e "$OUT/written" ]; do sleep 0.05; done; git upload-pack"#;
+    board.git(&["config", "remote.origin.uploadpack", gate]);
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    world.go();
+    until(|| world.out.join("written").exists());
+    tick.wait().ok();
+    assert_eq!(Repo::at(&world.root, "shop.git").cards().len(), 2);
+}

@@ -26,7 +26,12 @@ fn a_linked_worktree_becomes_a_clone_with_its_commits_its_index_and_its_drafts()
     ["staged", "draft", "README"].iter().for_each(|name| write(&worktree.path.join(name), "half\n"));
     worktree.git(&["add", "staged"]);
     let before = worktree.git(&["status", "--porcelain"]);
-    let command = format!(r#"test -d .git && git status --porcelain > "$OUT/status"; {COMMIT}{FINISH_TASK}"#);
+    fs::rename(&board.path, world.root.join("store")).unwrap();
+    let board = Repo::at(&world.root, "store");
+    world.config(json!({"dirs": [board.path]}));
+    let command = format!(
+        r#"test -d .git && git log main && git status --porcelain > "$OUT/status"; {COMMIT}{FINISH_TASK}"#
+    );
     board.settings(settings(json!({"command": command, "setup": COUNT})));
     assert_eq!(world.tick().stderr, "");
     assert_eq!((world.read("status"), world.runs().len()), (before, 0));

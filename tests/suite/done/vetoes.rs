@@ -112,3 +112,66 @@ fn a_lease_is_renewed_while_its_card_is_in_hand() {
     tick.wait().ok();
     assert!(remote.refs("refs/karr-lease").is_empty());
 }
+
+#[test]
+fn a_refusal_for_the_agents_claim_says_how_to_stop_it_and_a_veto_releases_that_claim() {
+    let world = World::new();
+    let board =
+        board(&world, 1, json!({"command": format!("karr move 1 in-progress; {COMMIT}{COUNT} sleep 600")}));
+    let tick = world.foundation(&[]).start();
+    until(|| world.runs().len() == 1);
+    assert_says(&board.refuses(1, "edit 1 --block no").stderr, "karr edit 1 --release --block WHY");
+    board.karr(&["edit", "1", "--block", "no", "--claim", board.card(1)["claimed_by"].as_str().unwrap()]);
+    tick.wait().ok();
+    assert!(board.card(1)["claimed_by"].is_null());
+}
+
+#[test]
+fn a_draining_run_cannot_take_up_a_card_that_somebody_has_just_stopped() {
+    for (stop, undo) in [("edit 2 --block no", "edit 2 --unblock"), ("move 2 backlog", "move 2 todo")] {
+        let world = World::new();
+        let command = format!("{AS_PERSON}karr {stop}; karr {undo}; karr move 2 done; karr move 1 done");
+        let board = world.board("shop", &cards(2), json!({"command": command}));
+        world.tick();
+        assert!(board.card(1)["status"] == "done" && board.card(2)["status"] != "done", "{stop}");
+    }
+}
+
+#[test]
+fn what_the_owner_does_to_the_branch_during_a_run_stands_and_the_next_run_goes_on_from_it() {
+    for (change, expected) in [
+        ("git branch -f karr/1 karr/1^", &["README", "good"][..]),
+        ("git branch -D karr/1", &["README"]),
+        (
+            "git switch -q karr/1; touch owners; git add owners; git commit -qm Fix; git switch -q main",
+            &["README", "bad", "good", "more", "owners"],
+        ),
+    ] {
+        let world = World::new();
+        let board = board(&world, 1, json!({"command": add("good") + &add("bad")}));
+        world.tick();
+        let command = format!(r#"{}(cd "$KARR_CHECKOUT"; {change}); {FINISH_TASK}"#, add("more"));
+        board.settings(settings(json!({"command": command, "on_done": SHIP})));
+        world.tick();
+        assert!(board.statuses() == ["todo"] && !world.out.join("shipped").exists(), "{change}");
+        board.settings(settings(json!({"command": FINISH_TASK})));
+        world.tick();
+        assert_eq!(files(&board, board.card(1)["commit"].as_str().unwrap()), expected);
+    }
+}
+
+#[test]
+fn a_delivery_waits_while_the_owner_has_its_branch_checked_out_and_the_digest_says_so() {
+    let world = World::new();
+    let command = format!(r#"{COUNT}{COMMIT} git -C "$KARR_CHECKOUT" switch -q karr/1; {FINISH_TASK}"#);
+    let board = board(&world, 1, json!({"command": command}));
+    world.tick();
+    assert_says(&world.kf(&["digest"]).stdout, "karr/1 cannot be moved while it is checked out");
+    assert_eq!(board.statuses(), ["todo"]);
+    board.git(&["switch", "-q", "main"]);
+    world.tick();
+    assert_eq!(
+        (board.statuses(), files(&board, "karr/1").len(), world.runs().len()),
+        (vec!["review".into()], 2, 1)
+    );
+}

@@ -67,3 +67,27 @@ fn a_card_that_fails_on_a_green_base_stops_no_other() {
     world.tick();
     assert_eq!((&board.card(1)["blocked"], &board.card(2)["status"]), (&json!(true), &json!("review")));
 }
+
+#[test]
+fn the_repair_of_the_base_reaches_the_card_that_failed_on_it() {
+    for failing in ["verify", "setup"] {
+        let world = World::new();
+        let more = json!({"command": format!("{COMMIT}{FINISH_TASK}"), "max_attempts": 1, failing: "touch log; test -e green"});
+        let board = board(&world, 1, more);
+        world.tick();
+        board.commit_file("green", "");
+        board.does("edit 1 --unblock");
+        world.kf(&["wake", "shop"]);
+        world.tick();
+        assert_eq!(board.statuses(), ["review"], "{failing}");
+    }
+}
+
+#[test]
+fn correcting_the_check_ends_the_wait_for_a_red_base() {
+    let world = World::new();
+    let board = red_board(&world);
+    board.settings(settings(json!({"command": FINISH_TASK, "verify": "true"})));
+    world.tick();
+    assert_eq!(board.card(2)["status"], "review");
+}

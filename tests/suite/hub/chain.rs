@@ -126,7 +126,9 @@ fn what_follows_a_ticket_step_runs_only_once_its_card_is_delivered() {
         ("karr edit 1 -a 'half way'", "pending"),
         ("karr edit 1 --block 'I give up'", "failed"),
         ("karr handoff 1 --block 'I give up'", "failed"),
+        ("git commit -q --allow-empty -m Step", "pending"),
         ("karr archive 1", "failed"),
+        ("karr move 1 backlog", "failed"),
     ] {
         let world = World::new();
         let shop = crate::done::board(&world, 1, json!({"command": command, "verify": "true"}));

@@ -122,6 +122,16 @@ fn a_fix_in_a_worktree_goes_through_on_done_and_its_failure_is_told() {
 }
 
 #[test]
+fn a_fix_that_its_agent_takes_back_is_no_fix() {
+    let desk = Desk::new("", json!({}));
+    let command = format!("{}; karr edit 1 --block 'It fails after all'", recording("fixed"));
+    desk.shop.settings(json!({"command": command, "verify": "true"}));
+    desk.report("disk full");
+    desk.tick();
+    assert_eq!(desk.states(), ["failed"]);
+}
+
+#[test]
 fn a_recurrence_is_told_once_and_only_a_person_starts_another_run() {
     let desk = Desk::new(&recording("fixed"), json!({}));
     desk.report("disk full");
