@@ -59,6 +59,9 @@ pub(super) fn prepare(command: &Command, text: &str, config: &Config) -> Result<
     for (name, value) in &command.place.variables {
         shell.env(name, text::head(value, LONGEST_VALUE).replace('\0', ""));
     }
+    if let Some((_, dir)) = command.place.variables.iter().find(|(name, _)| name == SUPERVISOR_VARIABLE) {
+        add_to_path(&mut shell, dir);
+    }
     if let Home::Private(home) = &command.home {
         move_home(&mut shell, home, config)?;
     }
@@ -76,6 +79,14 @@ pub(super) fn prepare(command: &Command, text: &str, config: &Config) -> Result<
         }
     }
     Ok(shell)
+}
+
+/// Some tools pass on `PATH` and drop the variables that they do not know. Their `karr` must not pass for a person's.
+fn add_to_path(shell: &mut std::process::Command, channel: &str) {
+    let path = shell.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
+    let mut path = path.unwrap_or_default().to_owned();
+    path.push(format!(":{channel}"));
+    shell.env("PATH", path);
 }
 
 fn move_home(shell: &mut std::process::Command, home: &Path, config: &Config) -> Result<()> {

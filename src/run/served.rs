@@ -8,7 +8,7 @@ use super::rights::{Acts, Asker, Submissions};
 use super::{Pass, Standing};
 use crate::base::clock;
 use crate::board::CardId;
-use crate::exec::channel::{Answer, Request, Server};
+use crate::exec::channel::{Answer, CHANNELS, Request, Server};
 use crate::exec::{Command, Program, Ran, SUPERVISOR_VARIABLE};
 
 /// Carries out a request as the command line would. It is handed down, as that layer is above this one.
@@ -25,7 +25,7 @@ pub struct Assignment {
 
 /// Fails only if the command was not started.
 pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment) -> Result<(Ran, Acts)> {
-    let server = Server::open(&pass.machine.config.state_dir.join("requests"))?;
+    let server = Server::open(&pass.machine.config.state_dir.join(CHANNELS))?;
     command.place = command.place.with(SUPERVISOR_VARIABLE, server.dir().display());
     if let Program::Agent { writable, .. } = &mut command.program {
         writable.push(server.dir().to_owned());

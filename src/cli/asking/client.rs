@@ -16,10 +16,10 @@ use crate::exec::channel::{self, Answer, Input, LARGEST_REQUEST, Request, Source
 /// The way to the supervisor, if this process is part of a run.
 pub fn channel() -> Option<PathBuf> {
     if super::serving::asker().is_some() {
-        None
-    } else {
-        environment::variable(SUPERVISOR_VARIABLE).map(Into::into)
+        return None;
     }
+    let on_path = || std::env::split_paths(&std::env::var_os("PATH")?).find(|dir| channel::is_channel(dir));
+    environment::variable(SUPERVISOR_VARIABLE).map(Into::into).or_else(on_path)
 }
 
 pub(super) fn forward(channel: &Path, tool: Tool, arguments: &[OsString], needs: Needs) -> Result<ExitCode> {

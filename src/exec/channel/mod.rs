@@ -6,7 +6,7 @@
 mod client;
 mod server;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -18,8 +18,15 @@ use crate::base::files::MEGABYTE;
 
 pub const LARGEST_REQUEST: usize = 2 * MEGABYTE;
 
+/// The directory of the channels, in the state directory.
+pub const CHANNELS: &str = "requests";
+
 const DOOR: &str = "door";
 const ID_LENGTH: usize = 16;
+
+pub fn is_channel(dir: &Path) -> bool {
+    dir.parent().is_some_and(|parent| parent.ends_with(CHANNELS)) && dir.join(DOOR).exists()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tool {

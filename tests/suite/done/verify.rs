@@ -171,10 +171,10 @@ fn a_person_who_finishes_the_assigned_card_is_not_overruled() {
 }
 
 #[test]
-fn a_card_under_our_claim_is_checked_even_if_the_agent_lost_its_environment() {
+fn a_card_is_checked_even_if_the_agent_lost_its_environment() {
     let world = World::new();
     let settings =
-        json!({"mode": "single", "verify": "false", "command": "env -u KARR_RUN karr pick --move done"});
+        json!({"mode": "single", "verify": "false", "command": r#"env -i PATH="$PATH" karr move 1 done"#});
     let board = world.board("shop", &cards(1), settings);
     world.tick();
     assert_eq!(board.statuses(), ["todo"]);

@@ -25,7 +25,7 @@ pub const COUNT: &str = r#"echo "$(basename "$KARR_REPO") $KARR_TASK" >> "$OUT/r
 pub const FINISH_NEXT: &str = "karr pick --move done; ";
 pub const FINISH_TASK: &str = r#"karr move "$KARR_TASK" done; "#;
 /// Put before `karr`, this makes it a person's command that happens to come during the run.
-pub const AS_PERSON: &str = "env -u KARR_SUPERVISOR -u KARR_RUN KARR_ROLE=user ";
+pub const AS_PERSON: &str = r#"env -u KARR_SUPERVISOR -u KARR_RUN KARR_ROLE=user PATH="${PATH%:*}" "#;
 /// Commits a file named after the card.
 pub const COMMIT: &str =
     r#"echo "$KARR_TASK" >> "card$KARR_TASK"; git add -A; git commit -qm "Card $KARR_TASK"; "#;
