@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::{Workspaces, branch};
+use super::{Note, Workspaces, branch};
 use crate::board::{ARCHIVED, Card, CardId, Field};
 use crate::git::Commit;
 
@@ -41,7 +41,7 @@ impl Workspaces<'_> {
     /// Why this card has to wait although its dependencies are closed.
     pub fn missing_for(&self, card: &Card, base: Commit) -> Result<Option<Missing>> {
         for &through in &card.depends_on {
-            for (dependency, commit) in self.dependencies_with_work(card.id, &[through])? {
+            for (dependency, commit) in self.dependencies_with_work(card.id, &[through], base)? {
                 let is_archived = dependency.status == ARCHIVED;
                 let machine = match commit {
                     Some(commit) if is_archived && !self.repo().has_work(base, commit)? => None,
@@ -56,7 +56,7 @@ impl Workspaces<'_> {
 
     pub(super) fn needed_by(&self, card: &Card, base: Commit) -> Result<Needed> {
         let mut needed = Needed::default();
-        for (dependency, commit) in self.dependencies_with_work(card.id, &card.depends_on)? {
+        for (dependency, commit) in self.dependencies_with_work(card.id, &card.depends_on, base)? {
             match commit {
                 Some(commit) if self.repo().has_work(base, commit)? => needed.in_the_base.push(commit),
                 Some(commit) => needed.apart.push((dependency.id, commit)),
@@ -68,14 +68,19 @@ impl Workspaces<'_> {
 
     /// Each with its commit, or with `None` if another machine alone has that. A card that has no work of its own,
     /// such as one that only gathers others, stands for the cards that it depends on.
-    fn dependencies_with_work(&self, card: CardId, ids: &[CardId]) -> Result<Vec<(Card, Option<Commit>)>> {
+    fn dependencies_with_work(
+        &self,
+        card: CardId,
+        ids: &[CardId],
+        base: Commit,
+    ) -> Result<Vec<(Card, Option<Commit>)>> {
         let (mut found, mut seen, mut queue) = (Vec::new(), BTreeSet::from([card]), ids.to_owned());
         while let Some(id) = queue.pop() {
             if !seen.insert(id) {
                 continue;
             }
             let Some(dependency) = self.board.card(id)? else { continue };
-            match self.work_of(&dependency)? {
+            match self.work_of(&dependency, base)? {
                 None if dependency.field(Field::WorkOn).or(delivered(&dependency)).is_none() => {
                     queue.extend(&dependency.depends_on)
                 }
@@ -88,30 +93,42 @@ impl Workspaces<'_> {
 
     /// The commit that it delivered, as people have added to it or rewritten it since. For a card that was closed
     /// by hand, its branch.
-    fn work_of(&self, card: &Card) -> Result<Option<Commit>> {
-        let (repo, local, origin) = (self.repo(), self.local_tip(card.id), self.origin_tip(card.id));
-        let (ours, theirs) = (self.note(card.id)?, self.shared_note(card.id));
+    fn work_of(&self, card: &Card, base: Commit) -> Result<Option<Commit>> {
+        let (repo, identity) = (self.repo(), self.board.identity(card));
+        let (ours, theirs) =
+            (self.note(card.id)?.unwrap_or_default(), self.shared_note(card.id).unwrap_or_default());
+        let of_this_card =
+            |tip: Option<Commit>, note: &Note| if note.card.matches(&identity) { tip } else { None };
+        let local = of_this_card(self.local_tip(card.id), &ours);
+        let origin = of_this_card(self.origin_tip(card.id), &ours);
+        let shared = of_this_card(self.shared_tip(card.id), &theirs);
         let furthest = |start, tips: [Option<Commit>; 2]| {
             tips.into_iter().flatten().fold(start, |far, tip| if repo.leads_to(far, tip) { tip } else { far })
         };
         let Some(commit) = delivered(card) else {
-            let is_its_own = ours.or(theirs).is_none_or(|note| note.card.matches(&self.board.identity(card)));
-            let start = if is_its_own { local.or(origin).or(self.shared_tip(card.id)) } else { None };
-            return Ok(start.map(|start| furthest(start, [local, origin])));
+            return Ok(local.or(origin).or(shared).map(|start| furthest(start, [local, origin])));
         };
-        let Some(commit) = repo.commit(commit) else { return Ok(None) };
-        let (ours, theirs) = (ours.unwrap_or_default(), theirs.unwrap_or_default());
-        let rewritten = |now: Option<Commit>, was: Option<Commit>| {
-            now.filter(|now| {
-                was.is_some_and(|was| repo.leads_to(commit, was)) && !repo.leads_to(commit, *now)
-            })
+        // A later run may have rewritten it, so that it never came here.
+        let Some(commit) = repo.commit(commit) else {
+            return Ok(if theirs.dropped.is_empty() { None } else { shared });
         };
-        // What we put on the branch after the delivery has passed no check.
-        let local = if local == ours.branch_at { None } else { local };
-        let start = rewritten(local, ours.branch_at)
-            .or(rewritten(origin, ours.origin_at))
-            .or(rewritten(origin, theirs.origin_at));
-        Ok(Some(start.unwrap_or_else(|| furthest(commit, [local, origin]))))
+        // Whichever later version the owner merged is the one that counts.
+        let is_later = |tip: &Commit| !repo.leads_to(*tip, commit) && Some(*tip) != ours.given;
+        for tip in [local, origin, shared].into_iter().flatten().filter(is_later) {
+            if repo.has_work(base, tip)? {
+                return Ok(Some(tip));
+            }
+        }
+        let had_it = |was: &Commit| repo.leads_to(commit, *was);
+        let lacks_it = |now: &Commit| !repo.leads_to(commit, *now);
+        let is_dropped = ours.dropped.iter().any(had_it) && !repo.has_work(base, commit)?;
+        let rewritten =
+            if is_dropped || ours.branch_at.iter().any(had_it) { local.filter(lacks_it) } else { None };
+        let was_pushed = ours.origin_at.iter().chain(&theirs.origin_at).any(had_it);
+        let rewritten = rewritten.or(if was_pushed { origin.filter(lacks_it) } else { None });
+        // What we put on top of the delivery has passed no check.
+        let added = if local == ours.branch_at { None } else { local };
+        Ok(Some(rewritten.unwrap_or_else(|| furthest(commit, [added, origin]))))
     }
 }
 

@@ -23,10 +23,11 @@ pub struct Note {
     pub tip: Option<Commit>,
     /// What we put together for it to start from, for as long as it has no commit of its own.
     pub(super) given: Option<Commit>,
-    /// Where we last put the branch, and where we last saw it on `origin`. A branch that no longer has that
-    /// commit was rewritten on purpose.
+    /// Where we last put the branch, and where we last saw it on `origin` and in the shared ref. One that no
+    /// longer has that commit was rewritten on purpose.
     pub(super) branch_at: Option<Commit>,
     pub(super) origin_at: Option<Commit>,
+    pub(super) shared_at: Option<Commit>,
     /// Tips that were discarded or rewritten. No run starts from one, whichever copy of it turns up.
     pub(super) dropped: Vec<Commit>,
 }

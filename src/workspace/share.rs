@@ -54,6 +54,7 @@ impl Workspaces<'_> {
                 Ok(()) => {
                     repo.set(&format!("{WORK_COPIES}{card}"), updates[0].new)?;
                     repo.set(&format!("{NOTE_COPIES}{card}"), updates[1].new)?;
+                    self.write_note(card, &Note { shared_at: Some(tip), ..note })?;
                     return Ok(Shared::Yes);
                 }
                 Err(error) if error.lost_race() && retries.next().is_some() => {

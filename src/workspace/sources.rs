@@ -85,19 +85,28 @@ impl Workspaces<'_> {
             return Ok(Holder { name, tip: None, has_dropped: Vec::new() });
         }
         let news = Vec::from_iter(theirs.dropped.iter().filter(|tip| !note.dropped.contains(tip)));
+        let is_rewritten = !news.is_empty();
         note.dropped.extend(news);
+        // Their list may name only a later commit, which never came here.
+        let mut has_dropped = theirs.dropped;
+        if let Some((was, now)) = std::mem::replace(&mut note.shared_at, tip).zip(tip)
+            && is_rewritten
+            && !self.repo().leads_to(was, now)
+        {
+            self.discard(card, note, was)?;
+            has_dropped.push(was);
+        }
         // Only if one fetch has brought both can it be told that the branch has since gone back from there.
         if tip != note.tip && self.repo().remote()?.is_some_and(|remote| remote.name() == ORIGIN) {
             note.origin_at = theirs.origin_at.or(note.origin_at);
         }
-        Ok(Holder { name, tip, has_dropped: theirs.dropped })
+        Ok(Holder { name, tip, has_dropped })
     }
 
     /// The branch on `origin`. If it was rewritten, its old tip is dropped, with all that `others` built on that.
     fn origin_holder(&self, card: CardId, note: &mut Note, others: &[Holder]) -> Result<Holder> {
         let (repo, name) = (self.repo(), format!("what is on {ORIGIN}/{}", branch(card)));
-        let (tip, known) = (self.origin_tip(card), note.dropped.len());
-        let earlier = self.earlier_on_origin(card, note);
+        let (tip, mut earlier) = (self.origin_tip(card), self.earlier_on_origin(card, note));
         note.origin_at = tip;
         let Some(tip) = tip else { return Ok(Holder { name, tip, has_dropped: Vec::new() }) };
         if others.iter().all(|other| other.tip.is_none()) && self.is_older(tip, &note.card)? {
@@ -105,7 +114,8 @@ impl Workspaces<'_> {
             self.discard(card, note, tip)?;
             return Ok(Holder { name, tip: None, has_dropped: Vec::new() });
         }
-        for old in earlier.into_iter().filter(|old| !repo.leads_to(*old, tip)) {
+        earlier.retain(|old| !repo.leads_to(*old, tip));
+        for &old in &earlier {
             self.discard(card, note, old)?;
             for later in
                 others.iter().filter_map(|other| other.tip).filter(|later| repo.leads_to(old, *later))
@@ -118,7 +128,8 @@ impl Workspaces<'_> {
                 }
             }
         }
-        Ok(Holder { name, tip: Some(tip), has_dropped: note.dropped[known..].to_owned() })
+        let has_dropped = if earlier.is_empty() { Vec::new() } else { note.dropped.clone() };
+        Ok(Holder { name, tip: Some(tip), has_dropped })
     }
 
     /// Where `origin`'s branch was when we last looked, and where git has seen it since, as after a person's push.

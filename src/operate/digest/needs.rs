@@ -235,7 +235,7 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
             about(Kind::Blocked, card, Some(reason), format!("edit {} --unblock", card.id))
         });
     let lacking_code = contents.lacking_code.iter().map(|(card, missing)| {
-        let detail = format!("It waits, as {missing}. Bring that work into the base, or do without it");
+        let detail = format!("It waits, as {missing}. Bring that work into the base. If it is there already, or not needed, remove the dependency");
         about(
             Kind::Blocked,
             card,

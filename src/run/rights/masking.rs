@@ -27,13 +27,29 @@ pub(super) fn mask_additions(found: &Card, card: &mut Card) {
 }
 
 fn with_new_lines_masked(old: &str, new: &str) -> String {
-    if let Some(added) = new.strip_prefix(old).filter(|added| added.starts_with('\n') || old.is_empty()) {
+    if let Some(added) =
+        new.strip_prefix(old).filter(|added| added.starts_with("\n\n") || added.is_empty() || old.is_empty())
+    {
         return format!("{old}{}", mask(added));
     }
-    // A private key has many lines, so new ones that follow each other are masked together.
-    let known: BTreeSet<&str> = old.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    // Only the old lines that look like secrets are spared, as the others may be what marks a new one as such.
+    let looks_secret = |line: &&str| !line.starts_with("-----") && mask(line) != *line;
+    let spared: BTreeSet<&str> = old.lines().map(str::trim).filter(looks_secret).collect();
     let lines: Vec<&str> = new.split_inclusive('\n').collect();
-    let is_known = |line: &str| known.contains(line.trim());
-    let parts = lines.chunk_by(|one, next| is_known(one) == is_known(next));
-    parts.map(|part| if is_known(part[0]) { part.concat() } else { mask(&part.concat()) }).collect()
+    let is_spared = |line: &str| spared.contains(line.trim());
+    let parts = lines.chunk_by(|one, next| is_spared(one) == is_spared(next));
+    parts.map(|part| if is_spared(part[0]) { part.concat() } else { mask(&part.concat()) }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_new_lines_masked;
+
+    #[test]
+    fn a_new_key_is_masked_even_if_the_card_had_its_first_line() {
+        let (begin, end) = ("-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----");
+        let key = format!("{begin}\nbWFkZSB1cCBmb3IgYSB0ZXN0\n{end}");
+        assert!(!with_new_lines_masked(&format!("It starts with\n{begin}"), &key).contains("bWFk"));
+        assert!(!with_new_lines_masked(begin, &key).contains("bWFk"));
+    }
 }

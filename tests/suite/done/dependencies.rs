@@ -101,3 +101,26 @@ fn a_card_without_commits_loses_the_code_of_a_dependency_that_was_removed() {
     run(&world, &board, FINISH_TASK);
     assert_eq!(files(&board, "karr/3"), ["README", "card1"]);
 }
+
+#[test]
+fn a_dependency_that_was_reworked_and_closed_by_hand_is_not_its_old_delivery() {
+    for is_merged in [true, false] {
+        let world = World::new();
+        let board = board(&world, 2, json!({}));
+        board.put_card(2, json!({"depends_on": [1]}));
+        run(&world, &board, &format!("{}{FINISH_TASK}", add("first")));
+        board.does("move 1 todo");
+        run(
+            &world,
+            &board,
+            "git mv first second; git commit -q --amend -m Second; karr edit 1 --block unsure",
+        );
+        if is_merged {
+            board.git(&["merge", "-q", "--squash", "karr/1"]);
+            board.git(&["commit", "-qm", "Squash"]);
+        }
+        board.does("edit 1 --unblock --status done");
+        run(&world, &board, FINISH_TASK);
+        assert_eq!(files(&board, board.card(2)["commit"].as_str().unwrap()), ["README", "second"]);
+    }
+}

@@ -171,3 +171,29 @@ fn a_card_waits_for_a_delivered_commit_that_this_machine_cannot_get() {
         "only another machine has",
     );
 }
+
+#[test]
+fn origins_branch_stands_when_a_person_goes_back_behind_an_amended_commit() {
+    let pair = Pair::new(1);
+    for work in [add("a") + &add("b"), "git commit -q --amend -m Better; ".to_owned()] {
+        let more =
+            json!({"command": format!("{work}{FINISH_TASK}"), "on_done": "git push -qf origin karr/1"});
+        pair.here.settings(settings(more));
+        pair.world.tick();
+        pair.here.does("move 1 todo");
+    }
+    pair.remote.git(&["branch", "-f", "karr/1", "karr/1^"]);
+    pair.run_here(&add("c"));
+    assert_eq!(pair.shared_files(), ["README", "a", "c"]);
+}
+
+#[test]
+fn a_fresh_start_on_one_machine_holds_on_another_that_never_saw_the_discarded_tip() {
+    let pair = Pair::new(1);
+    pair.run_there(&add("old"));
+    pair.run_here(&add("older"));
+    pair.here.git(&["branch", "-D", "karr/1"]);
+    pair.run_here(&add("new"));
+    pair.run_there(&add("newer"));
+    assert_eq!(pair.shared_files(), ["README", "new", "newer"]);
+}
