@@ -24,22 +24,24 @@ pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<St
     let (workspaces, worktree) =
         (workspaces(pass)?, Worktree::at(delivery.card, delivery.run.place.dir.clone()));
     let note = workspaces.save(&worktree, Tip::InProgress)?;
-    // Of one that was deleted by hand, the saved commits are all that there is.
-    if worktree.exists()
-        && let Some(why) = worktree.why_unfinished(&note)?
-    {
+    // What was saved of it may be an earlier run's, and not what this one submitted.
+    let gone = || {
+        Stage::Failed(unfinished(
+            "its worktree is gone",
+            "Its worktree was removed before its commit was taken.",
+        ))
+    };
+    if !worktree.exists() {
+        return Ok(gone());
+    }
+    if let Some(why) = worktree.why_unfinished(&note)? {
         return Ok(Stage::Failed(unfinished(
             "its worktree was not clean",
             &format!("At the run's end, in its worktree {why}."),
         )));
     }
     let note = workspaces.save(&worktree, Tip::Submitted)?;
-    let Some(commit) = note.tip else {
-        return Ok(Stage::Failed(unfinished(
-            "its worktree is gone",
-            "Its worktree was gone before its commits were saved.",
-        )));
-    };
+    let Some(commit) = note.tip else { return Ok(gone()) };
     let (base_branch, dependencies) = (note.base_branch, note.dependencies);
     delivery.change = Some(Change { commit, base: note.base.unwrap_or(commit), base_branch, dependencies });
     Ok(Stage::Checking)

@@ -211,3 +211,12 @@ fn no_card_is_cut_from_a_branch_that_the_owner_is_only_reviewing() {
     world.tick();
     assert_eq!(files(&board, "karr/2"), ["README", "card2"]);
 }
+
+#[test]
+fn a_run_that_removes_its_worktree_does_not_deliver_an_earlier_commit() {
+    let world = World::new();
+    let board = board(&world, 1, json!({"command": format!(r#"{COMMIT}{FINISH_TASK} rm -rf "$KARR_REPO""#)}));
+    world.tick();
+    assert_says(&body(&board, 1), "worktree was removed");
+    assert_eq!(board.statuses(), ["todo"]);
+}
