@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tracing::warn;
 
-use super::{Delivery, Feedback, Stage, checks};
+use super::{Delivery, Feedback, Stage};
 use crate::base::clock;
 use crate::board::{Action, Blocker, BoardConfig, Card, Field, change_status};
 use crate::config::Event;
@@ -30,7 +30,7 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
     if let Some(change) = &delivery.change
         && !pass.facts.board.cards.get(&delivery.card).is_some_and(|card| delivery.is_written_to(card))
     {
-        checks::workspaces(pass)?.put_on_branch(delivery.card, change.commit)?;
+        pass.workspaces()?.put_on_branch(delivery.card, change.commit)?;
     }
     let (skipped, now, mut veto) = (&pass.facts.settings.skip_statuses, clock::now(), None);
     pass.amend(delivery.card, Action::Move, |card, config| {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tracing::{info, warn};
 
 use super::{Cause, Change, Delivery, Feedback, Stage, card};
@@ -10,7 +10,7 @@ use crate::base::{clock, secrets, text};
 use crate::config::{Event, Workspace};
 use crate::exec::{Command, Home, Place, Ran, Role};
 use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto};
-use crate::workspace::{Tip, Unavailable, Workspaces, Worktree};
+use crate::workspace::{Tip, Unavailable, Worktree};
 
 /// What came of `setup` and `verify`.
 enum Checked {
@@ -22,7 +22,7 @@ enum Checked {
 /// The commit is the worktree's `HEAD` at the run's end, if that is all of the work.
 pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     let (workspaces, worktree) =
-        (workspaces(pass)?, Worktree::at(delivery.card, delivery.run.place.dir.clone()));
+        (pass.workspaces()?, Worktree::at(delivery.card, delivery.run.place.dir.clone()));
     let note = workspaces.save(&worktree, Tip::InProgress)?;
     // What was saved of it may be an earlier run's, and not what this one submitted.
     let gone = || {
@@ -54,7 +54,7 @@ pub(super) fn veto_on_branch(pass: &Pass, delivery: &Delivery) -> Result<Option<
     if !is_before_the_move || delivery.run.workspace != Workspace::Worktree {
         return Ok(None);
     }
-    let workspaces = workspaces(pass)?;
+    let workspaces = pass.workspaces()?;
     let note = workspaces.note(delivery.card)?.unwrap_or_default();
     Ok(workspaces.is_branch_changed(delivery.card, &note).then_some(Veto::BranchChanged))
 }
@@ -73,7 +73,7 @@ pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
 
 /// If the base fails by itself, every other card would fail too, so the board waits until it has moved.
 pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
-    let (workspaces, setting) = (workspaces(pass)?, pass.facts.settings.base.clone());
+    let (workspaces, setting) = (pass.workspaces()?, pass.facts.settings.base.clone());
     let fetched = workspaces.fetch(setting.as_deref()).inspect_err(|error| info!("{error:#}"));
     let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
         return Ok(());
@@ -117,7 +117,7 @@ pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage>
     };
     let ran = match &delivery.change {
         Some(change) => {
-            let workspaces = workspaces(pass)?;
+            let workspaces = pass.workspaces()?;
             let fresh = workspaces.fresh_for_owner(delivery.card, change.commit, change.base)?;
             let ran = run(pass, at_commit(pass, delivery, fresh.dir(), change))?;
             // It has done what it did, and must not run again for this.
@@ -141,7 +141,7 @@ enum Tried {
 }
 
 fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tried) -> Result<Checked> {
-    let workspaces = workspaces(pass)?;
+    let workspaces = pass.workspaces()?;
     pass.runner.show(format!("checking out {} for its checks", change.commit.short()));
     match workspaces.fresh_for_checks(delivery.card, change.commit, (&change.base_branch, change.base))? {
         Ok(fresh) => {
@@ -188,10 +188,6 @@ fn check_in(
         }
     }
     Ok(Checked::Passed)
-}
-
-pub(super) fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
-    pass.checkout.workspaces(&pass.machine.config).context("this is no git repository any more")
 }
 
 /// The board may have been renamed since the run.

@@ -249,7 +249,7 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
 
 fn whereabouts(checkout: &Checkout, card: &Card) -> Option<Whereabouts> {
     let (repo, branch) = (checkout.repo()?, workspace::branch(card.id));
-    let tip = repo.commit(&format!("refs/heads/{branch}"));
+    let tip = repo.commit(&workspace::branch_ref(card.id));
     let is_on_branch =
         |commit| repo.commit(commit).zip(tip).is_some_and(|(commit, tip)| repo.leads_to(commit, tip));
     match card.field(Field::Commit) {

@@ -2,7 +2,7 @@
 //! the record, the log and the eye on the remote. However the work ends, it leaves the board pushed and the lease
 //! freed.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracing::warn;
 
 use super::record::Record;
@@ -12,6 +12,7 @@ use crate::base::{clock, files};
 use crate::board::{Action, Actor, BoardConfig, Card, CardId};
 use crate::config::Event;
 use crate::exec::{Log, Place, Runner};
+use crate::workspace::Workspaces;
 
 pub struct Pass<'a> {
     pub machine: &'a Machine,
@@ -68,6 +69,11 @@ impl<'a> Pass<'a> {
     /// The card that it has in hand.
     pub fn card(&self) -> Option<CardId> {
         self.record.notes.running.card
+    }
+
+    pub fn workspaces(&self) -> Result<Workspaces<'a>> {
+        let workspaces = self.checkout.workspaces(&self.machine.config);
+        workspaces.context("this is no git repository; remove `workspace: worktree`")
     }
 
     /// The owner's checkout, as a place for a command.

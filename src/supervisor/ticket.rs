@@ -77,7 +77,7 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId) -> Result<Try, Halt> {
     let uses_worktree = pass.facts.settings.workspace == Workspace::Worktree;
     if let (true, Some(repo)) = (uses_worktree, checkout.repo())
         && let Some(place) = repo.place_of(&workspace::branch(id))?
-        && !worktrees::workspaces(pass)?.worktree(id).is_at(&place)
+        && !pass.workspaces()?.worktree(id).is_at(&place)
     {
         return Ok(Try::PassedOver(Reason::Unprepared(format!(
             "card #{id} in {}: its branch {} is checked out in {place}; switch to another branch there, or run \
@@ -102,7 +102,7 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId) -> Result<Try, Halt> {
         pass.record.save()?;
         return Ok(Try::Taken(Box::new(Taken { card: id, worktree: None, _lock: lock })));
     };
-    pass.record.notes.unsaved = Some(worktrees::workspaces(pass)?.worktree(id).dir().to_owned());
+    pass.record.notes.unsaved = Some(pass.workspaces()?.worktree(id).dir().to_owned());
     pass.record.save()?;
     pass.log_apart(Some(id))?;
     let (card, place) = (pass.facts.board.cards[&id].clone(), pass.place(Some(id), work.variables()));
@@ -128,8 +128,7 @@ fn win_lease(pass: &Pass, card: CardId) -> Result<bool, Halt> {
 /// No card has a base if this fails, so it holds the whole board. One that has a worktree can go on without it.
 fn fetch_base(pass: &Pass, card: CardId) -> Result<Base, Halt> {
     let unprepared = |error| Reason::Unprepared(format!("no worktree for card #{card}: {error:#}"));
-    let (workspaces, setting) =
-        (worktrees::workspaces(pass).map_err(unprepared)?, pass.facts.settings.base.as_deref());
+    let (workspaces, setting) = (pass.workspaces().map_err(unprepared)?, pass.facts.settings.base.as_deref());
     workspaces.fetch(setting).or_else(|error| match workspaces.known_base(setting) {
         Some(base) if workspaces.worktree(card).exists() => Ok(base),
         _ => Err(unprepared(error).into()),

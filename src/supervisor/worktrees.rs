@@ -9,7 +9,7 @@ use crate::delivery::{Cause, Feedback, Stage, Store};
 use crate::exec::{Command, Interrupted, Place, Role};
 use crate::process::Ending;
 use crate::run::{self, Assignment, Pass, Standing, record};
-use crate::workspace::{Base, CatchUp, Note, Shared, Tip, Workspaces, Worktree};
+use crate::workspace::{Base, CatchUp, Note, Shared, Tip, Worktree};
 
 /// A worktree that an agent can start in.
 pub struct Ready {
@@ -18,15 +18,9 @@ pub struct Ready {
     pub place: Place,
 }
 
-pub fn workspaces<'a>(pass: &Pass<'a>) -> Result<Workspaces<'a>> {
-    pass.checkout
-        .workspaces(&pass.machine.config)
-        .context("this is no git repository; remove `workspace: worktree`")
-}
-
 /// Makes the card's worktree, or finds it as it was left, and runs `setup` if it has to.
 pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Result<Ready> {
-    let workspaces = workspaces(pass)?;
+    let workspaces = pass.workspaces()?;
     pass.runner.show(format!("preparing the worktree of #{}", card.id));
     let last = Store::of(pass.checkout).latest(card.id).unwrap_or_default().map(|delivery| delivery.stage);
     let has_failed = matches!(last, Some(Stage::Returned(Feedback { cause: Cause::Check, .. })));
@@ -69,7 +63,7 @@ fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<bo
 }
 
 pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
-    let saved = workspaces(pass)?.save(worktree, Tip::InProgress);
+    let saved = pass.workspaces()?.save(worktree, Tip::InProgress);
     saved.with_context(|| {
         format!("the commits of card #{} are only in {}", worktree.card, worktree.dir().display())
     })
@@ -77,7 +71,7 @@ pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
 
 /// Pushes the card's saved work with a shared board. If that fails, the card says which machine has the work.
 pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
-    let shared = workspaces(pass)?.share(id)?;
+    let shared = pass.workspaces()?.share(id)?;
     let host = host::name();
     let why = match &shared {
         Shared::Yes => None,

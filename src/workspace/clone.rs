@@ -54,6 +54,14 @@ impl CloneDir {
         Ok(found.map(Commit::try_from).transpose()?)
     }
 
+    /// Whether `commit` is `tip` or one of its ancestors.
+    pub fn leads_to(&self, commit: Commit, tip: impl ToString) -> Result<bool> {
+        Ok(self
+            .git(["merge-base", "--is-ancestor", &commit.to_string(), &tip.to_string()])
+            .answer()?
+            .is_some())
+    }
+
     pub fn git_dir(&self) -> PathBuf {
         self.dir.join(".git")
     }

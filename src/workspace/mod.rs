@@ -50,6 +50,10 @@ pub fn branch(card: CardId) -> String {
     format!("karr/{card}")
 }
 
+pub fn branch_ref(card: CardId) -> String {
+    format!("refs/heads/{}", branch(card))
+}
+
 impl Workspaces<'_> {
     fn repo(&self) -> &Repo {
         self.board.repo()

@@ -5,7 +5,7 @@ use tracing::warn;
 
 use super::clone::CloneDir;
 use super::note::{kept_ref, own_ref};
-use super::{Note, Workspaces, Worktree, branch};
+use super::{Note, Workspaces, Worktree, branch, branch_ref};
 use crate::base::files;
 use crate::board::CardId;
 use crate::git::Commit;
@@ -74,7 +74,7 @@ impl Workspaces<'_> {
             return Ok(());
         }
         let (repo, branch) = (self.repo(), branch(card));
-        let (name, found) = (format!("refs/heads/{branch}"), self.local_tip(card));
+        let (name, found) = (branch_ref(card), self.local_tip(card));
         if found != Some(tip) {
             if let Some(place) = repo.place_of(&branch)? {
                 warn!(
@@ -99,7 +99,7 @@ impl Workspaces<'_> {
     }
 
     pub(super) fn local_tip(&self, card: CardId) -> Option<Commit> {
-        self.repo().commit(&format!("refs/heads/{}", branch(card)))
+        self.repo().commit(&branch_ref(card))
     }
 
     /// Removes the worktree, unless it holds something that the owner's repository cannot. Ignored files go with it.
@@ -180,12 +180,9 @@ fn work_in(worktree: &Worktree, tip: Tip) -> Result<Option<Commit>> {
     if tip == Tip::Submitted {
         return Ok(head);
     }
-    let on_branch = worktree.clone.commit(&format!("refs/heads/{}", worktree.branch()))?;
+    let on_branch = worktree.clone.commit(&branch_ref(worktree.card))?;
     let (Some(head), Some(on_branch)) = (head, on_branch) else { return Ok(head.or(on_branch)) };
-    let is_behind = || {
-        let question = ["merge-base", "--is-ancestor", &head.to_string(), &on_branch.to_string()];
-        anyhow::Ok(worktree.clone.git(question).answer()?.is_some())
-    };
-    let is_elsewhere = head != on_branch && (worktree.open_operation() == Some("rebase") || is_behind()?);
+    let is_elsewhere = head != on_branch
+        && (worktree.open_operation() == Some("rebase") || worktree.clone.leads_to(head, on_branch)?);
     Ok(Some(if is_elsewhere { on_branch } else { head }))
 }

@@ -6,7 +6,7 @@ use tracing::warn;
 use super::clone::rename;
 use super::dependencies::Needed;
 use super::sources::Source;
-use super::{Base, Note, Tip, Workspaces, Worktree, branch};
+use super::{Base, Note, Tip, Workspaces, Worktree, branch_ref};
 use crate::base::files;
 use crate::board::{Card, CardId, Identity};
 use crate::git::Commit;
@@ -124,7 +124,7 @@ impl Workspaces<'_> {
             self.discard(card, &mut note, tip)?;
         }
         self.clear_away(worktree, &old)?;
-        repo.set(&format!("refs/heads/{}", branch(card)), None)?;
+        repo.set(&branch_ref(card), None)?;
         Ok(note)
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use super::clone::rename;
-use super::{Tip, Workspaces, Worktree};
+use super::{Tip, Workspaces, Worktree, branch_ref};
 use crate::base::files;
 use crate::git::{self, Refs};
 
@@ -62,8 +62,7 @@ impl Workspaces<'_> {
 
     fn build_git_dir(&self, worktree: &Worktree, record: &Path, converted: &Path) -> Result<()> {
         let head = fs::read_to_string(record.join("HEAD"))?;
-        let names =
-            [format!("refs/heads/{}", worktree.branch()), head.trim_start_matches("ref:").trim().to_owned()];
+        let names = [branch_ref(worktree.card), head.trim_start_matches("ref:").trim().to_owned()];
         let mut refs: Refs = self.repo().list("refs/tags/")?;
         for name in names.into_iter().filter(|name| name.starts_with("refs/")) {
             refs.extend(self.repo().target(&name)?.map(|target| (name, target)));

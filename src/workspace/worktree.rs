@@ -149,7 +149,7 @@ impl Worktree {
     }
 
     pub(super) fn contains(&self, commit: Commit) -> Result<bool> {
-        Ok(self.clone.git(["merge-base", "--is-ancestor", &commit.to_string(), "HEAD"]).answer()?.is_some())
+        self.clone.leads_to(commit, "HEAD")
     }
 
     pub(super) fn open_operation(&self) -> Option<&'static str> {
