@@ -25,6 +25,7 @@ mod agent;
 mod classify;
 mod notify;
 mod process;
+mod sandbox;
 
 mod board;
 mod ledger;

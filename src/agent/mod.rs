@@ -1,21 +1,25 @@
 //! What to start: agents, the kinds of CLI behind them, how their output is read, and whether they work.
 
+mod cli;
 pub mod health;
 mod kinds;
+pub mod login;
 mod roster;
 mod stream;
 mod tail;
 mod transcript;
 
-use std::path::PathBuf;
+use std::path::Path;
 
-pub use kinds::Kind;
+pub use cli::{Cli, Handover};
+pub use kinds::{Kind, Walls};
 pub use roster::Roster;
 pub use transcript::Transcript;
 
 use crate::base::clock::Time;
 use crate::classify::Verdict;
 use crate::config::AgentDefinition;
+use crate::process::first_program;
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -23,34 +27,44 @@ pub struct Agent {
     pub name: Option<String>,
     pub kind: Kind,
     pub definition: AgentDefinition,
+    /// The CLI that this plain command was made for, by a shorthand such as `claude: true`.
+    pub shorthand: Option<Kind>,
 }
 
 impl Agent {
     pub fn plain(command: impl Into<String>) -> Agent {
         let definition = AgentDefinition { command: command.into(), ..AgentDefinition::default() };
-        Agent { name: None, kind: Kind::SHELL, definition }
+        Agent { name: None, kind: Kind::SHELL, definition, shorthand: None }
     }
 
-    /// Shell text that finds the prompt in `$PROMPT`. A sandbox lets the agent write to `writable`.
-    pub fn command_line(&self, writable: &[PathBuf]) -> String {
-        let (command, arguments) =
-            (&self.definition.command, self.kind.arguments(&self.definition, writable));
+    /// Whether it is we who switch off its permission prompts.
+    pub fn is_started_by_us(&self) -> bool {
+        self.kind != Kind::SHELL || self.shorthand.is_some()
+    }
+
+    /// The CLI that it starts, if that is one which we know.
+    pub fn cli_kind(&self) -> Option<Kind> {
+        if self.kind != Kind::SHELL {
+            return Some(self.kind);
+        }
+        let starts = |kind: &Kind, program: &str| {
+            kind.cli().is_some_and(|cli| Path::new(program).ends_with(cli.program))
+        };
+        self.shorthand.or_else(|| {
+            let program = first_program(&self.definition.command)?;
+            Kind::all().find(|kind| starts(kind, &program))
+        })
+    }
+
+    /// Shell text. A CLI kind reads its prompt from stdin, and any other command finds it in `$PROMPT`.
+    pub fn command_line(&self, walls: Walls) -> String {
+        let (command, arguments) = (&self.definition.command, self.kind.arguments(&self.definition, walls));
         // A YAML block ends with a newline, after which the arguments would be a command of their own.
         if arguments.is_empty() {
             command.clone()
         } else {
             format!("{} {}", command.trim_end(), arguments.join(" "))
         }
-    }
-
-    /// Changes to the environment; `None` removes a variable.
-    pub fn environment(&self) -> Vec<(String, Option<String>)> {
-        self.kind.removed_variables().iter().map(|&name| (name.to_owned(), None)).collect()
-    }
-
-    /// The value for `$PROMPT`. A CLI would take one that opens with a dash, as a list does, for a flag.
-    pub fn prompt(&self, text: String) -> String {
-        if self.kind != Kind::SHELL && text.starts_with('-') { format!("\n{text}") } else { text }
     }
 
     /// Until when the agent has to wait, if this run left less of a subscription window than its `reserve`.

@@ -30,8 +30,8 @@ impl Roster {
             .budget
             .as_ref()
             .is_some_and(|budget| budget.usd.is_some() && budget.runs.is_none() && budget.tokens.is_none());
-        let warnings =
-            agents.values().flatten().flat_map(|agent| futile_settings(agent, only_money)).collect();
+        let futile = agents.values().flatten().flat_map(|agent| futile_settings(agent, only_money));
+        let warnings = futile.chain(agents.values().flatten().filter_map(lack_of_a_shell)).collect();
         Roster { agents, warnings }
     }
 
@@ -72,7 +72,18 @@ fn agent(name: &str, definition: AgentDefinition) -> Result<Agent, String> {
             format!("agents.{name}.kind: unknown kind {kind:?}; use one of {}", known.join(", "))
         })
     })?;
-    Ok(Agent { name: Some(name.to_owned()), kind, definition })
+    Ok(Agent { name: Some(name.to_owned()), kind, definition, shorthand: None })
+}
+
+/// An agent works its board with `karr`, so one that may not run that can finish no card.
+fn lack_of_a_shell(agent: &Agent) -> Option<String> {
+    let (tools, shell) = (&agent.definition.allowed_tools, agent.kind.shell_tool()?);
+    let runs_karr =
+        |tool: &String| tool.split([',', ' ']).any(|word| word == shell) || tool.contains("(karr");
+    (!tools.is_empty() && !tools.iter().any(runs_karr)).then(|| {
+        let name = agent.name.as_deref().unwrap_or_default();
+        format!("agents.{name}.allowed_tools does not let the agent run `karr`; add {shell}")
+    })
 }
 
 fn futile_settings(agent: &Agent, machine_caps_only_money: bool) -> impl Iterator<Item = String> {

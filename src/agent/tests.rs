@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chrono::DateTime;
 
@@ -40,11 +40,11 @@ fn class(kind: &str, output: &str, ending: Ending) -> Option<Class> {
 }
 
 fn agent(kind: &str, definition: AgentDefinition) -> Agent {
-    Agent { name: Some("big".into()), kind: Kind::named(kind).unwrap(), definition }
+    Agent { name: Some("big".into()), kind: Kind::named(kind).unwrap(), definition, shorthand: None }
 }
 
 fn words(kind: &str, definition: AgentDefinition) -> Vec<String> {
-    shlex::split(&agent(kind, definition).command_line(&[PathBuf::from("/srv/my shop/.git")])).unwrap()
+    shlex::split(&agent(kind, definition).command_line(Walls::ItsOwn(&["/srv/my shop/.git".into()]))).unwrap()
 }
 
 #[test]
@@ -57,8 +57,8 @@ fn settings_reach_the_cli_as_single_arguments() {
     };
     assert_eq!(
         words("claude-code", definition).join("|"),
-        "claude|-p|$PROMPT|--output-format|stream-json|--verbose|--include-partial-messages\
-         |--permission-mode|bypassPermissions|--allowed-tools|Bash(make test:*),Edit"
+        "claude|-p|--output-format|stream-json|--verbose|--include-partial-messages\
+         |--permission-mode|dontAsk|--allowed-tools|Bash(make test:*),Edit|--tools|Bash,Edit"
     );
 }
 
@@ -72,12 +72,6 @@ fn codex_gets_one_exec_and_the_directories_to_write_to() {
             "{words}"
         );
     }
-}
-
-#[test]
-fn a_prompt_that_opens_with_a_dash_is_kept_from_being_a_flag() {
-    assert_eq!(agent("codex", AgentDefinition::default()).prompt("- fix it".into()), "\n- fix it");
-    assert_eq!(Agent::plain("cat").prompt("- fix it".into()), "- fix it");
 }
 
 #[test]

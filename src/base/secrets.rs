@@ -14,23 +14,30 @@ const MASK: &str = "***";
 const SHORTEST_VALUE: usize = 12;
 
 /// A variable of this process that is named like a key, a token, a secret or a password.
+#[derive(Clone)]
 pub struct Variable {
     pub name: String,
     pub value: String,
 }
 
+impl Variable {
+    /// `None` if the value is too short to be looked for.
+    pub fn new(name: String, value: &str) -> Option<Variable> {
+        (value.trim().len() >= SHORTEST_VALUE).then(|| Variable { name, value: value.trim().to_owned() })
+    }
+}
+
 /// The longest value first, since it may contain another.
 pub static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
-    let variable = |(name, value): (OsString, OsString)| {
-        Some(Variable { name: name.into_string().ok()?, value: value.to_str()?.trim().to_owned() })
-    };
+    let variable =
+        |(name, value): (OsString, OsString)| Variable::new(name.into_string().ok()?, value.to_str()?);
     let mut variables: Vec<Variable> = std::env::vars_os().filter_map(variable).collect();
-    variables.retain(|Variable { name, value }| is_secret_name(name) && value.len() >= SHORTEST_VALUE);
+    variables.retain(|variable| is_secret_name(&variable.name));
     variables.sort_by_key(|variable| std::cmp::Reverse(variable.value.len()));
     variables
 });
 
-fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     const ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "PASS"];
     let is_secret = |word: &str| {
         let singular = word.strip_suffix('S').unwrap_or(word);

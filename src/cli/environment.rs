@@ -9,6 +9,8 @@ use super::asking::serving;
 use crate::board::{Actor, Board};
 use crate::config::{BoardSettings, KarrFile, Workspace};
 use crate::git::Repo;
+use crate::run::trust::Trust;
+use crate::run::{Asker, Checkout};
 use crate::workspace;
 
 /// An environment variable; empty is as good as unset.
@@ -39,6 +41,9 @@ pub fn find_board(dir: Option<&Path>) -> Result<Option<Board>> {
         None => Ok(None),
     };
     let Some(asker) = serving::asker() else { return Ok(found()?.map(Board::new)) };
+    if asker.is_confined {
+        return Ok(for_the_confined(&asker, dir)?.map(|repo| asker.board(repo, settings_of)));
+    }
     // The run may have written anything into its own directory, so no repository is opened there.
     let is_at_work = |place: PathBuf| asker.place.dir.canonicalize().is_ok_and(|own| place.starts_with(own));
     let is_in_own_clone = asker.place.dir != asker.checkout
@@ -52,6 +57,44 @@ pub fn find_board(dir: Option<&Path>) -> Result<Option<Board>> {
         }
     };
     Ok(repo.map(|repo| asker.board(repo, settings_of)))
+}
+
+/// A confined run reaches its own board and the others of this machine. In any other repository, such as one that it
+/// has made, a sync would run git with our rights and its settings.
+fn for_the_confined(asker: &Asker, dir: Option<&Path>) -> Result<Option<Repo>> {
+    let own = || Repo::discover(&asker.checkout);
+    let named = path(dir.unwrap_or(Path::new(".")));
+    let place = match (named.canonicalize(), dir) {
+        (Ok(place), _) => place,
+        (Err(_), None) => return own(),
+        (Err(error), Some(dir)) => {
+            return Err(error).with_context(|| format!("cannot look in {}", dir.display()));
+        }
+    };
+    let is_in = |top: &Path| top.canonicalize().is_ok_and(|top| place.starts_with(top));
+    if is_in(&asker.place.dir) {
+        return own();
+    }
+    let config = Invocation::default().load_config()?;
+    let for_triage = config.triage.iter().flat_map(|triage| triage.owners.values());
+    let listed = config.hub.iter().chain(for_triage).map(|dir| config.candidate(dir));
+    let known = config.candidates().0.into_iter().chain(listed).chain([config.candidate(&asker.checkout)]);
+    let nearest = known.filter(|board| is_in(&board.path)).max_by_key(|board| board.path.canonicalize().ok());
+    let found = nearest.map(|board| Checkout::open(&config, &board)).transpose()?;
+    match found {
+        Some(found) if found.repo().is_some_and(|repo| asker.is_own(repo)) => own(),
+        Some(found) if !Trust::of(&config, &found).is_stranger() => Repo::discover(&found.path),
+        _ if dir.is_none() => own(),
+        _ => Err(asker.refuse(
+            &format!("--dir {}", place.display()),
+            "a confined run reaches only the boards of this machine's config. Leave out --dir to use your own",
+        )),
+    }
+}
+
+/// Fails for a confined run, unless `repo` is its own. `what` is the command, for the log.
+pub fn keep_to_own_board(repo: Option<&Repo>, what: &str) -> Result<()> {
+    serving::asker().map_or(Ok(()), |asker| asker.keep_to_own(repo, what))
 }
 
 /// A board whose settings cannot be read may have any checks.

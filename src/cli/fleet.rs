@@ -11,13 +11,14 @@ use crate::agent::health::HealthFile;
 use crate::base::{clock, text};
 use crate::config::KarrFile;
 use crate::run::pause::{EVERYTHING, Switch};
-use crate::run::{self, Machine, MachineFacts, trust};
+use crate::run::trust::Trust;
+use crate::run::{self, Machine, MachineFacts};
 use crate::tick::{each_board, find_board};
 use crate::triage;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Allow a scanned board to run, with its .karr as it is now
+    /// Allow a board that is not trusted to run, with its .karr as it is now
     #[command(after_help = "Example:\n  less ~/src/shop/.karr && karr-foundation trust ~/src/shop")]
     Trust {
         /// The board's directory or name
@@ -86,13 +87,10 @@ fn grant_trust(machine: &Machine, dir: &str) -> Result<()> {
     }
     let karr = KarrFile::read(&checkout.path)?;
     if !machine.dry_run {
-        trust::grant(&machine.config, &checkout, &karr)?;
+        Trust::of(&machine.config, &checkout).grant(&karr)?;
     }
     let did = if machine.dry_run { "Would trust" } else { "Trusted" };
-    outln!(
-        "{did} {} for as long as its .karr stays as it is.",
-        text::one_line(&checkout.path.to_string_lossy())
-    );
+    outln!("{did} {}, with its .karr as it is now.", text::one_line(&checkout.path.to_string_lossy()));
     Ok(())
 }
 

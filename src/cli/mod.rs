@@ -4,6 +4,7 @@
 mod aside;
 mod asking;
 mod classify;
+mod confine;
 pub(crate) mod console;
 mod display;
 mod environment;
@@ -13,7 +14,9 @@ mod history;
 mod hub;
 mod invocation;
 mod karr;
+mod login;
 mod operate;
+mod shell;
 mod supervise;
 mod tick;
 mod triage;
@@ -64,6 +67,8 @@ enum Command {
     },
     #[command(flatten)]
     Operate(operate::Command),
+    Login(login::Args),
+    Shell(shell::Args),
     History(history::Args),
     #[command(flatten)]
     Fleet(fleet::Command),
@@ -86,6 +91,8 @@ pub fn main() -> ExitCode {
     let code = match args.split_first() {
         _ if is_karr => run_tool(Tool::Karr, args),
         Some((first, rest)) if first == "karr" => run_tool(Tool::Karr, rest.to_vec()),
+        // Before the other commands are defined, as this one starts before every confined command.
+        Some((first, _)) if first == crate::sandbox::CONFINE => confine::main(args),
         _ => run_tool(Tool::Foundation, args),
     };
     if console::output_lost() { ExitCode::FAILURE } else { code }
@@ -121,7 +128,7 @@ fn needs(Cli { invocation, tick, subcommand }: &Cli) -> Needs {
         Some(Command::Fleet(command)) => command.needs(),
         Some(Command::Hub(command)) => command.needs(invocation),
         Some(Command::Triage(command)) => command.needs(invocation),
-        Some(Command::Supervise | Command::Aside(_)) => Needs::Owner,
+        Some(Command::Login(_) | Command::Shell(_) | Command::Supervise | Command::Aside(_)) => Needs::Owner,
     };
     // Another config would be other boards, agents and limits, and a file that the run names.
     if invocation.config.is_some() && needs != Needs::Nothing { Needs::AnotherConfig } else { needs }
@@ -135,6 +142,8 @@ fn run(Cli { invocation, tick, subcommand }: Cli) -> Result<ExitCode> {
         None => tick::run(&invocation, tick),
         Some(Command::Karr { args }) => Ok(karr::main(args)),
         Some(Command::Operate(command)) => operate::run(&invocation, command),
+        Some(Command::Login(args)) => login::run(&invocation, args),
+        Some(Command::Shell(args)) => shell::run(&invocation, args),
         Some(Command::History(args)) => history::run(&invocation, args),
         Some(Command::Fleet(command)) => fleet::run(&invocation, command),
         Some(Command::Hub(command)) => hub::run(&invocation, command),

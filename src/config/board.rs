@@ -11,10 +11,11 @@ use super::agents::DEFAULT_MAX_TURNS;
 use super::budget::{Budget, BudgetKeys};
 use super::document::Document;
 use super::hours::Hours;
+use super::sandbox::{SandboxSettings, SandboxValue};
 use super::value::{
     self, Fallible, Hook, Minutes, Names, Positive, Seconds, Text, Texts, TimeLimit, kinds, set,
 };
-use super::{Config, TRIAGE_TAG, in_file};
+use super::{Config, Surroundings, TRIAGE_TAG, in_file};
 use crate::base::clock::MINUTE;
 use crate::base::files::{self, MEGABYTE};
 use crate::base::yaml::Node;
@@ -86,6 +87,7 @@ pub struct BoardSettings {
     pub base: Option<String>,
     pub setup: Option<String>,
     pub parallel: u32,
+    pub sandbox: SandboxSettings,
 }
 
 impl Default for BoardSettings {
@@ -124,6 +126,7 @@ impl Default for BoardSettings {
             base: None,
             setup: None,
             parallel: 1,
+            sandbox: SandboxSettings::default(),
         }
     }
 }
@@ -144,7 +147,7 @@ impl KarrFile {
     /// The board's settings, and warnings about the file.
     pub fn settings(&self, config: &Config) -> Result<(BoardSettings, Vec<String>)> {
         let (settings, warnings) = Document::parse(self.text.as_deref().unwrap_or_default())
-            .and_then(|document| resolve(&document, &config.board_defaults))
+            .and_then(|document| resolve(&document, &self.path, config))
             .with_context(|| self.path.display().to_string())?;
         Ok((settings, in_file(&self.path, warnings)))
     }
@@ -192,18 +195,19 @@ pub(super) struct SharedKeys {
     base: Option<Text>,
     setup: Option<Hook>,
     parallel: Option<Positive>,
+    sandbox: Option<SandboxValue>,
 }
 
-pub(super) fn resolve(karr: &Document, defaults: &BoardSettings) -> Result<(BoardSettings, Vec<String>)> {
+pub(super) fn resolve(karr: &Document, file: &Path, config: &Config) -> Result<(BoardSettings, Vec<String>)> {
     let (own, shared): (KarrKeys, SharedKeys) = (karr.read()?, karr.read()?);
-    let (mut settings, mut warnings) = (defaults.clone(), Vec::new());
+    let (mut settings, mut warnings) = (config.board_defaults.clone(), Vec::new());
     set(&mut settings.command, own.command);
     set(&mut settings.agents, own.agent);
     set(&mut settings.prompt, own.prompt);
     settings.budget = own.budget.map(Budget::from);
     set(&mut settings.mode, own.drain.map(|drain| if drain { Mode::Drain } else { Mode::Single }));
     let worktree_warnings = shared.warnings_without_worktree();
-    settings.apply_shared(shared, &mut warnings);
+    settings.apply_shared(shared, (file, &config.surroundings), &mut warnings);
     match settings.workspace {
         Workspace::Checkout => warnings.extend(worktree_warnings),
         Workspace::Worktree if settings.mode == Mode::Ticket => {}
@@ -237,7 +241,12 @@ impl BoardSettings {
         self.workspace == Workspace::Worktree || self.verify.is_some()
     }
 
-    pub(super) fn apply_shared(&mut self, keys: SharedKeys, warnings: &mut Vec<String>) {
+    pub(super) fn apply_shared(
+        &mut self,
+        keys: SharedKeys,
+        (file, around): (&Path, &Surroundings),
+        warnings: &mut Vec<String>,
+    ) {
         set(&mut self.claude.enabled, keys.claude);
         set(&mut self.claude.bin, keys.claude_bin);
         set(&mut self.claude.max_turns, keys.claude_max_turns);
@@ -270,6 +279,9 @@ impl BoardSettings {
         set(&mut self.base, keys.base);
         set(&mut self.setup, keys.setup);
         set(&mut self.parallel, keys.parallel);
+        if let Some(value) = keys.sandbox {
+            self.sandbox.apply(value, file, around);
+        }
     }
 }
 

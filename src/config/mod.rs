@@ -13,6 +13,8 @@ mod discovery;
 mod document;
 mod hours;
 mod notify;
+mod sandbox;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod triage;
@@ -29,6 +31,8 @@ pub use board::{BoardSettings, KarrFile, Mode, OnIdle, Workspace};
 pub use budget::Budget;
 pub use discovery::{Candidate, Reach, board_name};
 pub use notify::{Channel, Destination, Event, Webhook};
+pub use sandbox::{Access, Extent, Opening, SandboxSettings};
+pub use spelling::{below_home, own_command, shell_path};
 pub use triage::{TRIAGE_TAG, TriageSettings};
 
 use crate::base::files::{self, MEGABYTE};
@@ -164,7 +168,7 @@ fn resolve(path: &Path, document: &Document, around: Surroundings) -> Result<Con
     let probe_every = or(keys.probe_every, agents::DEFAULT_PROBE_EVERY);
     let (mut board_defaults, mut warnings) = (BoardSettings::default(), Vec::new());
     set(&mut board_defaults.prompt, keys.default_prompt);
-    board_defaults.apply_shared(document.read()?, &mut warnings);
+    board_defaults.apply_shared(document.read()?, (path, &around), &mut warnings);
     warnings.extend(document.unknown_keys());
     Ok(Config {
         path: path.to_owned(),

@@ -1,6 +1,6 @@
 //! The steps of a delivery that look at its work: which commit it is, `verify`, and `on_done`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use tracing::{info, warn};
@@ -8,9 +8,10 @@ use tracing::{info, warn};
 use super::{Cause, Change, Delivery, Feedback, Stage, card};
 use crate::base::{clock, secrets, text};
 use crate::config::{Event, Workspace};
-use crate::exec::{Command, Home, Place, Ran, Role};
-use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto};
-use crate::workspace::{Tip, Unavailable, Worktree};
+use crate::exec::{Command, Place, Ran, Role};
+use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto, confinement};
+use crate::sandbox::Resident;
+use crate::workspace::{Tip, Unavailable};
 
 /// What came of `setup` and `verify`.
 enum Checked {
@@ -21,8 +22,8 @@ enum Checked {
 
 /// The commit is the worktree's `HEAD` at the run's end, if that is all of the work.
 pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
-    let (workspaces, worktree) =
-        (pass.workspaces()?, Worktree::at(delivery.card, delivery.run.place.dir.clone()));
+    let workspaces = pass.workspaces()?;
+    let worktree = workspaces.worktree_at(delivery.card, delivery.run.place.dir.clone());
     let note = workspaces.save(&worktree, Tip::InProgress)?;
     // What was saved of it may be an earlier run's, and not what this one submitted.
     let gone = || {
@@ -62,7 +63,7 @@ pub(super) fn veto_on_branch(pass: &Pass, delivery: &Delivery) -> Result<Option<
 pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
     let checked = match &delivery.change {
         Some(change) => check_commit(pass, delivery, change, Tried::Card)?,
-        None => check_in(pass, delivery, in_checkout(pass, delivery), None, Tried::Card)?,
+        None => check_in(pass, delivery, in_checkout(pass, delivery), Tried::Card)?,
     };
     Ok(match checked {
         Checked::Passed => Stage::Passed,
@@ -146,7 +147,7 @@ fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tr
     match workspaces.fresh_for_checks(delivery.card, change.commit, (&change.base_branch, change.base))? {
         Ok(fresh) => {
             let place = at_commit(pass, delivery, fresh.dir(), change);
-            check_in(pass, delivery, place, Some(workspaces.checks_home()?), tried)
+            check_in(pass, delivery, place, tried)
         }
         Err(Unavailable(error)) => Ok(Checked::Failed(unfinished(
             "its submodule's commit is not published",
@@ -158,16 +159,11 @@ fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tr
     }
 }
 
-/// With a `home` of its own the place is a fresh checkout, which needs `setup` first.
-fn check_in(
-    pass: &mut Pass,
-    delivery: &Delivery,
-    place: Place,
-    home: Option<PathBuf>,
-    tried: Tried,
-) -> Result<Checked> {
+/// For a worktree the place is a fresh checkout, which needs `setup` first.
+fn check_in(pass: &mut Pass, delivery: &Delivery, place: Place, tried: Tried) -> Result<Checked> {
     let checks = &delivery.run.checks;
-    let setup = if home.is_some() { checks.setup.as_deref() } else { None };
+    let workspace = delivery.run.workspace;
+    let setup = if workspace == Workspace::Worktree { checks.setup.as_deref() } else { None };
     for (role, script) in [(Role::Setup, setup), (Role::Verify, checks.verify.as_deref())] {
         let Some(script) = script else { continue };
         let (card, about) = match tried {
@@ -175,7 +171,10 @@ fn check_in(
             Tried::Base => (None, "the base".to_owned()),
         };
         let command = Command {
-            home: home.clone().map_or(Home::Owners, Home::Private),
+            rights: match workspace {
+                Workspace::Worktree => confinement::in_clone(&pass.site(), Resident::Checks, &place.dir)?,
+                Workspace::Checkout => confinement::in_checkout(&pass.site(), delivery.run.launcher)?,
+            },
             subject: Some(about),
             ..Command::script(role, script, place.clone(), checks.runtime)
         };
@@ -212,7 +211,8 @@ fn failed(role: Role, ran: &Ran) -> Feedback {
     } else {
         format!("Its output ends:\n\n{}", text::fence(&ran.evidence))
     };
-    let note = dated(&format!("`{}` failed ({}). {output}", role.name(), ran.how()));
+    let hint = ran.hint.as_ref().map(|hint| format!("\n\nFor the owner: {hint}.")).unwrap_or_default();
+    let note = dated(&format!("`{}` failed ({}). {output}{hint}", role.name(), ran.how()));
     let summary = if role == Role::Setup { format!("setup, {}", ran.summary()) } else { ran.summary() };
     Feedback { cause: Cause::Check, summary, note }
 }

@@ -25,6 +25,7 @@ use crate::board::CardId;
 use crate::config::{BoardSettings, Workspace};
 use crate::exec::Place;
 use crate::git::Commit;
+use crate::run::confinement::Launcher;
 use crate::run::lease::Lease;
 use crate::run::tally::Blame;
 use crate::run::{Handling, Standing, Veto};
@@ -53,6 +54,9 @@ pub struct Origin {
     /// Where the agent worked, and what it was told.
     pub place: Place,
     pub workspace: Workspace,
+    /// In the checkout, `verify` is confined if the agent was.
+    #[serde(default)]
+    launcher: Launcher,
     checks: Checks,
     lease: Option<Lease>,
     handling: Handling,
@@ -126,7 +130,7 @@ impl Stage {
 impl Origin {
     pub fn new(
         place: Place,
-        workspace: Workspace,
+        (workspace, launcher): (Workspace, Launcher),
         settings: &BoardSettings,
         lease: Option<Lease>,
         handling: Handling,
@@ -135,6 +139,7 @@ impl Origin {
         Origin {
             place,
             workspace,
+            launcher,
             checks: Checks { setup, verify, on_done, runtime: max_runtime },
             lease,
             handling,

@@ -98,7 +98,13 @@ mod tests {
             standing: Standing::of(&Card::default(), &BoardConfig::default(), "me", Time::UNIX_EPOCH),
             change: None,
             blame: Blame::Judged,
-            run: Origin::new(Place::default(), workspace, &settings, None, Handling::ByTheBoard),
+            run: Origin::new(
+                Place::default(),
+                (workspace, Default::default()),
+                &settings,
+                None,
+                Handling::ByTheBoard,
+            ),
         }
     }
 

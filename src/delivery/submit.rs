@@ -15,14 +15,14 @@ pub struct Submitter {
     pub store: Store,
     pub run: Origin,
     pub skip_statuses: Vec<String>,
-    /// Of the card's branch, if it has a worktree.
-    pub note: Note,
+    /// With the note of the card's branch.
+    pub worktree: Option<(Worktree, Note)>,
 }
 
 impl Submissions for Submitter {
     fn submit(&self, card: CardId, standing: Standing, asked: &str, config: &BoardConfig) -> Result<()> {
-        if self.run.workspace == Workspace::Worktree
-            && let Some(why) = Worktree::at(card, self.run.place.dir.clone()).why_unfinished(&self.note)?
+        if let Some((worktree, note)) = &self.worktree
+            && let Some(why) = worktree.why_unfinished(note)?
         {
             bail!(
                 "card {card} is not submitted, as only a commit can be delivered, and in its worktree {why}. Then run this again"

@@ -14,6 +14,7 @@ use crate::base::{clock, files};
 use crate::board::{Action, CardId};
 use crate::config::Workspace;
 use crate::exec::Place;
+use crate::run::confinement::Launcher;
 use crate::run::lease::Lease;
 use crate::run::record::Record;
 use crate::run::{Handling, Pass, Standing};
@@ -76,7 +77,7 @@ pub fn migrate(pass: &mut Pass, record: &mut Record) -> Result<()> {
         let is_anothers = settings.skip_tags.iter().any(|tag| found.has_tag(tag));
         let handling = if is_anothers { Handling::ByTheCaller } else { Handling::ByTheBoard };
         let lease = Lease::new(id, &record.id, &placement.claim, settings);
-        let run = Origin::new(place, workspace, settings, Some(lease), handling);
+        let run = Origin::new(place, (workspace, Launcher::Owner), settings, Some(lease), handling);
 
         // In a worktree it was a directory that passed, so its commit has yet to.
         let has_passed = workspace == Workspace::Checkout && (is_verified || settings.verify.is_none());

@@ -1,13 +1,17 @@
-//! The process that a command becomes: its shell, its directory, its variables and its home.
+//! The process that a command becomes: its directory, its variables, its home and its sandbox.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::{Command, Program};
-use crate::base::{files, text};
-use crate::config::Config;
+use super::scratch::Scratch;
+use super::{Place, Role, confined};
+use crate::agent::Agent;
+use crate::base::text;
+use crate::config::{Access, Config};
 use crate::process;
+use crate::sandbox::{Home, Sandbox};
 
 /// Marks the processes of a pass.
 pub const RUN_VARIABLE: &str = "KARR_RUN";
@@ -16,7 +20,7 @@ pub const RUN_VARIABLE: &str = "KARR_RUN";
 pub const SUPERVISOR_VARIABLE: &str = "KARR_SUPERVISOR";
 
 /// Linux refuses an environment variable of 128 KiB.
-const LONGEST_VALUE: usize = 120_000;
+pub(super) const LONGEST_VALUE: usize = 120_000;
 
 /// This program may itself have been started by a pass or a git hook, whose values must not reach our commands.
 const INHERITED: [&str; 9] = [
@@ -31,75 +35,95 @@ const INHERITED: [&str; 9] = [
     "GIT_INDEX_FILE",
 ];
 
-/// Version managers keep their compilers in the owner's home, and find them by these variables in another.
-const TOOLCHAINS: [(&str, &str); 8] = [
-    ("RUSTUP_HOME", ".rustup"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("RBENV_ROOT", ".rbenv"),
-    ("NVM_DIR", ".nvm"),
-    ("VOLTA_HOME", ".volta"),
-    ("ASDF_DATA_DIR", ".asdf"),
-    ("SDKMAN_DIR", ".sdkman"),
-    ("MISE_DATA_DIR", ".local/share/mise"),
-];
-
-pub enum Home {
+/// What a command can reach.
+pub enum Rights {
+    /// All that cron would give it.
     Owners,
-    /// A directory that keeps its caches, and has nothing that an agent left in the owner's home.
-    Private(PathBuf),
+    /// The same, but with a home that has nothing which an agent left in the owner's. The variables lead to the
+    /// owner's toolchains.
+    OwnHome(Home, Vec<(&'static str, PathBuf)>),
+    Confined(Box<Sandbox>),
 }
 
-pub(super) fn prepare(command: &Command, text: &str, config: &Config) -> Result<std::process::Command> {
-    let mut shell = process::shell(text, &command.place.dir);
-    process::equip(&mut shell, config)?;
-    for name in INHERITED {
-        shell.env_remove(name);
+/// A command that is about to be started.
+pub struct Start<'a> {
+    pub role: Role,
+    pub place: &'a Place,
+    pub rights: Rights,
+    /// The agent whose provider's variables and login it gets.
+    pub agent: Option<&'a Agent>,
+    /// The program that it is there to start, as it was typed.
+    pub program: Option<String>,
+    /// The value of [`RUN_VARIABLE`].
+    pub run: &'a str,
+}
+
+pub struct Prepared {
+    pub process: std::process::Command,
+    /// Both are there if it is confined.
+    pub sandbox: Option<Box<Sandbox>>,
+    pub scratch: Option<Scratch>,
+}
+
+impl Rights {
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        if let Rights::Confined(sandbox) = self { Some(sandbox) } else { None }
     }
-    shell.env("KARR_REPO", &command.place.dir).env("KARR_ROLE", command.role.name()).env("PROMPT", "");
-    for (name, value) in &command.place.variables {
-        shell.env(name, text::head(value, LONGEST_VALUE).replace('\0', ""));
-    }
-    if let Some((_, dir)) = command.place.variables.iter().find(|(name, _)| name == SUPERVISOR_VARIABLE) {
-        add_to_path(&mut shell, dir);
-    }
-    if let Home::Private(home) = &command.home {
-        move_home(&mut shell, home, config)?;
-    }
-    if let Program::Agent { agent, prompt, .. } = &command.program {
-        ensure!(
-            prompt.len() <= LONGEST_VALUE,
-            "the prompt has over {LONGEST_VALUE} bytes, more than a command can be given; shorten `prompt`"
-        );
-        shell.env("PROMPT", agent.prompt(prompt.replace('\0', "")));
-        for (name, value) in agent.environment() {
-            match value {
-                Some(value) => shell.env(name, value),
-                None => shell.env_remove(name),
-            };
+}
+
+impl Start<'_> {
+    /// The process that runs `executable`. Its arguments and its streams are for the caller to add.
+    pub fn prepare(self, executable: &std::ffi::OsStr, config: &Config) -> Result<Prepared> {
+        let Start { role, place, rights, agent, program, run } = self;
+        let channel = place.variable(SUPERVISOR_VARIABLE).map(PathBuf::from);
+        let (mut process, mut sandbox, mut scratch) = (std::process::Command::new(executable), None, None);
+        match rights {
+            Rights::Owners => {}
+            Rights::OwnHome(home, toolchains) => {
+                process.env("HOME", home.dir()).envs(toolchains);
+                for name in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
+                    process.env_remove(name);
+                }
+            }
+            Rights::Confined(mut inside) => {
+                inside.use_scratch(scratch.insert(Scratch::make(run)?).dir());
+                inside.allow(Access::Read, &process::links(&config.state_dir)?);
+                channel.iter().for_each(|dir| inside.allow(Access::Write, dir));
+                agent
+                    .map(|agent| confined::admit_agent(&mut inside, agent, &place.dir, config))
+                    .transpose()?;
+                program
+                    .map(|name| confined::admit_program(&mut inside, &name, &place.dir, config))
+                    .transpose()?;
+                process = inside.command(executable)?;
+                sandbox = Some(inside);
+            }
         }
-    }
-    Ok(shell)
-}
-
-/// Some tools pass on `PATH` and drop the variables that they do not know. Their `karr` must not pass for a person's.
-fn add_to_path(shell: &mut std::process::Command, channel: &str) {
-    let path = shell.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
-    let mut path = path.unwrap_or_default().to_owned();
-    path.push(format!(":{channel}"));
-    shell.env("PATH", path);
-}
-
-fn move_home(shell: &mut std::process::Command, home: &Path, config: &Config) -> Result<()> {
-    files::make_dir(home)?;
-    shell.env("HOME", home);
-    for name in ["XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
-        shell.env_remove(name);
-    }
-    for (name, dir) in TOOLCHAINS {
-        let dir = config.surroundings.home.join(dir);
-        if (config.surroundings.variable)(name).is_none() && dir.is_dir() {
-            shell.env(name, dir);
+        process::equip(process.current_dir(&place.dir), config)?;
+        for name in INHERITED {
+            process.env_remove(name);
         }
+        process.env("KARR_REPO", &place.dir).env("KARR_ROLE", role.name()).env("PROMPT", "");
+        for (name, value) in &place.variables {
+            process.env(name, text::head(value, LONGEST_VALUE).replace('\0', ""));
+        }
+        for name in agent.iter().flat_map(|agent| agent.kind.removed_variables()) {
+            process.env_remove(name);
+        }
+        // Some tools pass on `PATH` and drop the variables that they do not know. Their `karr` must not pass for a
+        // person's, so the way to the supervisor is there too.
+        let own_programs = sandbox.iter().flat_map(|sandbox| sandbox.own_programs());
+        add_to_path(&mut process, own_programs.chain(channel));
+        Ok(Prepared { process, sandbox, scratch })
     }
-    Ok(())
+}
+
+fn add_to_path(process: &mut std::process::Command, dirs: impl Iterator<Item = PathBuf>) {
+    let path = process.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
+    let mut path: OsString = path.unwrap_or_default().to_owned();
+    for dir in dirs {
+        path.push(":");
+        path.push(dir);
+    }
+    process.env("PATH", path);
 }

@@ -1,11 +1,13 @@
-//! The one way to run a command: its environment, its log, its limits, and a trace by which its processes can be
+//! The one way to run a command: its environment, its sandbox, its log, its limits, and a trace by which its processes can be
 //! ended if we are killed.
 
 pub mod channel;
+mod confined;
 mod environment;
 mod log;
 mod output;
 mod runner;
+mod scratch;
 mod trace;
 
 use std::path::PathBuf;
@@ -14,7 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use environment::{Home, RUN_VARIABLE, SUPERVISOR_VARIABLE};
+pub use environment::{Prepared, RUN_VARIABLE, Rights, SUPERVISOR_VARIABLE, Start};
 pub use log::{Log, rotated};
 pub use runner::{Interrupted, Runner};
 pub use trace::Trace;
@@ -54,13 +56,17 @@ impl Place {
         self.variables.push((name.to_owned(), value.to_string()));
         self
     }
+
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
 }
 
 pub struct Command<'a> {
     pub role: Role,
     pub program: Program<'a>,
     pub place: Place,
-    pub home: Home,
+    pub rights: Rights,
     pub limits: Limits,
     /// What it works on, for whoever watches.
     pub subject: Option<String>,
@@ -72,7 +78,7 @@ pub enum Program<'a> {
     Agent {
         agent: &'a Agent,
         prompt: String,
-        /// What the agent's own sandbox must let it write to, beside its directory.
+        /// Where we do not confine it, what its own sandbox must let it write to beside its directory.
         writable: Vec<PathBuf>,
         /// Reads its output.
         transcript: &'a mut Transcript,
@@ -82,7 +88,7 @@ pub enum Program<'a> {
 impl<'a> Command<'a> {
     pub fn script(role: Role, text: &'a str, place: Place, runtime: Option<Duration>) -> Command<'a> {
         let limits = Limits { runtime, stall: None };
-        Command { role, program: Program::Script(text), place, home: Home::Owners, limits, subject: None }
+        Command { role, program: Program::Script(text), place, rights: Rights::Owners, limits, subject: None }
     }
 }
 
@@ -90,8 +96,10 @@ impl<'a> Command<'a> {
 pub struct Ran {
     pub ending: Ending,
     pub elapsed: Duration,
-    /// The end of a script's output, with secrets masked.
+    /// The end of its output, with secrets masked.
     pub evidence: String,
+    /// What the sandbox seems to have refused it, and how to allow that.
+    pub hint: Option<String>,
 }
 
 impl Ran {
@@ -113,10 +121,10 @@ impl Ran {
 
     /// How it failed and its last line, for a place with room for one line.
     pub fn summary(&self) -> String {
-        match self.evidence.lines().rfind(|line| !line.trim().is_empty()) {
-            Some(line) => format!("{}: {}", self.how(), text::head(line.trim(), 300)),
-            None => self.how(),
-        }
+        let last = self.evidence.lines().rfind(|line| !line.trim().is_empty());
+        let last = last.map(|line| format!(": {}", text::head(line.trim(), 300))).unwrap_or_default();
+        let hint = self.hint.as_ref().map(|hint| format!(" -- {hint}")).unwrap_or_default();
+        format!("{}{last}{hint}", self.how())
     }
 }
 

@@ -5,7 +5,7 @@ use crate::agent::Transcript;
 use crate::base::{secrets, text};
 use crate::process::{Family, Observer};
 
-/// How much of the end of a script's output is kept as evidence.
+/// How much of the end of the output is kept as evidence.
 const EVIDENCE: usize = 4000;
 
 /// The log, and the terminal if someone watches.
@@ -36,7 +36,7 @@ pub(super) struct Tee<'a> {
     pub sink: Sink<'a>,
     pub trace: &'a Trace,
     pub is_vetoed: &'a mut dyn FnMut() -> bool,
-    /// An agent's output goes through its transcript. Of a script's, `tail` keeps the end.
+    /// An agent's output goes through its transcript. `tail` keeps the end of what is logged.
     pub transcript: Option<&'a mut Transcript>,
     pub token_cap: Option<u64>,
     pub tail: Vec<u8>,
@@ -44,25 +44,30 @@ pub(super) struct Tee<'a> {
 }
 
 impl Tee<'_> {
-    /// Ends the output, and returns the evidence.
-    pub fn finish(mut self) -> String {
+    /// Ends the output. Returns the evidence, and the longer end of the output that it was cut from.
+    pub fn finish(mut self) -> (String, String) {
         if let Some(transcript) = self.transcript {
             transcript.finish(&mut |bytes| self.sink.write(bytes));
         }
         // Masked before the cut, which could otherwise part a secret from what gives it away.
         let plain = secrets::mask(&console::strip_ansi_codes(&String::from_utf8_lossy(&self.tail)));
-        text::printable(text::tail(plain.trim_end(), EVIDENCE)).into_owned()
+        (text::printable(text::tail(plain.trim_end(), EVIDENCE)).into_owned(), plain)
     }
 }
 
 impl Observer for Tee<'_> {
     fn output(&mut self, bytes: &[u8]) {
-        if let Some(transcript) = &mut self.transcript {
-            return transcript.feed(bytes, &mut |shown| self.sink.write(shown));
+        let mut show = |shown: &[u8]| {
+            self.sink.write(shown);
+            self.tail.extend_from_slice(&shown[shown.len().saturating_sub(4 * EVIDENCE)..]);
+            if self.tail.len() > 8 * EVIDENCE {
+                self.tail.drain(..self.tail.len() - 4 * EVIDENCE);
+            }
+        };
+        match &mut self.transcript {
+            Some(transcript) => transcript.feed(bytes, &mut show),
+            None => show(bytes),
         }
-        self.sink.write(bytes);
-        self.tail.extend_from_slice(bytes);
-        self.tail.drain(..self.tail.len().saturating_sub(4 * EVIDENCE));
     }
 
     fn last_words(&mut self, bytes: &[u8]) {

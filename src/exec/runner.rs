@@ -1,12 +1,16 @@
 //! Runs the commands of one pass, one at a time, and writes what happens to its logs.
 
+use std::io::{Seek, Write};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tracing::info;
 
+use super::environment::LONGEST_VALUE;
 use super::output::{Sink, Tee};
-use super::{Command, Log, Program, Progress, Ran, Role, Trace, environment, log};
+use super::{Command, Log, Prepared, Program, Progress, Ran, Role, Start, Trace, log};
+use crate::agent::{Agent, Kind, Walls};
 use crate::base::{clock, text};
 use crate::config::Config;
 use crate::process::{self, Ending, Limits, Stop};
@@ -49,50 +53,102 @@ impl Runner<'_> {
         if self.stop.signal().is_some() {
             bail!(Interrupted);
         }
-        let text = match &command.program {
-            Program::Script(text) => (*text).to_owned(),
-            Program::Agent { agent, writable, .. } => agent.command_line(writable),
+        let (text, agent) = match &command.program {
+            Program::Script(text) => ((*text).to_owned(), None),
+            Program::Agent { agent, writable, .. } => {
+                let walls =
+                    if command.rights.sandbox().is_some() { Walls::Ours } else { Walls::ItsOwn(writable) };
+                (agent.command_line(walls), Some(*agent))
+            }
         };
-        let shell = environment::prepare(&command, &text, self.config)?;
-        self.announce(&command, &text);
-        let (transcript, token_cap) = match command.program {
+        let Command { role, program, place, rights, limits, subject } = command;
+        let start = Start {
+            role,
+            place: &place,
+            rights,
+            agent,
+            program: process::first_program(&text),
+            run: &self.trace.id,
+        };
+        let mut prepared = start.prepare("/bin/sh".as_ref(), self.config)?;
+        prepared.process.arg("-c").arg(&text).stdin(Stdio::null());
+        let (transcript, token_cap) = match program {
             Program::Script(_) => (None, None),
-            Program::Agent { agent, transcript, .. } => (Some(transcript), agent.definition.max_run_tokens),
+            Program::Agent { agent, transcript, prompt, .. } => {
+                give_prompt(&mut prepared, agent, &prompt)?;
+                (Some(transcript), agent.definition.max_run_tokens)
+            }
         };
+        let Prepared { process: shell, sandbox, scratch: _scratch } = prepared;
+        self.announce(role, agent, &text);
+        info!(
+            "exec in {}{}: {}",
+            place.dir.display(),
+            if sandbox.is_some() { ", confined" } else { "" },
+            text::one_line(&text)
+        );
+        let subject = subject.map(|subject| format!(" on {subject}")).unwrap_or_default();
+        let limit =
+            limits.runtime.map(|limit| format!(" (at most {})", clock::span(limit))).unwrap_or_default();
+        self.show(format!(
+            "{}{subject}{limit}",
+            agent.and_then(|agent| agent.name.as_deref()).unwrap_or(role.name())
+        ));
         let log = self.side_log.as_mut().unwrap_or(&mut self.log);
         let sink = Sink::new(log, self.shows_output.then_some(self.observer));
         let mut tee =
             Tee { sink, trace: &self.trace, is_vetoed, transcript, token_cap, tail: Vec::new(), leader: 0 };
         let started = Instant::now();
-        let ending = process::watch(shell, self.trace.new_family(), command.limits, self.stop, &mut tee)
-            .with_context(|| format!("in {}", command.place.dir.display()))?;
-        let (leader, evidence, elapsed) = (tee.leader, tee.finish(), started.elapsed());
+        let ending = process::watch(shell, self.trace.new_family(), limits, self.stop, &mut tee)
+            .with_context(|| format!("in {}", place.dir.display()))?;
+        let (leader, (evidence, output), elapsed) = (tee.leader, tee.finish(), started.elapsed());
         (self.observer)(Progress::OutputEnded { pass: std::process::id() });
-        if let Some(why) = why_it_was_ended(ending, command.limits, token_cap, leader) {
+        if let Some(why) = why_it_was_ended(ending, limits, token_cap, leader) {
             self.event(why);
+        }
+        // An agent exits 0 whatever its tools were refused.
+        let may_be_refused = agent.is_some() || ending != Ending::Exited(0);
+        let hint = if may_be_refused { sandbox.and_then(|sandbox| sandbox.hint(&output)) } else { None };
+        if let Some(hint) = &hint {
+            self.event(format!("SANDBOX {hint}"));
         }
         if !matches!(ending, Ending::Interrupted(_)) {
             self.event(format!("END elapsed={}s exit={}", elapsed.as_secs(), ending.exit_code()));
         }
-        Ok(Ran { ending, elapsed, evidence })
+        Ok(Ran { ending, elapsed, evidence, hint })
     }
 
-    fn announce(&mut self, command: &Command, text: &str) {
-        let name = match &command.program {
-            Program::Agent { agent, .. } => agent.name.as_deref(),
-            Program::Script(_) => None,
-        };
-        let role = match command.role {
+    fn announce(&mut self, role: Role, agent: Option<&Agent>, text: &str) {
+        let role = match role {
             Role::Agent => String::new(),
             role => format!("role={} ", role.name()),
         };
-        let agent = name.map(|name| format!("agent={name} ")).unwrap_or_default();
-        self.event(format!("START {role}{agent}command={text}"));
-        info!("exec in {}: {}", command.place.dir.display(), text::one_line(text));
-        let subject = command.subject.as_ref().map(|subject| format!(" on {subject}")).unwrap_or_default();
-        let limit = command.limits.runtime.map(|limit| format!(" (at most {})", clock::span(limit)));
-        self.show(format!("{}{subject}{}", name.unwrap_or(command.role.name()), limit.unwrap_or_default()));
+        let agent = agent.and_then(|agent| agent.name.as_ref()).map(|name| format!("agent={name} "));
+        self.event(format!("START {role}{}command={text}", agent.unwrap_or_default()));
     }
+}
+
+/// A CLI kind reads it from stdin, as every user of the machine can read a command's arguments.
+fn give_prompt(prepared: &mut Prepared, agent: &Agent, prompt: &str) -> Result<()> {
+    ensure!(
+        prompt.len() <= LONGEST_VALUE,
+        "the prompt has over {LONGEST_VALUE} bytes, more than a command can be given; shorten `prompt`"
+    );
+    let prompt = prompt.replace('\0', "");
+    prepared.process.env("PROMPT", &prompt);
+    if agent.kind != Kind::SHELL {
+        // A file, unlike a pipe, never blocks us. In the command's own directory it can be opened again as /dev/stdin.
+        let dir =
+            prepared.scratch.as_ref().map_or_else(std::env::temp_dir, |scratch| scratch.dir().to_owned());
+        let write = || {
+            let mut file = tempfile::tempfile_in(&dir)?;
+            file.write_all(prompt.as_bytes()).and_then(|()| file.rewind()).map(|()| file)
+        };
+        prepared
+            .process
+            .stdin(write().with_context(|| format!("cannot write the prompt to {}", dir.display()))?);
+    }
+    Ok(())
 }
 
 /// The log's line for an ending that was ours. Whoever raised a veto logs its reason.

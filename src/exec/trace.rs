@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::RUN_VARIABLE;
+use super::scratch::Scratch;
 use crate::base::clock::Time;
 use crate::base::files;
 use crate::process::Family;
@@ -12,7 +13,7 @@ use crate::process::Family;
 #[derive(Clone)]
 pub struct Trace {
     /// The value of [`RUN_VARIABLE`].
-    id: String,
+    pub(super) id: String,
     path: PathBuf,
 }
 
@@ -39,10 +40,12 @@ impl Trace {
         Some(self.path.metadata().ok()?.modified().ok()?.into())
     }
 
-    /// Ends what a dead pass left running. Returns the processes that could not be ended.
+    /// Ends what a dead pass left running, and removes its temporary files. Returns the processes that could not be ended.
     pub fn end_processes(&self) -> Vec<i32> {
         let saved =
             files::read_own(&self.path).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
-        saved.unwrap_or_else(|| self.new_family()).end()
+        let survivors = saved.unwrap_or_else(|| self.new_family()).end();
+        Scratch::remove_all_of(&self.id);
+        survivors
     }
 }

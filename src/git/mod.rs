@@ -24,3 +24,4 @@ pub use push_error::PushError;
 pub use refs::{RefUpdate, contend};
 pub use remote::{ORIGIN, Remote, Sharing};
 pub use repo::Repo;
+pub use settings::{Setting, is_for_work, to_config_text};

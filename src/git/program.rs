@@ -130,7 +130,15 @@ impl Output {
 
 impl Call {
     pub fn new<S: AsRef<OsStr>>(dir: &Path, arguments: impl IntoIterator<Item = S>) -> Call {
-        let mut command = Command::new("git");
+        Call::through(Command::new("git"), dir, arguments)
+    }
+
+    /// `command` starts git in a way of its own, as in a sandbox.
+    pub fn through<S: AsRef<OsStr>>(
+        mut command: Command,
+        dir: &Path,
+        arguments: impl IntoIterator<Item = S>,
+    ) -> Call {
         // Maintenance would detach itself and run on after us.
         command.current_dir(dir).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments);
         // Failures are told apart by git's English messages, and cron cannot type a password.

@@ -103,6 +103,19 @@ impl Repo {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// The directories with the content of its history: its own, those that it borrows from, and LFS's.
+    pub fn object_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = vec![self.common_dir.join("objects")];
+        // Two repositories may borrow from each other.
+        for next in 0..32 {
+            let Some(dir) = dirs.get(next).cloned() else { break };
+            let listed = std::fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
+            dirs.extend(listed.lines().filter(|line| !line.is_empty()).map(|line| dir.join(line)));
+        }
+        dirs.push(self.common_dir.join("lfs/objects"));
+        dirs
+    }
+
     /// Whether git tracks `path`, relative to the root, or anything below it.
     pub fn tracks(&self, path: &Path) -> Result<bool> {
         Ok(!self.tracked_files(path)?.is_empty())

@@ -15,6 +15,47 @@ use super::refs::contend;
 const VARIABLES: [&str; 4] =
     ["GIT_CONFIG_COUNT", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_SYSTEM"];
 
+/// The settings that decide who commits, and how files are read and written. None of them leads to a remote.
+const FOR_WORK: [&str; 15] = [
+    "user.",
+    "author.",
+    "committer.",
+    "commit.",
+    "gpg.",
+    "filter.",
+    "merge.",
+    "diff.",
+    "i18n.",
+    "core.autocrlf",
+    "core.eol",
+    "core.safecrlf",
+    "core.attributesfile",
+    "core.excludesfile",
+    "safe.directory",
+];
+
+/// A key, as `git config` spells it, and one of its values.
+pub type Setting = (String, String);
+
+/// Whether whoever works on a card is to have this setting of the owner's.
+pub fn is_for_work(key: &str) -> bool {
+    FOR_WORK.iter().any(|start| key.starts_with(start))
+}
+
+/// Libgit2 does not escape the values that it adds, and `git config` would show a token in the list of processes.
+pub fn to_config_text(settings: &[Setting]) -> String {
+    let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    let entry = |(key, value): &Setting| {
+        let (section, name) = key.rsplit_once('.')?;
+        let heading = match section.split_once('.') {
+            Some((section, subsection)) => format!("{section} \"{}\"", quoted(subsection)),
+            None => section.to_owned(),
+        };
+        Some(format!("[{heading}]\n\t{name} = \"{}\"\n", quoted(value)))
+    };
+    settings.iter().filter_map(entry).collect()
+}
+
 /// Git's `user.name` and `user.email`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
@@ -48,6 +89,20 @@ impl Repo {
     /// A value that has a harmless default, and so counts as unset if the configuration cannot be read.
     pub fn setting(&self, key: &str) -> Option<String> {
         self.settings().ok()?.get(key).map(str::to_owned)
+    }
+
+    /// The last value of each key that has one, by key.
+    pub fn last_settings(&self) -> Result<Vec<Setting>> {
+        let mut settings = Vec::from_iter(self.settings()?.values.clone());
+        settings.retain(|(_, value)| !value.is_empty());
+        settings.sort();
+        Ok(settings)
+    }
+
+    /// Whether this clone's own file gives the key a value.
+    pub fn has_own_setting(&self, key: &str) -> bool {
+        let own = self.raw().config().and_then(|config| config.open_level(ConfigLevel::Local));
+        own.is_ok_and(|own| own.get_entry(key).is_ok())
     }
 
     /// Sets or removes a value in this clone's own file.

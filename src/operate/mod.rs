@@ -4,6 +4,7 @@
 pub mod digest;
 pub mod doctor;
 pub mod init;
+pub mod login;
 pub mod logs;
 pub mod metrics;
 mod overview;

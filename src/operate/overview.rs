@@ -77,6 +77,8 @@ pub struct Contents {
     pub running: bool,
     /// Its end, and the error that began it.
     pub cooldown: Option<(Time, String)>,
+    /// The names under which `login` knows its confined CLIs.
+    pub logins: Vec<String>,
     /// The class of the error that ended the last pass.
     pub last_error: Option<Class>,
     pub last_run: Option<Time>,
@@ -223,6 +225,7 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
     });
     let workable = || cards().filter(|card| facts.claimant.can_work(card, &facts.board, now));
     let error = || facts.state.last_error.clone().unwrap_or_default();
+    let route = machine_facts.route(checkout, &facts.settings).0;
     Contents {
         is_known: true,
         counts,
@@ -240,6 +243,11 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         disabled: config.disabled().map(str::to_owned),
         running: facts.is_running(),
         cooldown: facts.state.cooling_until(&facts.settings, now).map(|until| (until, error())),
+        logins: route
+            .confined_accounts(&facts.settings)
+            .iter()
+            .map(|account| account.name.to_owned())
+            .collect(),
         last_error: facts.state.last_error_class,
         last_run: facts.state.last_run_at(now),
         staffing: staffing(machine_facts, checkout, &facts, now),
@@ -270,7 +278,7 @@ fn kept_worktrees(
     let is_workable =
         |id| facts.board.cards.get(&id).is_some_and(|card| facts.claimant.can_work(card, &facts.board, now));
     let is_in_use = |card| facts.passes.running.iter().any(|pass| pass.card == Some(card));
-    let worktrees = checkout.workspaces(&machine.config).map(|workspaces| workspaces.list());
+    let worktrees = checkout.workspaces(&machine.config, &facts.settings).map(|workspaces| workspaces.list());
     worktrees
         .into_iter()
         .flatten()

@@ -4,26 +4,11 @@ use std::path::Path;
 
 use crate::base::text;
 use crate::config::Config;
-
-/// This program with these arguments, as it can be pasted into a shell.
-pub fn own_command(config: &Config, arguments: &str) -> String {
-    let named = (!config.is_default()).then(|| format!(" --config {}", shell_path(config, &config.path)));
-    format!("karr-foundation{} {arguments}", named.unwrap_or_default()).trim_end().to_owned()
-}
+pub use crate::config::{below_home, own_command, shell_path};
 
 /// `karr` on this board. It is spelt in full, since only agents are sure to have the short name.
 pub fn karr_command(config: &Config, board: &Path, arguments: &str) -> String {
     format!("karr-foundation karr --dir {} {arguments}", shell_path(config, board))
-}
-
-/// A path as one shell word, with `~` for the home directory.
-pub fn shell_path(config: &Config, path: &Path) -> String {
-    below_home(path, &config.surroundings.home)
-        .map_or_else(|| text::quote_path(path), |rest| format!("~/{}", text::quote_path(rest)))
-}
-
-pub fn below_home<'a>(path: &'a Path, home: &Path) -> Option<&'a Path> {
-    path.strip_prefix(home).ok().filter(|rest| !rest.as_os_str().is_empty())
 }
 
 /// `1 run`, `2 runs`.

@@ -1,5 +1,8 @@
 //! Why a command is no longer running. The reason travels with the result, so nobody guesses it from a code.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +23,10 @@ pub enum Ending {
 }
 
 impl Ending {
+    pub fn of(status: ExitStatus) -> Ending {
+        status.code().map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
+    }
+
     /// The code that a shell would report. What we end counts as ended by TERM, whatever it took.
     pub fn exit_code(self) -> i32 {
         match self {

@@ -15,6 +15,7 @@ pub struct Stop(Arc<Received>);
 struct Received {
     catching: AtomicBool,
     first: AtomicI32,
+    latest: AtomicI32,
     count: AtomicU32,
 }
 
@@ -31,6 +32,7 @@ impl Stop {
             let received = Arc::clone(&self.0);
             let note = move || {
                 let _ = received.first.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
+                received.latest.store(signal, Ordering::SeqCst);
                 received.count.fetch_add(1, Ordering::SeqCst);
                 crate::git::interrupt();
             };
@@ -45,6 +47,10 @@ impl Stop {
     /// The first signal received.
     pub fn signal(&self) -> Option<i32> {
         Some(self.0.first.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
+    }
+
+    pub fn latest(&self) -> Option<i32> {
+        Some(self.0.latest.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
     }
 
     /// How many were received. A second one skips the grace period.

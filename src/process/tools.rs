@@ -33,7 +33,7 @@ pub fn equip(command: &mut Command, config: &Config) -> Result<()> {
 }
 
 /// A directory of links for each binary, so that two installations never redirect each other's agents.
-fn links(state_dir: &Path) -> Result<PathBuf> {
+pub fn links(state_dir: &Path) -> Result<PathBuf> {
     let binary = own_binary()?;
     let dir = state_dir.join("bin").join(text::digest(binary.as_os_str().as_bytes()));
     for link in ["karr", "karr-foundation"].map(|name| dir.join(name)) {

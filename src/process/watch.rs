@@ -3,7 +3,7 @@
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -129,9 +129,7 @@ fn wait(
     loop {
         let now = Instant::now();
         if let Ok(Some(status)) = child.try_wait() {
-            return status
-                .code()
-                .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited);
+            return Ending::of(status);
         }
         if let Some(signal) = stop.signal() {
             return Ending::Interrupted(signal);

@@ -1,9 +1,11 @@
 //! One run of an agent on a board, from its reservation in the budgets to what it costs the cards.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing::warn;
 
 use super::rights::Acts;
 use super::tally::{self, Blame, Run};
@@ -11,12 +13,13 @@ use super::{
     Assignment, BoardFacts, Halt, Handling, Left, Outcome, Pass, RunResult, Standing, auto_block, backoff,
     history, run_served,
 };
+use crate::agent::login::Account;
 use crate::agent::{Agent, Transcript};
 use crate::base::clock::{self, Time};
 use crate::board::{CardId, Snapshot};
 use crate::classify::{Cards, Class, Verdict};
-use crate::exec::{Command, Home, Interrupted, Place, Program, Role};
-use crate::git::Repo;
+use crate::config::Config;
+use crate::exec::{Command, Interrupted, Place, Program, Ran, Rights, Role};
 use crate::ledger::runs;
 use crate::process::{Ending, Limits};
 
@@ -27,6 +30,7 @@ pub struct AgentRun<'a> {
     pub agent: &'a Agent,
     pub prompt: String,
     pub place: Place,
+    pub rights: Rights,
     pub runtime: Option<Duration>,
     pub order: RunOrder,
     pub handling: Handling,
@@ -67,20 +71,23 @@ pub struct Memory {
 impl AgentRun<'_> {
     /// Runs it, judges it, and draws the consequences for the agent and the ledger.
     pub fn start(self, pass: &mut Pass) -> Result<Judged, Halt> {
-        let AgentRun { role, agent, prompt, place, runtime, order, handling, assignment } = self;
+        let AgentRun { role, agent, prompt, place, rights, runtime, order, handling, assignment } = self;
         let (before, mut transcript) = (pass.facts.board.clone(), Transcript::new(agent.kind));
         let stall = pass.facts.settings.stall_timeout.or(agent.kind.streams().then_some(DEFAULT_STALL));
         let card = pass.card().and_then(|id| before.cards.get(&id));
         // Codex keeps a git directory read-only unless it is named.
-        let git_dirs = Repo::discover(&place.dir)?
-            .map(|repo| [repo.common_dir(), repo.raw().path()].map(|dir| dir.components().collect()));
-        let mut writable: Vec<_> = git_dirs.into_iter().flatten().collect();
+        let mut writable: Vec<PathBuf> = match pass.checkout.repo() {
+            Some(_) if place.dir != pass.checkout.path => vec![place.dir.join(".git")],
+            Some(repo) => [repo.common_dir(), repo.raw().path()].map(|dir| dir.components().collect()).into(),
+            None => Vec::new(),
+        };
         writable.dedup();
+        let account = rights.sandbox().and(agent.account());
         let command = Command {
             role,
             program: Program::Agent { agent, prompt, writable, transcript: &mut transcript },
             place,
-            home: Home::Owners,
+            rights,
             limits: Limits { runtime, stall: stall.filter(|stall| !stall.is_zero()) },
             subject: card.map(|card| format!("#{} {}", card.id, card.title)),
         };
@@ -117,7 +124,14 @@ impl AgentRun<'_> {
         }
         log_verdict(pass, &verdict, ran.ending);
         // Before anything slow, so that other boards hear of a limit at once and its cost counts.
-        backoff::judge_agent(pass, agent, role, &verdict, &ran);
+        let remedy = remedy(&verdict, &ran, account, &pass.machine.config);
+        if let Some(remedy) = &remedy {
+            if ran.hint.as_ref() != Some(remedy) {
+                pass.event(format!("SANDBOX {remedy}"));
+            }
+            warn!("its agent failed: {remedy}");
+        }
+        backoff::judge_agent(pass, agent, role, &verdict, (&ran, remedy.as_deref()));
         let blame = match &verdict.fault {
             _ if !is_charged || was_cut_short => Blame::Nobody,
             // However quickly it failed, a run that submitted a card did get as far as the card.
@@ -278,6 +292,18 @@ impl Judged {
             cards.extend(workable.filter(|id| claimant.holds(&board.cards[id])));
         }
         if cards.len() == 1 { cards.pop_first() } else { None }
+    }
+}
+
+/// What to do about a failure that comes of being confined. `account` is that of a confined CLI.
+fn remedy(verdict: &Verdict, ran: &Ran, account: Option<Account>, config: &Config) -> Option<String> {
+    match (verdict.fault.as_ref()?.class, account) {
+        (Class::Auth, Some(account)) => Some(format!(
+            "in the sandbox it needs a login of its own or an API key; run `{}`",
+            account.login_command(config)
+        )),
+        (Class::Exit | Class::CannotStart | Class::Auth, _) => ran.hint.clone(),
+        _ => None,
     }
 }
 

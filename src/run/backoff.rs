@@ -87,10 +87,16 @@ fn doubled(first: Duration, times: u32, most: Duration) -> Duration {
 }
 
 /// Draws the consequences of one run for its agent and its board.
-pub(super) fn judge_agent(pass: &mut Pass, agent: &Agent, role: Role, verdict: &Verdict, ran: &Ran) {
+pub(super) fn judge_agent(
+    pass: &mut Pass,
+    agent: &Agent,
+    role: Role,
+    verdict: &Verdict,
+    (ran, remedy): (&Ran, Option<&str>),
+) {
     let judged = match &verdict.fault {
         _ if matches!(ran.ending, Ending::Interrupted(_) | Ending::Vetoed) => Ok(()),
-        Some(fault) => back_off(pass, agent, role, fault, Blame::of(fault.class, ran.elapsed)),
+        Some(fault) => back_off(pass, agent, role, (fault, remedy), Blame::of(fault.class, ran.elapsed)),
         None => recover(pass, agent),
     };
     if let Err(error) = judged.and_then(|()| keep_reserve(pass, agent, verdict)) {
@@ -98,7 +104,13 @@ pub(super) fn judge_agent(pass: &mut Pass, agent: &Agent, role: Role, verdict: &
     }
 }
 
-fn back_off(pass: &mut Pass, agent: &Agent, role: Role, fault: &Fault, blame: Blame) -> Result<()> {
+fn back_off(
+    pass: &mut Pass,
+    agent: &Agent,
+    role: Role,
+    (fault, remedy): (&Fault, Option<&str>),
+    blame: Blame,
+) -> Result<()> {
     let (config, now) = (&pass.machine.config, clock::now());
     let reset = if blame.parks_agent() { fault.reset_at.map(|reset| reset + MARGIN) } else { None };
     // The coordinator has no board that could be at fault.
@@ -131,7 +143,8 @@ fn back_off(pass: &mut Pass, agent: &Agent, role: Role, fault: &Fault, blame: Bl
     }
     if fault.class.needs_person() || is_failing {
         let evidence = fault.line.as_deref().unwrap_or(&fault.label);
-        let text = format!("{} is failing ({}) and needs you: {evidence}", who(agent), fault.class);
+        let remedy = remedy.map(|remedy| format!(" -- {remedy}")).unwrap_or_default();
+        let text = format!("{} is failing ({}) and needs you: {evidence}{remedy}", who(agent), fault.class);
         pass.machine.notify(Event::AgentFailing, &pass.checkout.path, None, text, Some(failing_key(agent)));
     }
     Ok(())

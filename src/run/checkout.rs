@@ -10,8 +10,9 @@ use tracing::{info, warn};
 use super::{Hold, Reason, lease, record};
 use crate::base::{files, host, text};
 use crate::board::{self, Board, CardId, Snapshot};
-use crate::config::{Candidate, Config, Reach, board_name};
+use crate::config::{BoardSettings, Candidate, Config, Reach, board_name};
 use crate::git::Repo;
+use crate::sandbox::Site;
 use crate::workspace::Workspaces;
 
 /// `.karr` is among them because a committed one runs on every clone, and needs trust there.
@@ -76,8 +77,13 @@ impl Checkout {
     }
 
     /// `None` outside git.
-    pub fn workspaces(&self, config: &Config) -> Option<Workspaces<'_>> {
-        Some(Workspaces::of(self.board.as_ref()?, &config.state_dir, &self.key()))
+    pub fn workspaces<'a>(&'a self, config: &'a Config, settings: &BoardSettings) -> Option<Workspaces<'a>> {
+        Some(Workspaces::of(self.board.as_ref()?, self.site(config, settings)))
+    }
+
+    pub fn site<'a>(&'a self, config: &'a Config, settings: &BoardSettings) -> Site<'a> {
+        let settings = settings.sandbox.clone();
+        Site { config, settings, checkout: &self.path, repo: self.repo(), key: self.key() }
     }
 
     pub fn log(&self) -> PathBuf {

@@ -5,6 +5,7 @@ mod agent_run;
 mod backoff;
 mod blocks;
 mod checkout;
+pub mod confinement;
 mod gate;
 mod history;
 mod job;
@@ -21,6 +22,8 @@ mod served;
 mod span;
 mod state;
 pub mod tally;
+mod trial;
+pub mod trust;
 mod veto;
 
 pub use agent_run::{AgentRun, Judged, Memory, RunOrder};
@@ -29,7 +32,7 @@ pub use blocks::{auto_block, release_claim};
 pub use checkout::Checkout;
 pub use gate::{
     BoardFacts, CardWait, Halt, Hold, MachineFacts, Phase, Plan, Reason, Route, cards_digest, pause, preview,
-    ticket, trust, wake,
+    ticket, wake,
 };
 pub use history::in_ledger;
 pub use job::{Handling, Job, Ticket, Work};
@@ -43,4 +46,5 @@ pub use rights::{Asker, Submissions};
 pub use served::{Assignment, Interpreter, run_served};
 pub use span::enter_board;
 pub use state::{BoardState, RedBase};
+pub use trial::Trial;
 pub use veto::{Standing, Veto};

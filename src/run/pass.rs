@@ -7,11 +7,13 @@ use tracing::warn;
 
 use super::record::Record;
 use super::remote_watch::RemoteWatch;
+use super::trust::Trust;
 use super::{BoardFacts, BoardState, Checkout, Interpreter, Machine, Occupancy, lease};
 use crate::base::{clock, files};
 use crate::board::{Action, Actor, BoardConfig, Card, CardId};
 use crate::config::Event;
 use crate::exec::{Log, Place, Runner};
+use crate::sandbox::Site;
 use crate::workspace::Workspaces;
 
 pub struct Pass<'a> {
@@ -34,6 +36,7 @@ impl<'a> Pass<'a> {
     ) -> Result<Pass<'a>> {
         let log = Log::open(checkout.log(), facts.settings.log_max_size)?;
         checkout.remember_claim_name()?;
+        Trust::of(&machine.config, checkout).remember();
         let record = Record::begin(checkout, occupancy, clock::now())?;
         checkout.owe_push();
         let runner = Runner {
@@ -72,17 +75,17 @@ impl<'a> Pass<'a> {
     }
 
     pub fn workspaces(&self) -> Result<Workspaces<'a>> {
-        let workspaces = self.checkout.workspaces(&self.machine.config);
+        let workspaces = self.checkout.workspaces(&self.machine.config, &self.facts.settings);
         workspaces.context("this is no git repository; remove `workspace: worktree`")
+    }
+
+    pub fn site(&self) -> Site<'a> {
+        self.checkout.site(&self.machine.config, &self.facts.settings)
     }
 
     /// The owner's checkout, as a place for a command.
     pub fn place(&self, card: Option<CardId>, variables: &[(String, String)]) -> Place {
-        Place { dir: self.checkout.path.clone(), variables: variables.to_owned() }
-            .with("KARR_CHECKOUT", self.checkout.path.display())
-            .with("KARR_CLAIM", self.facts.claimant.name_for(card))
-            .with("KARR_TASK", card.map(|id| id.to_string()).unwrap_or_default())
-            .with("KARR_SKIP_STATUSES", self.facts.settings.skip_statuses.join(","))
+        self.facts.place(self.checkout, card, variables)
     }
 
     /// Sends the commands' output to this card's own log, or with `None` to the board's again.

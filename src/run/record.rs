@@ -206,6 +206,10 @@ pub(super) fn exists(checkout: &Checkout, id: &str) -> bool {
     LOCKS.iter().any(|extension| runs_dir(checkout).join(format!("{id}.{extension}")).exists())
 }
 
+pub(super) fn is_alive(checkout: &Checkout, id: &str) -> bool {
+    lock::is_held(&runs_dir(checkout).join(id).with_extension(LOCKS[0]))
+}
+
 pub(super) fn any_exists(checkout: &Checkout) -> bool {
     !locks(checkout).is_empty()
 }

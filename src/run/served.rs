@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::rights::{Acts, Asker, Submissions};
+use super::trust::Trust;
 use super::{Pass, Standing};
 use crate::base::clock;
 use crate::board::CardId;
@@ -27,15 +28,23 @@ pub struct Assignment {
 pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment) -> Result<(Ran, Acts)> {
     let server = Server::open(&pass.machine.config.state_dir.join(CHANNELS))?;
     command.place = command.place.with(SUPERVISOR_VARIABLE, server.dir().display());
-    if let Program::Agent { writable, .. } = &mut command.program {
+    if let Program::Agent { agent, writable, .. } = &mut command.program {
         writable.push(server.dir().to_owned());
+        agent.kind.files().iter().try_for_each(|(name, text)| server.put(name, text))?;
     }
-    let asker = Arc::new(Asker::new(pass, command.role, command.place.clone(), assignment));
+    let who = (command.role, command.place.clone(), &command.rights);
+    let asker = Arc::new(Asker::new((pass.checkout, &pass.facts, &pass.remote), who, assignment));
+    let trust = Trust::of(&pass.machine.config, pass.checkout);
+    if command.rights.sandbox().is_none_or(|sandbox| sandbox.can_replace(&pass.checkout.path.join(".karr"))) {
+        trust.watch(&pass.record.id)?;
+    }
     let (interpret, board) = (pass.interpreter, pass.checkout.board.as_ref());
     let find_veto = || board.and_then(|board| asker.find_veto(board, clock::now()));
     let ran = server.serve_during(&|request| interpret(request, &asker), || {
         pass.runner.run(command, &mut || find_veto().is_some())
-    })?;
+    });
+    trust.end_watch(&pass.record.id);
+    let ran = ran?;
     // One that came too late to end the command counts all the same.
     find_veto();
     let acts = asker.acts().clone();

@@ -17,11 +17,13 @@ use crate::config::{Mode, OnIdle, Workspace};
 use crate::delivery::{Origin, Stage, Store, Submitter};
 use crate::exec::Role;
 use crate::git::Oid;
+use crate::run::confinement::{self, Launcher};
 use crate::run::tally::{self, Blame};
 use crate::run::{
     self, AgentRun, Assignment, Halt, Judged, Left, MachineFacts, Memory, Outcome, Pass, Reason, RunOrder,
     RunResult, Standing, Work, cards_digest,
 };
+use crate::sandbox::Resident;
 use crate::workspace::Shared;
 
 pub struct Ended {
@@ -103,7 +105,7 @@ impl Runs<'_> {
     ) -> Result<(RunResult, Judged), Halt> {
         let ready = self.taken.and_then(|taken| taken.worktree.as_ref());
         let tips_before = if ready.is_some() { BTreeSet::new() } else { branch_tips(pass) };
-        let mut judged = self.plan(pass, runtime, order).start(pass)?;
+        let mut judged = self.plan(pass, runtime, order)?.start(pass)?;
         let saved =
             ready.map(|ready| worktrees::save(pass, &ready.worktree).inspect_err(|error| warn!("{error:#}")));
         judged.unless_interrupted()?;
@@ -156,29 +158,44 @@ impl Runs<'_> {
         Ok((result, judged))
     }
 
-    fn plan(&self, pass: &Pass, runtime: Option<Duration>, order: RunOrder) -> AgentRun<'_> {
+    fn plan(&self, pass: &Pass, runtime: Option<Duration>, order: RunOrder) -> Result<AgentRun<'_>> {
         let (facts, handling) = (&pass.facts, self.work.handling());
         let (card, ready) = (
             pass.card().and_then(|id| facts.board.cards.get(&id)),
             self.taken.and_then(|taken| taken.worktree.as_ref()),
         );
-        let (place, workspace) = match ready {
-            Some(ready) => (ready.place.clone(), Workspace::Worktree),
-            None => (pass.place(pass.card(), self.work.variables()), Workspace::Checkout),
+        let (launcher, site) = (Launcher::of(self.agent), pass.site());
+        let (place, workspace, rights) = match ready {
+            Some(Ready { place, .. }) => (
+                place.clone(),
+                Workspace::Worktree,
+                confinement::in_clone(&site, Resident::Agents, &place.dir)?,
+            ),
+            None => {
+                let place = pass.place(pass.card(), self.work.variables());
+                (place, Workspace::Checkout, confinement::in_checkout(&site, launcher)?)
+            }
         };
         let submitter = Submitter {
             store: Store::of(pass.checkout),
-            run: Origin::new(place.clone(), workspace, &facts.settings, pass.remote.lease(), handling),
+            run: Origin::new(
+                place.clone(),
+                (workspace, launcher),
+                &facts.settings,
+                pass.remote.lease(),
+                handling,
+            ),
             skip_statuses: facts.settings.skip_statuses.clone(),
-            note: ready.map(|ready| ready.note.clone()).unwrap_or_default(),
+            worktree: ready.map(|ready| (ready.worktree.clone(), ready.note.clone())),
         };
         let claim = facts.claimant.name_for(pass.card());
         let assignment = Assignment {
             card: card.map(|card| (card.id, Standing::of(card, &facts.board.config, &claim, clock::now()))),
             submissions: Some(Box::new(submitter)),
         };
-        let prompt = prompt::for_run(facts, self.work, card, ready);
-        AgentRun { role: Role::Agent, agent: self.agent, prompt, place, runtime, order, handling, assignment }
+        let prompt = prompt::for_run(facts, self.work, self.agent, card, ready);
+        let (role, agent) = (Role::Agent, self.agent);
+        Ok(AgentRun { role, agent, prompt, place, rights, runtime, order, handling, assignment })
     }
 
     /// What the remote does not take now stays in the record, for a later tick.

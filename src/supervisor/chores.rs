@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::agent::Agent;
 use crate::base::clock;
-use crate::exec::{Command, Ran, Role};
+use crate::exec::{Command, Ran, Rights, Role};
 use crate::run::{AgentRun, Assignment, Halt, Handling, Outcome, Pass, RunOrder, RunResult};
 
 /// The hook's exit code and output are recorded, and never held against the board or its agent.
@@ -65,6 +65,7 @@ pub fn coordinate(pass: &mut Pass, agent: &Agent, prompt: &str, wanted: &str) ->
         agent,
         prompt: prompt.to_owned(),
         place: pass.place(None, &[]),
+        rights: Rights::Owners,
         runtime: pass.facts.settings.max_runtime,
         order: RunOrder::First,
         handling: Handling::ByTheCaller,

@@ -2,6 +2,7 @@
 //! skill installed. A card's text is fenced as data.
 
 use super::worktrees::Ready;
+use crate::agent::Agent;
 use crate::base::text;
 use crate::board::{BoardConfig, Card};
 use crate::config::BoardSettings;
@@ -10,16 +11,27 @@ use crate::run::{BoardFacts, Work};
 /// Of a longer card the prompt carries this much from the start and from the end, where the newest notes are.
 const CARD_PART: usize = 24_000;
 
-pub fn for_run(facts: &BoardFacts, work: &Work, card: Option<&Card>, ready: Option<&Ready>) -> String {
+/// Without this an agent spends its turns on getting round a refusal.
+const CONFINED: &str = "\n\nYou run in a sandbox, and can write only here, in $HOME and in $TMPDIR, which replaces /tmp. If the \
+    work needs a path or a variable that you lack, block the card and name it. The owner can allow it with `sandbox:`.";
+
+pub fn for_run(
+    facts: &BoardFacts,
+    work: &Work,
+    agent: &Agent,
+    card: Option<&Card>,
+    ready: Option<&Ready>,
+) -> String {
     let (settings, config) = (&facts.settings, &facts.board.config);
     let (whole, note) = match work {
         Work::Ticket(ticket) => (ticket.prompt.clone(), ticket.note.clone()),
         _ => (None, None),
     };
+    let walls = if settings.confines(agent) { CONFINED } else { "" };
     let Some(card) = card else {
-        return settings.prompt.clone().unwrap_or_else(|| for_draining(config, settings));
+        return settings.prompt.clone().unwrap_or_else(|| for_draining(config, settings) + walls);
     };
-    let built_in = || for_ticket(card, config, settings, ready.map(|ready| ready.worktree.branch()));
+    let built_in = || for_ticket(card, config, settings, ready.map(|ready| ready.worktree.branch())) + walls;
     let prompt = whole.unwrap_or_else(|| {
         format!("{}\n\n{}", settings.prompt.clone().unwrap_or_else(built_in), assignment(card))
     });

@@ -15,7 +15,6 @@ use crate::exec::Interrupted;
 use crate::run::record::{self, Record};
 use crate::run::tally::{self, Blame, Run};
 use crate::run::{self, Judged, Pass};
-use crate::workspace::Worktree;
 
 /// Returns the cards whose deliveries it took up. One that cannot go on now keeps none of the others waiting.
 pub fn resume(pass: &mut Pass, dead: Vec<Record>) -> Result<BTreeSet<CardId>> {
@@ -83,7 +82,7 @@ fn finish(pass: &mut Pass, record: &mut Record) -> Result<()> {
     delivery::upgrade::migrate(pass, record)?;
     charge_killed_run(pass, record)?;
     if let (Some(card), Some(dir)) = (record.notes.running.card, record.notes.unsaved.clone()) {
-        let saved = worktrees::save(pass, &Worktree::at(card, dir));
+        let saved = worktrees::save(pass, &pass.workspaces()?.worktree_at(card, dir));
         if is_reachable && saved.is_ok() {
             worktrees::share(pass, card)?;
         }

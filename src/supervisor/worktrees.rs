@@ -3,12 +3,14 @@
 use anyhow::{Context, Result, anyhow};
 use tracing::warn;
 
+use crate::agent::login;
 use crate::base::{clock, host, secrets, text};
 use crate::board::{ARCHIVED, Action, Card, CardId, Field};
 use crate::delivery::{Cause, Feedback, Stage, Store};
 use crate::exec::{Command, Interrupted, Place, Role};
 use crate::process::Ending;
-use crate::run::{self, Assignment, Pass, Standing, record};
+use crate::run::{self, Assignment, Pass, Standing, confinement, record};
+use crate::sandbox::Resident;
 use crate::workspace::{Base, CatchUp, Note, Shared, Tip, Worktree};
 
 /// A worktree that an agent can start in.
@@ -49,6 +51,7 @@ fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<bo
     let claim = pass.facts.claimant.name_for(Some(card.id));
     let standing = Standing::of(card, &pass.facts.board.config, &claim, clock::now());
     let command = Command {
+        rights: confinement::in_clone(&pass.site(), Resident::Agents, &place.dir)?,
         subject: Some(format!("#{} {}", card.id, card.title)),
         ..Command::script(Role::Setup, script, place, pass.facts.settings.max_runtime)
     };
@@ -71,7 +74,7 @@ pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
 
 /// Pushes the card's saved work with a shared board. If that fails, the card says which machine has the work.
 pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
-    let shared = pass.workspaces()?.share(id)?;
+    let shared = pass.workspaces()?.share(id, &login::secrets(&pass.machine.config))?;
     let host = host::name();
     let why = match &shared {
         Shared::Yes => None,
@@ -93,7 +96,7 @@ pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
 
 /// Removes the worktrees that are finished with and hold nothing that their branch does not.
 pub fn tidy(pass: &Pass) {
-    let Some(workspaces) = pass.checkout.workspaces(&pass.machine.config) else { return };
+    let Ok(workspaces) = pass.workspaces() else { return };
     for worktree in workspaces.list() {
         let tidy = || {
             // The pass's own card is locked by it, or was until just now.

@@ -11,9 +11,11 @@ use tracing::{info, warn};
 
 pub use boards::{each_board, find_board};
 
+use crate::agent::Walls;
 use crate::base::clock::{self, Time};
 use crate::board::CardId;
 use crate::config::{Candidate, Workspace, board_name};
+use crate::run::trust::{self, Trust};
 use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::supervisor::Limits;
 use crate::{hub, notify, triage};
@@ -33,6 +35,8 @@ struct BoardPlan {
     next: Result<Plan, Hold>,
     last_run: Option<Time>,
     has_agent: bool,
+    /// Whether the agent that would run is confined.
+    confines: bool,
     wants_pull: bool,
     /// Whether a card waits for something that only a fetch of the code can show.
     wants_code: bool,
@@ -53,12 +57,19 @@ impl<'a> Tick<'a> {
         let boards = each_board(&machine.config, |candidate, checkout| {
             if let Ok(checkout) = &checkout
                 && !machine.dry_run
+                && let trust = Trust::of(&machine.config, checkout)
+                && !trust.is_stranger()
             {
                 run::end_orphans(checkout);
+                trust.end_dead_watches();
+                trust.remember();
             }
             BoardPlan::of(&machine_facts, candidate, checkout.as_ref().map_err(Clone::clone), force)
-        })?;
-        Ok(Tick { machine, force, limits, hub_pull, boards })
+        });
+        if !machine.dry_run {
+            trust::note_first_tick(&machine.config);
+        }
+        Ok(Tick { machine, force, limits, hub_pull, boards: boards? })
     }
 
     /// Execution is opt-in; without any agent a tick only shows the boards.
@@ -98,7 +109,8 @@ fn rehearse(machine: &Machine, boards: Vec<BoardPlan>) -> Vec<(PathBuf, String)>
         }
         if let Ok(Plan::Agent { agent, .. }) = &board.next {
             let named = agent.name.as_ref().map(|name| format!("agent={name} ")).unwrap_or_default();
-            info!("START {named}command={}\nDRY-RUN (skipped)", agent.command_line(&[]));
+            let walls = if board.confines { Walls::Ours } else { Walls::ItsOwn(&[]) };
+            info!("START {named}command={}\nDRY-RUN (skipped)", agent.command_line(walls));
         }
     }
     boards.into_iter().filter_map(|board| Some((board.candidate.path, board.unrouted?))).collect()
@@ -117,6 +129,7 @@ impl BoardPlan {
             last_run: None,
             // Whether it has one cannot be told, and its warning says more than an overview would.
             has_agent: true,
+            confines: false,
             wants_pull,
             wants_code: false,
             lanes: 1,
@@ -131,7 +144,9 @@ impl BoardPlan {
             Ok(facts) => facts,
             // The remote may have the repair for a broken board config.
             Err(error) => {
-                return unseen(Hold::broken(error), checkout.has_remote() && checkout.snapshot().is_err());
+                let is_stranger = Trust::of(&machine_facts.machine.config, checkout).is_stranger();
+                let wants_pull = !is_stranger && checkout.has_remote() && checkout.snapshot().is_err();
+                return unseen(Hold::broken(error), wants_pull);
             }
         };
         let next = machine_facts.next(checkout, &facts, &Work::Board { force, first: None });
@@ -148,6 +163,7 @@ impl BoardPlan {
             candidate: candidate.clone(),
             last_run: facts.state.last_run_at(clock::now()),
             has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
+            confines: matches!(&next, Ok(Plan::Agent { agent, .. }) if facts.settings.confines(agent)),
             wants_pull: is_worth_a_pull && checkout.has_remote(),
             wants_code: is_worth_a_pull && facts.waits.depend_on_the_base(),
             lanes: if facts.settings.workspace == Workspace::Worktree {

@@ -106,7 +106,7 @@ fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPla
 fn fetch_code(config: &Config, checkout: &Checkout) -> Result<()> {
     let (settings, _) = KarrFile::read(&checkout.path)?.settings(config)?;
     checkout
-        .workspaces(config)
+        .workspaces(config, &settings)
         .map_or(Ok(()), |workspaces| workspaces.fetch(settings.base.as_deref()).map(drop))
 }
 

@@ -1,63 +1,105 @@
 //! A clone that borrows the objects of the owner's repository. Every git command in one goes through
-//! [`CloneDir::git`], because a run may have written anything there.
+//! [`CloneDir::git`], and is confined once a run may have written there.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::home::LINK;
 use super::{Base, Workspaces};
-use crate::base::files;
+use crate::base::{files, text};
 use crate::board::kanban_md::ignore;
+use crate::config::Access;
 use crate::git::{self, Call, Commit, FLUSHED, NO_HOOKS, Refs};
-
-/// The settings that decide who commits, and how files are read and written. None of them leads to a remote.
-const SETTINGS_FOR_WORK: [&str; 14] = [
-    "user.",
-    "author.",
-    "committer.",
-    "commit.",
-    "gpg.",
-    "filter.",
-    "merge.",
-    "diff.",
-    "i18n.",
-    "core.autocrlf",
-    "core.eol",
-    "core.safecrlf",
-    "core.attributesfile",
-    "core.excludesfile",
-];
+use crate::sandbox::Sandbox;
 
 #[derive(Clone, Debug)]
 pub(super) struct CloneDir {
     pub dir: PathBuf,
+    pub hands: Hands,
+}
+
+/// With whose rights git runs in a clone. A clone's settings can make any git command start a program.
+#[derive(Clone, Debug)]
+pub(super) enum Hands {
+    /// No confined command has been there.
+    Owners,
+    /// With why there is no sandbox, if there is none.
+    Confined(Arc<Result<Sandbox, String>>),
 }
 
 impl CloneDir {
-    pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Call {
+    /// One that we are making, and that nobody else has written to.
+    pub fn untouched(dir: PathBuf) -> CloneDir {
+        CloneDir { dir, hands: Hands::Owners }
+    }
+
+    pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<Call> {
+        self.git_reading(None, arguments)
+    }
+
+    /// A git command that may also read the directory `other`.
+    pub fn git_reading<S: AsRef<OsStr>>(
+        &self,
+        other: Option<&Path>,
+        arguments: impl IntoIterator<Item = S>,
+    ) -> Result<Call> {
+        let git = match self.sandbox()?.cloned() {
+            Some(mut sandbox) => {
+                sandbox.allow(Access::Write, &self.dir);
+                other.iter().for_each(|dir| sandbox.allow(Access::Read, dir));
+                sandbox.set("TMPDIR", self.git_dir());
+                sandbox.command("git")?
+            }
+            None => Command::new("git"),
+        };
         let settings = [NO_HOOKS, "core.fsmonitor=false", "submodule.recurse=false"];
         let options = settings.into_iter().flat_map(|setting| ["-c", setting]).map(Into::into);
         let arguments = arguments.into_iter().map(|argument| argument.as_ref().to_owned());
-        Call::new(&self.dir, options.chain(arguments))
+        Ok(Call::through(git, &self.dir, options.chain(arguments))
             // Without its own `.git`, git must not take a repository further up for this one.
             .variable("GIT_CEILING_DIRECTORIES", self.dir.parent().unwrap_or(&self.dir))
             // LFS would ask whichever server the commit names.
-            .variable("GIT_LFS_SKIP_SMUDGE", "1")
+            .variable("GIT_LFS_SKIP_SMUDGE", "1"))
+    }
+
+    fn sandbox(&self) -> Result<Option<&Sandbox>> {
+        let Hands::Confined(sandbox) = &self.hands else { return Ok(None) };
+        let refusal = |why| anyhow!("git is not run in {}, as {why}", self.dir.display());
+        sandbox.as_ref().as_ref().map(Some).map_err(refusal)
+    }
+
+    /// Shell text for the other end of a fetch from this clone. Confined, it can send no object of a repository that
+    /// the clone was made to point at.
+    fn upload_pack(&self) -> Result<String> {
+        let Some(mut sandbox) = self.sandbox()?.map(Sandbox::bare) else {
+            return Ok("git-upload-pack".to_owned());
+        };
+        sandbox.allow(Access::Read, &self.dir);
+        sandbox.set("GIT_PROTOCOL", "version=2");
+        let command = sandbox.command("git")?;
+        let variables =
+            command.get_envs().filter_map(|(name, value)| Some([name, value?].join("=".as_ref())));
+        let words =
+            variables.chain([command.get_program()].into_iter().chain(command.get_args()).map(Into::into));
+        let words: Vec<String> = words.map(|word| text::quote(&word.to_string_lossy())).collect();
+        Ok(format!("env -i {} upload-pack", words.join(" ")))
     }
 
     pub fn commit(&self, revision: &str) -> Result<Option<Commit>> {
         let found =
-            self.git(["rev-parse", "--quiet", "--verify", &format!("{revision}^{{commit}}")]).answer()?;
+            self.git(["rev-parse", "--quiet", "--verify", &format!("{revision}^{{commit}}")])?.answer()?;
         Ok(found.map(Commit::try_from).transpose()?)
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
     pub fn leads_to(&self, commit: Commit, tip: impl ToString) -> Result<bool> {
         Ok(self
-            .git(["merge-base", "--is-ancestor", &commit.to_string(), &tip.to_string()])
+            .git(["merge-base", "--is-ancestor", &commit.to_string(), &tip.to_string()])?
             .answer()?
             .is_some())
     }
@@ -104,11 +146,11 @@ fn names_of_base(base_branch: &str) -> Vec<String> {
 impl Workspaces<'_> {
     /// Makes an empty clone with these refs, in place of whatever is at `dir`.
     pub(super) fn make_clone(&self, dir: PathBuf, refs: &Refs) -> Result<CloneDir> {
-        let (clone, owner) = (CloneDir { dir }, self.repo().common_dir());
+        let (clone, owner) = (CloneDir::untouched(dir), self.repo().common_dir());
         self.link_home()?;
         files::remove_tree(&clone.dir)?;
         files::make_dir(&clone.dir)?;
-        clone.git(["init", "--quiet", "--template="]).succeed()?;
+        clone.git(["init", "--quiet", "--template="])?.succeed()?;
         let write = |name: &str, content: &[u8]| {
             let path = clone.git_dir().join(name);
             path.parent().map(files::make_dir).transpose()?;
@@ -126,10 +168,10 @@ impl Workspaces<'_> {
         }
         // The global ones too, as the checks have another home.
         let mut settings = self.owners_settings()?;
-        settings.retain(|(key, _)| SETTINGS_FOR_WORK.iter().any(|start| key.starts_with(start)));
+        settings.retain(|(key, _)| git::is_for_work(key));
         clone.add_settings(&settings)?;
         let orders: String = refs.iter().map(|(name, target)| format!("create {name} {target}\n")).collect();
-        clone.git(["update-ref", "--stdin"]).input(orders).succeed()?;
+        clone.git(["update-ref", "--stdin"])?.input(orders).succeed()?;
         Ok(clone)
     }
 
@@ -142,12 +184,12 @@ impl Workspaces<'_> {
 
     /// Lets an agent see, and merge, what the base has gained. A branch that it has worked on is left alone.
     pub(super) fn show_base(&self, clone: &CloneDir, base: &Base) -> Result<()> {
-        let checked_out = clone.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?.unwrap_or_default();
+        let checked_out = clone.git(["symbolic-ref", "--quiet", "HEAD"])?.answer()?.unwrap_or_default();
         for name in names_of_base(&base.name) {
             let found = clone.commit(&name)?;
             let is_the_owners = found.is_none_or(|found| self.repo().commit(&found.to_string()).is_some());
             if found != Some(base.commit) && is_the_owners && name != checked_out.trim_end() {
-                clone.git(["update-ref", &name, &base.commit.to_string()]).succeed()?;
+                clone.git(["update-ref", &name, &base.commit.to_string()])?.succeed()?;
             }
         }
         Ok(())
@@ -156,7 +198,7 @@ impl Workspaces<'_> {
     /// Checks out `commit` on `branch`, discarding what is there.
     pub(super) fn check_out(&self, clone: &CloneDir, branch: &str, commit: Commit) -> Result<()> {
         self.complete_partial_clone(commit)?;
-        clone.git(["checkout", "--quiet", "--force", "-B", branch, &commit.to_string()]).succeed().map(drop)
+        clone.git(["checkout", "--quiet", "--force", "-B", branch, &commit.to_string()])?.succeed().map(drop)
     }
 
     /// Copies commits from a clone into the owner's repository, under these names.
@@ -164,10 +206,13 @@ impl Workspaces<'_> {
         if commits.is_empty() {
             return Ok(());
         }
+        ensure!(clone.is_whole(), "{} is no repository of its own any more", clone.dir.display());
         self.take_large_files(clone)?;
+        let upload_pack = format!("--upload-pack={}", clone.upload_pack()?);
         let settings =
             [NO_HOOKS, FLUSHED, "fetch.fsckObjects=true", "protocol.version=2", "protocol.file.allow=always"];
-        let options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--"];
+        let options =
+            ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", &upload_pack, "--"];
         let words = settings.into_iter().flat_map(|setting| ["-c", setting]).chain(["fetch"]).chain(options);
         let refspecs = commits.iter().map(|(commit, name)| format!("+{commit}:{name}").into());
         for (_, name) in commits {

@@ -12,16 +12,33 @@ use tracing::{info, warn};
 use super::clone::CloneDir;
 use super::{Workspaces, settings};
 use crate::base::files;
-use crate::git::{self, Call, Commit, ORIGIN, without_userinfo};
+use crate::git::{self, Call, Commit, ORIGIN, Refs, without_userinfo};
 
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const SUBMODULE_MODE: &str = "160000";
 
 impl Workspaces<'_> {
-    /// Brings in the submodules and LFS files of `commit`, which is checked out.
+    /// Brings in the submodules and LFS files of `commit`, which is checked out. Submodules are fetched with the owner's
+    /// credentials, so no command may have been in the clone yet.
     pub(super) fn fill(&self, clone: &CloneDir, commit: Commit, base: Commit) -> Result<()> {
         self.fill_large_files(clone, commit)?;
         self.fill_submodules(clone, base).context("cannot fetch its submodules")
+    }
+
+    /// The same for a worktree. The submodules are fetched into a new clone beside it, and taken from there.
+    pub(super) fn refill(&self, clone: &CloneDir, commit: Commit, base: Commit) -> Result<()> {
+        self.fill_large_files(clone, commit)?;
+        let is_current = |listing: String| listing.lines().all(|line| line.starts_with(' '));
+        if !clone.dir.join(".gitmodules").exists()
+            || clone.git(["submodule", "status", "--recursive"])?.succeed().is_ok_and(is_current)
+        {
+            return Ok(());
+        }
+        let source = self.make_clone(clone.beside("new"), &Refs::default())?;
+        self.check_out(&source, "source", commit)?;
+        let taken = self.fill_submodules(&source, base).and_then(|()| take_submodules(&source, clone));
+        files::remove_tree(&source.dir)?;
+        taken.context("cannot fetch its submodules")
     }
 
     /// Such a commit may point at work that exists only inside its worktree.
@@ -37,7 +54,7 @@ impl Workspaces<'_> {
             return Ok(false);
         }
         let unpublished = "git rev-list --max-count=1 --branches '--glob=refs/stash*' --not --remotes";
-        Ok(!clone.git(["submodule", "--quiet", "foreach", "--recursive", unpublished]).succeed()?.is_empty())
+        Ok(!clone.git(["submodule", "--quiet", "foreach", "--recursive", unpublished])?.succeed()?.is_empty())
     }
 
     fn fill_submodules(&self, clone: &CloneDir, base: Commit) -> Result<()> {
@@ -56,12 +73,12 @@ impl Workspaces<'_> {
         {
             if key.starts_with("submodule.") && key.ends_with(".url") {
                 let url = repo.setting(&key).unwrap_or_else(|| resolve(&url, &parent));
-                clone.git(["config", "--", &key, &without_userinfo(&url)]).succeed()?;
+                clone.git(["config", "--", &key, &without_userinfo(&url)])?.succeed()?;
                 urls.push((key, url));
             }
         }
         // The environment keeps credentials out of the list of processes and out of the clone's own settings.
-        let mut update = clone.git(["submodule", "--quiet", "update", "--checkout"]).over_the_network();
+        let mut update = clone.git(["submodule", "--quiet", "update", "--checkout"])?.over_the_network();
         update = update.variable("GIT_CONFIG_COUNT", urls.len().to_string());
         for (number, (key, url)) in urls.iter().enumerate() {
             update = update.variable(&format!("GIT_CONFIG_KEY_{number}"), key);
@@ -70,10 +87,10 @@ impl Workspaces<'_> {
         update.batch_ssh_if_unattended(repo.setting("core.sshCommand")).succeed()?;
         // What a submodule says of its own submodules came from a trusted URL. Its address is then not needed.
         let within = "git submodule --quiet update --init --recursive --checkout";
-        clone.git(["submodule", "--quiet", "foreach", within]).over_the_network().succeed()?;
+        clone.git(["submodule", "--quiet", "foreach", within])?.over_the_network().succeed()?;
         if urls.iter().any(|(_, url)| *url != without_userinfo(url)) {
             let forget = "git config --unset remote.origin.url || true";
-            clone.git(["submodule", "--quiet", "foreach", "--recursive", forget]).succeed()?;
+            clone.git(["submodule", "--quiet", "foreach", "--recursive", forget])?.succeed()?;
         }
         Ok(())
     }
@@ -91,18 +108,20 @@ impl Workspaces<'_> {
         {
             info!("not every LFS file of {commit} is on {ORIGIN}: {error:#}");
         }
-        clone.git(["lfs", "checkout"]).succeed().map(drop).context("cannot check out its LFS files")
+        clone.git(["lfs", "checkout"])?.succeed().map(drop).context("cannot check out its LFS files")
     }
 
     /// Copies the LFS files that were added in a clone, as a fetch brings only their pointers.
     pub(super) fn take_large_files(&self, clone: &CloneDir) -> Result<()> {
         let (theirs, ours) =
             (clone.git_dir().join("lfs/objects"), self.repo().common_dir().join("lfs/objects"));
+        let inside = clone.dir.canonicalize()?;
         for file in
             files::entries(&theirs).flat_map(|dir| files::entries(&dir)).flat_map(|dir| files::entries(&dir))
         {
             let target = ours.join(file.strip_prefix(&theirs)?);
-            if !target.exists() {
+            // A link on the way could lead to the files of another repository.
+            if !target.exists() && file.canonicalize().is_ok_and(|real| real.starts_with(&inside)) {
                 copy_if_genuine(&file, &target).with_context(|| format!("cannot copy {}", file.display()))?;
             }
         }
@@ -117,6 +136,35 @@ impl Workspaces<'_> {
         }
         Ok(())
     }
+}
+
+/// Brings each submodule of `clone` to the commit that it has in `source`, outer ones first.
+fn take_submodules(source: &CloneDir, clone: &CloneDir) -> Result<()> {
+    let tell = r#"printf '%s\0' "$toplevel" "$name" "$sm_path""#;
+    let listing = source.git(["submodule", "--quiet", "foreach", "--recursive", tell])?.succeed()?;
+    let (words, top) = (Vec::from_iter(listing.split_terminator('\0')), source.dir.canonicalize()?);
+    let git = |dir: &Path, arguments: &[&str]| {
+        let options = ["-C", &*dir.to_string_lossy(), "-c", "protocol.file.allow=always"].map(str::to_owned);
+        let arguments = options.iter().map(String::as_str).chain(arguments.iter().copied());
+        clone.git_reading(Some(&source.dir), arguments)?.succeed()
+    };
+    for &[around, name, path] in words.as_chunks().0 {
+        let (from, parent) =
+            (format!("{around}/{path}"), clone.dir.join(Path::new(around).strip_prefix(&top)?));
+        if parent.join(path).join(".git").exists() {
+            git(
+                &parent.join(path),
+                &["fetch", "--quiet", "--no-tags", "--", &from, "+HEAD:refs/remotes/karr/taken"],
+            )?;
+        }
+        git(&parent, &["submodule", "--quiet", "init", "--", path])?;
+        let url = format!("submodule.{name}.url={from}");
+        git(
+            &parent,
+            &["-c", &url, "submodule", "--quiet", "update", "--no-fetch", "--checkout", "--", path],
+        )?;
+    }
+    Ok(())
 }
 
 /// An LFS file is named after its SHA-256. Anything else there is not one, and may be a link to a file of the owner's.

@@ -4,11 +4,15 @@
 use std::path::Path;
 
 use anyhow::Result;
+use nix::errno::Errno;
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
 use tracing::warn;
 
 use super::clone::CloneDir;
 use super::sources::origin_ref;
-use super::{Note, Workspaces, branch};
+use super::{Base, Note, Workspaces, branch};
+use crate::base::files;
 use crate::board::CardId;
 use crate::git::{self, Commit};
 
@@ -27,7 +31,10 @@ const LAYOUT: [&str; 11] = [
     "karr.",
 ];
 
-/// It is removed when it is dropped.
+/// Followed by the id of its process, it names the checkout of a `shell`.
+const TRIAL: &str = "shell-";
+
+/// It is removed when it is dropped. We run no git in it once a confined command has been there.
 pub struct FreshCheckout(CloneDir);
 
 /// The commit changes a submodule to something that the base's URL does not have. That is the commit's fault.
@@ -49,7 +56,7 @@ impl Drop for FreshCheckout {
 
 impl Workspaces<'_> {
     pub(super) fn place_for_fresh(&self, card: CardId) -> CloneDir {
-        CloneDir { dir: self.worktree(card).clone.beside("fresh") }
+        CloneDir::untouched(self.home.join(format!("{card}.fresh")))
     }
 
     /// A checkout that leads to no remote.
@@ -69,6 +76,22 @@ impl Workspaces<'_> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// A checkout of the base for a person's trial. Those of processes that were killed go now.
+    pub fn fresh_for_trial(&self, base: &Base) -> Result<FreshCheckout> {
+        let is_abandoned = |dir: &std::path::PathBuf| {
+            let pid = dir.file_stem().and_then(|name| name.to_str()?.strip_prefix(TRIAL)?.parse().ok());
+            pid.is_some_and(|pid| kill(Pid::from_raw(pid), None) == Err(Errno::ESRCH))
+        };
+        files::entries(&self.home).filter(is_abandoned).try_for_each(|dir| files::remove_tree(&dir))?;
+        let (dir, refs) = (
+            self.home.join(format!("{TRIAL}{}", std::process::id())),
+            self.refs_for_work(&base.name, base.commit)?,
+        );
+        let fresh = FreshCheckout(self.make_clone(dir, &refs)?);
+        self.check_out(&fresh.0, "karr/shell", base.commit)?;
+        self.fill(&fresh.0, base.commit, base.commit).map(|()| fresh)
     }
 
     /// A checkout with the owner's branches, remotes and settings, and the hooks of the owner's checkout.

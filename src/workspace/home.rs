@@ -12,15 +12,17 @@ use super::Workspaces;
 use crate::base::{files, text};
 use crate::board::Board;
 use crate::git::Repo;
+use crate::sandbox::Site;
 
 pub(super) const LINK: &str = "repository";
 /// In the repository's git directory.
 const NAME_FILE: &str = "karr-foundation/worktrees-name";
 
 impl<'a> Workspaces<'a> {
-    /// Changes nothing. `key` names the directory of a repository that has none yet.
-    pub fn of(board: &'a Board, state_dir: &Path, key: &str) -> Workspaces<'a> {
-        let (root, ours) = (state_dir.join("worktrees"), board.repo().common_dir());
+    /// Changes nothing. The site's key names the directory of a repository that has none yet.
+    pub fn of(board: &'a Board, site: Site<'a>) -> Workspaces<'a> {
+        let (root, ours, key) =
+            (site.config.state_dir.join("worktrees"), board.repo().common_dir(), &site.key);
         // A copy of a repository remembers the same name as the original, which keeps the directory.
         let is_anothers = |name: &str| {
             let linked = root.join(name).join(LINK).canonicalize();
@@ -34,7 +36,7 @@ impl<'a> Workspaces<'a> {
             _ if !is_anothers(key) => key.to_owned(),
             _ => format!("{key}-{}", &text::digest(board.id().unwrap_or_default())[..6]),
         };
-        Workspaces { board, home: root.join(name) }
+        Workspaces { board, home: root.join(name), site, hands: Default::default() }
     }
 
     /// Makes the directory and the repository name each other.

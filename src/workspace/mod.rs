@@ -19,13 +19,15 @@ mod start;
 mod upgrade;
 mod worktree;
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 pub use base::{Base, branch_on_origin};
 pub use dependencies::Missing;
-pub use fresh::Unavailable;
+pub use fresh::{FreshCheckout, Unavailable};
 pub use home::owner_of;
 pub use note::Note;
 pub use save::Tip;
@@ -37,12 +39,17 @@ use crate::base::files;
 use crate::base::lock::Lock;
 use crate::board::{Board, CardId};
 use crate::git::Repo;
+use crate::sandbox::{Resident, Sandbox, Site};
+use clone::{CloneDir, Hands};
 
 /// The worktrees and fresh checkouts of one repository.
 pub struct Workspaces<'a> {
     board: &'a Board,
     /// The directory that holds them.
     home: PathBuf,
+    site: Site<'a>,
+    /// How git is run in a worktree. Most uses of this type never need to know.
+    hands: OnceCell<Hands>,
 }
 
 /// The branch that holds a card's work in the owner's repository.
@@ -61,28 +68,27 @@ impl Workspaces<'_> {
 
     /// It need not exist.
     pub fn worktree(&self, card: CardId) -> Worktree {
-        Worktree::at(card, self.home.join(card.to_string()))
+        self.worktree_at(card, self.home.join(card.to_string()))
+    }
+
+    /// One whose place was stored.
+    pub fn worktree_at(&self, card: CardId, dir: PathBuf) -> Worktree {
+        let hands = self.hands.get_or_init(|| match self.site.is_off() {
+            true => Hands::Owners,
+            false => Hands::Confined(Arc::new(
+                Sandbox::new(&self.site, Resident::Git).map_err(|error| format!("{error:#}")),
+            )),
+        });
+        Worktree { card, clone: CloneDir { dir, hands: hands.clone() } }
     }
 
     /// The worktrees that exist, by card, with those that were set aside.
     pub fn list(&self) -> Vec<Worktree> {
-        let mut worktrees: Vec<Worktree> =
-            files::entries(&self.home).filter_map(Worktree::found_at).collect();
+        let mut worktrees: Vec<Worktree> = files::entries(&self.home)
+            .filter_map(|dir| Some(self.worktree_at(Worktree::card_at(&dir)?, dir)))
+            .collect();
         worktrees.sort_by(|a, b| (a.card, a.dir()).cmp(&(b.card, b.dir())));
         worktrees
-    }
-
-    /// The home of the checks, in which they keep their caches. Of the owner's it has only git's name and address.
-    pub fn checks_home(&self) -> Result<PathBuf> {
-        let (home, identity) = (self.home.join("checks-home"), self.repo().identity());
-        let path = home.join(".gitconfig");
-        if path.symlink_metadata().is_err() {
-            files::make_dir(&home)?;
-            let known = [("user.name", identity.name), ("user.email", identity.email)];
-            let known = known.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
-            settings::append(&path, &Vec::from_iter(known))?;
-        }
-        Ok(home)
     }
 
     /// Passes on several cards fetch into the same refs, so they take turns.

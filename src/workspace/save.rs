@@ -150,9 +150,9 @@ impl Workspaces<'_> {
     pub(super) fn keep_other_commits(&self, card: CardId, clone: &CloneDir, note: &Note) -> Result<()> {
         let repo = self.repo();
         let mut listing =
-            clone.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"]).succeed()?;
-        listing += &clone.git(["stash", "list", "--format=%H stash"]).succeed()?;
-        let tagged = clone.git(["rev-list", "--no-walk", "--tags"]).succeed()?;
+            clone.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads"])?.succeed()?;
+        listing += &clone.git(["stash", "list", "--format=%H stash"])?.succeed()?;
+        let tagged = clone.git(["rev-list", "--no-walk", "--tags"])?.succeed()?;
         listing.extend(
             tagged
                 .lines()

@@ -66,7 +66,7 @@ impl Workspaces<'_> {
             worktree.ask_for_setup()?;
         }
         if worktree.needs_setup() {
-            self.fill(&worktree.clone, tip, note.base.unwrap_or(base.commit))?;
+            self.refill(&worktree.clone, tip, note.base.unwrap_or(base.commit))?;
         }
         Ok((worktree, note))
     }
@@ -181,6 +181,7 @@ impl Workspaces<'_> {
         let refs = self.refs_for_work(&note.base_branch, note.base.unwrap_or(start))?;
         let draft = self.make_clone(worktree.clone.beside("new"), &refs)?;
         self.check_out(&draft, &worktree.branch(), start)?;
+        self.fill(&draft, start, note.base.unwrap_or(start))?;
         worktree.ask_for_setup()?;
         rename(&draft.dir, worktree.dir())?;
         Ok(())
@@ -213,9 +214,9 @@ impl Workspaces<'_> {
         let author = ["-c", "user.name=karr-foundation", "-c", "user.email=karr-foundation@localhost"];
         let identity = self.repo().identity();
         let author: &[&str] = if identity.name.is_some() && identity.email.is_some() { &[] } else { &author };
-        let has_merged = worktree.clone.git([author, &["merge"], &options].concat()).succeed().is_ok();
+        let has_merged = worktree.clone.git([author, &["merge"], &options].concat())?.succeed().is_ok();
         if worktree.open_operation().is_some() {
-            worktree.clone.git(["merge", "--abort"]).succeed()?;
+            worktree.clone.git(["merge", "--abort"])?.succeed()?;
         }
         Ok(has_merged)
     }

@@ -35,13 +35,9 @@ pub struct Worktree {
 }
 
 impl Worktree {
-    pub fn at(card: CardId, dir: PathBuf) -> Worktree {
-        Worktree { card, clone: CloneDir { dir } }
-    }
-
-    pub(super) fn found_at(dir: PathBuf) -> Option<Worktree> {
-        let name = dir.file_name()?.to_str()?;
-        Some(Worktree::at(name.split(SET_ASIDE).next()?.parse().ok()?, dir))
+    /// The card whose worktree this directory is, if it is one.
+    pub(super) fn card_at(dir: &Path) -> Option<CardId> {
+        dir.file_name()?.to_str()?.split(SET_ASIDE).next()?.parse().ok()
     }
 
     pub fn dir(&self) -> &Path {
@@ -76,7 +72,7 @@ impl Worktree {
             )));
         }
         if let Some(base) = note.base
-            && self.clone.git(["merge-base", &base.to_string(), "HEAD"]).succeed().is_err()
+            && self.clone.git(["merge-base", &base.to_string(), "HEAD"])?.succeed().is_err()
         {
             return Ok(Some(format!(
                 "its commits share no history with the base. Put them on top of {base}"
@@ -143,7 +139,7 @@ impl Worktree {
             && !self.has_own_work()?
         {
             // It fails with the conflict, and otherwise the agent is told of the merge all the same.
-            let _ = self.clone.git(["merge", "--no-commit", "--no-ff", &commit.to_string()]).succeed();
+            let _ = self.clone.git(["merge", "--no-commit", "--no-ff", &commit.to_string()])?.succeed();
         }
         Ok(())
     }
@@ -185,7 +181,7 @@ impl Worktree {
 
     fn list_status(&self, options: &[&str]) -> Result<Vec<String>> {
         let status = ["--no-optional-locks", "status", "--porcelain", "-z"].iter().chain(options);
-        Ok(self.clone.git(status).succeed()?.split_terminator('\0').map(str::to_owned).collect())
+        Ok(self.clone.git(status)?.succeed()?.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// A new file of `setup`'s stays its own whatever is written to it. A tracked one does only while it is unchanged.

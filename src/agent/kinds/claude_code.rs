@@ -1,11 +1,11 @@
 //! Claude Code. It alone tells its tokens during a run, its cost, and how much of a subscription is left.
 
-use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use super::{Description, allowed_tools_flag, model_flag};
+use super::{Description, Walls, allowed_tools_flag, model_flag};
+use crate::agent::cli::{Cli, Handover, Login, Mover};
 use crate::agent::stream::{Reader, Reading, gist, string};
 use crate::base::clock::{self, Time};
 use crate::base::text::{one_line, quote};
@@ -15,28 +15,85 @@ use crate::config::{AgentDefinition, DEFAULT_MAX_TURNS};
 pub(super) static KIND: Description = Description {
     name: "claude-code",
     arguments,
+    files: &[],
+    cli: Some(CLI),
+    shell_tool: Some("Bash"),
+    mode_without_walls: None,
     removed_variables: &[],
     reader: Some(|| Box::<Events>::default()),
     unsupported: &[],
 };
 
+const CLI: Cli = Cli {
+    program: "claude",
+    dir: ".claude",
+    moved_by: Mover::Dir("CLAUDE_CONFIG_DIR"),
+    settings: &["settings.json", "CLAUDE.md"],
+    variables: &[
+        "ANTHROPIC_*",
+        "CLAUDE_*",
+        "DISABLE_*",
+        "API_TIMEOUT_MS",
+        "BASH_DEFAULT_TIMEOUT_MS",
+        "BASH_MAX_TIMEOUT_MS",
+        "MAX_THINKING_TOKENS",
+        "IS_SANDBOX",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "AWS_REGION",
+        "CLOUD_ML_REGION",
+    ],
+    // It would otherwise download each new version into every board's home.
+    fixed: &[("DISABLE_AUTOUPDATER", Some("1")), ("CLAUDE_CODE_TMPDIR", None), ("ANTHROPIC_ADMIN_KEY", None)],
+    keys: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "AWS_BEARER_TOKEN_BEDROCK",
+    ],
+    keys_named_in: |_| Vec::new(),
+    login: Login {
+        arguments: &["setup-token"],
+        advice: "Claude Code will make a token that lasts a year. Copy it when it is shown.",
+        file: "token",
+        handover: Handover::Token { prefix: "sk-ant-", variable: "CLAUDE_CODE_OAUTH_TOKEN" },
+    },
+};
+
+const BYPASS: &str = "bypassPermissions";
+
 /// Subagents interleave their messages, but never this many.
 const OPEN_MESSAGES: usize = 64;
 
-fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String> {
-    let mode = definition.permission_mode.as_deref().unwrap_or("bypassPermissions");
+fn arguments(definition: &AgentDefinition, _: Walls) -> Vec<String> {
+    let mode = match definition.permission_mode.as_deref().unwrap_or(BYPASS) {
+        // With permissions bypassed, `Bash(make:*)` would allow every command.
+        BYPASS if !definition.allowed_tools.is_empty() => "dontAsk",
+        mode => mode,
+    };
     let mut words = vec![
         // Only partial messages carry the true count of output tokens before the run ends.
-        r#"-p "$PROMPT" --output-format stream-json --verbose --include-partial-messages"#.to_owned(),
+        "-p --output-format stream-json --verbose --include-partial-messages".to_owned(),
         format!("--permission-mode {}", quote(mode)),
     ];
     let turns = definition.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
     if turns > 0 {
         words.push(format!("--max-turns {turns}"));
     }
-    words.extend(allowed_tools_flag(definition));
+    if let Some(flag) = allowed_tools_flag(definition) {
+        words.extend([flag, format!("--tools {}", quote(&tool_names(&definition.allowed_tools)))]);
+    }
     words.extend(model_flag(definition));
     words
+}
+
+/// The `Bash,Edit` of `Bash(make test:*)` and `Edit`. Tools that need no permission can only be left out this way.
+fn tool_names(allowed: &[String]) -> String {
+    let outside_brackets =
+        allowed.iter().flat_map(|tool| tool.split(')')).filter_map(|part| part.split('(').next());
+    let names = outside_brackets.flat_map(|part| part.split([',', ' ']));
+    let built_in: BTreeSet<&str> =
+        names.filter(|name| !name.is_empty() && !name.starts_with("mcp__")).collect();
+    Vec::from_iter(built_in).join(",")
 }
 
 #[derive(Default)]

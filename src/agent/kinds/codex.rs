@@ -1,10 +1,9 @@
-//! OpenAI's Codex CLI. It runs its commands in a sandbox, and tells its tokens only when a turn completes.
-
-use std::path::PathBuf;
+//! OpenAI's Codex CLI. It has a sandbox of its own, which cannot work inside ours, and tells its tokens only when a turn completes.
 
 use serde_json::Value;
 
-use super::{Description, Setting, model_flag};
+use super::{Description, Setting, Walls, model_flag};
+use crate::agent::cli::{Cli, Handover, Login, Mover};
 use crate::agent::stream::{Reader, Reading, string};
 use crate::base::text::{one_line, quote, quote_path};
 use crate::classify::{Conclusion, Report, Trouble};
@@ -13,6 +12,10 @@ use crate::config::AgentDefinition;
 pub(super) static KIND: Description = Description {
     name: "codex",
     arguments,
+    files: &[],
+    cli: Some(CLI),
+    shell_tool: None,
+    mode_without_walls: Some("read-only"),
     removed_variables: &[],
     reader: Some(|| Box::<Events>::default()),
     unsupported: &[
@@ -24,27 +27,68 @@ pub(super) static KIND: Description = Description {
     ],
 };
 
-fn arguments(definition: &AgentDefinition, writable: &[PathBuf]) -> Vec<String> {
+/// A keyring is out of a confined run's reach.
+const LOGIN_IN_A_FILE: &str = "cli_auth_credentials_store=file";
+
+const CLI: Cli = Cli {
+    program: "codex",
+    dir: ".codex",
+    moved_by: Mover::Dir("CODEX_HOME"),
+    settings: &["config.toml", "AGENTS.md"],
+    variables: &["OPENAI_*", "CODEX_*", "AZURE_OPENAI_*"],
+    fixed: &[
+        ("OPENAI_ADMIN_KEY", None),
+        ("CODEX_SQLITE_HOME", None),
+        ("CODEX_GITHUB_PERSONAL_ACCESS_TOKEN", None),
+    ],
+    keys: &["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN"],
+    keys_named_in: providers_keys,
+    login: Login {
+        arguments: &["login", "-c", LOGIN_IN_A_FILE],
+        advice: "Codex will sign in a second time. Your own login stays as it is.",
+        file: "auth.json",
+        handover: Handover::Link,
+    },
+};
+
+/// A provider of the owner's own names the variable with its key.
+fn providers_keys(settings: &str) -> Vec<String> {
+    let named =
+        regex::Regex::new(r#"(?m)^[^#\n]*\benv_key\s*=\s*["'](\w+)["']"#).expect("the pattern is valid");
+    named.captures_iter(settings).map(|found| found[1].to_owned()).collect()
+}
+
+fn arguments(definition: &AgentDefinition, walls: Walls) -> Vec<String> {
     let has_exec = definition
         .command
         .split_whitespace()
         .skip_while(|word| !word.contains("codex"))
         .any(|word| word == "exec");
-    let sandbox = definition.permission_mode.as_deref().unwrap_or("workspace-write");
-    let mut words = vec![format!("{}--json -s {}", if has_exec { "" } else { "exec " }, quote(sandbox))];
-    // The sandbox keeps even the repository's own `.git` read-only until it is named.
-    words.extend(writable.iter().map(|dir| format!("--add-dir {}", quote_path(dir))));
+    let mut words = vec![format!("{}--json", if has_exec { "" } else { "exec " })];
+    match walls {
+        // Inside our sandbox its own would fail every command, and Codex would exit 0 all the same.
+        Walls::Ours => words.push(format!("-s danger-full-access -c {LOGIN_IN_A_FILE}")),
+        Walls::ItsOwn(writable) => {
+            words.push(format!(
+                "-s {}",
+                quote(definition.permission_mode.as_deref().unwrap_or("workspace-write"))
+            ));
+            // Its sandbox keeps even the repository's own `.git` read-only until it is named.
+            words.extend(writable.iter().map(|dir| format!("--add-dir {}", quote_path(dir))));
+            // Builds fetch their dependencies.
+            words.push("-c sandbox_workspace_write.network_access=true".to_owned());
+        }
+    }
     words.extend(model_flag(definition));
     let flags = [
         "-c approval_policy=never",
         // A login shell resets PATH, and with it loses `karr`.
         "-c allow_login_shell=false",
-        // Builds fetch their dependencies.
-        "-c sandbox_workspace_write.network_access=true",
         // Otherwise it waits for a dead network for ever.
         "--disable unbounded_connection_retries",
         "--skip-git-repo-check",
-        r#""$PROMPT""#,
+        // The prompt is on stdin.
+        "-",
     ];
     words.extend(flags.map(String::from));
     words

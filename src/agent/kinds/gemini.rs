@@ -1,10 +1,9 @@
 //! Google's Gemini CLI. It announces its retries on stderr, not as events, and tells its tokens only at the end.
 
-use std::path::PathBuf;
-
 use serde_json::Value;
 
-use super::{Description, Setting, allowed_tools_flag, model_flag};
+use super::{Description, Setting, Walls, allowed_tools_flag, model_flag};
+use crate::agent::cli::{Cli, Handover, Login, Mover};
 use crate::agent::stream::{Reader, Reading, gist, string};
 use crate::base::text::{one_line, quote};
 use crate::classify::{Conclusion, Report, Trouble};
@@ -13,20 +12,54 @@ use crate::config::AgentDefinition;
 pub(super) static KIND: Description = Description {
     name: "gemini",
     arguments,
+    files: &[(POLICY, "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 1\n")],
+    cli: Some(CLI),
+    shell_tool: Some("run_shell_command"),
+    mode_without_walls: None,
     // With this set the CLI takes itself to be in GitHub Actions and hides `KARR_CLAIM` from its tools.
     removed_variables: &["GITHUB_SHA"],
     reader: Some(|| Box::<Events>::default()),
     unsupported: &[Setting::MaxTurns, Setting::MaxRunTokens, Setting::Reserve, Setting::UsdBudget],
 };
 
+/// Refuses every tool. `--allowed-tools`, which by itself only spares a question, ranks above it.
+const POLICY: &str = "only-allowed-tools.toml";
+
+const CLI: Cli = Cli {
+    program: "gemini",
+    dir: ".gemini",
+    moved_by: Mover::Home("GEMINI_CLI_HOME"),
+    settings: &["settings.json", ".env", "GEMINI.md"],
+    variables: &[
+        "GEMINI_*",
+        "GOOGLE_API_KEY",
+        "GOOGLE_CLOUD_LOCATION",
+        "GOOGLE_CLOUD_PROJECT*",
+        "GOOGLE_GEMINI_*",
+        "GOOGLE_GENAI_*",
+        "GOOGLE_VERTEX_*",
+    ],
+    // Its own sandbox needs a container engine, and a run has nobody to click on a browser.
+    fixed: &[("GEMINI_SANDBOX", Some("false")), ("NO_BROWSER", Some("true"))],
+    keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    keys_named_in: |_| Vec::new(),
+    login: Login {
+        arguments: &["--skip-trust"],
+        advice: "Gemini CLI will start. Sign in with Google, and then type /quit.",
+        file: "oauth_creds.json",
+        handover: Handover::Copy { chosen_by: "GOOGLE_GENAI_USE_GCA" },
+    },
+};
+
 /// A retry notice with the provider's message in it has no more lines than this.
 const LONGEST_NOTICE: usize = 4;
 
-fn arguments(definition: &AgentDefinition, _writable: &[PathBuf]) -> Vec<String> {
+fn arguments(definition: &AgentDefinition, _: Walls) -> Vec<String> {
     let mode = definition.permission_mode.as_deref().unwrap_or("yolo");
-    let mut words =
-        vec![format!(r#"-p "$PROMPT" -o stream-json --approval-mode {} --skip-trust"#, quote(mode))];
-    words.extend(allowed_tools_flag(definition));
+    let mut words = vec![format!("-o stream-json --approval-mode {} --skip-trust", quote(mode))];
+    if let Some(flag) = allowed_tools_flag(definition) {
+        words.extend([flag, format!(r#"--policy "$KARR_SUPERVISOR/{POLICY}""#)]);
+    }
     words.extend(model_flag(definition));
     words
 }

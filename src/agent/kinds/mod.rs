@@ -9,6 +9,7 @@ mod shell;
 use std::fmt;
 use std::path::PathBuf;
 
+use super::Cli;
 use super::stream::Reader;
 use crate::base::text::quote;
 use crate::config::AgentDefinition;
@@ -17,14 +18,28 @@ static KINDS: [&Description; 4] = [&shell::KIND, &claude_code::KIND, &codex::KIN
 
 struct Description {
     name: &'static str,
-    /// The shell words that follow the definition's `command`, given the directories that the agent
-    /// must be able to write to besides its own.
-    arguments: fn(&AgentDefinition, &[PathBuf]) -> Vec<String>,
+    /// The shell words that follow the definition's `command`.
+    arguments: fn(&AgentDefinition, Walls) -> Vec<String>,
+    /// Files that those words name, to be put into the directory `$KARR_SUPERVISOR`.
+    files: &'static [(&'static str, &'static str)],
+    cli: Option<Cli>,
+    /// Its name for running a command, if it has `allowed_tools`.
+    shell_tool: Option<&'static str>,
+    /// The `permission_mode` that cannot work inside our sandbox.
+    mode_without_walls: Option<&'static str>,
     /// Variables that must not reach the CLI.
     removed_variables: &'static [&'static str],
     reader: Option<fn() -> Box<dyn Reader>>,
     /// The keys of a definition that cannot work with this CLI.
     unsupported: &'static [Setting],
+}
+
+/// Whose sandbox keeps an agent in.
+#[derive(Clone, Copy)]
+pub enum Walls<'a> {
+    Ours,
+    /// Its own, if it has one. That must let it write to these directories, beside the one that it works in.
+    ItsOwn(&'a [PathBuf]),
 }
 
 /// A key of an agent's definition that only some CLIs can honour.
@@ -43,6 +58,8 @@ pub struct Kind(&'static Description);
 
 impl Kind {
     pub const SHELL: Kind = Kind(&shell::KIND);
+
+    pub const CLAUDE_CODE: Kind = Kind(&claude_code::KIND);
 
     pub fn all() -> impl Iterator<Item = Kind> {
         KINDS.iter().map(|&description| Kind(description))
@@ -65,11 +82,27 @@ impl Kind {
         self.0.reader.map(|new| new())
     }
 
-    pub(super) fn arguments(self, definition: &AgentDefinition, writable: &[PathBuf]) -> Vec<String> {
-        (self.0.arguments)(definition, writable)
+    pub(super) fn arguments(self, definition: &AgentDefinition, walls: Walls) -> Vec<String> {
+        (self.0.arguments)(definition, walls)
     }
 
-    pub(super) fn removed_variables(self) -> &'static [&'static str] {
+    pub fn files(self) -> &'static [(&'static str, &'static str)] {
+        self.0.files
+    }
+
+    pub fn cli(self) -> Option<&'static Cli> {
+        self.0.cli.as_ref()
+    }
+
+    pub fn mode_without_walls(self) -> Option<&'static str> {
+        self.0.mode_without_walls
+    }
+
+    pub(super) fn shell_tool(self) -> Option<&'static str> {
+        self.0.shell_tool
+    }
+
+    pub fn removed_variables(self) -> &'static [&'static str] {
         self.0.removed_variables
     }
 

@@ -5,6 +5,10 @@ use super::{Description, Setting};
 pub(super) static KIND: Description = Description {
     name: "shell",
     arguments: |_, _| Vec::new(),
+    files: &[],
+    cli: None,
+    shell_tool: None,
+    mode_without_walls: None,
     removed_variables: &[],
     reader: None,
     // A money budget does work, for a command that ends with a report.

@@ -66,7 +66,7 @@ pub fn variable(name: &str) -> Option<Option<String>> {
         "KARR_CLAIM" => request.claim.clone(),
         "KARR_ROLE" | RUN_VARIABLE => Some(asker.role.name().to_owned()),
         "KARR_REPO" => Some(asker.place.dir.to_string_lossy().into_owned()),
-        _ => asker.place.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone()),
+        _ => asker.place.variable(name).map(str::to_owned),
     })
 }
 

@@ -13,6 +13,7 @@ use crate::base::yaml::Node;
 use crate::board::{BoardConfig, parse_timeout};
 use crate::cli::asking::Needs;
 use crate::cli::console::{Usage, outln};
+use crate::cli::environment::keep_to_own_board;
 
 const WRITABLE: [&str; 9] = [
     "board.name",
@@ -191,6 +192,7 @@ fn parse(key: &str, text: &str, config: &BoardConfig) -> Result<Node> {
 }
 
 pub fn disable(args: &DisableArgs, context: &Context) -> Result<()> {
+    keep_to_own_board(Some(context.board.repo()), "karr disable")?;
     let reason = args.reason.as_ref().map(|reason| format!(": {}", one_line(reason))).unwrap_or_default();
     switch(context, 0, args.reason.as_deref(), &format!("Board disabled for karr-foundation{reason}"))
 }

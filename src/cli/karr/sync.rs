@@ -7,6 +7,7 @@ use crate::base::text::one_line;
 use crate::board::{PullOptions, ReadOnlyMode, SyncOptions};
 use crate::cli::asking::Needs;
 use crate::cli::console::outln;
+use crate::cli::environment::keep_to_own_board;
 use crate::hub;
 
 /// Pull and push the board, then the hub's refs
@@ -39,6 +40,7 @@ impl Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let (board, repo) = (&context.board, context.board.repo());
+    keep_to_own_board(Some(repo), "karr sync")?;
     // A hook of a remote on this machine may sync every clone, also the one that is pushing.
     if repo.is_inside_own_transport() {
         return Ok(());

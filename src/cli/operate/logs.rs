@@ -10,6 +10,7 @@ use crate::board::CardId;
 use crate::cli::Invocation;
 use crate::cli::asking::Needs;
 use crate::cli::console::{errln, out};
+use crate::cli::environment::keep_to_own_board;
 use crate::operate::logs::Logs;
 use crate::tick::find_board;
 
@@ -43,6 +44,8 @@ impl Args {
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let config = invocation.load_config()?;
     let checkout = find_board(&config, &args.board)?;
+    // They hold what other agents have read, unmasked.
+    keep_to_own_board(checkout.repo(), "karr-foundation logs")?;
     let mut logs = Logs::open(&config, &checkout, args.card, args.follow);
     let (mut batch, mut is_empty) = (String::new(), true);
     loop {

@@ -62,6 +62,12 @@ impl Server {
         &self.dir
     }
 
+    /// Leaves a file beside the door, where a command finds it even in a container.
+    pub fn put(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+    }
+
     /// Answers requests for as long as `work` takes. One that is being carried out then is finished.
     pub fn serve_during<T>(&self, handle: Handler, work: impl FnOnce() -> T) -> T {
         thread::scope(|scope| {

@@ -120,13 +120,16 @@ fn of_machine(config: &Config, overview: &Overview) -> Result<Vec<Need>> {
         let Some((failing, ledger)) = agent.failing.as_ref().zip(ledger.as_ref()) else { continue };
         // `agents.state` has no room for the class; the run that failed has it.
         let runs = runs::since(ledger.connection(), Scope::Agent(&agent.name), failing.since - DAY)?;
-        if let Some(advice) = runs.iter().rev().find_map(class_of).and_then(advice) {
+        let class = runs.iter().rev().find_map(class_of);
+        if let Some(advice) = class.and_then(advice) {
             let detail = format!("{}, since {}", failing.error, when(failing.since, overview.now));
+            let is_confined = overview.boards.iter().any(|board| board.contents.logins.contains(&agent.name));
+            let command = if is_confined && class == Some(Class::Auth) { "login" } else { "wake --agent" };
             stopped(
                 &format!("agent {}", agent.name),
                 advice,
                 &detail,
-                &format!("wake --agent {}", quote(&agent.name)),
+                &format!("{command} {}", quote(&agent.name)),
             );
         }
     }
@@ -199,11 +202,14 @@ fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
             return None;
         }
         let class = board.contents.last_error?;
-        let wake = own_command(config, &format!("wake {path}"));
+        let command = match board.contents.logins.first() {
+            Some(name) if class == Class::Auth => format!("login {}", quote(name)),
+            _ => format!("wake {path}"),
+        };
         return Some(stopped(
             advice(class)?,
             format!("Its last run ended in an error of class {class}"),
-            wake,
+            own_command(config, &command),
         ));
     };
     let command = match hold.reason {

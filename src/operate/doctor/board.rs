@@ -1,7 +1,7 @@
 //! The checks of one board, and of a repository's way to its remote.
 
 use super::programs::Programs;
-use super::{Level, Notes};
+use super::{Level, Notes, sandbox};
 use crate::board::Board;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
@@ -59,6 +59,7 @@ pub fn check(
     };
     agents.iter().for_each(|agent| programs.check_agent(notes, agent, &checkout.path));
     let settings = &facts.settings;
+    sandbox::check(notes, config, &checkout, settings, &agents);
     let hooks = [
         ("setup", &settings.setup),
         ("verify", &settings.verify),

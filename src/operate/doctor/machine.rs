@@ -136,7 +136,7 @@ pub fn agents(notes: &mut Notes, machine_facts: &MachineFacts, programs: &Progra
         }
     }
     for name in CREDENTIALS.into_iter().filter(|name| programs.timer_lacks(name)) {
-        let remedy = format!("log the CLI in by hand, or {GIVE_TO_TIMER}");
+        let remedy = format!("use `karr-foundation login AGENT` instead, or {GIVE_TO_TIMER}");
         notes.add(Level::Warning, format!("{name} is set in this shell, but not for a timer"), remedy);
     }
     None

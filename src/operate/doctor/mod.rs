@@ -4,6 +4,7 @@
 mod board;
 mod machine;
 mod programs;
+mod sandbox;
 
 use anyhow::Result;
 use serde::Serialize;

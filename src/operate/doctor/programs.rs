@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::{Level, Notes};
-use crate::agent::Agent;
+use crate::agent::{Agent, Walls};
 use crate::config::Config;
 use crate::operate::timer::{self, Installed};
 use crate::operate::wording::own_command;
+use crate::process::first_program;
 
 pub struct Programs<'a> {
     config: &'a Config,
@@ -51,11 +52,11 @@ impl<'a> Programs<'a> {
 
     pub fn check_agent(&self, notes: &mut Notes, agent: &Agent, dir: &Path) {
         let what = agent.name.as_ref().map_or("its agent".to_owned(), |name| format!("agent '{name}'"));
-        let command = agent.command_line(&[]);
+        let command = agent.command_line(Walls::Ours);
         self.check(notes, Level::Fault, &what, &command, dir);
         if nix::unistd::geteuid().is_root() && is_refused_to_root(&command) {
-            let remedy = "run as another user, or define the agent with `kind: claude-code`, \
-                          `permission_mode: acceptEdits` and `allowed_tools: [Bash]`";
+            let remedy = "run as another user, or define the agent with `kind: claude-code` and \
+                          `allowed_tools: [Bash, Read, Edit, Write]`";
             notes.add(
                 Level::Fault,
                 format!("{what} bypasses permissions, which Claude Code refuses to root"),
@@ -77,41 +78,9 @@ fn is_refused_to_root(command: &str) -> bool {
     bypasses && !command.contains("IS_SANDBOX=1")
 }
 
-/// `None` if only running the text could tell.
-fn first_program(command: &str) -> Option<String> {
-    let is_assignment = |word: &str| word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
-    let is_prelude =
-        |word: &str| matches!(word, "exec" | "env") || (is_assignment(word) && !word.contains(['(', '`']));
-    let word = shlex::Shlex::new(command).find(|word| !is_prelude(word))?;
-    let program = word.split([';', '&', '|', '<', '>']).next()?;
-    let is_literal =
-        !program.is_empty() && !program.starts_with('-') && !program.contains(['$', '`', '(', '*', '=']);
-    (is_literal && !command.contains("PATH=")).then(|| program.to_owned())
-}
-
 /// Asks the shell, which looks the word up and does not run it.
 fn is_builtin(word: &str) -> bool {
     let mut ask = Command::new("/bin/sh");
     ask.args(["-c", r#"command -v "$0""#, word]).env("PATH", "/nonexistent").stdout(Stdio::null());
     !word.contains('/') && ask.status().is_ok_and(|status| status.success())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_first_program_is_found_only_where_the_text_settles_it() {
-        for (command, program) in [
-            ("claude -p \"$PROMPT\"", Some("claude")),
-            ("# note\nA=1 exec env B='x y' 'my agent'; other", Some("my agent")),
-            ("make>log", Some("make")),
-            ("\"$AGENT\" go", None),
-            ("(cd x && go)", None),
-            ("A=$(date +%s) go", None),
-            ("PATH=/opt/bin:$PATH agent", None),
-        ] {
-            assert_eq!(first_program(command).as_deref(), program, "{command}");
-        }
-    }
 }

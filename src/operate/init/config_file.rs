@@ -64,7 +64,7 @@ impl ConfigFile {
         let program = name.split('-').next().unwrap_or(name);
         // Claude Code refuses its default mode to root.
         let is_refused = name == "claude-code" && nix::unistd::geteuid().is_root();
-        let mode = if is_refused { ", permission_mode: acceptEdits, allowed_tools: [Bash]" } else { "" };
+        let mode = if is_refused { ", allowed_tools: [Bash, Read, Edit, Write, Glob, Grep]" } else { "" };
         let definition = format!("{{kind: {name}, command: {program}{mode}}}");
         self.add("agents", &Entry::Pair(name, &definition), format!("agent '{name}'"))?;
         Ok(name.to_owned())

@@ -17,5 +17,8 @@ mode: ticket
 # Runs once a card has passed.
 # on_done: git push origin "$KARR_BRANCH"
 
+# The agent, `setup` and `verify` are confined to their directory. This opens more; `karr-foundation shell` tries it.
+# sandbox: {read: [~/.npmrc], env: [DATABASE_URL]}
+
 # max_runtime: 30m
 # hours: 22:00-07:00

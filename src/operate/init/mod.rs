@@ -13,9 +13,10 @@ use tracing::warn;
 use super::wording::{karr_command, own_command, shell_path};
 use crate::agent::Kind;
 use crate::base::files;
-use crate::config::{Candidate, Config, KarrFile, Reach, Surroundings};
+use crate::config::{Config, KarrFile, Reach, Surroundings};
 use crate::git::{self, Repo};
-use crate::run::{BoardFacts, Checkout, Machine, MachineFacts, Route, trust};
+use crate::run::trust::{Doubt, Trust};
+use crate::run::{BoardFacts, Checkout, Machine, MachineFacts, Route};
 use config_file::ConfigFile;
 
 /// What a `.karr` without an agent says in its place.
@@ -43,19 +44,18 @@ pub fn init(request: Request) -> Result<Report> {
     let Request { dir, agent, dry_run, .. } = request;
     let root = repository_root(dir)?;
     let mut file = ConfigFile::open(request.config, request.surroundings, dry_run)?;
-    // Judged as if merely scanned: a place under `dirs` would trust whatever its `.karr` says.
-    let checkout = Checkout::open(&file.config, &Candidate { path: root.clone(), reach: Reach::Scanned })?;
+    // Until it has a place under `dirs`, which would trust whatever its `.karr` says, it is judged as if scanned.
+    let checkout = Checkout::open(&file.config, &file.config.candidate(&root))?;
     let board = checkout.board.as_ref().context("the repository has gone; try again")?;
     let karr = KarrFile::read(&root)?;
     let is_covered = file.config.covering(&root).is_some();
-    let objection = match &karr.text {
-        _ if file.config.candidate(&root).reach == Reach::Listed => None,
-        Some(_) => trust::objection(&file.config, &checkout, &karr)?,
-        None if board.repo().tracks(Path::new(".karr"))? => {
-            bail!("git tracks a .karr that is missing here; restore it and read it, or `git rm .karr`")
-        }
-        None => None,
-    };
+    if checkout.reach == Reach::Scanned && karr.text.is_none() && board.repo().tracks(Path::new(".karr"))? {
+        bail!("git tracks a .karr that is missing here; restore it and read it, or `git rm .karr`");
+    }
+    let doubt = Trust::of(&file.config, &checkout).doubt(&karr)?;
+    // Whoever runs `init` here means this board, though perhaps not a `.karr` that somebody else has written.
+    let objection = doubt.filter(|doubt| karr.text.is_some() && *doubt != Doubt::Appeared);
+    let objection = objection.map(|doubt| doubt.explain(&file.config, &checkout));
 
     // The config is edited in memory first, so that a file which cannot be extended stops everything.
     let is_new = file.is_new;
@@ -79,6 +79,9 @@ pub fn init(request: Request) -> Result<Report> {
         }
         file.save()?;
         text.map(|text| files::replace(&karr.path, text)).transpose()?;
+        if objection.is_none() {
+            Trust::of(&config, &checkout).grant(&KarrFile::read(&root)?)?;
+        }
     }
     match objection {
         Some(why) => warn!("{} will not run: {why}, and `init` again", root.display()),
@@ -150,11 +153,17 @@ fn make_hub(config: &Config) -> Result<()> {
 
 fn next_steps(machine: &Machine, checkout: &Checkout) -> Result<Vec<(String, &'static str)>> {
     let (config, facts) = (&machine.config, BoardFacts::at(machine, checkout)?);
-    let lacks_agent = matches!(MachineFacts::take(machine).route(checkout, &facts.settings).0, Route::Nobody);
+    let route = MachineFacts::take(machine).route(checkout, &facts.settings).0;
+    let lacks_agent = matches!(route, Route::Nobody);
+    let accounts = route.confined_accounts(&facts.settings);
+    let login = accounts.into_iter().find(|account| !account.has_credentials(config));
     let scheduler = if Path::new("/run/systemd/system").exists() { "systemd" } else { "cron" };
     let choose = format!("init {} --agent claude-code", shell_path(config, &checkout.path));
     let steps = [
         lacks_agent.then(|| (own_command(config, &choose), "enable an agent (or codex, or gemini)")),
+        login.map(|account| {
+            (account.login_command(config), "log the agent in, as its sandbox hides your own login")
+        }),
         Some((karr_command(config, &checkout.path, "create 'What to do'"), "add a card")),
         Some((own_command(config, ""), "work it now, while you watch")),
         Some((own_command(config, &format!("timer {scheduler} --install")), "keep working unattended")),

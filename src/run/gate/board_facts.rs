@@ -7,11 +7,13 @@ use tracing::warn;
 
 use super::card_waits::CardWaits;
 use super::outline::Memory;
-use super::{Claimant, outline, trust};
+use super::{Claimant, outline};
 use crate::base::{clock, lock, text};
 use crate::board::{CardId, Snapshot};
 use crate::config::{BoardSettings, KarrFile};
+use crate::exec::Place;
 use crate::run::record::{self, Passes};
+use crate::run::trust::Trust;
 use crate::run::{BoardState, Checkout, Machine};
 
 /// One board as it is now.
@@ -85,10 +87,13 @@ impl BoardFacts {
             waits: CardWaits::default(),
             is_locked: lock::is_held(&checkout.path.join(".karr.lock")),
             read_only: read_only(checkout),
-            distrust: trust::objection(&machine.config, checkout, &karr)?,
+            distrust: distrust(machine, checkout, &karr)?,
             warnings,
         };
-        facts.waits = CardWaits::find(&machine.config, checkout, &facts, clock::now());
+        // This may run git, which a stranger's settings could make start any program.
+        if facts.distrust.is_none() {
+            facts.waits = CardWaits::find(&machine.config, checkout, &facts, clock::now());
+        }
         Ok(facts)
     }
 
@@ -98,7 +103,21 @@ impl BoardFacts {
         (self.board, self.state) = (checkout.snapshot()?, BoardState::read(checkout)?);
         (self.read_only, self.submitted) = (read_only(checkout), checkout.submitted());
         self.waits = CardWaits::find(&machine.config, checkout, self, clock::now());
+        // A doubt about the settings that are in use stays, even if the file has been put back.
+        if self.distrust.is_none() {
+            let found = KarrFile::read(&checkout.path).and_then(|karr| distrust(machine, checkout, &karr));
+            self.distrust = found.unwrap_or_else(|error| Some(format!("{error:#}")));
+        }
         Ok(())
+    }
+
+    /// The owner's checkout, as a place for a command.
+    pub fn place(&self, checkout: &Checkout, card: Option<CardId>, variables: &[(String, String)]) -> Place {
+        Place { dir: checkout.path.clone(), variables: variables.to_owned() }
+            .with("KARR_CHECKOUT", checkout.path.display())
+            .with("KARR_CLAIM", self.claimant.name_for(card))
+            .with("KARR_TASK", card.map(|id| id.to_string()).unwrap_or_default())
+            .with("KARR_SKIP_STATUSES", self.settings.skip_statuses.join(","))
     }
 
     /// Whether a pass or a delivery has this card, so that its state is not its last word.
@@ -120,4 +139,9 @@ impl BoardFacts {
 
 fn read_only(checkout: &Checkout) -> Option<String> {
     checkout.board.as_ref()?.read_only()
+}
+
+fn distrust(machine: &Machine, checkout: &Checkout, karr: &KarrFile) -> Result<Option<String>> {
+    let doubt = Trust::of(&machine.config, checkout).doubt(karr)?;
+    Ok(doubt.map(|doubt| doubt.explain(&machine.config, checkout)))
 }

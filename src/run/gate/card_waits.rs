@@ -57,7 +57,7 @@ impl CardWaits {
         let dependents: Vec<_> =
             dependents.filter(|card| facts.claimant.can_work(card, board, now)).collect();
         if (state.red_base.is_some() || !dependents.is_empty())
-            && let Some(workspaces) = checkout.workspaces(config)
+            && let Some(workspaces) = checkout.workspaces(config, settings)
             && let Some(base) = workspaces.known_base(settings.base.as_deref())
         {
             let checks = RedBase::checks(&settings.setup, &settings.verify);

@@ -42,6 +42,8 @@ pub struct Circumstances<'a> {
     pub route: &'a Route,
     /// Whether an agent's health and budgets let it start. Asked only of a board that has work.
     pub availability: &'a dyn Fn(&Agent) -> Result<(), Hold>,
+    /// Whether an agent can be confined as the board asks. The same goes for this.
+    pub confinement: &'a dyn Fn(&Agent) -> Result<(), Hold>,
 }
 
 /// How far a supervisor has come with its job.
@@ -58,9 +60,6 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
     let on_board = work.is_on_cards();
     if on_board && !facts.is_board {
         return Err(Reason::NoBoard.into());
-    }
-    if let Some(why) = &facts.distrust {
-        return Err(Reason::Untrusted(why.clone()).into());
     }
     allowed(facts, work, around.paused)?;
     let agents = match around.route {
@@ -100,6 +99,9 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
             None => return hook(facts, false, around.now),
         },
     };
+    if on_board {
+        agents.iter().try_for_each(around.confinement)?;
+    }
     within_hours(facts, around.now)?;
     Ok(Plan::Agent { agent: Box::new(first_available(agents, around.availability)?.clone()), cards })
 }
@@ -114,6 +116,9 @@ pub fn may_go_on(facts: &BoardFacts, work: &Work, agent: &Agent, around: &Circum
 }
 
 fn allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
+    if let Some(why) = &facts.distrust {
+        return Err(Reason::Untrusted(why.clone()));
+    }
     match (facts.board.config.disabled(), paused) {
         (Some(why), _) if !matches!(work, Work::Coordinator { .. }) => Err(Reason::Disabled(why.to_owned())),
         (_, Some(why)) => Err(Reason::Paused(why.to_owned())),

@@ -9,7 +9,6 @@ mod hold;
 mod outline;
 pub mod pause;
 mod route;
-pub mod trust;
 mod waits;
 
 use std::path::Path;
@@ -26,7 +25,7 @@ pub use hold::{Halt, Hold, Reason};
 pub use route::Route;
 pub use waits::wake;
 
-use super::{Checkout, Job, Machine, Ticket, Work, enter_board};
+use super::{Checkout, Job, Machine, Ticket, Work, confinement, enter_board};
 use crate::agent::Agent;
 use crate::agent::health::{Health, HealthFile};
 use crate::base::clock::{self, Time};
@@ -123,7 +122,17 @@ impl<'a> MachineFacts<'a> {
         let now = clock::now();
         let availability = |agent: &Agent| self.availability(checkout, &facts.settings, agent, now);
         let paused = self.paused.as_deref();
-        ask(&Circumstances { now, paused, route: &route, availability: &availability })
+        let confinement = |agent: &Agent| {
+            let site = checkout.site(&self.machine.config, &facts.settings);
+            confinement::check(&site, &facts.settings, agent).map_err(Hold::broken)
+        };
+        ask(&Circumstances {
+            now,
+            paused,
+            route: &route,
+            availability: &availability,
+            confinement: &confinement,
+        })
     }
 
     fn availability(

@@ -1,6 +1,7 @@
 //! Which agents may work a board, best first. Pure; whether they are available is asked later.
 
-use crate::agent::Agent;
+use crate::agent::login::Account;
+use crate::agent::{Agent, Kind};
 use crate::base::text;
 use crate::config::{BoardSettings, Preference};
 use crate::run::Machine;
@@ -44,6 +45,12 @@ impl Route {
         agents.map_or_else(|problem| Route::Broken(problem.to_string()), Route::Agents)
     }
 
+    /// The CLIs among them that are confined, and so need a login of their own or a key.
+    pub fn confined_accounts(&self, settings: &BoardSettings) -> Vec<Account<'_>> {
+        let Route::Agents(agents) = self else { return Vec::new() };
+        agents.iter().filter(|agent| settings.confines(agent)).filter_map(Agent::account).collect()
+    }
+
     fn assigned(machine: &Machine, preferences: &[Preference]) -> Result<Route, String> {
         let before_wait = preferences.iter().map_while(|preference| match preference {
             Preference::Agent(name) => Some(name),
@@ -70,10 +77,8 @@ impl Route {
                 format!(" --max-turns {}", claude.max_turns)
             };
             let mode = text::quote(&claude.permission_mode);
-            Route::Agents(vec![Agent::plain(format!(
-                "{} -p \"$PROMPT\" --permission-mode {mode}{turns}",
-                claude.bin.trim_end()
-            ))])
+            let command = format!("{} -p \"$PROMPT\" --permission-mode {mode}{turns}", claude.bin.trim_end());
+            Route::Agents(vec![Agent { shorthand: Some(Kind::CLAUDE_CODE), ..Agent::plain(command) }])
         } else {
             Route::Nobody
         }

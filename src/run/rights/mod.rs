@@ -11,13 +11,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::remote_watch::Remote;
-use super::{Assignment, Pass, Standing, Veto};
+use super::remote_watch::{Remote, RemoteWatch};
+use super::{Assignment, BoardFacts, Checkout, Standing, Veto};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
 use crate::board::{Action, Board, BoardConfig, Card, CardId, Field, Guard, Network, Subject};
 use crate::config::{BoardSettings, Workspace};
-use crate::exec::{Place, Role};
+use crate::exec::{Place, Rights, Role};
 use crate::git::Repo;
 use own_board::{OwnBoard, stop_on};
 use rules::Rules;
@@ -57,6 +57,7 @@ pub struct Acts {
 pub struct Asker {
     pub role: Role,
     pub place: Place,
+    pub is_confined: bool,
     /// The owner's checkout.
     pub checkout: PathBuf,
     git_dir: Option<PathBuf>,
@@ -75,8 +76,12 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub(super) fn new(pass: &Pass, role: Role, place: Place, assignment: Assignment) -> Asker {
-        let (board, claimant) = (&pass.facts.board, &pass.facts.claimant);
+    pub(super) fn new(
+        (checkout, facts, watch): (&Checkout, &BoardFacts, &RemoteWatch),
+        (role, place, rights): (Role, Place, &Rights),
+        assignment: Assignment,
+    ) -> Asker {
+        let (board, claimant) = (&facts.board, &facts.claimant);
         let card = assignment.card.as_ref().map(|(id, _)| *id);
         let claim = claimant.name_for(card);
         let held = board.cards.values().filter(|card| claimant.holds(card));
@@ -84,9 +89,10 @@ impl Asker {
         Asker {
             role,
             place,
-            checkout: pass.checkout.path.clone(),
-            git_dir: pass.checkout.repo().map(|repo| repo.common_dir().to_owned()),
-            settings: pass.facts.settings.clone(),
+            is_confined: rights.sandbox().is_some(),
+            checkout: checkout.path.clone(),
+            git_dir: checkout.repo().map(|repo| repo.common_dir().to_owned()),
+            settings: facts.settings.clone(),
             card,
             is_on_a_runs_card: card.and_then(|id| board.cards.get(&id)?.field(Field::FiledBy)).is_some(),
             at_start: held.chain(assignment.card).collect(),
@@ -98,7 +104,7 @@ impl Asker {
                 .collect(),
             claim,
             submissions: assignment.submissions,
-            remote: pass.remote.remote.clone(),
+            remote: watch.remote.clone(),
             acts: Mutex::default(),
         }
     }
@@ -116,6 +122,14 @@ impl Asker {
 
     pub fn is_own(&self, repo: &Repo) -> bool {
         self.git_dir.as_deref() == Some(repo.common_dir())
+    }
+
+    /// Fails if it is confined and `repo` is not its own. `what` is the command, for the log.
+    pub fn keep_to_own(&self, repo: Option<&Repo>, what: &str) -> Result<()> {
+        if self.is_confined && !repo.is_some_and(|repo| self.is_own(repo)) {
+            return Err(self.refuse(what, rules::ONLY_CREATE));
+        }
+        Ok(())
     }
 
     /// Whether it may change this card of `repo`.
@@ -213,6 +227,7 @@ impl Asker {
             settings,
             is_in_worktree: self.is_in_worktree(),
             is_on_a_runs_card: self.is_on_a_runs_card,
+            is_guest: self.is_confined && !is_own_board,
             can_submit: is_own_board && self.submissions.is_some(),
             is_assigned: is_own_board && found.is_some() && self.card == Some(card.id),
             has_created_it: found.is_some() && acts.created.contains(&(git_dir.to_owned(), card.id)),

@@ -7,6 +7,8 @@ const MOST_NEW_CARDS: usize = 50;
 /// Starts a tag that chooses a card's agent, and so what the card may cost.
 const AGENT_TAG: &str = "agent:";
 
+pub(super) const ONLY_CREATE: &str = "on another board a confined run may only read cards and create them. Leave a note on your own card instead";
+
 /// How a run stands to one card.
 pub(super) struct Rules<'a> {
     /// Both are those of the card's board.
@@ -14,6 +16,8 @@ pub(super) struct Rules<'a> {
     pub settings: &'a BoardSettings,
     pub is_in_worktree: bool,
     pub is_on_a_runs_card: bool,
+    /// Whether it is confined to another board.
+    pub is_guest: bool,
     /// Whether there is a delivery to take this card through its checks.
     pub can_submit: bool,
     pub is_assigned: bool,
@@ -42,6 +46,9 @@ pub(super) fn finishes(
 impl Rules<'_> {
     pub fn check_change(&self, action: Action, found: &Card, card: &Card) -> Result<(), String> {
         let id = card.id;
+        if self.is_guest {
+            return Err(ONLY_CREATE.to_owned());
+        }
         if self.is_in_worktree && !self.is_assigned && !self.has_created_it {
             return Err(format!(
                 "card {id} is not this run's, which may change only its own card and those that it creates. \
@@ -85,10 +92,12 @@ impl Rules<'_> {
             Field::FiledBy,
             Some(parent.map_or("a run".to_owned(), |id| format!("the run on #{id}"))),
         );
-        // Otherwise agents could keep each other busy for ever.
-        if self.starts_cards_held_back() && self.config.is_held_back(BACKLOG) {
+        // Otherwise agents could keep each other busy for ever, or instruct one that has more rights.
+        if (self.starts_cards_held_back() || self.is_guest) && self.config.is_held_back(BACKLOG) {
             card.status = BACKLOG.to_owned();
             card.release();
+        } else if self.is_guest {
+            card.block("a run on another board created it");
         } else if self.starts_cards_held_back() {
             card.block("a run created it while working a card that another run had created");
         }
@@ -110,7 +119,7 @@ impl Rules<'_> {
     fn check_tags(&self, before: &[String], after: &[String]) -> Result<(), String> {
         let choice =
             |tags: &[String]| Vec::from_iter(tags.iter().filter(|tag| tag.starts_with(AGENT_TAG)).cloned());
-        if self.is_in_worktree && choice(before) != choice(after) {
+        if (self.is_in_worktree || self.is_guest) && choice(before) != choice(after) {
             return Err(format!(
                 "only a person chooses a card's agent. Leave the `{AGENT_TAG}` tags as they are"
             ));

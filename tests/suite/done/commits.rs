@@ -43,7 +43,7 @@ fn verify_sees_neither_ignored_files_nor_the_agents_home_but_keeps_its_caches() 
     let world = World::new();
     let command = format!(r#"touch built "$HOME/agents"; {COMMIT}{FINISH_TASK}"#);
     let verify = r#"ls > "$OUT/tree"; ls "$HOME" > "$OUT/home"; touch "$HOME/cache"
-        [ "$KARR_COMMIT $KARR_BASE" = "$(git rev-parse HEAD) $(git -C "$KARR_CHECKOUT" rev-parse main)" ]"#;
+        [ "$KARR_COMMIT $KARR_BASE" = "$(git rev-parse HEAD) $(git rev-parse main)" ]"#;
     let board = board(&world, 2, json!({"command": command, "setup": "touch installed", "verify": verify}));
     board.commit_file(".gitignore", "built\ninstalled\n");
     world.tick();

@@ -30,8 +30,8 @@ fn dependencies_that_conflict_are_the_agents_to_merge_and_it_cannot_skip_that() 
     let world = World::new();
     let board = two_delivered(&world, r#"echo "$KARR_TASK" > README; git commit -qam Edit; "#);
     board.does("move 1,2 done");
-    let command = r#"printf %s "$PROMPT" > "$OUT/prompt"; git merge --abort; karr handoff 3 2> "$OUT/said"
-        git merge -q -Xours --no-edit $(git -C "$KARR_CHECKOUT" rev-parse karr/2) && karr handoff 3"#;
+    let command = r#"printf %s "$PROMPT" > "$OUT/prompt"; theirs=$(git rev-parse MERGE_HEAD); git merge --abort
+        karr handoff 3 2> "$OUT/said"; git merge -q -Xours --no-edit $theirs && karr handoff 3"#;
     board.settings(settings(json!({"command": command})));
     world.tick();
     assert_says(&world.read("prompt"), "brings in the work of card #2");

@@ -26,7 +26,7 @@ impl Pair {
     }
 
     fn run_here(&self, command: &str) -> Done {
-        self.here.settings(settings(json!({"command": command})));
+        self.here.settings(settings(json!({"command": command, "sandbox": {"env": "SHOP_TOKEN"}})));
         self.world.foundation(&[]).env("SHOP_TOKEN", "made-up-value-4711").run().ok()
     }
 

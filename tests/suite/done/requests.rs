@@ -154,7 +154,12 @@ fn a_secret_variable_reaches_no_card_and_no_message() {
            OWN_SECRET=another-made-up-one; export OWN_SECRET; karr edit 1 -a "$OWN_SECRET"; {FINISH_TASK}"#
     );
     let verify = r#"echo "no access with $SHOP_TOKEN"; false"#;
-    let board = board(&world, 1, json!({"command": command, "verify": verify, "max_attempts": 1}));
+    let sandbox = json!({"env": "SHOP_TOKEN"});
+    let board = board(
+        &world,
+        1,
+        json!({"command": command, "verify": verify, "max_attempts": 1, "sandbox": sandbox}),
+    );
     world.config(json!({"notify": [{"command": r#"cat >> "$OUT/told""#}]}));
     world.foundation(&[]).env("SHOP_TOKEN", secret).run().ok();
     let written = format!("{:?}{}{}", board.cards(), board.does("log").stdout, world.read("told"));
@@ -212,7 +217,11 @@ fn only_what_a_run_adds_to_a_card_is_masked() {
 fn a_secret_of_several_lines_is_masked_whatever_its_line_ends() {
     let world = World::new();
     let verify = r#"echo "$SHOP_SECRET" | sed 's/$/\r/'; false"#;
-    let board = board(&world, 1, json!({"command": FINISH_TASK, "verify": verify}));
+    let board = board(
+        &world,
+        1,
+        json!({"command": FINISH_TASK, "verify": verify, "sandbox": {"env": "SHOP_SECRET"}}),
+    );
     world.foundation(&[]).env("SHOP_SECRET", "made-up-first-line\nmade-up-second-line").run().ok();
     assert!(body(&board, 1).contains("***") && !body(&board, 1).contains("made-up"));
 }

@@ -2,6 +2,11 @@
 
 use super::*;
 
+/// For a script that also plays the owner, who then acts at just the right moment.
+fn unconfined(settings: Value) -> Value {
+    overlay(settings, &json!({"sandbox": "off"}))
+}
+
 const SHIP: &str = r#"touch "$OUT/shipped""#;
 
 #[track_caller]
@@ -49,7 +54,7 @@ fn a_note_is_no_veto_and_is_kept() {
 fn a_run_cannot_undo_a_veto() {
     let world = World::new();
     let command = format!("{COMMIT}{AS_PERSON}karr edit 1 --block no; karr edit 1 --unblock; {FINISH_TASK}");
-    let board = board(&world, 1, json!({"command": command, "on_done": SHIP}));
+    let board = board(&world, 1, unconfined(json!({"command": command, "on_done": SHIP})));
     world.tick();
     assert_withdrawn(&world, &board, "somebody blocked the card");
     assert_eq!(board.card(1)["block_reason"], "no");
@@ -60,7 +65,7 @@ fn a_block_on_the_remote_just_before_the_check_passes_ships_nothing() {
     let world = World::new();
     let verify = format!(r#"cd "$OUT/../other"; {AS_PERSON}karr edit 1 --block no"#);
     let command = format!("{COMMIT}{FINISH_TASK}");
-    let board = board(&world, 1, json!({"command": command, "verify": verify, "on_done": SHIP}));
+    let board = board(&world, 1, unconfined(json!({"command": command, "verify": verify, "on_done": SHIP})));
     world.clone_of(&world.remote_for(&board), "other");
     world.tick();
     assert_withdrawn(&world, &board, "somebody blocked the card");
@@ -151,7 +156,7 @@ fn what_the_owner_does_to_the_branch_during_a_run_stands_and_the_next_run_goes_o
         let board = board(&world, 1, json!({"command": add("good") + &add("bad")}));
         world.tick();
         let command = format!(r#"{}(cd "$KARR_CHECKOUT"; {change}); {FINISH_TASK}"#, add("more"));
-        board.settings(settings(json!({"command": command, "on_done": SHIP})));
+        board.settings(settings(unconfined(json!({"command": command, "on_done": SHIP}))));
         world.tick();
         assert!(board.statuses() == ["todo"] && !world.out.join("shipped").exists(), "{change}");
         board.settings(settings(json!({"command": FINISH_TASK})));
@@ -164,7 +169,7 @@ fn what_the_owner_does_to_the_branch_during_a_run_stands_and_the_next_run_goes_o
 fn a_delivery_waits_while_the_owner_has_its_branch_checked_out_and_the_digest_says_so() {
     let world = World::new();
     let command = format!(r#"{COUNT}{COMMIT} git -C "$KARR_CHECKOUT" switch -q karr/1; {FINISH_TASK}"#);
-    let board = board(&world, 1, json!({"command": command}));
+    let board = board(&world, 1, unconfined(json!({"command": command})));
     world.tick();
     assert_says(&world.kf(&["digest"]).stdout, "karr/1 cannot be moved while it is checked out");
     assert_eq!(board.statuses(), ["todo"]);

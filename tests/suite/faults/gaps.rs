@@ -180,6 +180,7 @@ fn a_killed_runs_processes_are_ended_even_if_its_notes_are_torn() {
     write(&notes(&board).with_extension("family"), "");
     write(&notes(&board).with_extension("json.draft.tmp"), "");
     board.settings(json!({"command": FINISH_NEXT}));
+    world.kf(&["trust", board.dir()]);
     world.tick();
     assert_eq!((world.processes(), board.statuses()), (vec![], vec!["done".to_owned()]));
     assert_eq!(board.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);

@@ -128,7 +128,9 @@ impl World {
     }
 
     fn write_config(&self, path: &Path, settings: Value) {
-        write(path, &yaml(&overlay(json!({"dirs": *self.boards.borrow()}), &settings)));
+        // Scripted agents leave their evidence in `$OUT` also when they are confined.
+        let usual = json!({"dirs": *self.boards.borrow(), "sandbox": {"write": [self.out], "env": ["OUT"]}});
+        write(path, &yaml(&overlay(usual, &settings)));
     }
 
     /// The default config's state directory.

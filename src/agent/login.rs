@@ -1,0 +1,104 @@
+//! The logins that confined agents use. Each is a home under the state directory, with a CLI's directory in it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Agent, Cli, Kind};
+use crate::base::files;
+use crate::base::secrets::{self, Variable};
+use crate::base::text;
+use crate::config::{Config, own_command};
+
+/// An agent that starts one of the CLIs that we know.
+#[derive(Clone, Copy)]
+pub struct Account<'a> {
+    /// The agent's, or for a plain command its CLI's kind.
+    pub name: &'a str,
+    pub kind: Kind,
+    pub cli: &'static Cli,
+}
+
+impl Agent {
+    pub fn account(&self) -> Option<Account<'_>> {
+        let kind = self.cli_kind()?;
+        Some(Account { name: self.name.as_deref().unwrap_or(kind.name()), kind, cli: kind.cli()? })
+    }
+}
+
+impl Account<'_> {
+    /// A file name for it. Two names that differ only in unusual characters still get two.
+    pub fn file_name(&self) -> String {
+        let is_plain = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if is_plain && !self.name.is_empty() { self.name.to_owned() } else { text::digest(self.name) }
+    }
+
+    /// Where `login` keeps this agent's login.
+    pub fn login_home(&self, config: &Config) -> PathBuf {
+        logins(config, self.kind).join(self.file_name())
+    }
+
+    /// The file of its own login, or else that of the first agent of its kind which has one.
+    pub fn login_file(&self, config: &Config) -> Option<PathBuf> {
+        let mut others = Vec::from_iter(files::entries(&logins(config, self.kind)));
+        others.sort();
+        let homes = [self.login_home(config)].into_iter().chain(others);
+        homes.map(|home| self.file_in(&home)).find(|file| file.symlink_metadata().is_ok())
+    }
+
+    pub fn file_in(&self, home: &Path) -> PathBuf {
+        home.join(self.cli.dir).join(self.cli.login.file)
+    }
+
+    /// Whether a confined run would have a login or a key, as far as we can tell.
+    pub fn has_credentials(&self, config: &Config) -> bool {
+        let around = &config.surroundings;
+        let keys = self.cli.key_variables(around);
+        let is_set = |name: &String| (around.variable)(name).is_some_and(|value| !value.is_empty());
+        let is_in_settings = |(_, text): &(_, Option<String>)| {
+            text.iter().any(|text| self.cli.keys.iter().any(|key| text.contains(key)))
+        };
+        keys.iter().any(is_set)
+            || self.login_file(config).is_some()
+            || self.cli.owners_settings(around).iter().any(is_in_settings)
+    }
+
+    /// The arguments of this program that log it in.
+    pub fn login_arguments(&self) -> String {
+        format!("login {}", text::quote(self.name))
+    }
+
+    pub fn login_command(&self, config: &Config) -> String {
+        own_command(config, &self.login_arguments())
+    }
+}
+
+/// The tokens of all logins, which no commit may take to a remote.
+pub fn secrets(config: &Config) -> Vec<Variable> {
+    let mut found = Vec::new();
+    for (kind, cli) in Kind::all().filter_map(|kind| Some((kind, kind.cli()?))) {
+        for home in files::entries(&logins(config, kind)) {
+            let content =
+                files::read_own(&home.join(cli.dir).join(cli.login.file)).ok().flatten().unwrap_or_default();
+            let text = String::from_utf8_lossy(&content);
+            let values = serde_json::from_str(&text)
+                .map_or_else(|_| vec![text.trim().to_owned()], |json| tokens(&json));
+            let name = format!("the login of {}", kind.name());
+            found.extend(values.into_iter().filter_map(|value| Variable::new(name.clone(), &value)));
+        }
+    }
+    found
+}
+
+fn tokens(json: &Value) -> Vec<String> {
+    let entries = json.as_object().into_iter().flatten();
+    let of_entry = |(key, value): (&String, &Value)| match value.as_str() {
+        Some(token) if secrets::is_secret_name(key) => vec![token.to_owned()],
+        _ => tokens(value),
+    };
+    entries.flat_map(of_entry).collect()
+}
+
+fn logins(config: &Config, kind: Kind) -> PathBuf {
+    config.state_dir.join("logins").join(kind.name())
+}

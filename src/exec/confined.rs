@@ -1,0 +1,90 @@
+//! What a confined command gets beyond the board's sandbox: its program, and for an agent, what its CLI needs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::agent::login::Account;
+use crate::agent::{Agent, Handover};
+use crate::base::files;
+use crate::config::{Access, Config};
+use crate::process::first_program;
+use crate::sandbox::{Home, Sandbox};
+
+/// Lets a command in `dir` start the program that it names first.
+pub(super) fn admit_program(sandbox: &mut Sandbox, name: &str, dir: &Path, config: &Config) -> Result<()> {
+    let Some(path) = locate(name, dir, config) else { return Ok(()) };
+    sandbox.allow_program(&path);
+    if name.starts_with("~/") {
+        sandbox.show_at_home(&path)?;
+    }
+    Ok(())
+}
+
+/// Gives the agent's CLI its files, its provider's variables, copies of the owner's settings, and its login.
+pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, config: &Config) -> Result<()> {
+    let Some(account) = agent.account() else { return Ok(()) };
+    let (cli, around) = (account.cli, &config.surroundings);
+    // The command may be a wrapper that starts the CLI by its name.
+    for name in first_program(&agent.definition.command).into_iter().chain([cli.program.to_owned()]) {
+        locate(&name, dir, config).iter().for_each(|path| sandbox.allow_cli(path));
+    }
+    sandbox.pass_on(cli.variables);
+    sandbox.pass_on(&cli.key_variables(around));
+    for (name, value) in cli.fixed {
+        match value {
+            Some(value) => sandbox.set(name, value),
+            None => sandbox.unset(name),
+        }
+    }
+    // An owner who opens the CLI's real directory wants it used as it is, with the login in it.
+    if sandbox.can_write(&cli.owners_dir(around)) {
+        let (name, value) = cli.moved_to(&around.home);
+        if !sandbox.has(name) {
+            sandbox.set(name, value);
+        }
+        return Ok(());
+    }
+    let own = sandbox.own_cli_dir(&account.file_name(), Path::new(cli.dir))?;
+    let (name, value) = cli.moved_to(own.dir());
+    sandbox.set(name, value);
+    for (name, text) in cli.owners_settings(around) {
+        sandbox.put_file(&Path::new(cli.dir).join(name), text.as_deref().map(str::as_bytes))?;
+    }
+    hand_over_login(sandbox, &own, account, config)
+}
+
+fn hand_over_login(sandbox: &mut Sandbox, own: &Home, account: Account, config: &Config) -> Result<()> {
+    let (cli, file) = (account.cli, account.login_file(config));
+    let place = Path::new(cli.dir).join(cli.login.file);
+    let content = || file.as_deref().map(files::read_own).transpose().map(Option::flatten);
+    let has_key = cli.key_variables(&config.surroundings).iter().any(|name| sandbox.has(name));
+    match (cli.login.handover, &file) {
+        (Handover::Token { variable, .. }, Some(_)) if !has_key => {
+            sandbox.set(variable, String::from_utf8_lossy(&content()?.unwrap_or_default()).trim());
+        }
+        (Handover::Token { .. }, _) => {}
+        (Handover::Link, Some(file)) => {
+            file.parent().iter().for_each(|dir| sandbox.allow(Access::Write, dir));
+            own.put_link(&place, file)?;
+        }
+        (Handover::Copy { chosen_by }, Some(_)) => {
+            own.put_file(&place, content()?.as_deref())?;
+            if !has_key {
+                sandbox.set(chosen_by, "true");
+            }
+        }
+        (Handover::Link | Handover::Copy { .. }, None) => own.put_file(&place, None)?,
+    }
+    Ok(())
+}
+
+/// The file that a shell in `dir` would start under this name.
+fn locate(name: &str, dir: &Path, config: &Config) -> Option<PathBuf> {
+    let around = &config.surroundings;
+    match name.strip_prefix("~/") {
+        Some(rest) => Some(around.home.join(rest)),
+        None if name.contains('/') => Some(dir.join(name)),
+        None => which::which_in(name, (around.variable)("PATH"), dir).ok(),
+    }
+}

@@ -1,0 +1,109 @@
+//! One board as the sandbox sees it: what its owner has opened, and where its private homes are.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::bounds::{Bounds, Resolved};
+use super::home::HOMES;
+use super::{Home, Kernel, git_settings, tools};
+use crate::config::{Config, Extent, SandboxSettings};
+use crate::git::Repo;
+
+#[derive(Clone)]
+pub struct Site<'a> {
+    pub config: &'a Config,
+    pub settings: SandboxSettings,
+    /// The owner's checkout.
+    pub checkout: &'a Path,
+    pub repo: Option<&'a Repo>,
+    /// A file name for the board.
+    pub key: String,
+}
+
+/// Whose private home it is. Each board has its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Resident {
+    /// The agents, and the `setup` that prepares their worktrees.
+    Agents,
+    /// Nothing that an agent left in its home can make a check pass.
+    Checks,
+    /// Our own git commands in a worktree, which only read it.
+    Git,
+}
+
+impl Site<'_> {
+    pub fn is_off(&self) -> bool {
+        self.settings.extent == Extent::Off
+    }
+
+    /// Fails if the settings open more than they say.
+    pub fn check_settings(&self) -> Result<()> {
+        if self.is_off() || self.settings.openings.is_empty() {
+            Ok(())
+        } else {
+            self.bounds().check_openings()
+        }
+    }
+
+    /// Fails if no command can be confined here. `checkout` is the directory that it is to have whole, if any.
+    pub fn check_confinement(&self, checkout: Option<&Path>) -> Result<()> {
+        Kernel::find()?;
+        checkout.map_or(Ok(()), |checkout| self.bounds().check_checkout(checkout))
+    }
+
+    /// What the owner should know about the openings, each ending in what to do.
+    pub fn warnings(&self) -> Vec<String> {
+        if self.is_off() || self.settings.openings.is_empty() {
+            return Vec::new();
+        }
+        let bounds = self.bounds();
+        let warning = |(opening, resolved): &(_, Resolved)| match resolved {
+            Resolved::At(real) => {
+                let what = bounds.exposed_by(real)?;
+                Some(format!("{opening} opens {what} to confined commands; name only what they need"))
+            }
+            Resolved::Missing => {
+                Some(format!("{opening} does not exist, so it opens nothing; create or remove it"))
+            }
+            Resolved::Doubtful(link) => Some(doubt(opening, link)),
+        };
+        bounds.openings.iter().filter_map(warning).collect()
+    }
+
+    /// A private home with git's settings in it, for a command that is not confined.
+    pub fn home_without_sandbox(&self, resident: Resident) -> Result<Home> {
+        let home = self.home(resident)?;
+        home.keep_links(Vec::new())?;
+        self.git_files()?.iter().try_for_each(|(place, content)| home.put_file(place, Some(content)))?;
+        Ok(home)
+    }
+
+    /// The variables by which the owner's toolchains are found from another home.
+    pub fn toolchains(&self) -> Vec<(&'static str, PathBuf)> {
+        tools::toolchains(&self.config.surroundings)
+    }
+
+    pub(super) fn home(&self, resident: Resident) -> Result<Home> {
+        Home::open(&self.homes().join(["agents", "checks", "git"][resident as usize]))
+    }
+
+    pub(super) fn homes(&self) -> PathBuf {
+        self.config.state_dir.join(HOMES).join(&self.key)
+    }
+
+    pub(super) fn git_files(&self) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        self.repo.map_or(Ok(Vec::new()), |repo| git_settings::files(repo, &self.config.surroundings))
+    }
+
+    pub(super) fn bounds(&self) -> Bounds {
+        Bounds::new(self.config, self.repo.map_or(self.checkout, Repo::root), &self.settings.openings)
+    }
+}
+
+pub(super) fn doubt(opening: &crate::config::Opening, link: &Path) -> String {
+    format!(
+        "{opening} stays closed, as an agent could have made the link {}; name the place that it should lead to",
+        link.display()
+    )
+}
