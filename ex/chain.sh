@@ -2,8 +2,8 @@
 # Two machines share one plan through a hub. The chain fixes a card, waits for a person's answer, and then
 # ships. The agent is a script, so this costs nothing.
 
-# shellcheck source=ex/sandbox.sh
-. "$(dirname "$0")/sandbox.sh"
+# shellcheck source=ex/scratch.sh
+. "$(dirname "$0")/scratch.sh"
 
 board shop "Fix the CSV export"
 script agent <<'END'
@@ -15,13 +15,13 @@ echo 'command: agent' >shop/.karr
 git init -q --bare hub.git
 for machine in server laptop; do
     git init -q "hub-on-$machine"
-    git -C "hub-on-$machine" remote add origin "$SANDBOX/hub.git"
+    git -C "hub-on-$machine" remote add origin "$SCRATCH/hub.git"
 done
 config <<END
-dirs: [$SANDBOX/shop]
-hub: $SANDBOX/hub-on-server
+dirs: [$SCRATCH/shop]
+hub: $SCRATCH/hub-on-server
 END
-echo "hub: $SANDBOX/hub-on-laptop" >laptop.yml
+echo "hub: $SCRATCH/hub-on-laptop" >laptop.yml
 
 cat >plan.yml <<'END'
 note: Fix the export, then ship it

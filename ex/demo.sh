@@ -1,7 +1,7 @@
 #!/bin/sh
 # A scripted agent drains a board: it finishes cards, gets stuck on one, and meets a rate limit.
-# shellcheck source=ex/sandbox.sh
-. "$(dirname "$0")/sandbox.sh"
+# shellcheck source=ex/scratch.sh
+. "$(dirname "$0")/scratch.sh"
 
 board shop "Add a search box" "Port the app to the abacus" "Fix the VAT rounding" "Write the release notes"
 

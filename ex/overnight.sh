@@ -1,12 +1,12 @@
 #!/bin/sh
 # The overnight workflow: three cards are worked side by side in worktrees, `verify` sends one back, and
 # `on_done` pushes each tested branch. The owner's checkout is never touched.
-# shellcheck source=ex/sandbox.sh
-. "$(dirname "$0")/sandbox.sh"
+# shellcheck source=ex/scratch.sh
+. "$(dirname "$0")/scratch.sh"
 
 board shop "Add a search box" "Fix the VAT rounding" "Show the delivery date"
 git init -q --bare origin.git
-git -C shop remote add origin "$SANDBOX/origin.git"
+git -C shop remote add origin "$SCRATCH/origin.git"
 git -C shop push -q origin main
 karr --dir shop sync >/dev/null 2>&1
 echo "half an idea" >shop/my-notes

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Ten thousand reports of one failure become one card, one agent run and one outcome.
-# shellcheck source=ex/sandbox.sh
-. "$(dirname "$0")/sandbox.sh"
+# shellcheck source=ex/scratch.sh
+. "$(dirname "$0")/scratch.sh"
 
 board shop
 

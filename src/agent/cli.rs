@@ -21,6 +21,15 @@ pub struct Cli {
     /// Further such variables, given the text of one of its settings files.
     pub keys_named_in: fn(&str) -> Vec<String>,
     pub login: Login,
+    pub inner_sandbox: Option<InnerSandbox>,
+}
+
+/// A sandbox of the CLI's own that is on unless it is switched off, and that cannot work inside ours.
+pub struct InnerSandbox {
+    /// The words that switch it off, in a command line or in the CLI's settings.
+    pub switches: &'static [&'static str],
+    /// The `permission_mode` that nothing else can enforce.
+    pub needed_by: &'static str,
 }
 
 /// The variable by which a CLI is told where its directory is.

@@ -11,6 +11,8 @@ mod transcript;
 
 use std::path::Path;
 
+use anyhow::{Result, ensure};
+
 pub use cli::{Cli, Handover};
 pub use kinds::{Kind, Walls};
 pub use roster::Roster;
@@ -18,7 +20,7 @@ pub use transcript::Transcript;
 
 use crate::base::clock::Time;
 use crate::classify::Verdict;
-use crate::config::AgentDefinition;
+use crate::config::{AgentDefinition, Surroundings};
 use crate::process::first_program;
 
 #[derive(Clone, Debug)]
@@ -54,6 +56,30 @@ impl Agent {
             let program = first_program(&self.definition.command)?;
             Kind::all().find(|kind| starts(kind, &program))
         })
+    }
+
+    /// Fails if its CLI would start a sandbox of its own. Inside ours, all its tools would fail and it would exit 0.
+    pub fn check_inner_sandbox(&self, around: &Surroundings) -> Result<()> {
+        let Some(account) = self.account() else { return Ok(()) };
+        let (Some(inner), name) = (&account.cli.inner_sandbox, account.name) else { return Ok(()) };
+        if self.kind == Kind::SHELL {
+            let settings = account.cli.owners_settings(around).into_iter().filter_map(|(_, text)| text);
+            let mut texts = [self.definition.command.clone()].into_iter().chain(settings);
+            ensure!(
+                texts.any(|text| inner.switches.iter().any(|switch| text.contains(switch))),
+                "its command starts {}, whose own sandbox cannot work inside ours; define it as an agent with `kind: {}`, \
+                 or write `sandbox: off`",
+                account.cli.program,
+                account.kind.name()
+            );
+        }
+        ensure!(
+            self.definition.permission_mode.as_deref() != Some(inner.needed_by),
+            "agents.{name}.permission_mode: {} needs the CLI's own sandbox, which cannot work inside ours; remove it, or \
+             write `sandbox: off`",
+            inner.needed_by
+        );
+        Ok(())
     }
 
     /// Shell text. A CLI kind reads its prompt from stdin, and any other command finds it in `$PROMPT`.

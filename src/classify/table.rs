@@ -211,7 +211,7 @@ static TABLE: [Row; 52] = [
             (?:expired|revoked|invalid(?:ated)?|already\s(?:been\s)?used|not\sbe\srefreshed)
         | \b(?:invalid|expired|revoked|missing)\s (?:or\s\w+\s)?
             (?:oauth|access|refresh|auth|authentication|bearer)\s(?:token|header)
-        | \b(?:login|sign-in|authentication)\s(?:has\s|is\s)?(?:expired|required)
+        | \b(?:login|sign-in|authentication|manual\sauthori[sz]ation)\s(?:has\s|is\s)?(?:expired|required)
         | \b(?:your\s(?:\w+\s)?|oauth\s|sso\s)(?:session|token)\s(?:has\s|is\s|was\s)?
             (?: expired|invalid|been\srevoked|revoked|no\slonger\svalid )
         | \binvalid\sauth(?:entication)?\s(?:method|type)\sselected

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use crate::config::{Candidate, Config, Reach};
 use crate::git::Repo;
 use crate::hub::Hub;
+use crate::run::trust::Trust;
 use crate::run::{Checkout, Hold};
 use crate::tick::each_board;
 
@@ -16,6 +17,8 @@ const SIDE_BY_SIDE: usize = 8;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Synced {
     NoRemote,
+    /// It is new under `scan`, and its git settings could make a fetch start any program.
+    NotTrusted,
     Exchanged,
     /// The same, and it changed a board here.
     Changed,
@@ -26,7 +29,7 @@ pub fn boards(config: &Config, dry_run: bool) -> Result<Vec<(PathBuf, Result<Syn
     each_remote(config, |candidate, checkout| {
         (
             candidate.path.clone(),
-            checkout.map_err(|hold| anyhow!("{hold}")).and_then(|checkout| board(&checkout, dry_run)),
+            checkout.map_err(|hold| anyhow!("{hold}")).and_then(|checkout| board(config, &checkout, dry_run)),
         )
     })
 }
@@ -50,10 +53,13 @@ pub(super) fn each_remote<T: Send>(
     rayon::ThreadPoolBuilder::new().num_threads(SIDE_BY_SIDE).build()?.install(|| each_board(config, visit))
 }
 
-fn board(checkout: &Checkout, dry_run: bool) -> Result<Synced> {
+fn board(config: &Config, checkout: &Checkout, dry_run: bool) -> Result<Synced> {
     let Some(board) = checkout.shared_board() else {
         return Ok(Synced::NoRemote);
     };
+    if Trust::of(config, checkout).is_stranger() {
+        return Ok(Synced::NotTrusted);
+    }
     let before = board.fingerprint()?;
     if !dry_run {
         // This leaves the mark by which a stranger's cards stay untrusted.

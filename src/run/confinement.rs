@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Agent;
@@ -50,16 +50,7 @@ pub fn check(site: &Site, settings: &BoardSettings, agent: &Agent) -> Result<()>
         return Ok(());
     }
     site.check_confinement((settings.workspace == Workspace::Checkout).then(|| top(site)))?;
-    if let Some(mode) = agent.kind.mode_without_walls()
-        && agent.definition.permission_mode.as_deref() == Some(mode)
-    {
-        bail!(
-            "agents.{}.permission_mode: {mode} needs the CLI's own sandbox, which cannot work inside ours; remove it, \
-             or write `sandbox: off`",
-            agent.name.as_deref().unwrap_or_default()
-        );
-    }
-    Ok(())
+    agent.check_inner_sandbox(&site.config.surroundings)
 }
 
 /// The rights of a command in `dir`, which is a clone of the repository.

@@ -13,6 +13,10 @@ use crate::config::Access;
 /// How the C library, Node, Rust and Go spell a refusal.
 const REFUSALS: [&str; 5] =
     ["permission denied", "operation not permitted", "eacces", "eperm", "os error 13"];
+/// The same words from an ssh server, and for a script of the project that is not executable.
+static NOT_OURS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\(publickey|(^|\s)\./[^\s:]+: Permission denied").expect("the pattern is valid")
+});
 const SOCKET_WORDS: [&str; 5] = ["socket", ".sock", "connect", "listen ", "unix"];
 const WRITING_WORDS: [&str; 11] =
     ["creat", "writ", "mkdir", "mktemp", "touch", "remov", "renam", "unlink", "install", "lock", "tee:"];
@@ -23,7 +27,7 @@ impl Sandbox {
     /// `output` is the end of what a command printed.
     pub fn hint(&self, output: &str) -> Option<String> {
         let lines: Vec<&str> = output.lines().collect();
-        let is_refusal = |line: &str| has_any(line, &REFUSALS) && !line.contains("(publickey");
+        let is_refusal = |line: &str| has_any(line, &REFUSALS) && !NOT_OURS.is_match(line);
         let refusals = Vec::from_iter((0..lines.len()).rev().filter(|at| is_refusal(lines[*at])).take(10));
         let on_the_line = refusals.iter().find_map(|at| self.remedy(lines[*at]));
         let last = *refusals.first()?;

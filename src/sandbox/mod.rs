@@ -98,10 +98,12 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// The same with no rights but to read the system, the tools and the repository's objects, and no variable but `PATH`.
+    /// The same with no home, and no rights but to read the system, the tools and the repository's objects.
     pub fn bare(&self) -> Sandbox {
         let mut variables = self.variables.clone();
         variables.retain(|name, _| name == "PATH");
+        // Without one, git fails on any setting that starts with `~`.
+        variables.insert("HOME".to_owned(), "/nonexistent".into());
         let rules =
             Rules { read: self.defaults.clone(), write: vec!["/dev/null".into()], unix_sockets: false };
         Sandbox { rules, variables, ..self.clone() }

@@ -17,11 +17,12 @@ use world::*;
 
 type Figure = fn(&mut Report);
 
-const FIGURES: [(&str, Figure); 8] = [
+const FIGURES: [(&str, Figure); 9] = [
     ("idle", idle),
     ("scale", scale),
     ("cards", large_board),
     ("output", output),
+    ("sandbox", sandbox),
     ("remotes", remotes),
     ("ledger", ledger),
     ("triage", triage),
@@ -119,6 +120,22 @@ fn output(report: &mut Report) {
             30.0,
         );
     }
+}
+
+/// What a drain takes longer for each of its runs, so that making the rules counts as well as entering them.
+fn sandbox(report: &mut Report) {
+    const RUNS: usize = 20;
+    let drain = |extent: &str| {
+        let world = World::new();
+        world.board("shop", &cards(RUNS), json!({"command": FINISH_NEXT, "sandbox": extent}));
+        let taken = cost(&mut world.foundation(&[])).time;
+        assert_eq!(world.kf(&["history", "--json"]).json().as_array().unwrap().len(), RUNS);
+        taken
+    };
+    let rounds = Vec::from_iter((0..7).map(|_| ["on", "off"].map(drain)));
+    let [on, off] = [0, 1].map(|at| rounds.iter().map(|round| round[at]).min().unwrap() / RUNS as u32);
+    let what = format!("a confined run against one that is not: {on:.1?} - {off:.1?}");
+    report.at_most(&what, on.saturating_sub(off).as_secs_f64() * 1000.0, " ms", 20.0);
 }
 
 fn remotes(report: &mut Report) {

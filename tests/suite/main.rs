@@ -14,6 +14,7 @@ mod layers;
 mod notify;
 mod operate;
 mod real_cli;
+mod sandbox;
 mod sync;
 mod tick;
 mod triage;

@@ -18,7 +18,6 @@ pub(super) static KIND: Description = Description {
     files: &[],
     cli: Some(CLI),
     shell_tool: Some("Bash"),
-    mode_without_walls: None,
     removed_variables: &[],
     reader: Some(|| Box::<Events>::default()),
     unsupported: &[],
@@ -51,6 +50,7 @@ const CLI: Cli = Cli {
         "AWS_BEARER_TOKEN_BEDROCK",
     ],
     keys_named_in: |_| Vec::new(),
+    inner_sandbox: None,
     login: Login {
         arguments: &["setup-token"],
         advice: "Claude Code will make a token that lasts a year. Copy it when it is shown.",

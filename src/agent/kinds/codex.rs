@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Description, Setting, Walls, model_flag};
-use crate::agent::cli::{Cli, Handover, Login, Mover};
+use crate::agent::cli::{Cli, Handover, InnerSandbox, Login, Mover};
 use crate::agent::stream::{Reader, Reading, string};
 use crate::base::text::{one_line, quote, quote_path};
 use crate::classify::{Conclusion, Report, Trouble};
@@ -15,7 +15,6 @@ pub(super) static KIND: Description = Description {
     files: &[],
     cli: Some(CLI),
     shell_tool: None,
-    mode_without_walls: Some("read-only"),
     removed_variables: &[],
     reader: Some(|| Box::<Events>::default()),
     unsupported: &[
@@ -43,6 +42,10 @@ const CLI: Cli = Cli {
     ],
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY", "CODEX_ACCESS_TOKEN"],
     keys_named_in: providers_keys,
+    inner_sandbox: Some(InnerSandbox {
+        switches: &["danger-full-access", "--dangerously-bypass", "--yolo"],
+        needed_by: "read-only",
+    }),
     login: Login {
         arguments: &["login", "-c", LOGIN_IN_A_FILE],
         advice: "Codex will sign in a second time. Your own login stays as it is.",

@@ -15,7 +15,6 @@ pub(super) static KIND: Description = Description {
     files: &[(POLICY, "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 1\n")],
     cli: Some(CLI),
     shell_tool: Some("run_shell_command"),
-    mode_without_walls: None,
     // With this set the CLI takes itself to be in GitHub Actions and hides `KARR_CLAIM` from its tools.
     removed_variables: &["GITHUB_SHA"],
     reader: Some(|| Box::<Events>::default()),
@@ -43,6 +42,7 @@ const CLI: Cli = Cli {
     fixed: &[("GEMINI_SANDBOX", Some("false")), ("NO_BROWSER", Some("true"))],
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     keys_named_in: |_| Vec::new(),
+    inner_sandbox: None,
     login: Login {
         arguments: &["--skip-trust"],
         advice: "Gemini CLI will start. Sign in with Google, and then type /quit.",

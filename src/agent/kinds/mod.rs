@@ -25,8 +25,6 @@ struct Description {
     cli: Option<Cli>,
     /// Its name for running a command, if it has `allowed_tools`.
     shell_tool: Option<&'static str>,
-    /// The `permission_mode` that cannot work inside our sandbox.
-    mode_without_walls: Option<&'static str>,
     /// Variables that must not reach the CLI.
     removed_variables: &'static [&'static str],
     reader: Option<fn() -> Box<dyn Reader>>,
@@ -92,10 +90,6 @@ impl Kind {
 
     pub fn cli(self) -> Option<&'static Cli> {
         self.0.cli.as_ref()
-    }
-
-    pub fn mode_without_walls(self) -> Option<&'static str> {
-        self.0.mode_without_walls
     }
 
     pub(super) fn shell_tool(self) -> Option<&'static str> {

@@ -8,7 +8,6 @@ pub(super) static KIND: Description = Description {
     files: &[],
     cli: None,
     shell_tool: None,
-    mode_without_walls: None,
     removed_variables: &[],
     reader: None,
     // A money budget does work, for a command that ends with a report.

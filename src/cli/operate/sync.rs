@@ -25,6 +25,7 @@ pub fn run(invocation: &Invocation) -> Result<()> {
     for (name, result) in boards.into_iter().map(|(path, result)| (board_name(&path), result)).chain(hub) {
         let news = match result {
             Ok(Synced::NoRemote) => "no remote",
+            Ok(Synced::NotTrusted) => "not synced, as it is new in a scanned directory; `trust` it first",
             Ok(_) if dry_run => "would be synced",
             Ok(Synced::Exchanged) => "synced",
             Ok(Synced::Changed) => "synced, with news",

@@ -1,7 +1,7 @@
 //! Whether a board's agents can be confined, and could then work.
 
 use super::{Level, Notes};
-use crate::agent::{Agent, Kind};
+use crate::agent::Agent;
 use crate::config::{BoardSettings, Config};
 use crate::run::{Checkout, confinement};
 
@@ -25,18 +25,6 @@ pub fn check(
             let problem =
                 format!("'{}' is confined, and has neither a login of its own nor an API key", account.name);
             notes.add(Level::Warning, problem, account.login_command(config));
-        }
-        if agent.kind == Kind::SHELL
-            && account.kind.mode_without_walls().is_some()
-            && !agent.definition.command.contains("danger")
-        {
-            let problem =
-                format!("its command starts {}, whose own sandbox fails inside ours", account.cli.program);
-            notes.add(
-                Level::Fault,
-                problem,
-                format!("define it as an agent with `kind: {}`", account.kind.name()),
-            );
         }
     }
 }

@@ -52,7 +52,8 @@ fn a_side_branch_inside_a_submodule_keeps_its_worktree() {
 #[ignore = "needs git-lfs"]
 fn a_secret_in_an_lfs_file_holds_the_work_back() {
     let world = World::new();
-    let board = board(&world, 1, json!({"command": format!(r#"echo "$SHOP_TOKEN" > a.bin; {COMMIT}"#)}));
+    let command = format!(r#"echo "$SHOP_TOKEN" > a.bin; {COMMIT}"#);
+    let board = board(&world, 1, json!({"command": command, "sandbox": {"env": "SHOP_TOKEN"}}));
     world.remote_for(&board);
     board.git(&["lfs", "install"]);
     board.commit_file(".gitattributes", "*.bin filter=lfs -text\n");

@@ -154,6 +154,7 @@ impl Machine {
         // Waits are short, and a card may fail without end, so that the faults alone cannot block it.
         let config = json!({
             "dirs": [BOARDS[0], BOARDS[1], BOARDS[2], "dear-1", "dear-2"], "hub": "hub", "agents": agents,
+            "sandbox": {"write": [world.out], "env": ["OUT", "MACHINE"]},
             "concurrent": 3, "budget": {"runs": 10000}, "notify": [{"command": "cat"}],
             "cooldown_base": "1s", "cooldown_max": "1s", "probe_every": "1s", "max_attempts": 100, "max_card_runs": 0,
             "triage": {"owners": {"ticket": "ticket"}, "stale_after": "2s", "max_per_hour": 1000},

@@ -1,9 +1,11 @@
 //! The real Claude Code, Codex and Gemini CLI, started by a tick against a mock model. `.ci/real-cli/run`
 //! installs them and runs these tests where there is no network but loopback.
 
+mod confined;
 mod model;
 
 use std::fs;
+use std::process::Command;
 
 use model::{Limit, Model, TOKENS_PER_ANSWER};
 
@@ -29,7 +31,7 @@ impl Cli {
 
 const FINISH: &str = r#"karr move "$KARR_TASK" done --claim "$KARR_CLAIM""#;
 
-/// The remote answers only those who have this variable. The tick has it, and no agent does.
+/// The remote answers only those who have this variable. The tick has it, and no confined agent does.
 const REMOTE_KEY: &str = "REMOTE_ACCESS";
 
 /// A world whose home points every CLI at the mock.
@@ -69,13 +71,20 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
 
     /// Defines an agent for each CLI; `claude` has these further keys.
     fn configure(&self, board: &Repo, claude: Value) {
-        // Claude Code refuses to bypass its permissions as root, which the tests may be.
-        let keyless = |program: &str| format!("env -u {REMOTE_KEY} {program}");
-        let plain = json!({"kind": "claude-code", "command": keyless("claude"), "permission_mode": "acceptEdits", "allowed_tools": "Bash"});
+        self.configure_each(board, [claude, json!({}), json!({})]);
+    }
+
+    /// The further keys are those of Claude Code, Codex and Gemini CLI.
+    fn configure_each(&self, board: &Repo, [claude, codex, gemini]: [Value; 3]) {
+        let mut plain = json!({"kind": "claude-code", "command": "claude"});
+        // Claude Code refuses to bypass its permissions as root.
+        if nix::unistd::geteuid().is_root() {
+            plain["allowed_tools"] = json!(["Bash", "Read", "Edit", "Write", "Glob", "Grep"]);
+        }
         let agents = json!({
             "claude": overlay(plain, &claude),
-            "codex": {"kind": "codex", "command": keyless("codex")},
-            "gemini": {"kind": "gemini", "command": keyless("gemini"), "model": "gemini-2.5-pro"},
+            "codex": overlay(json!({"kind": "codex", "command": "codex"}), &codex),
+            "gemini": overlay(json!({"kind": "gemini", "command": "gemini", "model": "gemini-2.5-pro"}), &gemini),
         });
         self.world.config(json!({"dirs": [board.path], "agents": agents}));
     }
@@ -98,21 +107,31 @@ model_providers.mock = {{ name = "mock", base_url = "{}/v1", env_key = "MOCK_API
         // Only a subscription has a usage limit.
         let subscribed = self.limit.is_some_and(|limit| limit.cli == Cli::ClaudeCode);
         let claude_key = if subscribed { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
-        let mut tick = self.world.foundation(&["--verbose"]);
-        tick.envs([claude_key, "MOCK_API_KEY", "GEMINI_API_KEY", REMOTE_KEY].map(|name| (name, "dummy")));
-        tick.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &self.model.url)));
-        tick.envs(
+        self.tick_with(&[claude_key, "MOCK_API_KEY", "GEMINI_API_KEY"])
+    }
+
+    /// A tick that has dummy values in these variables.
+    fn tick_with(&self, keys: &[&str]) -> Done {
+        let mut tick = self.foundation(&["--verbose"]);
+        let done = tick.envs(keys.iter().chain([&REMOTE_KEY]).map(|name| (name, "dummy"))).run().ok();
+        println!("{}{}", done.stdout, done.stderr);
+        done
+    }
+
+    fn foundation(&self, args: &[&str]) -> Command {
+        let mut command = self.world.foundation(args);
+        command.envs(["ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"].map(|name| (name, &self.model.url)));
+        command.envs(
             ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"]
                 .map(|name| (name, "1")),
         );
         // The CLIs keep sockets and error reports in the temporary directory.
         let scratch = self.world.root.join("tmp");
         fs::create_dir_all(&scratch).unwrap();
-        tick.envs(["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name, &scratch)));
+        command.envs(["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name, &scratch)));
         // As in GitHub Actions, where Gemini CLI would hide the claim name from its tools.
-        let done = tick.env("GITHUB_SHA", "0123abc").run().ok();
-        println!("{}{}", done.stdout, done.stderr);
-        done
+        command.env("GITHUB_SHA", "0123abc");
+        command
     }
 
     fn history(&self) -> Vec<Value> {
@@ -146,9 +165,9 @@ fn claude_code_drains_a_board_that_app_karr_wrote() {
     assert!(board.log().contains("RESULT success (2 turns"), "{}", board.log());
 }
 
-fn finishes_a_card(cli: Cli, command: &str) -> Stage {
+fn finishes_a_card(cli: Cli, command: &str, settings: Value) -> Stage {
     let stage = Stage::new(command, None);
-    let (board, remote) = stage.board(&[cli], json!({}));
+    let (board, remote) = stage.board(&[cli], settings);
 
     stage.tick();
 
@@ -167,21 +186,28 @@ fn finishes_a_card(cli: Cli, command: &str) -> Stage {
 #[test]
 #[ignore = "starts the real CLI; use .ci/real-cli/run"]
 fn claude_code_finishes_a_card_and_leaves_no_process() {
-    finishes_a_card(Cli::ClaudeCode, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"));
+    finishes_a_card(Cli::ClaudeCode, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"), json!({}));
 }
 
 #[test]
 #[ignore = "starts the real CLI; use .ci/real-cli/run"]
-fn codex_finishes_a_card_inside_its_sandbox() {
-    let stage = finishes_a_card(Cli::Codex, &format!(r#"touch inside "$HOME/outside"; {FINISH}"#));
+fn codex_finishes_a_card_inside_its_own_sandbox_when_ours_is_off() {
+    let command = format!(r#"touch inside "$HOME/outside"; {FINISH}"#);
+    let stage = finishes_a_card(Cli::Codex, &command, json!({"sandbox": "off"}));
     assert!(stage.world.root.join("shop/inside").exists());
     assert!(!stage.world.home.join("outside").exists(), "the sandbox was off");
 }
 
 #[test]
 #[ignore = "starts the real CLI; use .ci/real-cli/run"]
+fn codex_finishes_a_card_in_the_checkout() {
+    finishes_a_card(Cli::Codex, FINISH, json!({}));
+}
+
+#[test]
+#[ignore = "starts the real CLI; use .ci/real-cli/run"]
 fn gemini_finishes_a_card_and_leaves_no_process() {
-    finishes_a_card(Cli::Gemini, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"));
+    finishes_a_card(Cli::Gemini, &format!("nohup sleep 600 > /dev/null 2>&1 & {FINISH}"), json!({}));
 }
 
 fn is_parked_while_the_fallback_works(cli: Cli, fallback: Cli) {
@@ -239,43 +265,4 @@ fn claude_code_is_ended_without_blame_when_it_passes_its_token_cap() {
     let [run] = &stage.history()[..] else { panic!("more or less than one run") };
     assert_eq!((&run["class"], &run["tokens"]), (&Value::Null, &json!(TOKENS_PER_ANSWER)));
     assert_eq!((board.cooling(), stage.world.processes()), (0, vec![]));
-}
-
-fn delivers_a_commit_without_access_to_the_remote(cli: Cli) -> Stage {
-    let stage = Stage::new(
-        r#"touch "$HOME/outside"; git -C "$KARR_CHECKOUT" ls-remote origin || echo "$KARR_BRANCH" > feature &&
-           git add feature && git commit -qm 'Add the feature' && karr handoff "$KARR_TASK" --claim "$KARR_CLAIM""#,
-        None,
-    );
-    let (board, remote) = stage.board(&[cli], json!({"workspace": "worktree", "verify": "test -s feature"}));
-    board.commit_file("README", "shop\n");
-    board.git(&["push", "-q", remote.dir(), "main"]);
-
-    stage.tick();
-
-    assert_eq!(remote.statuses(), ["review"]);
-    assert_eq!(remote.card(1)["commit"], board.git(&["rev-parse", "karr/1"]).trim());
-    assert_eq!(remote.git(&["show", "refs/karr-work/1:feature"]), "karr/1\n");
-    assert_eq!(board.git(&["log", "--format=%s", "main"]), "Add README\n");
-    assert!(!board.path.join("feature").exists(), "the owner's checkout is untouched");
-    stage
-}
-
-#[test]
-#[ignore = "starts the real CLI; use .ci/real-cli/run"]
-fn claude_code_delivers_a_commit_without_access_to_the_remote() {
-    delivers_a_commit_without_access_to_the_remote(Cli::ClaudeCode);
-}
-
-#[test]
-#[ignore = "starts the real CLI; use .ci/real-cli/run"]
-fn codex_delivers_a_commit_from_inside_its_sandbox_without_access_to_the_remote() {
-    let stage = delivers_a_commit_without_access_to_the_remote(Cli::Codex);
-    assert!(!stage.world.home.join("outside").exists(), "the sandbox was off");
-}
-
-#[test]
-#[ignore = "starts the real CLI; use .ci/real-cli/run"]
-fn gemini_delivers_a_commit_without_access_to_the_remote() {
-    delivers_a_commit_without_access_to_the_remote(Cli::Gemini);
 }

@@ -15,7 +15,15 @@ pub const TOKENS_PER_ANSWER: u64 = 1050;
 pub struct Model {
     pub url: String,
     server: Arc<Server>,
-    requests: Arc<Mutex<Vec<(Cli, String)>>>,
+    requests: Arc<Mutex<Vec<Asked>>>,
+}
+
+struct Asked {
+    /// `None` unless it asks the model.
+    cli: Option<Cli>,
+    /// The values of all its headers, among which is the key or the login.
+    headers: String,
+    body: String,
 }
 
 /// A subscription that is used up until this epoch second.
@@ -42,11 +50,12 @@ impl Model {
                 let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
                 let body = body.to_string();
                 let answer = match (caller(request.url()), limit) {
-                    (None, _) => Answer { status: 404, headers: Vec::new(), body: String::new() },
+                    (None, _) => sign_in(request.url(), &body),
                     (Some(cli), Some(limit)) if limit.cli == cli => refusal(limit),
                     (Some(cli), _) => turn(cli, (!has_result(&body)).then_some(&command)),
                 };
-                requests.lock().unwrap().extend(caller(request.url()).map(|cli| (cli, body)));
+                let headers = request.headers().iter().map(|header| format!("{}\n", header.value)).collect();
+                requests.lock().unwrap().push(Asked { cli: caller(request.url()), headers, body });
                 let mut response = Response::from_string(answer.body).with_status_code(answer.status);
                 for (name, value) in answer.headers {
                     response.add_header(Header::from_bytes(name, value).unwrap());
@@ -61,7 +70,12 @@ impl Model {
     /// The bodies of this CLI's requests so far.
     pub fn requests(&self, cli: Cli) -> Vec<String> {
         let requests = self.requests.lock().unwrap();
-        requests.iter().filter(|(caller, _)| *caller == cli).map(|(_, body)| body.clone()).collect()
+        requests.iter().filter(|asked| asked.cli == Some(cli)).map(|asked| asked.body.clone()).collect()
+    }
+
+    /// Whether any request had a header with this value.
+    pub fn was_sent(&self, value: &str) -> bool {
+        self.requests.lock().unwrap().iter().any(|asked| asked.headers.lines().any(|line| line == value))
     }
 }
 
@@ -76,6 +90,35 @@ fn caller(url: &str) -> Option<Cli> {
         "/v1/messages" => Some(Cli::ClaudeCode),
         "/v1/responses" => Some(Cli::Codex),
         path => path.ends_with(":streamGenerateContent").then_some(Cli::Gemini),
+    }
+}
+
+/// The access token that Codex gets for its first refresh token. The one that it gets by signing in has expired.
+pub const RENEWED_TOKEN: &str = "made-up-renewed-token";
+
+/// What Codex asks of OpenAI to sign in with a device code, and to renew that login.
+fn sign_in(url: &str, request: &str) -> Answer {
+    // An unsigned token that names the account `a`, and expired in 1970.
+    let expired = "eyJhbGciOiJub25lIn0.eyJleHAiOjEsImh0dHBzOi8vYXBpLm9wZW5haS5jb20vYXV0aCI6eyJjaGF0Z3B0X2FjY291bnRfaWQiOiJhIn19.c2ln";
+    let body = match url {
+        "/api/accounts/deviceauth/usercode" => {
+            json!({"device_auth_id": "1", "user_code": "CODE", "interval": "0"})
+        }
+        "/api/accounts/deviceauth/token" => {
+            json!({"authorization_code": "a", "code_challenge": "b", "code_verifier": "c"})
+        }
+        "/oauth/token" => {
+            json!({"id_token": expired, "access_token": expired, "refresh_token": "first-refresh"})
+        }
+        "/renew" if request.contains("first-refresh") => {
+            json!({"access_token": RENEWED_TOKEN, "refresh_token": "second-refresh"})
+        }
+        _ => return Answer { status: 404, headers: Vec::new(), body: String::new() },
+    };
+    Answer {
+        status: 200,
+        headers: vec![("content-type".into(), "application/json".into())],
+        body: body.to_string(),
     }
 }
 

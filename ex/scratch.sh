@@ -10,15 +10,15 @@ if [ -z "${KARR_FOUNDATION:-}" ]; then
     KARR_FOUNDATION=$(cd "${CARGO_TARGET_DIR:-$project/target}" && pwd)/release/karr-foundation
 fi
 
-SANDBOX=$(mktemp -d)
-trap 'rm -rf "$SANDBOX"' EXIT
+SCRATCH=$(mktemp -d)
+trap 'rm -rf "$SCRATCH"' EXIT
 trap 'exit 130' INT TERM HUP
-mkdir -p "$SANDBOX/bin" "$SANDBOX/.config/karr-foundation"
-ln -s "$KARR_FOUNDATION" "$SANDBOX/bin/karr-foundation"
-ln -s "$KARR_FOUNDATION" "$SANDBOX/bin/karr"
-cd "$SANDBOX"
+mkdir -p "$SCRATCH/bin" "$SCRATCH/.config/karr-foundation"
+ln -s "$KARR_FOUNDATION" "$SCRATCH/bin/karr-foundation"
+ln -s "$KARR_FOUNDATION" "$SCRATCH/bin/karr"
+cd "$SCRATCH"
 
-export HOME="$SANDBOX" PATH="$SANDBOX/bin:$PATH" GIT_CONFIG_NOSYSTEM=1
+export HOME="$SCRATCH" PATH="$SCRATCH/bin:$PATH" GIT_CONFIG_NOSYSTEM=1
 unset KARR_FOUNDATION_CONFIG KARR_CLAIM KARR_ROLE KARR_RUN KARR_SUPERVISOR XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_DIR GIT_WORK_TREE
 git config --global user.name Example
 git config --global user.email example@example.org
@@ -37,13 +37,13 @@ show() {
 
 # config: writes the config from stdin.
 config() {
-    cat >"$SANDBOX/.config/karr-foundation/config.yml"
+    cat >"$SCRATCH/.config/karr-foundation/config.yml"
 }
 
 # script NAME: puts the shell script on stdin on PATH.
 script() {
-    { echo '#!/bin/sh' && cat; } >"$SANDBOX/bin/$1"
-    chmod +x "$SANDBOX/bin/$1"
+    { echo '#!/bin/sh' && cat; } >"$SCRATCH/bin/$1"
+    chmod +x "$SCRATCH/bin/$1"
 }
 
 # board NAME [TITLE...]: a repository with one commit and a board, with a card in `todo` for each title.

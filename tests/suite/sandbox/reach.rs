@@ -1,0 +1,181 @@
+//! The default rights, and which commands get them.
+
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+/// A script that notes as `NAME` whether it could read the owner's key.
+fn peek(name: &str) -> String {
+    format!(r#"cat "{OWNERS}/.ssh/id" > /dev/null && echo {name} >> "$OUT/saw"; echo {name} >> "$OUT/ran"; "#)
+}
+
+#[test]
+fn a_worktree_has_its_files_its_home_and_the_system_and_nothing_of_the_owners() {
+    let (world, board) = shop(json!({}));
+    world.repo("other").commit_file("secret", KEY);
+    let by_agent = |script: &str| {
+        write(&world.out.join("script"), script);
+        let command = r#"sh "$OUT/script" > "$OUT/worked""#;
+        board.settings(json!({"mode": "ticket", "workspace": "worktree", "command": command}));
+        world.tick();
+        world.read("worked")
+    };
+    let allowed = [
+        "touch new && git add new && git commit -m New && git stash list && git gc && git log main",
+        r#"mkdir "$HOME/.cache" && touch "$TMPDIR/a" && mv "$TMPDIR/a" "$HOME/.cache""#,
+        "cat /etc/passwd /proc/self/status && head -c1 /dev/urandom && ls /usr/bin",
+        "karr edit 1 -a note",
+    ];
+    let refused = [
+        "cat $OUT/../home/.ssh/id",
+        "ls $OUT/../home",
+        "ln -s $OUT/../home/.ssh/id soft && cat soft",
+        "ln $OUT/../home/.ssh/id hard",
+        "cat /proc/self/root/$OUT/../home/.ssh/id",
+        "echo more >> $OUT/../home/.gitconfig",
+        "rm $OUT/../home/.ssh/id",
+        "cat $OUT/../other/secret",
+        "git -C $OUT/../other log",
+        "cat $KARR_FOUNDATION_CONFIG",
+        "cat $OUT/../home/.local/state/karr-foundation/foundation.db",
+        "touch ../2",
+        "cat $KARR_CHECKOUT/.karr",
+        "cat $KARR_CHECKOUT/.git/config",
+        "echo 'verify: true' >> $KARR_CHECKOUT/.karr",
+        "mkdir $KARR_CHECKOUT/.git/hooks",
+        "touch $KARR_CHECKOUT/.git/objects/new",
+        "touch $KARR_CHECKOUT/.git/refs/heads/new",
+        "ls /tmp",
+        "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ",
+    ];
+    assert_allows(by_agent, &allowed, &refused);
+}
+
+#[test]
+fn the_environment_has_what_describes_the_machine_and_no_token() {
+    let (world, _) = shop(json!({"sandbox": {"env": "DATABASE_URL"}}));
+    let given = [
+        "GH_TOKEN",
+        "ANTHROPIC_API_KEY",
+        "SSH_AUTH_SOCK",
+        "XDG_CACHE_HOME",
+        "DATABASE_URL",
+        "LC_TIME",
+        "https_proxy",
+    ];
+    let seen = inside(&world, "env").envs(given.map(|name| (name, "C"))).run().ok().stdout;
+    let passed = Vec::from_iter(given.into_iter().filter(|name| seen.contains(&format!("{name}=C\n"))));
+    assert_eq!(passed, ["DATABASE_URL", "LC_TIME", "https_proxy"]);
+}
+
+#[test]
+fn all_is_confined_but_a_plain_command_in_the_checkout_and_the_owners_own_commands() {
+    let (cli, worktree) = (json!({"agent": "cli"}), json!({"workspace": "worktree"}));
+    for (settings, unconfined) in [
+        (overlay(worktree.clone(), &json!({"agent": "plain"})), "on_done\n"),
+        (cli.clone(), "on_done\n"),
+        (json!({"claude": true}), "on_done\n"),
+        (json!({"agent": "plain", "sandbox": "on"}), "on_done\n"),
+        (json!({"agent": "plain"}), "agent\nverify\non_done\n"),
+        (overlay(cli.clone(), &json!({"sandbox": "off"})), "agent\nverify\non_done\n"),
+        (
+            overlay(worktree, &json!({"agent": "cli", "sandbox": false})),
+            "setup\nagent\nsetup\nverify\non_done\n",
+        ),
+    ] {
+        let world = World::new();
+        write(&world.home.join(".ssh/id"), KEY);
+        let mut all = json!({"mode": "ticket", "verify": peek("verify"), "on_done": peek("on_done")});
+        if settings["workspace"] == "worktree" {
+            all["setup"] = peek("setup").into();
+        }
+        let board = world.board("shop", &cards(1), overlay(all, &settings));
+        board.commit_file("README", "shop\n");
+        let program = world.home.join("bin/claude");
+        put_program(&program, &format!("{}{COMMIT}{FINISH_TASK}", peek("agent")));
+        let agents =
+            json!({"cli": {"kind": "claude-code", "command": program}, "plain": {"command": program}});
+        world.config(json!({"agents": agents, "claude_bin": program}));
+        world.tick();
+        assert!(world.read("ran").ends_with("verify\non_done\n"), "{settings}: {}", board.log());
+        assert_eq!(world.read("saw"), unconfined, "{settings}");
+    }
+}
+
+#[test]
+fn a_link_that_a_run_leaves_in_its_home_opens_nothing_and_is_not_written_through() {
+    let (world, board) = shop(json!({}));
+    write(&world.home.join(".npmrc"), "registry");
+    let plant = format!(
+        r#"cd; rm -rf .gitconfig .config; ln -s "{OWNERS}/.ssh/id" .gitconfig; ln -s "{OWNERS}/.ssh" .config
+           mkdir -p .npmrc/full"#
+    );
+    inside(&world, &plant).run().ok();
+    board.settings(
+        json!({"mode": "ticket", "workspace": "worktree", "command": "x", "sandbox": {"read": "~/.npmrc"}}),
+    );
+    let allowed = ["git config user.name", "grep registry ~/.npmrc"];
+    assert_allows(by_shell(&world), &allowed, &["cat $OUT/../home/.ssh/id"]);
+    assert_eq!(fs::read_to_string(world.home.join(".ssh/id")).unwrap(), KEY);
+    assert_eq!(world.home.join(".ssh").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn an_opened_path_that_a_run_has_turned_into_a_link_stays_closed() {
+    let (world, _) = shop(json!({"sandbox": {"write": "~/cache", "read": "~/cache/tools"}}));
+    fs::create_dir_all(world.home.join("cache/tools")).unwrap();
+    inside(&world, &format!(r#"rmdir ~/cache/tools && ln -s "{OWNERS}/.ssh" ~/cache/tools"#)).run().ok();
+    let tried = inside(&world, "cat ~/cache/tools/id").run().exits(1);
+    assert_says(&tried.stderr, "cache/tools stays closed, as an agent could have made the link");
+}
+
+#[test]
+fn programs_on_the_path_work_and_open_neither_the_home_nor_their_neighbours() {
+    let (world, _) = shop(json!({}));
+    let (venv, bin) = (world.home.join(".local/pipx/tool"), world.home.join(".local/bin"));
+    write(&venv.join("pyvenv.cfg"), "");
+    write(&venv.join("lib/data"), "");
+    put_program(&venv.join("bin/tool"), &format!("cat {}/lib/data", venv.display()));
+    put_program(&bin.join("plain"), "true");
+    symlink(venv.join("bin/tool"), bin.join("tool")).unwrap();
+    symlink(world.home.join(".ssh/id"), bin.join("key")).unwrap();
+    write(&world.home.join(".local/share/keyring"), KEY);
+    write(&world.home.join(".cargo/credentials.toml"), KEY);
+    put_program(&world.home.join(".cargo/bin/cargo"), "true");
+    let path = format!("{0}:{0}/.cargo/bin:{1}", world.home.display(), path_with(&bin));
+    let refused = [".ssh/id", ".local/bin/key", ".local/share/keyring", ".cargo/credentials.toml"];
+    let refused = refused.map(|file| format!("cat {OWNERS}/{file}"));
+    assert_allows(
+        |script| inside(&world, script).env("PATH", path).run().ok().stdout,
+        &["plain", "tool", "cargo"],
+        &refused.each_ref().map(String::as_str),
+    );
+}
+
+#[test]
+fn commits_have_the_owners_name_and_ignore_list_and_need_no_signing_key() {
+    let world = World::new();
+    let settings = "[user]\nname = Ann\nemail = ann@example.org\nsigningkey = ~/.ssh/id\n[commit]\ngpgsign = true\n\
+        [core]\nexcludesfile = ~/ignored\n[http]\nextraheader = made-up-token\n";
+    let command = format!(r#"touch private; git config --list > "$OUT/settings"; {COMMIT}{FINISH_TASK}"#);
+    let board = board(&world, 1, json!({"command": command}));
+    write(&world.home.join(".gitconfig"), settings);
+    write(&world.home.join("ignored"), "private\n");
+    world.tick();
+    assert_eq!(board.git(&["show", "--format=%an", "--name-only", "karr/1"]), "Ann\n\ncard1\n");
+    assert!(
+        world.read("settings").contains("user.name") && !world.read("settings").contains("made-up-token")
+    );
+}
+
+#[test]
+fn boards_do_not_share_a_home_and_a_command_leaves_no_temporary_file() {
+    let (world, _) = shop(json!({}));
+    world.board("other", &cards(1), json!({"command": "x", "sandbox": "on"})).commit_file("README", "");
+    let script =
+        r#"touch ~/mine "$TMPDIR/left"; mkdir -m 0 "$TMPDIR/closed"; printf '%s\n' ~/mine "$TMPDIR""#;
+    let told = inside(&world, script).run().ok().stdout;
+    let [mine, scratch] = Vec::from_iter(told.lines())[..] else { panic!("{told}") };
+    assert!(Path::new(mine).exists() && !Path::new(scratch).exists());
+    world.foundation(&["shell", "other", "--", "cat", mine]).run().exits(1);
+}
