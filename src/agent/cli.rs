@@ -12,6 +12,8 @@ pub struct Cli {
     pub moved_by: Mover,
     /// The files in that directory of which a confined run gets copies. Its login is never among them.
     pub settings: &'static [&'static str],
+    /// The text of such a copy, given the owner's.
+    pub for_copy: fn(String) -> String,
     /// The variables that it is given. A name that ends in `*` stands for all that start with it.
     pub variables: &'static [&'static str],
     /// Those among them that it is not given, and with a value, those that it always is.

@@ -38,11 +38,13 @@ impl Account<'_> {
         logins(config, self.kind).join(self.file_name())
     }
 
-    /// The file of its own login, or else that of the first agent of its kind which has one.
+    /// The file of its own login, or else that of its kind, or of the first agent of its kind which has one.
     pub fn login_file(&self, config: &Config) -> Option<PathBuf> {
         let mut others = Vec::from_iter(files::entries(&logins(config, self.kind)));
         others.sort();
-        let homes = [self.login_home(config)].into_iter().chain(others);
+        let homes = [self.login_home(config), logins(config, self.kind).join(self.kind.name())]
+            .into_iter()
+            .chain(others);
         homes.map(|home| self.file_in(&home)).find(|file| file.symlink_metadata().is_ok())
     }
 
@@ -73,8 +75,8 @@ impl Account<'_> {
     }
 }
 
-/// The tokens of all logins, which no commit may take to a remote.
-pub fn secrets(config: &Config) -> Vec<Variable> {
+/// Has the tokens of all logins kept off cards and remotes. A CLI may renew its own at any time, so call this often.
+pub fn guard_tokens(config: &Config) {
     let mut found = Vec::new();
     for (kind, cli) in Kind::all().filter_map(|kind| Some((kind, kind.cli()?))) {
         for home in files::entries(&logins(config, kind)) {
@@ -87,7 +89,7 @@ pub fn secrets(config: &Config) -> Vec<Variable> {
             found.extend(values.into_iter().filter_map(|value| Variable::new(name.clone(), &value)));
         }
     }
-    found
+    secrets::learn(found);
 }
 
 fn tokens(json: &Value) -> Vec<String> {

@@ -21,7 +21,7 @@ pub use transcript::Transcript;
 use crate::base::clock::Time;
 use crate::classify::Verdict;
 use crate::config::{AgentDefinition, Surroundings};
-use crate::process::first_program;
+use crate::process::{Started, started_by};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -49,13 +49,13 @@ impl Agent {
         if self.kind != Kind::SHELL {
             return Some(self.kind);
         }
-        let starts = |kind: &Kind, program: &str| {
-            kind.cli().is_some_and(|cli| Path::new(program).ends_with(cli.program))
+        let started = started_by(&self.definition.command);
+        let is_started = |cli: &Cli| {
+            started
+                .iter()
+                .any(|file| matches!(file, Started::Program(name) if Path::new(name).ends_with(cli.program)))
         };
-        self.shorthand.or_else(|| {
-            let program = first_program(&self.definition.command)?;
-            Kind::all().find(|kind| starts(kind, &program))
-        })
+        self.shorthand.or_else(|| Kind::all().find(|kind| kind.cli().is_some_and(is_started)))
     }
 
     /// Fails if its CLI would start a sandbox of its own. Inside ours, all its tools would fail and it would exit 0.

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use regex::{Captures, Regex};
 
@@ -13,8 +13,8 @@ const MASK: &str = "***";
 /// A shorter value, such as `true` or `postgres`, is too likely to be an ordinary word as well.
 const SHORTEST_VALUE: usize = 12;
 
-/// A variable of this process that is named like a key, a token, a secret or a password.
-#[derive(Clone)]
+/// A known secret: a variable of this process that is named like a key, a token, a secret or a password, or a login.
+#[derive(Clone, PartialEq)]
 pub struct Variable {
     pub name: String,
     pub value: String,
@@ -27,15 +27,27 @@ impl Variable {
     }
 }
 
-/// The longest value first, since it may contain another.
-pub static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
+static VARIABLES: LazyLock<RwLock<Vec<Variable>>> = LazyLock::new(|| {
     let variable =
         |(name, value): (OsString, OsString)| Variable::new(name.into_string().ok()?, value.to_str()?);
-    let mut variables: Vec<Variable> = std::env::vars_os().filter_map(variable).collect();
-    variables.retain(|variable| is_secret_name(&variable.name));
+    RwLock::new(
+        std::env::vars_os().filter_map(variable).filter(|variable| is_secret_name(&variable.name)).collect(),
+    )
+});
+
+/// The longest value first, since it may contain another.
+pub fn known() -> Vec<Variable> {
+    let mut variables = VARIABLES.read().unwrap_or_else(PoisonError::into_inner).clone();
     variables.sort_by_key(|variable| std::cmp::Reverse(variable.value.len()));
     variables
-});
+}
+
+/// From now on this process treats these as it does its secret variables.
+pub fn learn(mut more: Vec<Variable>) {
+    let mut variables = VARIABLES.write().unwrap_or_else(PoisonError::into_inner);
+    more.retain(|variable| !variables.contains(variable));
+    variables.extend(more);
+}
 
 pub fn is_secret_name(name: &str) -> bool {
     const ENDINGS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "PASS"];
@@ -147,13 +159,14 @@ pub fn mask(text: &str) -> String {
 /// The text without the value of any secret variable.
 pub fn mask_variables(text: &str) -> String {
     // A value of several lines may be printed with other line ends, or indented.
-    let lines = VARIABLES
+    let variables = known();
+    let lines = variables
         .iter()
         .filter(|variable| variable.value.contains('\n'))
         .flat_map(|variable| variable.value.lines());
     let lines =
         lines.map(str::trim).filter(|line| line.len() >= SHORTEST_VALUE && !line.starts_with("-----"));
-    let values = VARIABLES.iter().map(|variable| variable.value.as_str());
+    let values = variables.iter().map(|variable| variable.value.as_str());
     values.chain(lines).fold(text.to_owned(), |text, value| text.replace(value, MASK))
 }
 

@@ -13,6 +13,9 @@ use crate::run::trust::Trust;
 use crate::run::{Asker, Checkout};
 use crate::workspace;
 
+const ONLY_KNOWN_BOARDS: &str =
+    "a confined run reaches only the boards of this machine's config. Leave that option out";
+
 /// An environment variable; empty is as good as unset.
 pub fn variable(name: &str) -> Option<String> {
     serving::variable(name).unwrap_or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
@@ -85,11 +88,14 @@ fn for_the_confined(asker: &Asker, dir: Option<&Path>) -> Result<Option<Repo>> {
         Some(found) if found.repo().is_some_and(|repo| asker.is_own(repo)) => own(),
         Some(found) if !Trust::of(&config, &found).is_stranger() => Repo::discover(&found.path),
         _ if dir.is_none() => own(),
-        _ => Err(asker.refuse(
-            &format!("--dir {}", place.display()),
-            "a confined run reaches only the boards of this machine's config. Leave out --dir to use your own",
-        )),
+        _ => Err(asker.refuse(&format!("--dir {}", place.display()), ONLY_KNOWN_BOARDS)),
     }
+}
+
+/// For an option that names a repository. `what` is the command, for the log.
+pub fn refuse_if_confined(what: &str) -> Result<()> {
+    let confined = serving::asker().filter(|asker| asker.is_confined);
+    confined.map_or(Ok(()), |asker| Err(asker.refuse(what, ONLY_KNOWN_BOARDS)))
 }
 
 /// Fails for a confined run, unless `repo` is its own. `what` is the command, for the log.

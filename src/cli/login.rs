@@ -45,5 +45,8 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
     login::log_in(&machine.config, &agent, account, &args.arguments, |line| outln!("{}", one_line(line)))?;
     login::wake(&machine, account.kind)?;
     outln!("'{name}' is logged in for confined runs.");
+    for other in login::others(&machine, account) {
+        outln!("'{}' keeps the login that it has of its own.", one_line(other));
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,6 +10,7 @@ use super::asking::serving;
 use super::console::{self, errln, outln};
 use super::environment::{find_board, variable};
 use crate::base::text::one_line;
+use crate::process::is_shell;
 use crate::run::{Checkout, Machine, Trial};
 use crate::tick;
 
@@ -43,14 +44,17 @@ pub fn run(invocation: &Invocation, Args { board, words }: Args) -> Result<ExitC
         outln!("Would start in a throwaway checkout of {name}, {rights}.");
         return Ok(ExitCode::SUCCESS);
     }
-    let tried = if words.is_empty() {
+    let own_shell = || vec![variable("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()).into()];
+    let is_interactive = match &words[..] {
+        [] => true,
+        [program] => is_shell(&program.to_string_lossy()),
+        _ => false,
+    };
+    let words = if words.is_empty() { own_shell() } else { words };
+    let tried = if is_interactive {
         errln!("You are in a throwaway checkout of {name}, {rights}.");
-        // A shell is interactive only while its stderr is the terminal.
-        trial.run(
-            &[variable("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()).into()],
-            None,
-            serving::interpret,
-        )?
+        // A shell shows no prompt unless its stderr is the terminal.
+        trial.run(&words, None, serving::interpret)?
     } else {
         trial.run(&words, Some(|bytes| console::err(bytes)), serving::interpret)?
     };

@@ -31,6 +31,7 @@ struct Mapping {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Document> {
+        super::sandbox::check_stated_once(text)?;
         Ok(Document { root: yaml::parse(text)?, mappings: RefCell::default() })
     }
 

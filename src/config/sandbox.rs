@@ -10,6 +10,7 @@ use serde::de::{Deserializer, Error, MapAccess, Visitor};
 
 use super::Surroundings;
 use super::value::{self, kinds, or, set};
+use crate::base::text;
 use crate::base::yaml::Node;
 
 const FORMS: &str = "`on`, `off`, or a mapping with `read`, `write`, `env` or `unix_sockets`";
@@ -79,7 +80,23 @@ pub(super) struct SandboxKeys {
     unix_sockets: Option<bool>,
 }
 
+/// Whoever follows two hints may add a line for each, of which YAML would keep only the last.
+pub(super) fn check_stated_once(text: &str) -> Result<()> {
+    let count = text.lines().filter(|line| line.starts_with("sandbox:")).count();
+    ensure!(
+        count < 2,
+        "sandbox: it is there {count} times; join them, as in `sandbox: {{read: [A, B], env: [C]}}`"
+    );
+    Ok(())
+}
+
 impl SandboxSettings {
+    /// A digest that changes with these settings and with these commands, and so tells when they may do better.
+    pub fn digest_with(&self, scripts: &[&Option<String>]) -> String {
+        let openings = Vec::from_iter(self.openings.iter().map(|opening| (opening.access, &opening.path)));
+        text::digest(format!("{:?}", (scripts, self.extent, openings, &self.env, self.unix_sockets)))
+    }
+
     pub(super) fn apply(&mut self, value: SandboxValue, file: &Path, around: &Surroundings) {
         let keys = match value {
             SandboxValue::Switch(extent) => return self.extent = extent,

@@ -95,7 +95,8 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
         feedback.summary
     );
     pass.event(format!("RED-BASE {failure}"));
-    let checks = RedBase::checks(&delivery.run.checks.setup, &delivery.run.checks.verify);
+    let checks =
+        pass.facts.settings.sandbox.digest_with(&[&delivery.run.checks.setup, &delivery.run.checks.verify]);
     pass.remember(|state| {
         state.red_base = Some(RedBase { commit: base.commit, checks, failure: failure.clone() })
     });

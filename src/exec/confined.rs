@@ -1,4 +1,4 @@
-//! What a confined command gets beyond the board's sandbox: its program, and for an agent, what its CLI needs.
+//! What a confined command gets beyond the board's sandbox: its programs, and for an agent, what its CLI needs.
 
 use std::path::{Path, PathBuf};
 
@@ -8,13 +8,17 @@ use crate::agent::login::Account;
 use crate::agent::{Agent, Handover};
 use crate::base::files;
 use crate::config::{Access, Config};
-use crate::process::first_program;
+use crate::process::{Started, started_by};
 use crate::sandbox::{Home, Sandbox};
 
-/// Lets a command in `dir` start the program that it names first.
-pub(super) fn admit_program(sandbox: &mut Sandbox, name: &str, dir: &Path, config: &Config) -> Result<()> {
+/// Lets a command in `dir` start a file that the owner has named in it.
+pub(super) fn admit_file(sandbox: &mut Sandbox, file: &Started, dir: &Path, config: &Config) -> Result<()> {
+    let (Started::Program(name) | Started::Script(name)) = file;
     let Some(path) = locate(name, dir, config) else { return Ok(()) };
-    sandbox.allow_program(&path);
+    match file {
+        Started::Program(_) => sandbox.allow_program(&path),
+        Started::Script(_) => sandbox.allow_script(&path),
+    }
     if name.starts_with("~/") {
         sandbox.show_at_home(&path)?;
     }
@@ -25,9 +29,13 @@ pub(super) fn admit_program(sandbox: &mut Sandbox, name: &str, dir: &Path, confi
 pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, config: &Config) -> Result<()> {
     let Some(account) = agent.account() else { return Ok(()) };
     let (cli, around) = (account.cli, &config.surroundings);
-    // The command may be a wrapper that starts the CLI by its name.
-    for name in first_program(&agent.definition.command).into_iter().chain([cli.program.to_owned()]) {
-        locate(&name, dir, config).iter().for_each(|path| sandbox.allow_cli(path));
+    // The command may name the CLI by its path, or be a wrapper that starts it by its name.
+    let named = started_by(&agent.definition.command).into_iter().filter_map(|file| match file {
+        Started::Program(name) if Path::new(&name).ends_with(cli.program) => Some(name),
+        _ => None,
+    });
+    for path in named.chain([cli.program.to_owned()]).filter_map(|name| locate(&name, dir, config)) {
+        sandbox.allow_cli(&path, &cli.owners_dir(around));
     }
     sandbox.pass_on(cli.variables);
     sandbox.pass_on(&cli.key_variables(around));
@@ -49,7 +57,8 @@ pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, conf
     let (name, value) = cli.moved_to(own.dir());
     sandbox.set(name, value);
     for (name, text) in cli.owners_settings(around) {
-        sandbox.put_file(&Path::new(cli.dir).join(name), text.as_deref().map(str::as_bytes))?;
+        sandbox
+            .put_file(&Path::new(cli.dir).join(name), text.map(cli.for_copy).as_deref().map(str::as_bytes))?;
     }
     hand_over_login(sandbox, &own, account, config)
 }

@@ -67,7 +67,7 @@ impl Runner<'_> {
             place: &place,
             rights,
             agent,
-            program: process::first_program(&text),
+            started: process::started_by(&text),
             run: &self.trace.id,
         };
         let mut prepared = start.prepare("/bin/sh".as_ref(), self.config)?;

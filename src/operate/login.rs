@@ -30,7 +30,18 @@ pub fn agent_named(machine: &Machine, name: &str) -> Result<Agent> {
         _ => &machine.config.board_defaults.claude.bin,
     };
     let defined = machine.roster.iter().find(|agent| agent.kind == kind).cloned();
-    Ok(defined.unwrap_or_else(|| Agent { shorthand: Some(kind), ..Agent::plain(program) }))
+    let agent = defined.unwrap_or_else(|| Agent { shorthand: Some(kind), ..Agent::plain(program) });
+    Ok(Agent { name: None, ..agent })
+}
+
+/// The other agents of this account's kind that have a login of their own, and so do not use this one.
+pub fn others<'a>(machine: &'a Machine, account: Account) -> Vec<&'a str> {
+    let accounts = machine.roster.iter().filter_map(Agent::account);
+    let others = accounts.filter(|other| other.kind == account.kind && other.name != account.name);
+    others
+        .filter(|other| other.file_in(&other.login_home(&machine.config)).exists())
+        .map(|other| other.name)
+        .collect()
 }
 
 /// Runs the CLI's login on our terminal. `say` shows a line to the person.

@@ -13,7 +13,6 @@ use super::{
     Assignment, BoardFacts, Halt, Handling, Left, Outcome, Pass, RunResult, Standing, auto_block, backoff,
     history, run_served,
 };
-use crate::agent::login::Account;
 use crate::agent::{Agent, Transcript};
 use crate::base::clock::{self, Time};
 use crate::board::{CardId, Snapshot};
@@ -56,6 +55,8 @@ pub struct Judged {
     pub was_cut_short: bool,
     /// Whether it changed a card itself. What others changed meanwhile excuses no error of its own.
     pub has_moved: bool,
+    /// What the sandbox seems to have refused it.
+    pub hint: Option<String>,
     started: Time,
     before: Snapshot,
     row: Option<i64>,
@@ -82,7 +83,7 @@ impl AgentRun<'_> {
             None => Vec::new(),
         };
         writable.dedup();
-        let account = rights.sandbox().and(agent.account());
+        let is_confined = rights.sandbox().is_some();
         let command = Command {
             role,
             program: Program::Agent { agent, prompt, writable, transcript: &mut transcript },
@@ -124,7 +125,7 @@ impl AgentRun<'_> {
         }
         log_verdict(pass, &verdict, ran.ending);
         // Before anything slow, so that other boards hear of a limit at once and its cost counts.
-        let remedy = remedy(&verdict, &ran, account, &pass.machine.config);
+        let remedy = if is_confined { remedy(&verdict, &ran, agent, &pass.machine.config) } else { None };
         if let Some(remedy) = &remedy {
             if ran.hint.as_ref() != Some(remedy) {
                 pass.event(format!("SANDBOX {remedy}"));
@@ -140,8 +141,19 @@ impl AgentRun<'_> {
             None => Blame::Judged,
         };
         let (ending, elapsed, has_moved) = (ran.ending, ran.elapsed, has_moved || role == Role::Coordinator);
-        let judged =
-            Judged { verdict, ending, elapsed, acts, blame, was_cut_short, has_moved, started, before, row };
+        let judged = Judged {
+            verdict,
+            ending,
+            elapsed,
+            acts,
+            blame,
+            was_cut_short,
+            has_moved,
+            hint: ran.hint,
+            started,
+            before,
+            row,
+        };
         judged.record(pass, agent);
         Ok(judged)
     }
@@ -295,14 +307,19 @@ impl Judged {
     }
 }
 
-/// What to do about a failure that comes of being confined. `account` is that of a confined CLI.
-fn remedy(verdict: &Verdict, ran: &Ran, account: Option<Account>, config: &Config) -> Option<String> {
-    match (verdict.fault.as_ref()?.class, account) {
+/// What to do about a failure that may come of being confined.
+fn remedy(verdict: &Verdict, ran: &Ran, agent: &Agent, config: &Config) -> Option<String> {
+    match (verdict.fault.as_ref()?.class, agent.account()) {
         (Class::Auth, Some(account)) => Some(format!(
             "in the sandbox it needs a login of its own or an API key; run `{}`",
             account.login_command(config)
         )),
-        (Class::Exit | Class::CannotStart | Class::Auth, _) => ran.hint.clone(),
+        (Class::Auth, None) => Some(
+            "the sandbox hides your logins and keys; pass one on with `sandbox: {env: [NAME]}`, or give the agent its \
+             `kind` and use `login`"
+                .to_owned(),
+        ),
+        (Class::Exit | Class::CannotStart, _) => ran.hint.clone(),
         _ => None,
     }
 }

@@ -64,7 +64,7 @@ impl BoardState {
         settings: &BoardSettings,
         now: Time,
     ) -> Option<Time> {
-        let setup = text::digest(settings.setup.as_deref().unwrap_or_default());
+        let setup = settings.sandbox.digest_with(&[&settings.setup]);
         let earlier = self.setup_failures.remove(&card).filter(|earlier| earlier.setup == setup);
         let before = earlier.map_or(0, |earlier| earlier.count);
         if before >= settings.max_attempts {

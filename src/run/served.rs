@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::rights::{Acts, Asker, Submissions};
 use super::trust::Trust;
 use super::{Pass, Standing};
+use crate::agent::login;
 use crate::base::clock;
 use crate::board::CardId;
 use crate::exec::channel::{Answer, CHANNELS, Request, Server};
@@ -40,9 +41,13 @@ pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment)
     }
     let (interpret, board) = (pass.interpreter, pass.checkout.board.as_ref());
     let find_veto = || board.and_then(|board| asker.find_veto(board, clock::now()));
-    let ran = server.serve_during(&|request| interpret(request, &asker), || {
-        pass.runner.run(command, &mut || find_veto().is_some())
-    });
+    let config = &pass.machine.config;
+    login::guard_tokens(config);
+    let serve = |request| {
+        login::guard_tokens(config);
+        interpret(request, &asker)
+    };
+    let ran = server.serve_during(&serve, || pass.runner.run(command, &mut || find_veto().is_some()));
     trust.end_watch(&pass.record.id);
     let ran = ran?;
     // One that came too late to end the command counts all the same.

@@ -74,18 +74,10 @@ state! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RedBase {
     pub commit: Commit,
-    /// Tells whether the owner has changed the checks since.
+    /// Tells whether the owner has changed the checks or their sandbox since.
     pub checks: String,
     /// What failed, in one line.
     pub failure: String,
-}
-
-impl RedBase {
-    pub fn checks(setup: &Option<String>, verify: &Option<String>) -> String {
-        crate::base::text::digest(
-            [setup, verify].map(|script| script.as_deref().unwrap_or_default()).join("\0"),
-        )
-    }
 }
 
 /// How often in a row a card's directory could not be made ready.
@@ -95,7 +87,7 @@ pub struct SetupFailures {
     /// Until then the card is passed over.
     pub until: Time,
     pub error: String,
-    /// A digest of `setup`. Editing that ends the wait.
+    /// A digest of `setup` and its sandbox. Editing either ends the wait.
     pub setup: String,
 }
 

@@ -1,6 +1,7 @@
 //! A person's command, run as a board's agent would be, in a checkout of the base that is then thrown away.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -70,15 +71,11 @@ impl<'a> Trial<'a> {
         let (rights, watch) = (self.rights(&fresh)?, RemoteWatch::start(config, self.checkout));
         let who = (Role::Agent, place.clone(), &rights);
         let asker = Arc::new(Asker::new((self.checkout, &self.facts, &watch), who, Assignment::default()));
-        let (agent, name) = (self.agent.as_ref(), program.to_string_lossy());
-        let start = Start {
-            role: Role::Agent,
-            place: &place,
-            rights,
-            agent,
-            program: Some(name.to_string()),
-            run: &id,
-        };
+        let started = process::started_by_words(&Vec::from_iter(
+            words.iter().map(|word| word.to_string_lossy().into_owned()),
+        ));
+        let start =
+            Start { role: Role::Agent, place: &place, rights, agent: self.agent.as_ref(), started, run: &id };
         // Through the shell, a program that is missing is reported as it would be to the agent.
         let mut prepared = start.prepare("/bin/sh".as_ref(), config)?;
         prepared.process.args(["-c", r#"exec "$@""#, "sh"]).arg(program).args(arguments);
@@ -116,11 +113,14 @@ impl<'a> Trial<'a> {
         }
         let site = self.checkout.site(&self.machine.config, &self.facts.settings);
         let mut rights = confinement::in_clone(&site, Resident::Agents, fresh.dir())?;
-        // It has the terminal already, and programs open it again as /dev/stdout.
-        if let (Rights::Confined(sandbox), Ok(terminal)) =
-            (&mut rights, nix::unistd::ttyname(std::io::stdin()))
-        {
-            sandbox.allow(Access::Write, &terminal);
+        // It has our streams already, and programs open them again, as in `> /dev/stdout`.
+        if let Rights::Confined(sandbox) = &mut rights {
+            for (name, access) in
+                [("/dev/stdin", Access::Read), ("/dev/stdout", Access::Write), ("/dev/stderr", Access::Write)]
+            {
+                let stream = Path::new(name).canonicalize().ok().filter(|stream| !stream.is_dir());
+                stream.iter().for_each(|stream| sandbox.allow(access, stream));
+            }
         }
         Ok(rights)
     }

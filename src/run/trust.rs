@@ -6,6 +6,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use tracing::{info, warn};
@@ -92,7 +93,7 @@ impl<'a> Trust<'a> {
                 return Ok(Some(Doubt::ChangedDuringRun));
             }
         }
-        let earlier = match read(&self.path)? {
+        let earlier = match self.stored()? {
             Some(stored) if stored.trim_end_matches(TRACKED) == seal => return Ok(None),
             Some(stored) if stored.ends_with(TRACKED) => Earlier::TrackedFile,
             Some(_) => Earlier::OwnFile,
@@ -105,7 +106,9 @@ impl<'a> Trust<'a> {
     /// Whether it has turned up in a scanned directory and was never accepted. Nothing in such a directory may be
     /// acted on, not even git's settings.
     pub fn is_stranger(&self) -> bool {
-        self.checkout.reach == Reach::Scanned && !self.path.exists() && first_tick(self.config).exists()
+        self.checkout.reach == Reach::Scanned
+            && matches!(self.stored(), Ok(None))
+            && first_tick(self.config).exists()
     }
 
     /// Stores the seal of a `.karr` that raises no doubt, so that a later change to it can.
@@ -113,7 +116,7 @@ impl<'a> Trust<'a> {
         let remember = || {
             let karr = KarrFile::read(&self.checkout.path)?;
             let is_known =
-                read(&self.path)?.is_some_and(|stored| stored.trim_end_matches(TRACKED) == seal_of(&karr));
+                self.stored()?.is_some_and(|stored| stored.trim_end_matches(TRACKED) == seal_of(&karr));
             if !is_known && self.doubt(&karr)?.is_none() { self.store(&karr) } else { Ok(()) }
         };
         // Whatever is wrong with the file or the state directory is reported by those who need them.
@@ -155,6 +158,19 @@ impl<'a> Trust<'a> {
     pub fn end_dead_watches(&self) {
         let passes = self.watches().filter_map(|watch| Some(watch.file_name()?.to_str()?.to_owned()));
         passes.filter(|pass| !record::is_alive(self.checkout, pass)).for_each(|pass| self.end_watch(&pass));
+    }
+
+    /// Under `scan`, a seal that is older than the directory is that of an earlier board in this place.
+    fn stored(&self) -> Result<Option<String>> {
+        let is_outdated = || {
+            let made = self.checkout.path.metadata().ok()?.created().ok()?;
+            Some(self.path.metadata().ok()?.modified().ok()? < made && made <= SystemTime::now())
+        };
+        if self.checkout.reach == Reach::Scanned && is_outdated() == Some(true) {
+            Ok(None)
+        } else {
+            read(&self.path)
+        }
     }
 
     fn store(&self, karr: &KarrFile) -> Result<()> {

@@ -105,6 +105,37 @@ impl Bounds {
         }
     }
 
+    /// What the owner should know about an opening, ending in what to do.
+    pub fn warning(&self, opening: &Opening, resolved: &Resolved) -> Option<String> {
+        Some(match resolved {
+            Resolved::At(real) => match (self.exposed_by(real), self.board_opened_by(real)) {
+                (Some(what), _) => {
+                    format!("{opening} opens {what} to confined commands; name only what they need")
+                }
+                (None, Some(board)) if opening.access == Access::Write => format!(
+                    "{opening} lets confined commands change the .karr or the git hooks of {}, which then run with all \
+                     your rights; name only what they need",
+                    board.display()
+                ),
+                (None, _) => return None,
+            },
+            Resolved::Missing => {
+                format!("{opening} does not exist, so it opens nothing; create or remove it")
+            }
+            Resolved::Doubtful(link) => format!(
+                "{opening} stays closed, as an agent could have made the link {}; name the place that it should lead to",
+                link.display()
+            ),
+        })
+    }
+
+    /// The board whose settings or git directory this path takes in.
+    pub fn board_opened_by(&self, real: &Path) -> Option<&Path> {
+        let is_opened =
+            |board: &&PathBuf| board.join(".karr").starts_with(real) || real.starts_with(board.join(".git"));
+        self.boards.iter().find(is_opened).map(PathBuf::as_path)
+    }
+
     /// The vault that this opening gives away, in whole or, for the state directory, in part.
     pub fn exposed_by(&self, real: &Path) -> Option<&'static str> {
         let [_, _, state] = &self.vaults;

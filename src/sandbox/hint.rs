@@ -1,5 +1,6 @@
 //! Tells from a command's output that the sandbox may have refused it something, and which key would allow that.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -13,67 +14,125 @@ use crate::config::Access;
 /// How the C library, Node, Rust and Go spell a refusal.
 const REFUSALS: [&str; 5] =
     ["permission denied", "operation not permitted", "eacces", "eperm", "os error 13"];
-/// The same words from an ssh server, and for a script of the project that is not executable.
-static NOT_OURS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\(publickey|(^|\s)\./[^\s:]+: Permission denied").expect("the pattern is valid")
-});
+const ABSENCES: [&str; 3] = ["no such file", "not found", "enoent"];
+/// Python gives no cause for this.
+const NO_TERMINAL: &str = "out of pty devices";
+const TERMINAL_WORDS: [&str; 5] = [NO_TERMINAL, "pseudo-terminal", "openpty", "/dev/ptmx", "/dev/pts"];
 const SOCKET_WORDS: [&str; 5] = ["socket", ".sock", "connect", "listen ", "unix"];
 const WRITING_WORDS: [&str; 11] =
     ["creat", "writ", "mkdir", "mktemp", "touch", "remov", "renam", "unlink", "install", "lock", "tee:"];
 /// Some tools name the file a few lines before the cause.
 const LINES_BEFORE: usize = 5;
+const MOST_LINES: usize = 10;
+
+/// The words of a refusal from an ssh server, and for a script of the project that is not executable.
+static NOT_OURS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\(publickey|(^|\s)\./[^\s:]+: Permission denied").expect("the pattern is valid")
+});
+
+/// What a line of output shows the command to have lacked.
+enum Lack {
+    Socket,
+    Terminal,
+    Path(Access, PathBuf),
+    /// It looked in its private home for this file of the owner's.
+    AtHome(PathBuf),
+}
 
 impl Sandbox {
     /// `output` is the end of what a command printed.
     pub fn hint(&self, output: &str) -> Option<String> {
-        let lines: Vec<&str> = output.lines().collect();
-        let is_refusal = |line: &str| has_any(line, &REFUSALS) && !NOT_OURS.is_match(line);
-        let refusals = Vec::from_iter((0..lines.len()).rev().filter(|at| is_refusal(lines[*at])).take(10));
-        let on_the_line = refusals.iter().find_map(|at| self.remedy(lines[*at]));
-        let last = *refusals.first()?;
-        let before =
-            || lines[last.saturating_sub(LINES_BEFORE)..last].iter().rev().find_map(|line| self.remedy(line));
-        let hint = match on_the_line.or_else(before) {
-            Some((what, setting)) => {
-                format!("the sandbox refused {what}, which `sandbox: {{{setting}}}` in .karr would allow")
+        let lines = Vec::from_iter(output.lines().rev().map(|line| text::head(line, 2000)));
+        let is_refusal = |line: &&str| {
+            (has_any(line, &REFUSALS) && !NOT_OURS.is_match(line)) || line.contains(NO_TERMINAL)
+        };
+        let refusals = lines.iter().copied().filter(is_refusal).take(MOST_LINES);
+        let around_the_last =
+            lines.iter().copied().skip_while(|line| !is_refusal(line)).take(1 + LINES_BEFORE);
+        let mut absences = lines.iter().filter(|line| has_any(line, &ABSENCES)).take(MOST_LINES);
+        let refused = refusals.chain(around_the_last).find_map(|line| self.refused_in(line));
+        let hint = match refused.or_else(|| absences.find_map(|line| self.hidden_in(line))) {
+            Some(lack) => self.explain(&lack),
+            None if lines.iter().any(is_refusal) => {
+                "the sandbox may have refused something, which `sandbox: {read: \
+                [PATH]}`, `write` or `unix_sockets: true` in .karr would allow"
+                    .to_owned()
             }
-            None => "the sandbox may have refused something, which `sandbox: {read: [PATH]}`, `write` or \
-                     `unix_sockets: true` in .karr would allow"
-                .to_owned(),
+            None => return None,
         };
         Some(text::one_line(&secrets::mask(&hint)))
     }
 
-    /// What this line says was refused, and the setting for it.
-    fn remedy(&self, line: &str) -> Option<(String, String)> {
-        static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?:^|[\s'"`‘(=])(/[^\s'"`’:,;)]+)"#).expect("the pattern is valid")
-        });
-        let paths = PATH.captures_iter(text::head(line, 2000)).map(|found| real(Path::new(&found[1])));
-        let paths: Vec<PathBuf> = paths.collect();
-        let is_socket = |path: &PathBuf| {
-            path.metadata().is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()))
-        };
+    fn refused_in(&self, line: &str) -> Option<Lack> {
+        if has_any(line, &TERMINAL_WORDS) && !self.rules.allows(Access::Write, Path::new("/dev/pts")) {
+            return Some(Lack::Terminal);
+        }
+        let paths = Vec::from_iter(paths_in(line).map(|path| real(&path)));
+        let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
         let bans_all = !Kernel::find().is_ok_and(Kernel::allows_own_sockets);
         let is_about_sockets = has_any(line, &SOCKET_WORDS) && (bans_all || paths.is_empty());
         if !self.rules.unix_sockets && (is_about_sockets || paths.iter().any(is_socket)) {
-            return Some(("a unix socket".to_owned(), "unix_sockets: true".to_owned()));
+            return Some(Lack::Socket);
         }
         // A shell puts its own path first.
-        let closed = paths.iter().rev().find(|path| !self.rules.allows(Access::Write, path))?;
+        let closed = paths.into_iter().rev().find(|path| !self.rules.allows(Access::Write, path))?;
         let is_write = has_any(line, &WRITING_WORDS) || !closed.exists();
-        let access = match self.rules.allows(Access::Read, closed) {
-            true if !is_write && closed.is_file() && line.starts_with(&*closed.to_string_lossy()) => {
-                return None;
-            }
-            false if !is_write => Access::Read,
-            _ => Access::Write,
+        match self.rules.allows(Access::Read, &closed) {
+            true if !is_write && closed.is_file() && line.starts_with(&*closed.to_string_lossy()) => None,
+            false if !is_write => Some(Lack::Path(Access::Read, closed)),
+            _ => Some(Lack::Path(Access::Write, closed)),
+        }
+    }
+
+    fn hidden_in(&self, line: &str) -> Option<Lack> {
+        let moved = line.replace(self.home.dir().to_str()?, self.bounds.home.to_str()?);
+        let is_hidden = |path: &PathBuf| {
+            let place = self.place_at_home(path);
+            moved != line && path.exists() && place.is_some_and(|place| !self.home.dir().join(place).exists())
         };
-        let path = closed.ancestors().find(|path| path.exists())?;
-        // To make a file directly in the home takes the whole home, which is not to be suggested.
-        let path = if self.bounds.exposed_by(path).is_some() { closed } else { path };
-        let verb = if access == Access::Read { "reading" } else { "writing" };
-        Some((format!("{verb} {}", self.shown(closed)), format!("{}: [{}]", access.key(), self.shown(path))))
+        paths_in(&moved).find(is_hidden).map(Lack::AtHome)
+    }
+
+    fn explain(&self, lack: &Lack) -> String {
+        let (what, setting, proviso) = match lack {
+            Lack::Socket => ("refused a unix socket".to_owned(), "unix_sockets: true".to_owned(), ""),
+            Lack::Terminal => {
+                ("refused a terminal".to_owned(), "write: [/dev/ptmx, /dev/pts]".to_owned(), "")
+            }
+            Lack::AtHome(path) => {
+                (format!("hides {}", self.shown(path)), self.setting(Access::Read, path), "")
+            }
+            // Few messages say what the file was wanted for.
+            Lack::Path(Access::Read, path) => (
+                format!("refused {}", self.shown(path)),
+                self.setting(Access::Read, path),
+                ", or `write` to change it",
+            ),
+            Lack::Path(Access::Write, path) => {
+                // To make a file directly in the home or in a board takes all of that, which is not to be suggested.
+                let is_modest = |dir: &&Path| {
+                    self.bounds.exposed_by(dir).is_none() && self.bounds.board_opened_by(dir).is_none()
+                };
+                let opened = path.ancestors().find(|path| path.exists()).filter(is_modest).unwrap_or(path);
+                let proviso = if opened.exists() { "" } else { ", once you have created it" };
+                (
+                    format!("refused writing {}", self.shown(path)),
+                    self.setting(Access::Write, opened),
+                    proviso,
+                )
+            }
+        };
+        format!("the sandbox {what}, which `sandbox: {{{setting}}}` in .karr would allow{proviso}")
+    }
+
+    fn setting(&self, access: Access, path: &Path) -> String {
+        let path = self.shown(path);
+        let needs_quotes = path.contains([',', '[', ']', '{', '}', ':', '#', '"', '\'']);
+        format!(
+            "{}: [{}]",
+            access.key(),
+            if needs_quotes { format!("'{}'", path.replace('\'', "''")) } else { path }
+        )
     }
 
     fn shown(&self, path: &Path) -> String {
@@ -82,6 +141,21 @@ impl Sandbox {
             .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest));
         text::head(&short.to_string_lossy(), 200).to_owned()
     }
+}
+
+/// The absolute paths in a message. Where it is unclear which of the following words belong to one, the disk decides.
+fn paths_in(line: &str) -> impl Iterator<Item = PathBuf> {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:^|[\s'"`‘(=])/"#).expect("the pattern is valid"));
+    START.find_iter(line).take(MOST_LINES).filter_map(|start| {
+        let rest = line[start.end() - 1..].split(['\'', '"', '`', '’']).next()?.split(": ").next()?;
+        let ends = rest.match_indices([' ', ',', ';', ')', ':']).map(|(end, _)| end).chain([rest.len()]);
+        let readings = ends.map(|end| Path::new(&rest[..end]));
+        let known_part =
+            |path: &&Path| path.ancestors().find(|part| part.exists()).map(|part| part.as_os_str().len());
+        // Of equally good ones this takes the last, which is the shortest.
+        readings.rev().max_by_key(known_part).map(Path::to_owned)
+    })
 }
 
 fn has_any(line: &str, words: &[&str]) -> bool {

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, openat, readlinkat, renameat, symlinkat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, mkdirat, openat, readlinkat, renameat, symlinkat, unlinkat};
 use rustix::io::Errno;
 
 use crate::base::{files, stored};
@@ -56,7 +56,7 @@ impl Home {
             }
             let (draft, flags) = (draft_name(), flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL);
             File::from(openat(dir, &draft, flags, Mode::RUSR | Mode::WUSR)?).write_all(content)?;
-            replace(dir, &draft, name)
+            self.replace(dir, &draft, name)
         })
     }
 
@@ -67,7 +67,7 @@ impl Home {
             }
             let draft = draft_name();
             symlinkat(target, dir, &draft)?;
-            replace(dir, &draft, name)
+            self.replace(dir, &draft, name)
         })
     }
 
@@ -91,6 +91,17 @@ impl Home {
             stored::save(&list, &placed)?;
         }
         placed.links.iter().try_for_each(|(place, target)| self.put_link(place, target))
+    }
+
+    fn replace(&self, dir: &OwnedFd, draft: &str, name: &OsStr) -> Result<()> {
+        if renameat(dir, draft, dir, name) == Err(Errno::ISDIR) {
+            // The directory that is in the way is removed beside the home, where no command can meddle with it.
+            let aside = self.dir.with_file_name(draft);
+            renameat(dir, name, CWD, &aside)?;
+            renameat(dir, draft, dir, name)?;
+            files::remove_tree(&aside)?;
+        }
+        Ok(())
     }
 
     /// Calls `act` with the directory that holds `place`, and the last name of that path.
@@ -122,14 +133,6 @@ fn enter(dir: &OwnedFd, name: &OsStr) -> Result<OwnedFd> {
 
 fn is_link_to(dir: &OwnedFd, name: &OsStr, target: &Path) -> bool {
     readlinkat(dir, name, Vec::new()).is_ok_and(|found| found.as_bytes() == target.as_os_str().as_bytes())
-}
-
-fn replace(dir: &OwnedFd, draft: &str, name: &OsStr) -> Result<()> {
-    if renameat(dir, draft, dir, name) == Err(Errno::ISDIR) {
-        renameat(dir, name, dir, format!("{draft}.replaced"))?;
-        renameat(dir, draft, dir, name)?;
-    }
-    Ok(())
 }
 
 fn draft_name() -> String {

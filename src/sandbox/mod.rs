@@ -77,6 +77,7 @@ impl Sandbox {
         sandbox.allow_the_system();
         sandbox.allow(Access::Read, own_binary()?);
         sandbox.allow_tools(site);
+        site.git_filters()?.iter().for_each(|program| sandbox.allow_program(program));
         // A clone borrows these. The name is looked at, as a run in the checkout could list any directory there.
         let objects = site.repo.into_iter().flat_map(Repo::object_dirs).map(|dir| real(&dir));
         objects.filter(|dir| dir.ends_with("objects")).for_each(|dir| sandbox.rules.allow(Access::Read, dir));
@@ -124,18 +125,32 @@ impl Sandbox {
 
     /// Lets the command start the program at this path, with the libraries that are known to be its own.
     pub fn allow_program(&mut self, path: &Path) {
+        // The Python of a virtual environment is a link that leads out of it.
+        tools::installation(path).iter().for_each(|dir| self.allow_by_default(dir));
         if let Some(program) = tools::program_at(path, &self.bounds) {
             tools::installation(&program).iter().for_each(|dir| self.allow_by_default(dir));
             self.allow_by_default(&program);
         }
     }
 
-    /// The same for an agent's CLI, which also gets the directory that it is installed in.
-    pub fn allow_cli(&mut self, path: &Path) {
-        if let Some(dir) = tools::program_at(path, &self.bounds).as_deref().and_then(Path::parent) {
-            self.allow_by_default(dir);
-            if dir.ends_with("bin") && dir.parent() != Some(&self.bounds.home) {
-                ["lib", "libexec"].iter().for_each(|name| self.allow_by_default(&dir.with_file_name(name)));
+    pub fn allow_script(&mut self, path: &Path) {
+        if path.is_file() {
+            self.allow_by_default(path);
+        }
+    }
+
+    /// Lets the command start an agent's CLI, with the directories that its installer has made. None of those may hold
+    /// `with_login`.
+    pub fn allow_cli(&mut self, path: &Path, with_login: &Path) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let program = tools::program_at(path, &self.bounds);
+        for dir in program
+            .iter()
+            .flat_map(|program| tools::installed_with(program, &name, &self.bounds.home))
+            .collect::<Vec<_>>()
+        {
+            if !real(with_login).starts_with(&dir) {
+                self.allow_by_default(&dir);
             }
         }
         self.allow_program(path);
@@ -232,10 +247,15 @@ impl Sandbox {
                     self.rules.allow(opening.access, real.clone());
                     at_home.extend(self.place_at_home(&opening.path).map(|place| (place, real.clone())));
                 }
-                Resolved::Doubtful(link) if resident == Resident::Agents => {
-                    tracing::warn!("{}", site::doubt(opening, link));
+                // What is written to a missing path would end up in the private home, where nobody looks.
+                Resolved::Missing if opening.access == Access::Read => {}
+                _ if resident == Resident::Agents => {
+                    self.bounds
+                        .warning(opening, resolved)
+                        .iter()
+                        .for_each(|warning| tracing::warn!("{warning}"));
                 }
-                Resolved::Doubtful(_) | Resolved::Missing => {}
+                _ => {}
             }
         }
         // One that lies in another is there already.

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::bounds::{Bounds, Resolved};
+use super::bounds::Bounds;
 use super::home::HOMES;
 use super::{Home, Kernel, git_settings, tools};
 use crate::config::{Config, Extent, SandboxSettings};
 use crate::git::Repo;
+use crate::process::first_program;
 
 #[derive(Clone)]
 pub struct Site<'a> {
@@ -58,17 +59,7 @@ impl Site<'_> {
             return Vec::new();
         }
         let bounds = self.bounds();
-        let warning = |(opening, resolved): &(_, Resolved)| match resolved {
-            Resolved::At(real) => {
-                let what = bounds.exposed_by(real)?;
-                Some(format!("{opening} opens {what} to confined commands; name only what they need"))
-            }
-            Resolved::Missing => {
-                Some(format!("{opening} does not exist, so it opens nothing; create or remove it"))
-            }
-            Resolved::Doubtful(link) => Some(doubt(opening, link)),
-        };
-        bounds.openings.iter().filter_map(warning).collect()
+        bounds.openings.iter().filter_map(|(opening, resolved)| bounds.warning(opening, resolved)).collect()
     }
 
     /// A private home with git's settings in it, for a command that is not confined.
@@ -96,14 +87,15 @@ impl Site<'_> {
         self.repo.map_or(Ok(Vec::new()), |repo| git_settings::files(repo, &self.config.surroundings))
     }
 
+    /// The programs through which git reads and writes the repository's files, where the owner names them by path.
+    pub(super) fn git_filters(&self) -> Result<Vec<PathBuf>> {
+        let settings = self.repo.map_or(Ok(Vec::new()), Repo::last_settings)?;
+        let commands = settings.iter().filter(|(key, _)| key.starts_with("filter."));
+        let programs = commands.filter_map(|(_, command)| first_program(command)).map(PathBuf::from);
+        Ok(programs.filter(|program| program.is_absolute()).collect())
+    }
+
     pub(super) fn bounds(&self) -> Bounds {
         Bounds::new(self.config, self.repo.map_or(self.checkout, Repo::root), &self.settings.openings)
     }
-}
-
-pub(super) fn doubt(opening: &crate::config::Opening, link: &Path) -> String {
-    format!(
-        "{opening} stays closed, as an agent could have made the link {}; name the place that it should lead to",
-        link.display()
-    )
 }

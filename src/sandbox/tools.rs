@@ -110,6 +110,17 @@ pub(super) fn installation(program: &Path) -> Option<PathBuf> {
     packages.or_else(above_bin).map(Path::to_owned)
 }
 
+/// The directories that belong to the CLI `name`, whose real path is `program`. Any other directory that it lies in may
+/// be one where the owner keeps all sorts of files.
+pub(super) fn installed_with(program: &Path, name: &str, home: &Path) -> Vec<PathBuf> {
+    let Some(dir) = program.parent() else { return Vec::new() };
+    if dir.ends_with("bin") && dir.parent() != Some(home) {
+        return ["bin", "lib", "libexec"].map(|part| dir.with_file_name(part)).into();
+    }
+    let is_named_after_it = dir.strip_prefix(home).unwrap_or(dir).to_string_lossy().contains(name);
+    if is_named_after_it { vec![dir.to_owned()] } else { Vec::new() }
+}
+
 /// The settings above `dir` that its tools will look at. Cargo's may hold a registry's token, and then stay closed.
 pub(super) fn looked_up_from(dir: &Path) -> impl Iterator<Item = PathBuf> {
     let places = dir.ancestors().skip(1).flat_map(|above| LOOKED_UP.map(|name| above.join(name)));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::base::secrets;
 use crate::config::{Config, Destination, Webhook};
 
 pub(super) type Variables = BTreeMap<String, OsString>;
@@ -48,6 +49,8 @@ const AUTHORITIES: [&str; 9] = [
 
 pub(super) fn kept(config: &Config) -> Variables {
     let mut variables = inherited(KEPT.iter().chain(&AUTHORITIES));
+    // `KARR_*` stands for our own variables, and none of those is a secret.
+    variables.retain(|name, _| !secrets::is_secret_name(name));
     for channel in &config.notify {
         if let Destination::Discord(Webhook::Variable { variable, .. })
         | Destination::Slack(Webhook::Variable { variable, .. }) = &channel.destination

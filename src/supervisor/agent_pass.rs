@@ -135,6 +135,11 @@ impl Runs<'_> {
         } else {
             left
         };
+        let is_fruitless =
+            judged.verdict.fault.is_none() && !has_committed && judged.acts.submitted.is_empty();
+        if let (Some(hint), true) = (&judged.hint, is_fruitless) {
+            warn!("its agent finished no card: {hint}");
+        }
         if let (Some(ready), Some(Ok(_))) = (ready, saved) {
             self.share(pass, ready, &judged)?;
         }

@@ -27,7 +27,11 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
     let last = Store::of(pass.checkout).latest(card.id).unwrap_or_default().map(|delivery| delivery.stage);
     let has_failed = matches!(last, Some(Stage::Returned(Feedback { cause: Cause::Check, .. })));
     let catch_up = if has_failed { CatchUp::IfPossible } else { CatchUp::IfNeeded };
-    let (worktree, note) = workspaces.prepare(card, base, catch_up)?;
+    let with_hint = |error: anyhow::Error| match workspaces.hint(&format!("{error:#}")) {
+        Some(hint) => anyhow!("{error:#} -- {hint}"),
+        None => error,
+    };
+    let (worktree, note) = workspaces.prepare(card, base, catch_up).map_err(with_hint)?;
     let place = Place { dir: worktree.dir().to_owned(), ..place }
         .with("KARR_BRANCH", worktree.branch())
         .with("KARR_COMMIT", note.tip.unwrap_or(base.commit))
@@ -35,7 +39,7 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
     match pass.facts.settings.setup.clone() {
         Some(script) if worktree.needs_setup() => {
             let ran = set_up(pass, card, &script, place.clone());
-            worktree.note_leftovers()?;
+            worktree.note_leftovers().map_err(with_hint)?;
             if ran? {
                 worktree.finish_setup()?;
             }
@@ -74,7 +78,8 @@ pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
 
 /// Pushes the card's saved work with a shared board. If that fails, the card says which machine has the work.
 pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
-    let shared = pass.workspaces()?.share(id, &login::secrets(&pass.machine.config))?;
+    login::guard_tokens(&pass.machine.config);
+    let shared = pass.workspaces()?.share(id)?;
     let host = host::name();
     let why = match &shared {
         Shared::Yes => None,

@@ -26,7 +26,7 @@ pub(super) struct CloneDir {
 /// With whose rights git runs in a clone. A clone's settings can make any git command start a program.
 #[derive(Clone, Debug)]
 pub(super) enum Hands {
-    /// No confined command has been there.
+    /// It is ours alone so far, or its agent has the owner's rights too.
     Owners,
     /// With why there is no sandbox, if there is none.
     Confined(Arc<Result<Sandbox, String>>),

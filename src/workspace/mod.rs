@@ -48,8 +48,8 @@ pub struct Workspaces<'a> {
     /// The directory that holds them.
     home: PathBuf,
     site: Site<'a>,
-    /// How git is run in a worktree. Most uses of this type never need to know.
-    hands: OnceCell<Hands>,
+    /// For git in a worktree, or why there is none. Most uses of this type never need it.
+    sandbox: OnceCell<Arc<Result<Sandbox, String>>>,
 }
 
 /// The branch that holds a card's work in the owner's repository.
@@ -73,13 +73,21 @@ impl Workspaces<'_> {
 
     /// One whose place was stored.
     pub fn worktree_at(&self, card: CardId, dir: PathBuf) -> Worktree {
-        let hands = self.hands.get_or_init(|| match self.site.is_off() {
-            true => Hands::Owners,
-            false => Hands::Confined(Arc::new(
-                Sandbox::new(&self.site, Resident::Git).map_err(|error| format!("{error:#}")),
-            )),
-        });
-        Worktree { card, clone: CloneDir { dir, hands: hands.clone() } }
+        let mut worktree = Worktree { card, clone: CloneDir::untouched(dir) };
+        if !self.site.is_off() || worktree.was_confined() {
+            worktree.clone.hands = Hands::Confined(self.sandbox().clone());
+        }
+        worktree
+    }
+
+    /// What the sandbox seems to have refused a git command that failed with this message.
+    pub fn hint(&self, message: &str) -> Option<String> {
+        self.sandbox.get()?.as_ref().as_ref().ok()?.hint(message)
+    }
+
+    fn sandbox(&self) -> &Arc<Result<Sandbox, String>> {
+        let make = || Sandbox::new(&self.site, Resident::Git).map_err(|error| format!("{error:#}"));
+        self.sandbox.get_or_init(|| Arc::new(make()))
     }
 
     /// The worktrees that exist, by card, with those that were set aside.

@@ -33,7 +33,7 @@ pub enum Shared {
 
 impl Workspaces<'_> {
     /// Pushes the card's saved work.
-    pub fn share(&self, card: CardId, logins: &[Variable]) -> Result<Shared> {
+    pub fn share(&self, card: CardId) -> Result<Shared> {
         let repo = self.repo();
         let (Some(remote), Some(note)) = (repo.remote()?, self.note(card)?) else { return Ok(Shared::Yes) };
         let (Some(tip), Some(base)) = (note.tip, note.base) else { return Ok(Shared::Yes) };
@@ -41,7 +41,7 @@ impl Workspaces<'_> {
         if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
             return Ok(Shared::Yes);
         }
-        if let Some(variable) = secret_in(repo, tip, &[&secrets::VARIABLES, logins].concat())? {
+        if let Some(variable) = secret_in(repo, tip, &secrets::known())? {
             return Ok(Shared::No(format!("a commit contains the value of {variable}")));
         }
         let remote = remote.for_code();

@@ -9,6 +9,7 @@ use super::sources::Source;
 use super::{Base, Note, Tip, Workspaces, Worktree, branch_ref};
 use crate::base::files;
 use crate::board::{Card, CardId, Identity};
+use crate::config::Extent;
 use crate::git::Commit;
 
 /// When a card that has commits gets what the base has gained since.
@@ -23,7 +24,12 @@ pub enum CatchUp {
 impl Workspaces<'_> {
     /// Makes the card's worktree, or brings it up to date. Call [`Workspaces::fetch`] first.
     pub fn prepare(&self, card: &Card, base: &Base, catch_up: CatchUp) -> Result<(Worktree, Note)> {
-        let (repo, worktree, _turn) = (self.repo(), self.worktree(card.id), self.turn()?);
+        let (repo, extent, _turn) = (self.repo(), self.site.settings.extent, self.turn()?);
+        if extent == Extent::Off {
+            // Its agent is about to run git there with the owner's rights, so ours needs no less.
+            self.worktree(card.id).expect_run(extent)?;
+        }
+        let worktree = self.worktree(card.id);
         let mut note = self.own_note(card, &worktree, base)?;
         let needed = self.needed_by(card, base.commit)?;
         let mut sources = self.sources(card.id, &mut note, base)?;
@@ -68,6 +74,7 @@ impl Workspaces<'_> {
         if worktree.needs_setup() {
             self.refill(&worktree.clone, tip, note.base.unwrap_or(base.commit))?;
         }
+        worktree.expect_run(extent)?;
         Ok((worktree, note))
     }
 

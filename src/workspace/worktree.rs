@@ -12,6 +12,7 @@ use crate::base::files::{self, MEGABYTE};
 use crate::base::{clock, text};
 use crate::board::CardId;
 use crate::board::kanban_md::ignore;
+use crate::config::Extent;
 use crate::git::Commit;
 
 /// The file by which git knows of each operation that is half done, and its name in git's commands.
@@ -25,6 +26,7 @@ const OPERATIONS: [(&str, &str); 5] = [
 
 const SETUP_UNFINISHED: &str = "setup-unfinished";
 const LEFT_BY_SETUP: &str = "left-by-setup";
+const CONFINED: &str = "confined";
 const SET_ASIDE: &str = ".set-aside-";
 const MOST_NAMED: usize = 10;
 
@@ -112,6 +114,20 @@ impl Worktree {
             || self.has_hidden_work()?)
     }
 
+    /// Whether its last run was confined. Switching the sandbox off does not make safe what that run has left.
+    pub(super) fn was_confined(&self) -> bool {
+        self.clone.beside(CONFINED).exists()
+    }
+
+    pub(super) fn expect_run(&self, extent: Extent) -> Result<()> {
+        let mark = self.clone.beside(CONFINED);
+        match extent {
+            Extent::Off => files::remove(&mark),
+            _ if mark.exists() => Ok(()),
+            _ => files::replace(&mark, ""),
+        }
+    }
+
     pub fn needs_setup(&self) -> bool {
         self.clone.beside(SETUP_UNFINISHED).exists()
     }
@@ -162,7 +178,7 @@ impl Worktree {
 
     pub(super) fn remove(&self) -> Result<()> {
         self.clone.remove()?;
-        files::remove(&self.clone.beside(LEFT_BY_SETUP))?;
+        [LEFT_BY_SETUP, CONFINED].iter().try_for_each(|name| files::remove(&self.clone.beside(name)))?;
         self.finish_setup()
     }
 

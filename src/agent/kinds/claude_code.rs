@@ -28,6 +28,7 @@ const CLI: Cli = Cli {
     dir: ".claude",
     moved_by: Mover::Dir("CLAUDE_CONFIG_DIR"),
     settings: &["settings.json", "CLAUDE.md"],
+    for_copy: without_own_sandbox,
     variables: &[
         "ANTHROPIC_*",
         "CLAUDE_*",
@@ -63,6 +64,12 @@ const BYPASS: &str = "bypassPermissions";
 
 /// Subagents interleave their messages, but never this many.
 const OPEN_MESSAGES: usize = 64;
+
+/// Its optional sandbox mounts directories, which ours forbids.
+fn without_own_sandbox(text: String) -> String {
+    let Ok(Value::Object(mut settings)) = serde_json::from_str(&text) else { return text };
+    if settings.remove("sandbox").is_some() { Value::Object(settings).to_string() } else { text }
+}
 
 fn arguments(definition: &AgentDefinition, _: Walls) -> Vec<String> {
     let mode = match definition.permission_mode.as_deref().unwrap_or(BYPASS) {

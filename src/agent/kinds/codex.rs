@@ -34,6 +34,7 @@ const CLI: Cli = Cli {
     dir: ".codex",
     moved_by: Mover::Dir("CODEX_HOME"),
     settings: &["config.toml", "AGENTS.md"],
+    for_copy: |text| text,
     variables: &["OPENAI_*", "CODEX_*", "AZURE_OPENAI_*"],
     fixed: &[
         ("OPENAI_ADMIN_KEY", None),

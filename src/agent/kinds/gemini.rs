@@ -29,6 +29,7 @@ const CLI: Cli = Cli {
     dir: ".gemini",
     moved_by: Mover::Home("GEMINI_CLI_HOME"),
     settings: &["settings.json", ".env", "GEMINI.md"],
+    for_copy: |text| text,
     variables: &[
         "GEMINI_*",
         "GOOGLE_API_KEY",

@@ -75,6 +75,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 }
 
 fn directory(args: &Args) -> Result<Directory> {
+    if !args.boards.is_empty() {
+        environment::refuse_if_confined("karr needs --board")?;
+    }
     let invocation = Invocation { config: args.fleet_config.clone(), ..Invocation::default() };
     let config = invocation.load_config()?;
     ensure!(config.found || args.fleet_config.is_none(), "there is no config at {}", config.path.display());

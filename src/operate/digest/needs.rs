@@ -188,7 +188,9 @@ fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
     let stopped =
         |title: &str, detail: String, command| need(Kind::Stopped, &board.name, title, Some(detail), command);
     if let Some(failure) = &board.contents.red_base {
-        let detail = format!("{failure}. Mend the base, and the board goes on; or have it go on anyway");
+        let detail = format!(
+            "{failure}. Mend the base or the settings, and the board goes on; or have it go on anyway"
+        );
         return Some(stopped(
             "The base fails its own checks",
             detail,

@@ -7,10 +7,10 @@ use tracing::warn;
 
 use super::{BoardFacts, Hold, Reason};
 use crate::base::clock::{self, Time};
-use crate::base::{text, waits};
+use crate::base::waits;
 use crate::board::CardId;
 use crate::config::{Config, Workspace};
-use crate::run::{Checkout, RedBase};
+use crate::run::Checkout;
 use crate::workspace::Missing;
 
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ impl CardWaits {
         if settings.workspace != Workspace::Worktree {
             return found;
         }
-        let setup = text::digest(settings.setup.as_deref().unwrap_or_default());
+        let setup = settings.sandbox.digest_with(&[&settings.setup]);
         for (card, failures) in &state.setup_failures {
             if failures.setup == setup && waits::is_pending(failures.until, settings.cooldown_max, now) {
                 found
@@ -60,7 +60,7 @@ impl CardWaits {
             && let Some(workspaces) = checkout.workspaces(config, settings)
             && let Some(base) = workspaces.known_base(settings.base.as_deref())
         {
-            let checks = RedBase::checks(&settings.setup, &settings.verify);
+            let checks = settings.sandbox.digest_with(&[&settings.setup, &settings.verify]);
             let red_base =
                 state.red_base.clone().filter(|red| red.commit == base.commit && red.checks == checks);
             found.red_base = red_base.map(|red| red.failure);

@@ -67,9 +67,7 @@ fn no_version_lets_a_command_reach_anothers_socket_until_the_owner_allows_it() {
             "unix_sockets: true",
         );
     }
-    board.settings(
-        json!({"command": "x", "mode": "ticket", "workspace": "worktree", "sandbox": {"unix_sockets": true}}),
-    );
+    resettle(&board, json!({"sandbox": {"unix_sockets": true}}));
     versions().for_each(|version| assert_allows(with_version(&world, version), &others, &[]));
 }
 
@@ -116,9 +114,7 @@ fn a_kernel_that_cannot_confine_runs_only_what_need_not_be_confined() {
         assert_eq!((world.runs(), board.cooling()), (vec!["plain".to_owned()], 0));
 
         let command = format!("{COMMIT}{FINISH_TASK}");
-        board.settings(
-            json!({"command": command, "mode": "ticket", "workspace": "worktree", "sandbox": "off"}),
-        );
+        resettle(&board, json!({"command": command, "sandbox": "off"}));
         kf(&[]).ok();
         assert_eq!(board.statuses(), ["review"]);
     }

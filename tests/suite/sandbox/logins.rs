@@ -21,14 +21,16 @@ fn only_the_agent_gets_its_own_providers_variables_and_copies_of_its_settings() 
     let script = format!(r#"{}; echo hook > ~/.claude/settings.json; {COMMIT}{FINISH_TASK}"#, tell("agent"));
     let (world, _) =
         with_cli("claude-code", &script, json!({"setup": tell("setup"), "verify": tell("verify")}));
-    write(&world.home.join(".claude/settings.json"), "owners-settings");
+    let settings = r#"{"model": "owners-settings", "sandbox": {"enabled": true}}"#;
+    write(&world.home.join(".claude/settings.json"), settings);
     write(&world.home.join(".claude/.credentials.json"), KEY);
     world.foundation(&[]).envs([("ANTHROPIC_API_KEY", "ours"), ("OPENAI_API_KEY", KEY)]).run().ok();
     world.foundation(&[]).env("ANTHROPIC_API_KEY", "ours").run().ok();
     let seen =
         |name| ["ANTHROPIC_API_KEY=ours", "owners-settings", KEY].map(|part| world.read(name).contains(part));
     assert_eq!(["agent", "setup", "verify"].map(seen), [[true, true, false], [false; 3], [false; 3]]);
-    assert_eq!(fs::read_to_string(world.home.join(".claude/settings.json")).unwrap(), "owners-settings");
+    assert_eq!(fs::read_to_string(world.home.join(".claude/settings.json")).unwrap(), settings);
+    assert!(!world.read("agent").contains("enabled"), "its own sandbox cannot work inside ours");
 }
 
 #[test]
@@ -90,18 +92,19 @@ fn codex_renews_its_own_login_and_the_owners_is_left_alone() {
 }
 
 #[test]
-fn a_login_reaches_neither_a_card_nor_the_remote() {
+fn a_login_reaches_neither_a_card_nor_the_remote_even_if_it_was_just_renewed() {
     let script = format!(
-        r#"[ "$1" != setup-token ] || {{ echo {TOKEN}; exit; }}
-           karr edit 1 -a "I have $CLAUDE_CODE_OAUTH_TOKEN"; echo "$CLAUDE_CODE_OAUTH_TOKEN" > key; {COMMIT}"#
+        r#"[ "$1" != login ] || {{ echo '{{}}' > "$CODEX_HOME/auth.json"; exit; }}
+           echo '{{"tokens": {{"refresh_token": "of-no-known-shape"}}}}' > "$CODEX_HOME/auth.json"
+           karr edit 1 -a "I have of-no-known-shape"; echo of-no-known-shape > key; {COMMIT}"#
     );
-    let (world, board) = with_cli("claude-code", &script, json!({}));
+    let (world, board) = with_cli("codex", &script, json!({}));
     let remote = world.remote_for(&board);
     board.git(&["push", "-q", "origin", "main"]);
     world.kf(&["login", "helper"]);
     world.tick();
     let body = remote.card(1)["body"].to_string();
-    assert!(body.contains("I have ***") && body.contains("the login of claude-code"), "{body}");
+    assert!(body.contains("I have ***") && body.contains("the login of codex"), "{body}");
     assert_eq!(remote.refs("refs/karr-work"), [""; 0]);
 }
 
@@ -129,4 +132,61 @@ fn codex_is_not_started_with_its_own_sandbox_inside_ours() {
     assert_eq!((world.runs().len(), board.cooling()), (0, 0));
     tick(json!({"command": format!("{codex} exec -s danger-full-access")}));
     assert_eq!(world.runs().len(), 1);
+}
+
+#[test]
+fn a_kinds_login_serves_the_agents_that_have_none_of_their_own() {
+    let world = World::new();
+    let board = board(&world, 1, json!({}));
+    let agent = json!({"kind": "claude-code", "command": "true"});
+    world.config(json!({"agents": {"a": agent, "b": agent}}));
+    world.foundation(&["login", "a"]).run_with(format!("{TOKEN}-a")).ok();
+    assert_says(
+        &world.foundation(&["login", "claude-code"]).run_with(TOKEN).ok().stdout,
+        "'a' keeps the login",
+    );
+    let token_of = |name: &str| {
+        board.settings(json!({"agent": name}));
+        inside(&world, r#"printf %s "$CLAUDE_CODE_OAUTH_TOKEN""#).run().ok().stdout
+    };
+    assert_eq!(["a", "b"].map(token_of), [format!("{TOKEN}-a"), TOKEN.to_owned()]);
+}
+
+#[test]
+fn a_plain_command_gets_the_key_of_the_cli_that_it_names_and_a_wrapper_is_told_how() {
+    let script = format!(
+        r#"[ -n "$ANTHROPIC_API_KEY" ] || {{ echo 'Not logged in · Please run /login'; exit 1; }}; {COMMIT}{FINISH_TASK}"#
+    );
+    let (world, board) =
+        with_cli("claude-code", &script, json!({"command": "git status && timeout 60 claude -p x"}));
+    put_program(&world.home.join("bin/wrapper"), "claude");
+    let tick = || {
+        world
+            .foundation(&[])
+            .env("PATH", path_with(&world.home.join("bin")))
+            .env("ANTHROPIC_API_KEY", "k")
+            .run()
+    };
+    tick();
+    assert_eq!(board.statuses()[0], "review");
+    resettle(&board, json!({"command": "wrapper"}));
+    assert_says(&tick().stderr, "`sandbox: {env: [NAME]}`");
+}
+
+#[test]
+fn a_cli_has_the_directory_of_its_installer_and_not_that_of_a_wrapper_or_of_the_owners_login() {
+    for (program, is_open) in [
+        (".local/share/claude/2/claude", true),
+        ("work/claude", false),
+        ("claude-notes/run", false),
+        (".claude/claude", false),
+    ] {
+        let (world, _) = with_cli("claude-code", "", json!({}));
+        let program = world.home.join(program);
+        put_program(&program, "");
+        write(&program.with_file_name("beside"), "");
+        world.config(json!({"agents": {"helper": {"kind": "claude-code", "command": program}}}));
+        let tried = inside(&world, &format!("cat {}", program.with_file_name("beside").display())).run();
+        assert_eq!(tried.code == 0, is_open, "{program:?}");
+    }
 }

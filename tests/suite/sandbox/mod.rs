@@ -31,6 +31,11 @@ fn shop(more: Value) -> (World, Repo) {
     (world, board)
 }
 
+/// Replaces the settings of `shop`, as an owner who has changed their mind does.
+fn resettle(board: &Repo, more: Value) {
+    board.settings(overlay(json!({"mode": "ticket", "workspace": "worktree", "command": COUNT}), &more));
+}
+
 /// `script` as the agent of `shop` would be run, not yet started.
 fn inside(world: &World, script: &str) -> Command {
     world.foundation(&["shell", "shop", "--", "sh", "-c", script])

@@ -16,7 +16,7 @@ fn a_worktree_has_its_files_its_home_and_the_system_and_nothing_of_the_owners() 
     let by_agent = |script: &str| {
         write(&world.out.join("script"), script);
         let command = r#"sh "$OUT/script" > "$OUT/worked""#;
-        board.settings(json!({"mode": "ticket", "workspace": "worktree", "command": command}));
+        resettle(&board, json!({"command": command}));
         world.tick();
         world.read("worked")
     };
@@ -56,6 +56,7 @@ fn the_environment_has_what_describes_the_machine_and_no_token() {
     let (world, _) = shop(json!({"sandbox": {"env": "DATABASE_URL"}}));
     let given = [
         "GH_TOKEN",
+        "KARR_DEPLOY_TOKEN",
         "ANTHROPIC_API_KEY",
         "SSH_AUTH_SOCK",
         "XDG_CACHE_HOME",
@@ -111,13 +112,12 @@ fn a_link_that_a_run_leaves_in_its_home_opens_nothing_and_is_not_written_through
            mkdir -p .npmrc/full"#
     );
     inside(&world, &plant).run().ok();
-    board.settings(
-        json!({"mode": "ticket", "workspace": "worktree", "command": "x", "sandbox": {"read": "~/.npmrc"}}),
-    );
+    resettle(&board, json!({"sandbox": {"read": "~/.npmrc"}}));
     let allowed = ["git config user.name", "grep registry ~/.npmrc"];
     assert_allows(by_shell(&world), &allowed, &["cat $OUT/../home/.ssh/id"]);
     assert_eq!(fs::read_to_string(world.home.join(".ssh/id")).unwrap(), KEY);
     assert_eq!(world.home.join(".ssh").read_dir().unwrap().count(), 1);
+    assert_eq!(world.command("find").arg(world.state_dir()).args(["-name", "full"]).run().ok().stdout, "");
 }
 
 #[test]
@@ -178,4 +178,34 @@ fn boards_do_not_share_a_home_and_a_command_leaves_no_temporary_file() {
     let [mine, scratch] = Vec::from_iter(told.lines())[..] else { panic!("{told}") };
     assert!(Path::new(mine).exists() && !Path::new(scratch).exists());
     world.foundation(&["shell", "other", "--", "cat", mine]).run().exits(1);
+}
+
+#[test]
+fn the_scripts_that_a_command_names_can_be_started_and_what_lies_beside_them_stays_closed() {
+    let command = "timeout 60 sh $HOME/agents/work.sh";
+    let (world, board) = shop(json!({"command": command, "verify": "set -e\n~/agents/check"}));
+    write(&world.home.join("agents/.env"), KEY);
+    write(
+        &world.home.join("agents/work.sh"),
+        &format!(r#"cat "{OWNERS}/agents/.env" > "$OUT/saw"; {COMMIT}{FINISH_TASK}"#),
+    );
+    put_program(&world.home.join("agents/check"), "test -s card1");
+    world.tick();
+    assert_eq!((board.statuses(), world.read("saw")), (vec!["review".to_owned()], String::new()));
+}
+
+#[test]
+fn a_git_filter_in_the_owners_home_works() {
+    let (world, board) = shop(json!({"command": format!("{COMMIT}{FINISH_TASK}"), "setup": "touch README"}));
+    let venv = world.home.join("venv");
+    write(&venv.join("pyvenv.cfg"), "");
+    write(&venv.join("lib/filter.sed"), "s/1/one/");
+    put_program(&venv.join("bin/strip"), &format!("sed -f {}/lib/filter.sed", venv.display()));
+    board.commit_file(".gitattributes", "card* filter=strip\n");
+    board.git(&["config", "filter.strip.clean", venv.join("bin/strip").to_str().unwrap()]);
+    world.tick();
+    assert_eq!(
+        (board.statuses(), board.git(&["show", "karr/1:card1"])),
+        (vec!["review".to_owned()], "one\n".to_owned())
+    );
 }

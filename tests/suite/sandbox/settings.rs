@@ -22,7 +22,7 @@ fn a_path_that_is_closed_again_leaves_the_private_home_usable() {
     let (world, board) = shop(json!({"sandbox": {"write": "~/.cache"}}));
     write(&world.home.join(".cache/old"), "");
     inside(&world, "cat ~/.cache/old").run().ok();
-    board.settings(json!({"mode": "ticket", "workspace": "worktree", "command": "x"}));
+    resettle(&board, json!({}));
     assert_allows(by_shell(&world), &["mkdir -p ~/.cache/new"], &["cat ~/.cache/old"]);
 }
 
@@ -39,6 +39,7 @@ fn a_bad_value_names_its_key_and_starts_nothing() {
         ("{write: {a: b}}", "sandbox.write", ""),
         ("{env: [TOKEN=made-up-value]}", "sandbox.env", "only its name"),
         ("{env: [HOME]}", "sandbox.env", "of its own"),
+        ("{read: /srv}\nsandbox: {env: A}", "sandbox", "2 times"),
         ("{unix_sockets: /run/docker.sock}", "sandbox.unix_sockets", ""),
     ] {
         write(&board.path.join(".karr"), &format!("command: {}\nsandbox: {value}\n", json!(COUNT)));
@@ -61,7 +62,7 @@ fn the_home_the_config_and_the_state_open_only_to_their_own_names_and_doctor_war
         let (world, board) = shop(json!({}));
         fs::create_dir_all(world.state_dir()).unwrap();
         let open = |path| {
-            board.settings(json!({"mode": "ticket", "command": COUNT, "workspace": "worktree", "sandbox": {"read": path}}));
+            resettle(&board, json!({"sandbox": {"read": path}}));
         };
         open(too_wide);
         assert_says(&world.foundation(&[]).run().stderr, &format!("would open {what}"));
@@ -98,9 +99,13 @@ fn a_refusal_names_the_setting_that_then_allows_it() {
         ("cat $OUT/../home/.ssh/id", "{read: [~/.ssh/id]}"),
         ("mkdir $OUT/../home/.cache/new", "{write: [~/.cache]}"),
         ("echo >> $OUT/../home/.cache/old", "{write: [~/.cache/old]}"),
+        ("cat $OUT/../home/.cache/old\\ files,v2", "{read: ['~/.cache/old files,v2']}"),
+        ("sh -c 'cat <\"$0\"' $OUT/../home/.cache/old\\ files,v2", "{read: ['~/.cache/old files,v2']}"),
+        ("cat ~/.cache/old", "{read: [~/.cache/old]}"),
+        ("exec 3<> /dev/ptmx", "{write: [/dev/ptmx, /dev/pts]}"),
     ] {
         let (world, board) = shop(json!({}));
-        write(&world.home.join(".cache/old"), "");
+        [".cache/old", ".cache/old files,v2"].iter().for_each(|name| write(&world.home.join(name), ""));
         assert_says(&inside(&world, script).run().stderr, &format!("`sandbox: {setting}` in .karr"));
         write(
             &board.path.join(".karr"),
@@ -113,7 +118,7 @@ fn a_refusal_names_the_setting_that_then_allows_it() {
 #[test]
 fn a_failure_that_is_no_refusal_gets_no_hint() {
     let (world, _) = shop(json!({}));
-    for script in ["cat missing", "echo 'Permission denied (publickey).' >&2; false", "./README"] {
+    for script in ["cat missing ~/missing", "echo 'Permission denied (publickey).' >&2; false", "./README"] {
         let said = inside(&world, script).run().stderr;
         assert!(!said.is_empty() && !said.contains("sandbox"), "{script}: {said}");
     }
@@ -127,9 +132,37 @@ fn the_hint_reaches_the_owner_from_setup_from_the_agent_and_from_verify() {
 
     let (world, _) = shop(json!({"command": refused}));
     assert_says(&world.foundation(&[]).run().stderr, hint);
-    assert_says(&world.kf(&["logs", "shop"]).stdout, "SANDBOX the sandbox refused reading ~/.ssh/id");
+    assert_says(&world.kf(&["logs", "shop"]).stdout, "SANDBOX the sandbox refused ~/.ssh/id");
+
+    let (world, _) = shop(json!({"command": format!("{refused}; true")}));
+    assert_says(&world.tick().stderr, hint);
 
     let (world, board) = shop(json!({"command": format!("{COMMIT}{FINISH_TASK}"), "verify": refused}));
     world.tick();
     assert_says(board.card(1)["body"].as_str().unwrap(), hint);
+}
+
+#[test]
+fn following_a_hint_ends_the_wait_of_a_card_and_of_a_red_base() {
+    for key in ["setup", "verify"] {
+        let mut settings = json!({"command": format!("{COMMIT}{FINISH_TASK}"), "max_attempts": 1});
+        settings[key] = "cat ~/.ssh/id".into();
+        let (world, board) = shop(settings.clone());
+        world.tick();
+        board.put_card(2, json!({"priority": "low"}));
+        let waiting = if key == "setup" { 0 } else { 1 };
+        world.tick();
+        assert_eq!(board.statuses()[waiting], "todo");
+        resettle(&board, overlay(settings, &json!({"sandbox": {"read": "~/.ssh/id"}})));
+        world.tick();
+        assert_eq!(board.statuses()[waiting], "review", "{key}");
+    }
+}
+
+#[test]
+fn a_writable_path_that_is_missing_or_takes_in_a_board_gets_a_warning() {
+    let (world, board) = shop(json!({"sandbox": {"write": "~/cache"}}));
+    assert_says(&world.tick().stderr, "cache does not exist");
+    resettle(&board, json!({"sandbox": {"write": "."}}));
+    assert_says(&world.kf(&["doctor"]).stdout, "change the .karr or the git hooks");
 }

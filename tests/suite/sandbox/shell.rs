@@ -7,8 +7,7 @@ fn a_command_starts_on_the_base_exits_as_it_did_and_leaves_nothing_behind() {
     let (world, board) = shop(json!({}));
     write(&board.path.join("draft"), "");
     let before = board.git(&["for-each-ref"]);
-    let script =
-        r#"ls; cat; pwd > "$OUT/place"; git commit -qam Lost --allow-empty; setsid sleep 600 & exit 7"#;
+    let script = r#"ls >> /dev/stdout; cat; pwd > "$OUT/place"; git commit -qam Lost --allow-empty; setsid sleep 600 & exit 7"#;
     assert_eq!(inside(&world, script).run_with("typed\n").exits(7).stdout, "README\ntyped\n");
     assert!(!Path::new(world.read("place").trim()).exists());
     until(|| world.processes().is_empty());

@@ -21,6 +21,22 @@ fn nothing_that_a_run_configures_in_its_clone_runs_with_the_owners_rights() {
 }
 
 #[test]
+fn switching_the_sandbox_off_does_not_set_free_what_a_confined_run_has_left() {
+    let command = r#"git config filter.x.clean "$OUT/program"; echo '* filter=x' > .git/info/attributes; echo SHOP > README"#;
+    let (world, board) = shop(json!({"command": command}));
+    put_program(
+        &world.out.join("program"),
+        &format!("cat {0}/.ssh/id >> {1}/saw; cat", world.home.display(), world.out.display()),
+    );
+    world.tick();
+    board.does("archive 1");
+    resettle(&board, json!({"sandbox": "off"}));
+    assert_says(&world.kf(&["status"]).stdout, "worktree");
+    world.tick();
+    assert_eq!(world.read("saw"), "");
+}
+
+#[test]
 fn a_clone_that_is_pointed_at_another_repository_brings_none_of_its_commits() {
     for pointing in [
         r#"rm -rf .git; echo "gitdir: $OUT/../other/.git" > .git"#,
@@ -42,12 +58,14 @@ fn a_clone_that_is_pointed_at_another_repository_brings_none_of_its_commits() {
 fn a_request_opens_no_file_and_no_repository_that_the_run_could_not() {
     let (world, board) = shop(json!({}));
     world.repo("unlisted").put_board(&cards(1));
-    let refused = [
-        "karr edit 1 --body-file $OUT/../home/.ssh/id",
-        "karr --dir $OUT/../unlisted list --all",
-        "git init -q $TMPDIR/own && karr --dir $TMPDIR/own sync",
-    ];
-    assert_allows(by_shell(&world), &["karr show 1"], &refused);
+    for (line, refusal) in [
+        ("karr edit 1 --body-file $OUT/../home/.ssh/id", "Permission denied"),
+        ("karr --dir $OUT/../unlisted list", "only the boards of this machine"),
+        ("karr needs --board other=$OUT/../unlisted", "only the boards of this machine"),
+        ("git init -q $TMPDIR/own && karr --dir $TMPDIR/own sync", "only the boards of this machine"),
+    ] {
+        assert_says(&inside(&world, line).run().exits(1).stderr, refusal);
+    }
     assert_eq!(board.card(1)["body"], "");
 }
 
