@@ -1,6 +1,6 @@
-//! What a confined command gets beyond the board's sandbox: its programs, and for an agent, what its CLI needs.
+//! What a confined agent gets beyond the board's sandbox, because its CLI needs it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -11,20 +11,6 @@ use crate::config::{Access, Config};
 use crate::process::{Started, started_by};
 use crate::sandbox::{Home, Sandbox};
 
-/// Lets a command in `dir` start a file that the owner has named in it.
-pub(super) fn admit_file(sandbox: &mut Sandbox, file: &Started, dir: &Path, config: &Config) -> Result<()> {
-    let (Started::Program(name) | Started::Script(name)) = file;
-    let Some(path) = locate(name, dir, config) else { return Ok(()) };
-    match file {
-        Started::Program(_) => sandbox.allow_program(&path),
-        Started::Script(_) => sandbox.allow_script(&path),
-    }
-    if name.starts_with("~/") {
-        sandbox.show_at_home(&path)?;
-    }
-    Ok(())
-}
-
 /// Gives the agent's CLI its files, its provider's variables, copies of the owner's settings, and its login.
 pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, config: &Config) -> Result<()> {
     let Some(account) = agent.account() else { return Ok(()) };
@@ -34,8 +20,8 @@ pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, conf
         Started::Program(name) if Path::new(&name).ends_with(cli.program) => Some(name),
         _ => None,
     });
-    for path in named.chain([cli.program.to_owned()]).filter_map(|name| locate(&name, dir, config)) {
-        sandbox.allow_cli(&path, &cli.owners_dir(around));
+    for name in named.chain([cli.program.to_owned()]) {
+        sandbox.allow_cli(&name, dir, &cli.owners_dir(around));
     }
     sandbox.pass_on(cli.variables);
     sandbox.pass_on(&cli.key_variables(around));
@@ -86,14 +72,4 @@ fn hand_over_login(sandbox: &mut Sandbox, own: &Home, account: Account, config: 
         (Handover::Link | Handover::Copy { .. }, None) => own.put_file(&place, None)?,
     }
     Ok(())
-}
-
-/// The file that a shell in `dir` would start under this name.
-fn locate(name: &str, dir: &Path, config: &Config) -> Option<PathBuf> {
-    let around = &config.surroundings;
-    match name.strip_prefix("~/") {
-        Some(rest) => Some(around.home.join(rest)),
-        None if name.contains('/') => Some(dir.join(name)),
-        None => which::which_in(name, (around.variable)("PATH"), dir).ok(),
-    }
 }

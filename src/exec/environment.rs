@@ -93,7 +93,7 @@ impl Start<'_> {
                     .map(|agent| confined::admit_agent(&mut inside, agent, &place.dir, config))
                     .transpose()?;
                 for file in &started {
-                    confined::admit_file(&mut inside, file, &place.dir, config)?;
+                    inside.allow_started(file, &place.dir)?;
                 }
                 process = inside.command(executable)?;
                 sandbox = Some(inside);

@@ -52,7 +52,11 @@ pub fn started_by_words(words: &[String]) -> Vec<Started> {
     let mut started = vec![Started::Program(with_tilde(program))];
     let options = Vec::from_iter(words.clone().take_while(|word| word.starts_with('-')));
     let interpreter = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match words.nth(options.len()) {
+    let last_option = options.last().map_or("", |option| option.as_str());
+    // The word after `-o`, as in `bash -euo pipefail`, is its value.
+    match words.nth(options.len() + usize::from(is_shell(program) && last_option.ends_with('o'))) {
+        // This may be a value too, such as a file of secrets.
+        _ if last_option.starts_with("--") && !last_option.contains('=') => {}
         Some(text) if is_shell(program) && options.iter().any(|option| option.ends_with('c')) => {
             started.extend(started_by(text));
         }
@@ -104,6 +108,7 @@ mod tests {
                 "set,~/my tool,./b,c,fi",
             ),
             ("sh -e ~/check.sh ~/data && python3.12 -u x.py", "sh,<~/check.sh>,python3.12,<x.py>"),
+            ("bash -euo pipefail ~/a; node --env-file ~/.env b.js", "bash,<~/a>,node"),
             ("bash -lc 'cd x; ~/go' name", "bash,cd,~/go"),
             ("timeout 5 cat ~/.ssh/id; sh < ~/.ssh/id; aider --model codex", "cat,sh,aider"),
         ] {

@@ -6,7 +6,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 use tracing::{info, warn};
@@ -160,23 +160,24 @@ impl<'a> Trust<'a> {
         passes.filter(|pass| !record::is_alive(self.checkout, pass)).for_each(|pass| self.end_watch(&pass));
     }
 
-    /// Under `scan`, a seal that is older than the directory is that of an earlier board in this place.
+    /// Under `scan`, the seal of another directory that was in this place does not count.
     fn stored(&self) -> Result<Option<String>> {
-        let is_outdated = || {
-            let made = self.checkout.path.metadata().ok()?.created().ok()?;
-            Some(self.path.metadata().ok()?.modified().ok()? < made && made <= SystemTime::now())
-        };
-        if self.checkout.reach == Reach::Scanned && is_outdated() == Some(true) {
-            Ok(None)
-        } else {
-            read(&self.path)
-        }
+        let Some(text) = read(&self.path)? else { return Ok(None) };
+        let (seal, birth) = text.split_once('\n').unwrap_or((&text, ""));
+        let is_anothers = self.checkout.reach == Reach::Scanned && !birth.is_empty() && birth != self.birth();
+        Ok((!is_anothers).then(|| seal.to_owned()))
     }
 
     fn store(&self, karr: &KarrFile) -> Result<()> {
         let tracked = if karr.text.is_some() && self.is_tracked()? { TRACKED } else { "" };
         self.path.parent().map(files::make_dir).transpose()?;
-        files::replace(&self.path, seal_of(karr) + tracked)
+        files::replace(&self.path, format!("{}{tracked}\n{}", seal_of(karr), self.birth()))
+    }
+
+    /// When the directory was made, which tells it from any other. Empty if the file system does not know.
+    fn birth(&self) -> String {
+        let made = || self.checkout.path.metadata().ok()?.created().ok()?.duration_since(UNIX_EPOCH).ok();
+        made().map(|made| made.as_nanos().to_string()).unwrap_or_default()
     }
 
     fn origin(&self, karr: &KarrFile) -> Result<Option<Doubt>> {

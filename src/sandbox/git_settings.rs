@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Home;
 use crate::base::files::{self, MEGABYTE};
 use crate::config::Surroundings;
-use crate::git::{self, Repo};
+use crate::git::{self, Repo, Setting};
 
 /// The settings that name a file in the owner's home, each with the usual name of that file.
 const FILES: [(&str, &str); 2] = [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")];
@@ -37,13 +37,27 @@ pub(super) fn files(repo: &Repo, around: &Surroundings) -> Result<Vec<(PathBuf, 
 }
 
 /// The value of `GIT_CONFIG_PARAMETERS`, which beats the settings of the repository itself.
-pub(super) fn parameters(home: &Home) -> String {
-    let quoted = |(key, value): &(String, String)| format!("'{key}={}'", value.replace('\'', r"'\''"));
-    overrides(home.dir()).iter().map(quoted).collect::<Vec<_>>().join(" ")
+pub(super) fn parameters(home: &Home, filters: &[Setting]) -> String {
+    let quoted = |(key, value): &Setting| format!("'{}'", format!("{key}={value}").replace('\'', r"'\''"));
+    overrides(home.dir()).iter().chain(&insist_on(filters)).map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+/// Git passes over a filter that fails, as one may in the sandbox, and would commit what that is there to remove.
+fn insist_on(filters: &[Setting]) -> Vec<Setting> {
+    let mut settings = Vec::new();
+    for filter in filters.iter().filter_map(|(key, _)| key.strip_suffix(".clean")) {
+        settings.push((format!("{filter}.required"), "true".to_owned()));
+        // A filter that is required has to work in both directions.
+        let smudge = format!("{filter}.smudge");
+        if !filters.iter().any(|(key, _)| *key == smudge) {
+            settings.push((smudge, "cat".to_owned()));
+        }
+    }
+    settings
 }
 
 /// The owner's values for these name files and keys that are out of reach, and git would fail on them.
-fn overrides(home: &Path) -> Vec<(String, String)> {
+fn overrides(home: &Path) -> Vec<Setting> {
     let copies =
         FILES.map(|(key, name)| (key, home.join(FILES_DIR).join(name).to_string_lossy().into_owned()));
     let off = [("commit.gpgsign", "false"), ("tag.gpgsign", "false"), ("commit.template", "/dev/null")];

@@ -11,24 +11,30 @@ use super::{Kernel, Sandbox};
 use crate::base::{secrets, text};
 use crate::config::Access;
 
-/// How the C library, Node, Rust and Go spell a refusal.
-const REFUSALS: [&str; 5] =
-    ["permission denied", "operation not permitted", "eacces", "eperm", "os error 13"];
 const ABSENCES: [&str; 3] = ["no such file", "not found", "enoent"];
 /// Python gives no cause for this.
 const NO_TERMINAL: &str = "out of pty devices";
 const TERMINAL_WORDS: [&str; 5] = [NO_TERMINAL, "pseudo-terminal", "openpty", "/dev/ptmx", "/dev/pts"];
-const SOCKET_WORDS: [&str; 5] = ["socket", ".sock", "connect", "listen ", "unix"];
 const WRITING_WORDS: [&str; 11] =
     ["creat", "writ", "mkdir", "mktemp", "touch", "remov", "renam", "unlink", "install", "lock", "tee:"];
 /// Some tools name the file a few lines before the cause.
 const LINES_BEFORE: usize = 5;
 const MOST_LINES: usize = 10;
 
-/// The words of a refusal from an ssh server, and for a script of the project that is not executable.
-static NOT_OURS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\(publickey|(^|\s)\./[^\s:]+: Permission denied").expect("the pattern is valid")
+/// How the C library, Node, Rust and Go spell a refusal.
+static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i:permission denied|operation not permitted)|\bE(ACCES|PERM)\b|os error 13\)")
 });
+/// The same words from an ssh server, and for a script of the project that is not executable.
+static NOT_OURS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\(publickey|(^|: )(\./|[\w-]+/)[^\s:]+: Permission denied"));
+static SOCKET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(sock|socket|connect|listen|unix|af_unix)\b"));
+static PATH_START: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:^|[\s'"`‘(=])/"#));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
 
 /// What a line of output shows the command to have lacked.
 enum Lack {
@@ -43,8 +49,11 @@ impl Sandbox {
     /// `output` is the end of what a command printed.
     pub fn hint(&self, output: &str) -> Option<String> {
         let lines = Vec::from_iter(output.lines().rev().map(|line| text::head(line, 2000)));
+        // A line that names only files which are open, or which are no files at all, is about something else.
+        let may_be_closed = |line: &str| paths_in(line).next().is_none() || self.refused_in(line).is_some();
         let is_refusal = |line: &&str| {
-            (has_any(line, &REFUSALS) && !NOT_OURS.is_match(line)) || line.contains(NO_TERMINAL)
+            line.contains(NO_TERMINAL)
+                || (REFUSAL.is_match(line) && !NOT_OURS.is_match(line) && may_be_closed(line))
         };
         let refusals = lines.iter().copied().filter(is_refusal).take(MOST_LINES);
         let around_the_last =
@@ -70,12 +79,16 @@ impl Sandbox {
         let paths = Vec::from_iter(paths_in(line).map(|path| real(&path)));
         let is_socket = |path: &PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
         let bans_all = !Kernel::find().is_ok_and(Kernel::allows_own_sockets);
-        let is_about_sockets = has_any(line, &SOCKET_WORDS) && (bans_all || paths.is_empty());
+        let is_about_sockets = SOCKET.is_match(line) && (bans_all || paths.is_empty());
         if !self.rules.unix_sockets && (is_about_sockets || paths.iter().any(is_socket)) {
             return Some(Lack::Socket);
         }
         // A shell puts its own path first.
-        let closed = paths.into_iter().rev().find(|path| !self.rules.allows(Access::Write, path))?;
+        let mut on_disk = paths
+            .into_iter()
+            .rev()
+            .filter(|path| path.iter().nth(1).is_some_and(|top| Path::new("/").join(top).exists()));
+        let closed = on_disk.find(|path| !self.rules.allows(Access::Write, path))?;
         let is_write = has_any(line, &WRITING_WORDS) || !closed.exists();
         match self.rules.allows(Access::Read, &closed) {
             true if !is_write && closed.is_file() && line.starts_with(&*closed.to_string_lossy()) => None,
@@ -145,9 +158,7 @@ impl Sandbox {
 
 /// The absolute paths in a message. Where it is unclear which of the following words belong to one, the disk decides.
 fn paths_in(line: &str) -> impl Iterator<Item = PathBuf> {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?:^|[\s'"`‘(=])/"#).expect("the pattern is valid"));
-    START.find_iter(line).take(MOST_LINES).filter_map(|start| {
+    PATH_START.find_iter(line).take(MOST_LINES).filter_map(|start| {
         let rest = line[start.end() - 1..].split(['\'', '"', '`', '’']).next()?.split(": ").next()?;
         let ends = rest.match_indices([' ', ',', ';', ')', ':']).map(|(end, _)| end).chain([rest.len()]);
         let readings = ends.map(|end| Path::new(&rest[..end]));

@@ -9,6 +9,7 @@ mod hint;
 mod home;
 #[cfg_attr(not(target_os = "linux"), path = "no_kernel.rs")]
 mod kernel;
+mod programs;
 mod rules;
 mod site;
 mod tools;
@@ -27,7 +28,7 @@ pub use site::{Resident, Site};
 
 use crate::config::Access;
 use crate::git::Repo;
-use crate::process::own_binary;
+use crate::process::{own_binary, started_by};
 use bounds::{Bounds, Resolved, real};
 use variables::Variables;
 
@@ -77,7 +78,6 @@ impl Sandbox {
         sandbox.allow_the_system();
         sandbox.allow(Access::Read, own_binary()?);
         sandbox.allow_tools(site);
-        site.git_filters()?.iter().for_each(|program| sandbox.allow_program(program));
         // A clone borrows these. The name is looked at, as a run in the checkout could list any directory there.
         let objects = site.repo.into_iter().flat_map(Repo::object_dirs).map(|dir| real(&dir));
         objects.filter(|dir| dir.ends_with("objects")).for_each(|dir| sandbox.rules.allow(Access::Read, dir));
@@ -86,13 +86,18 @@ impl Sandbox {
         for place in SHOWN_AT_HOME {
             sandbox.show_at_home(&sandbox.owners_home.join(place))?;
         }
+        let filters = site.git_filters()?;
+        for file in filters.iter().flat_map(|(_, command)| started_by(command)) {
+            // A relative path leads into the command's own directory, which is open already.
+            sandbox.allow_started(&file, sandbox.home.dir().to_owned().as_path())?;
+        }
         for (place, content) in site.git_files()? {
             sandbox.put_file(&place, Some(&content))?;
         }
         let access = if resident == Resident::Git { Access::Read } else { Access::Write };
         sandbox.rules.allow(access, sandbox.home.dir().to_owned());
         sandbox.set("HOME", sandbox.home.dir().to_owned());
-        sandbox.set("GIT_CONFIG_PARAMETERS", git_settings::parameters(&sandbox.home));
+        sandbox.set("GIT_CONFIG_PARAMETERS", git_settings::parameters(&sandbox.home, &filters));
         // Without its capabilities root cannot give files away, and tar would fail on trying.
         sandbox.set("TAR_OPTIONS", "--no-same-owner");
         sandbox.pass_on(&site.settings.env);
@@ -123,39 +128,6 @@ impl Sandbox {
         }
     }
 
-    /// Lets the command start the program at this path, with the libraries that are known to be its own.
-    pub fn allow_program(&mut self, path: &Path) {
-        // The Python of a virtual environment is a link that leads out of it.
-        tools::installation(path).iter().for_each(|dir| self.allow_by_default(dir));
-        if let Some(program) = tools::program_at(path, &self.bounds) {
-            tools::installation(&program).iter().for_each(|dir| self.allow_by_default(dir));
-            self.allow_by_default(&program);
-        }
-    }
-
-    pub fn allow_script(&mut self, path: &Path) {
-        if path.is_file() {
-            self.allow_by_default(path);
-        }
-    }
-
-    /// Lets the command start an agent's CLI, with the directories that its installer has made. None of those may hold
-    /// `with_login`.
-    pub fn allow_cli(&mut self, path: &Path, with_login: &Path) {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let program = tools::program_at(path, &self.bounds);
-        for dir in program
-            .iter()
-            .flat_map(|program| tools::installed_with(program, &name, &self.bounds.home))
-            .collect::<Vec<_>>()
-        {
-            if !real(with_login).starts_with(&dir) {
-                self.allow_by_default(&dir);
-            }
-        }
-        self.allow_program(path);
-    }
-
     /// Gives the agent `name` the directory `place` of the home, such as `.codex`, for itself alone. It is to hold a
     /// login, which `setup` and other agents must not read. Returns the home that really holds it.
     pub fn own_cli_dir(&mut self, name: &str, place: &Path) -> Result<Home> {
@@ -177,7 +149,7 @@ impl Sandbox {
     }
 
     /// Makes a path of the owner's home appear at its place in the private one. That opens nothing.
-    pub fn show_at_home(&self, path: &Path) -> Result<()> {
+    fn show_at_home(&self, path: &Path) -> Result<()> {
         if let Some(place) = self.place_at_home(path)
             && let Some(home) = self.home_for(&place)
             && path.exists()

@@ -8,8 +8,7 @@ use super::bounds::Bounds;
 use super::home::HOMES;
 use super::{Home, Kernel, git_settings, tools};
 use crate::config::{Config, Extent, SandboxSettings};
-use crate::git::Repo;
-use crate::process::first_program;
+use crate::git::{Repo, Setting};
 
 #[derive(Clone)]
 pub struct Site<'a> {
@@ -75,8 +74,13 @@ impl Site<'_> {
         tools::toolchains(&self.config.surroundings)
     }
 
+    /// Its owner may remove it at any time.
+    pub fn home_dir(&self, resident: Resident) -> PathBuf {
+        self.homes().join(["agents", "checks", "git"][resident as usize])
+    }
+
     pub(super) fn home(&self, resident: Resident) -> Result<Home> {
-        Home::open(&self.homes().join(["agents", "checks", "git"][resident as usize]))
+        Home::open(&self.home_dir(resident))
     }
 
     pub(super) fn homes(&self) -> PathBuf {
@@ -87,12 +91,11 @@ impl Site<'_> {
         self.repo.map_or(Ok(Vec::new()), |repo| git_settings::files(repo, &self.config.surroundings))
     }
 
-    /// The programs through which git reads and writes the repository's files, where the owner names them by path.
-    pub(super) fn git_filters(&self) -> Result<Vec<PathBuf>> {
-        let settings = self.repo.map_or(Ok(Vec::new()), Repo::last_settings)?;
-        let commands = settings.iter().filter(|(key, _)| key.starts_with("filter."));
-        let programs = commands.filter_map(|(_, command)| first_program(command)).map(PathBuf::from);
-        Ok(programs.filter(|program| program.is_absolute()).collect())
+    /// The commands through which git reads and writes the repository's files.
+    pub(super) fn git_filters(&self) -> Result<Vec<Setting>> {
+        let mut settings = self.repo.map_or(Ok(Vec::new()), Repo::last_settings)?;
+        settings.retain(|(key, _)| key.starts_with("filter.") && !key.ends_with(".required"));
+        Ok(settings)
     }
 
     pub(super) fn bounds(&self) -> Bounds {

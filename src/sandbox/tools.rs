@@ -117,7 +117,9 @@ pub(super) fn installed_with(program: &Path, name: &str, home: &Path) -> Vec<Pat
     if dir.ends_with("bin") && dir.parent() != Some(home) {
         return ["bin", "lib", "libexec"].map(|part| dir.with_file_name(part)).into();
     }
-    let is_named_after_it = dir.strip_prefix(home).unwrap_or(dir).to_string_lossy().contains(name);
+    let its_names = [name.to_owned(), format!(".{name}"), format!("{name}-code"), format!("{name}-cli")];
+    let mut steps = dir.strip_prefix(home).unwrap_or(dir).iter();
+    let is_named_after_it = steps.any(|step| its_names.iter().any(|name| step == name.as_str()));
     if is_named_after_it { vec![dir.to_owned()] } else { Vec::new() }
 }
 

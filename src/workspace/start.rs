@@ -11,6 +11,7 @@ use crate::base::files;
 use crate::board::{Card, CardId, Identity};
 use crate::config::Extent;
 use crate::git::Commit;
+use crate::sandbox::Resident;
 
 /// When a card that has commits gets what the base has gained since.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +26,11 @@ impl Workspaces<'_> {
     /// Makes the card's worktree, or brings it up to date. Call [`Workspaces::fetch`] first.
     pub fn prepare(&self, card: &Card, base: &Base, catch_up: CatchUp) -> Result<(Worktree, Note)> {
         let (repo, extent, _turn) = (self.repo(), self.site.settings.extent, self.turn()?);
+        // What `setup` has installed into a home is gone if the run gets another.
+        let has_same_home = match (extent, self.worktree(card.id).was_confined()) {
+            (Extent::Off, was_confined) => !was_confined,
+            (_, was_confined) => was_confined && self.site.home_dir(Resident::Agents).exists(),
+        };
         if extent == Extent::Off {
             // Its agent is about to run git there with the owner's rights, so ours needs no less.
             self.worktree(card.id).expect_run(extent)?;
@@ -71,10 +77,13 @@ impl Workspaces<'_> {
         if has_merged && !worktree.has_own_work()? {
             worktree.ask_for_setup()?;
         }
-        if worktree.needs_setup() {
+        if worktree.needs_setup() && worktree.drafts_before_setup().is_empty() {
             self.refill(&worktree.clone, tip, note.base.unwrap_or(base.commit))?;
         }
-        worktree.expect_run(extent)?;
+        if !has_same_home {
+            worktree.ask_for_setup_again()?;
+            worktree.expect_run(extent)?;
+        }
         Ok((worktree, note))
     }
 

@@ -121,11 +121,7 @@ impl Worktree {
 
     pub(super) fn expect_run(&self, extent: Extent) -> Result<()> {
         let mark = self.clone.beside(CONFINED);
-        match extent {
-            Extent::Off => files::remove(&mark),
-            _ if mark.exists() => Ok(()),
-            _ => files::replace(&mark, ""),
-        }
+        if extent == Extent::Off { files::remove(&mark) } else { files::replace(&mark, "") }
     }
 
     pub fn needs_setup(&self) -> bool {
@@ -134,7 +130,9 @@ impl Worktree {
 
     /// Remembers what `setup` has left in the tree, which is no part of anybody's work.
     pub fn note_leftovers(&self) -> Result<()> {
-        let left: String = self.status()?.iter().map(|entry| self.fingerprint(entry) + "\n").collect();
+        let (drafts, mut entries) = (self.drafts_before_setup(), self.status()?);
+        entries.retain(|entry| !drafts.contains(path_of(entry)));
+        let left: String = entries.iter().map(|entry| self.fingerprint(entry) + "\n").collect();
         files::replace(&self.clone.beside(LEFT_BY_SETUP), left)
     }
 
@@ -146,6 +144,20 @@ impl Worktree {
     pub(super) fn ask_for_setup(&self) -> Result<()> {
         let mark = self.clone.beside(SETUP_UNFINISHED);
         File::create(&mark).map(drop).with_context(|| format!("cannot write {}", mark.display()))
+    }
+
+    /// The same for one that may have drafts. The mark lists them, so that they are not taken for what `setup` left.
+    pub(super) fn ask_for_setup_again(&self) -> Result<()> {
+        // `setup` could not read a file with conflict markers in it.
+        if self.needs_setup() || self.open_operation().is_some() {
+            return Ok(());
+        }
+        files::replace(&self.clone.beside(SETUP_UNFINISHED), self.changes()?.join("\0"))
+    }
+
+    pub(super) fn drafts_before_setup(&self) -> BTreeSet<String> {
+        let listed = fs::read_to_string(self.clone.beside(SETUP_UNFINISHED)).unwrap_or_default();
+        listed.split_terminator('\0').map(str::to_owned).collect()
     }
 
     /// Begins the first merge that has a conflict, for the agent to finish. This comes after `setup`, which could

@@ -34,7 +34,8 @@ fn a_linked_worktree_becomes_a_clone_with_its_commits_its_index_and_its_drafts()
     );
     board.settings(settings(json!({"command": command, "setup": COUNT})));
     assert_eq!(world.tick().stderr, "");
-    assert_eq!((world.read("status"), world.runs().len()), (before, 0));
+    // `setup` runs once more, as what it has installed into the owner's home is out of the agent's reach now.
+    assert_eq!((world.read("status"), world.runs().len()), (before, 1));
     assert_eq!(files(&board, "karr/1"), ["README", "card1", "committed", "draft", "staged"]);
     assert_eq!(
         (board.statuses(), board.git(&["worktree", "list"]).lines().count()),

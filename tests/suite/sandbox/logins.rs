@@ -178,7 +178,7 @@ fn a_cli_has_the_directory_of_its_installer_and_not_that_of_a_wrapper_or_of_the_
     for (program, is_open) in [
         (".local/share/claude/2/claude", true),
         ("work/claude", false),
-        ("claude-notes/run", false),
+        ("claude-notes/claude", false),
         (".claude/claude", false),
     ] {
         let (world, _) = with_cli("claude-code", "", json!({}));

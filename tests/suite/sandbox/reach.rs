@@ -195,17 +195,42 @@ fn the_scripts_that_a_command_names_can_be_started_and_what_lies_beside_them_sta
 }
 
 #[test]
-fn a_git_filter_in_the_owners_home_works() {
-    let (world, board) = shop(json!({"command": format!("{COMMIT}{FINISH_TASK}"), "setup": "touch README"}));
-    let venv = world.home.join("venv");
-    write(&venv.join("pyvenv.cfg"), "");
-    write(&venv.join("lib/filter.sed"), "s/1/one/");
-    put_program(&venv.join("bin/strip"), &format!("sed -f {}/lib/filter.sed", venv.display()));
-    board.commit_file(".gitattributes", "card* filter=strip\n");
-    board.git(&["config", "filter.strip.clean", venv.join("bin/strip").to_str().unwrap()]);
-    world.tick();
-    assert_eq!(
-        (board.statuses(), board.git(&["show", "karr/1:card1"])),
-        (vec!["review".to_owned()], "one\n".to_owned())
-    );
+fn a_git_filter_in_the_owners_home_works_or_else_nothing_is_committed() {
+    for (filter, committed) in
+        [("~/venv/bin/strip", "one\n"), ("sh $HOME/strip.sh", "one\n"), ("sed -f ~/venv/lib/filter.sed", "")]
+    {
+        let (world, board) =
+            shop(json!({"command": format!("{COMMIT}{FINISH_TASK}"), "setup": "touch README"}));
+        let venv = world.home.join("venv");
+        write(&venv.join("pyvenv.cfg"), "");
+        write(&venv.join("lib/filter.sed"), "s/1/one/");
+        write(&world.home.join("strip.sh"), "sed s/1/one/");
+        put_program(&venv.join("bin/strip"), &format!("sed -f {}/lib/filter.sed", venv.display()));
+        board.commit_file(".gitattributes", "card* filter=strip\n");
+        board.git(&["config", "filter.strip.clean", filter]);
+        let said = world.tick().stderr;
+        assert_eq!(board.command("git").args(["show", "karr/1:card1"]).run().stdout, committed, "{filter}");
+        assert_eq!(said.contains("read: [~/venv/lib/filter.sed]"), committed.is_empty(), "{said}");
+    }
+}
+
+#[test]
+fn setup_runs_again_when_a_worktree_gets_another_home_and_its_drafts_stay_its_own() {
+    let setup = r#"touch ~/installed built; echo >> "$OUT/setups""#;
+    let command = format!("{COUNT} test -e ~/installed && touch draft && karr handoff 1 2> \"$OUT/said\"");
+    let (world, board) = shop(json!({}));
+    let tick = |sandbox: &str| {
+        resettle(
+            &board,
+            json!({"command": command, "setup": setup, "sandbox": sandbox, "max_attempts": 99, "max_card_runs": 0}),
+        );
+        write(&world.out.join("said"), "");
+        world.kf(&["wake"]);
+        world.foundation(&[]).run();
+        assert_says(&world.read("said"), "untracked files: draft.");
+        world.read("setups").len()
+    };
+    assert_eq!(["off", "off", "on", "on", "off", "on"].map(tick), [1, 1, 2, 2, 3, 4]);
+    fs::remove_dir_all(world.state_dir().join("homes")).unwrap();
+    assert_eq!(tick("on"), 5);
 }

@@ -118,7 +118,15 @@ fn a_refusal_names_the_setting_that_then_allows_it() {
 #[test]
 fn a_failure_that_is_no_refusal_gets_no_hint() {
     let (world, _) = shop(json!({}));
-    for script in ["cat missing ~/missing", "echo 'Permission denied (publickey).' >&2; false", "./README"] {
+    for script in [
+        "cat missing ~/missing",
+        "echo 'Permission denied (publickey).' >&2; false",
+        "./README",
+        "mkdir s; touch s/t; s/t",
+        "$PWD/README",
+        "echo 'FAIL TestConnectionRevokeAccess / FilePermissions' >&2; false",
+        "echo 'FAIL GET /api/admin: permission denied' >&2; false",
+    ] {
         let said = inside(&world, script).run().stderr;
         assert!(!said.is_empty() && !said.contains("sandbox"), "{script}: {said}");
     }

@@ -98,17 +98,12 @@ fn init_is_the_owners_word_for_a_new_board_under_scan() {
 #[test]
 fn another_repository_in_the_place_of_a_trusted_one_is_new() {
     let world = World::new();
-    let make = |command: String| {
-        let board = world.board("src/shop", &cards(1), json!({"command": command}));
-        world.config(json!({"dirs": [], "scan": "src"}));
-        board
-    };
-    let old = make(FINISH_NEXT.to_owned());
+    let unpacked =
+        world.board("downloads/shop", &cards(1), json!({"command": format!("{COUNT}{FINISH_NEXT}")}));
+    let board = world.board("src/shop", &cards(1), json!({"command": FINISH_NEXT}));
+    world.config(json!({"dirs": [], "scan": "src"}));
     world.tick();
-    fs::remove_dir_all(old.path).unwrap();
-    assert_waits_for_trust(
-        &world,
-        &make(format!("{COUNT}{FINISH_NEXT}")),
-        "it is new in a scanned directory",
-    );
+    fs::remove_dir_all(&board.path).unwrap();
+    fs::rename(unpacked.path, &board.path).unwrap();
+    assert_waits_for_trust(&world, &board, "it is new in a scanned directory");
 }
