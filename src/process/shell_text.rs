@@ -84,7 +84,8 @@ fn with_tilde(path: &str) -> String {
     path.replacen("${HOME}/", "~/", 1).replacen("$HOME/", "~/", 1)
 }
 
-/// The program that has to exist for the text to work. One in the home directory starts with `~/`. `None` if only running the text could tell.
+/// The program that has to exist for the text to work. One in the home directory starts with `~/`. `None` if only
+/// running the text could tell.
 pub fn first_program(command: &str) -> Option<String> {
     let is_prelude =
         |word: &str| matches!(word, "exec" | "env") || (is_assignment(word) && !word.contains(['(', '`']));

@@ -11,6 +11,9 @@ use super::{Kernel, Sandbox};
 use crate::base::{secrets, text};
 use crate::config::Access;
 
+const VAGUE: &str = "the sandbox may have refused something, which `sandbox: {read: [PATH]}`, `write` or \
+    `unix_sockets: true` in .karr would allow";
+
 const ABSENCES: [&str; 3] = ["no such file", "not found", "enoent"];
 /// Python gives no cause for this.
 const NO_TERMINAL: &str = "out of pty devices";
@@ -62,11 +65,7 @@ impl Sandbox {
         let refused = refusals.chain(around_the_last).find_map(|line| self.refused_in(line));
         let hint = match refused.or_else(|| absences.find_map(|line| self.hidden_in(line))) {
             Some(lack) => self.explain(&lack),
-            None if lines.iter().any(is_refusal) => {
-                "the sandbox may have refused something, which `sandbox: {read: \
-                [PATH]}`, `write` or `unix_sockets: true` in .karr would allow"
-                    .to_owned()
-            }
+            None if lines.iter().any(is_refusal) => VAGUE.to_owned(),
             None => return None,
         };
         Some(text::one_line(&secrets::mask(&hint)))
@@ -83,7 +82,7 @@ impl Sandbox {
         if !self.rules.unix_sockets && (is_about_sockets || paths.iter().any(is_socket)) {
             return Some(Lack::Socket);
         }
-        // A shell puts its own path first.
+        // A shell puts its own path first, and the path of a URL is on no disk.
         let mut on_disk = paths
             .into_iter()
             .rev()

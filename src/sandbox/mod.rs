@@ -88,8 +88,8 @@ impl Sandbox {
         }
         let filters = site.git_filters()?;
         for file in filters.iter().flat_map(|(_, command)| started_by(command)) {
-            // A relative path leads into the command's own directory, which is open already.
-            sandbox.allow_started(&file, sandbox.home.dir().to_owned().as_path())?;
+            // One with a relative path is found nowhere here, and lies in the command's own directory, which is open.
+            sandbox.allow_started(&file, &site.home_dir(resident))?;
         }
         for (place, content) in site.git_files()? {
             sandbox.put_file(&place, Some(&content))?;

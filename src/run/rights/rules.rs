@@ -7,7 +7,8 @@ const MOST_NEW_CARDS: usize = 50;
 /// Starts a tag that chooses a card's agent, and so what the card may cost.
 const AGENT_TAG: &str = "agent:";
 
-pub(super) const ONLY_CREATE: &str = "on another board a confined run may only read cards and create them. Leave a note on your own card instead";
+pub(super) const ONLY_CREATE: &str = "on another board a confined run may only read cards and create them. \
+    Leave a note on your own card instead";
 
 /// How a run stands to one card.
 pub(super) struct Rules<'a> {
