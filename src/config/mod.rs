@@ -67,7 +67,7 @@ impl Surroundings {
         self.expand_from(&self.base, path.as_ref())
     }
 
-    fn expand_from(&self, base: &Path, path: &Path) -> PathBuf {
+    pub fn expand_from(&self, base: &Path, path: &Path) -> PathBuf {
         path.strip_prefix("~")
             .map_or_else(|_| base.join(path), |rest| self.home.join(rest))
             .components()

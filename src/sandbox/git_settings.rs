@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Home;
+use super::bounds::real;
 use crate::base::files::{self, MEGABYTE};
 use crate::config::Surroundings;
 use crate::git::{self, Repo, Setting};
@@ -27,13 +28,21 @@ pub(super) fn files(repo: &Repo, around: &Surroundings) -> Result<Vec<(PathBuf, 
             Some(dir) => Path::new(&dir).join("git").join(name),
             None => around.home.join(FILES_DIR).join(name),
         };
-        // A run in the checkout can write the repository's own settings, and must not name a file to copy.
-        let named = if repo.has_own_setting(key) { None } else { repo.setting(key) };
-        let source = named.map_or_else(usual, |path| around.expand(path));
+        let named = repo.setting(key).map(|path| around.expand_from(repo.root(), Path::new(&path)));
+        let source =
+            named.filter(|path| !repo.has_own_setting(key) || may_copy(path, repo)).unwrap_or_else(usual);
         let text = files::read(&source, MEGABYTE).ok().flatten().unwrap_or_default();
         found.push((Path::new(FILES_DIR).join(name), text.into_bytes()));
     }
     Ok(found)
+}
+
+/// A run in the checkout can write the repository's own settings, and must not get the copy of a key by naming it there.
+fn may_copy(path: &Path, repo: &Repo) -> bool {
+    let path = real(path);
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    path.starts_with(real(repo.root()))
+        || ["ignore", "exclude", "attributes"].iter().any(|word| name.contains(word))
 }
 
 /// The value of `GIT_CONFIG_PARAMETERS`, which beats the settings of the repository itself.

@@ -169,6 +169,30 @@ fn commits_have_the_owners_name_and_ignore_list_and_need_no_signing_key() {
 }
 
 #[test]
+fn the_repositorys_own_ignore_list_holds_and_is_no_way_to_a_key() {
+    for (list, committed) in
+        [("~/shop.ignore", "card1\n"), (".git/list", "card1\n"), ("~/.ssh/id", "card1\nprivate\n")]
+    {
+        let world = World::new();
+        let command = format!(r#"cat ~/.config/git/ignore > "$OUT/saw"; {COMMIT}"#);
+        let board =
+            world.board("shop", &cards(1), json!({"command": command, "mode": "ticket", "sandbox": "on"}));
+        write(&world.home.join(".ssh/id"), KEY);
+        for file in [world.home.join("shop.ignore"), board.path.join(".git/list"), board.path.join("private")]
+        {
+            write(&file, "private\n");
+        }
+        board.git(&["config", "core.excludesfile", list]);
+        world.tick();
+        assert_eq!(
+            (board.git(&["ls-files"]).as_str(), world.read("saw").contains(KEY)),
+            (committed, false),
+            "{list}"
+        );
+    }
+}
+
+#[test]
 fn boards_do_not_share_a_home_and_a_command_leaves_no_temporary_file() {
     let (world, _) = shop(json!({}));
     world.board("other", &cards(1), json!({"command": "x", "sandbox": "on"})).commit_file("README", "");
