@@ -178,3 +178,13 @@ fn the_headers_limits_tighten_a_tick_and_a_bad_one_only_warns() {
     assert_has(&world.tick().stderr, "limits.concurrent is ignored");
     assert_eq!(boards[1].statuses(), ["done"; 3]);
 }
+
+#[test]
+fn the_coordinator_is_not_confined_even_where_all_boards_are() {
+    let world = World::new();
+    write(&world.home.join("notes"), "kept");
+    world.board("shop", &cards(1), json!({"mode": "ticket"}));
+    coordinated(&world, r#"cat ~/notes > "$OUT/saw""#, json!({"sandbox": "on"}));
+    world.tick();
+    assert_eq!(world.read("saw"), "kept");
+}
