@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::files::{self, MEGABYTE};
 use crate::config::Surroundings;
+use crate::process::{Started, started_by};
 
 pub struct Cli {
     pub program: &'static str,
@@ -64,6 +65,14 @@ pub enum Handover {
 }
 
 impl Cli {
+    /// The names or paths by which this shell text starts it.
+    pub fn started_in(&self, command: &str) -> impl Iterator<Item = String> {
+        started_by(command).into_iter().filter_map(|file| match file {
+            Started::Program(name) if Path::new(&name).ends_with(self.program) => Some(name),
+            _ => None,
+        })
+    }
+
     /// The variable and its value that make the CLI keep its directory in this home.
     pub fn moved_to(&self, home: &Path) -> (&'static str, PathBuf) {
         match self.moved_by {

@@ -9,8 +9,6 @@ mod stream;
 mod tail;
 mod transcript;
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 
 pub use cli::{Cli, Handover};
@@ -21,7 +19,6 @@ pub use transcript::Transcript;
 use crate::base::clock::Time;
 use crate::classify::Verdict;
 use crate::config::{AgentDefinition, Surroundings};
-use crate::process::{Started, started_by};
 
 #[derive(Clone, Debug)]
 pub struct Agent {
@@ -49,12 +46,7 @@ impl Agent {
         if self.kind != Kind::SHELL {
             return Some(self.kind);
         }
-        let started = started_by(&self.definition.command);
-        let is_started = |cli: &Cli| {
-            started
-                .iter()
-                .any(|file| matches!(file, Started::Program(name) if Path::new(name).ends_with(cli.program)))
-        };
+        let is_started = |cli: &Cli| cli.started_in(&self.definition.command).next().is_some();
         self.shorthand.or_else(|| Kind::all().find(|kind| kind.cli().is_some_and(is_started)))
     }
 

@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use regex::{Captures, Regex};
 
@@ -27,26 +27,29 @@ impl Variable {
     }
 }
 
-static VARIABLES: LazyLock<RwLock<Vec<Variable>>> = LazyLock::new(|| {
+static VARIABLES: LazyLock<RwLock<Arc<[Variable]>>> = LazyLock::new(|| {
     let variable =
         |(name, value): (OsString, OsString)| Variable::new(name.into_string().ok()?, value.to_str()?);
-    RwLock::new(
-        std::env::vars_os().filter_map(variable).filter(|variable| is_secret_name(&variable.name)).collect(),
-    )
+    let variables =
+        std::env::vars_os().filter_map(variable).filter(|variable| is_secret_name(&variable.name));
+    RwLock::new(longest_first(variables.collect()))
 });
 
-/// The longest value first, since it may contain another.
-pub fn known() -> Vec<Variable> {
-    let mut variables = VARIABLES.read().unwrap_or_else(PoisonError::into_inner).clone();
-    variables.sort_by_key(|variable| std::cmp::Reverse(variable.value.len()));
-    variables
+pub fn known() -> Arc<[Variable]> {
+    VARIABLES.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
 /// From now on this process treats these as it does its secret variables.
 pub fn learn(mut more: Vec<Variable>) {
     let mut variables = VARIABLES.write().unwrap_or_else(PoisonError::into_inner);
     more.retain(|variable| !variables.contains(variable));
-    variables.extend(more);
+    *variables = longest_first([&variables[..], &more].concat());
+}
+
+/// A value may contain another, and has to be masked before that.
+fn longest_first(mut variables: Vec<Variable>) -> Arc<[Variable]> {
+    variables.sort_by_key(|variable| std::cmp::Reverse(variable.value.len()));
+    variables.into()
 }
 
 pub fn is_secret_name(name: &str) -> bool {

@@ -8,20 +8,16 @@ use crate::agent::login::Account;
 use crate::agent::{Agent, Handover};
 use crate::base::files;
 use crate::config::{Access, Config};
-use crate::process::{Started, started_by};
 use crate::sandbox::{Home, Sandbox};
 
 /// Gives the agent's CLI its files, its provider's variables, copies of the owner's settings, and its login.
 pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, config: &Config) -> Result<()> {
     let Some(account) = agent.account() else { return Ok(()) };
     let (cli, around) = (account.cli, &config.surroundings);
+    let owners_dir = cli.owners_dir(around);
     // The command may name the CLI by its path, or be a wrapper that starts it by its name.
-    let named = started_by(&agent.definition.command).into_iter().filter_map(|file| match file {
-        Started::Program(name) if Path::new(&name).ends_with(cli.program) => Some(name),
-        _ => None,
-    });
-    for name in named.chain([cli.program.to_owned()]) {
-        sandbox.allow_cli(&name, dir, &cli.owners_dir(around));
+    for name in cli.started_in(&agent.definition.command).chain([cli.program.to_owned()]) {
+        sandbox.allow_cli(&name, dir, &owners_dir);
     }
     sandbox.pass_on(cli.variables);
     sandbox.pass_on(&cli.key_variables(around));
@@ -32,7 +28,7 @@ pub(super) fn admit_agent(sandbox: &mut Sandbox, agent: &Agent, dir: &Path, conf
         }
     }
     // An owner who opens the CLI's real directory wants it used as it is, with the login in it.
-    if sandbox.can_write(&cli.owners_dir(around)) {
+    if sandbox.can_write(&owners_dir) {
         let (name, value) = cli.moved_to(&around.home);
         if !sandbox.has(name) {
             sandbox.set(name, value);

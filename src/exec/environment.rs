@@ -10,7 +10,7 @@ use super::{Place, Role, confined};
 use crate::agent::Agent;
 use crate::base::text;
 use crate::config::{Access, Config};
-use crate::process::{self, Started};
+use crate::process;
 use crate::sandbox::{Home, Sandbox};
 
 /// Marks the processes of a pass.
@@ -52,8 +52,8 @@ pub struct Start<'a> {
     pub rights: Rights,
     /// The agent whose provider's variables and login it gets.
     pub agent: Option<&'a Agent>,
-    /// The files that it is there to start.
-    pub started: Vec<Started>,
+    /// Its shell text. The files that this starts are opened to it if it is confined.
+    pub text: &'a str,
     /// The value of [`RUN_VARIABLE`].
     pub run: &'a str,
 }
@@ -74,7 +74,7 @@ impl Rights {
 impl Start<'_> {
     /// The process that runs `executable`. Its arguments and its streams are for the caller to add.
     pub fn prepare(self, executable: &std::ffi::OsStr, config: &Config) -> Result<Prepared> {
-        let Start { role, place, rights, agent, started, run } = self;
+        let Start { role, place, rights, agent, text, run } = self;
         let channel = place.variable(SUPERVISOR_VARIABLE).map(PathBuf::from);
         let (mut process, mut sandbox, mut scratch) = (std::process::Command::new(executable), None, None);
         match rights {
@@ -92,9 +92,7 @@ impl Start<'_> {
                 agent
                     .map(|agent| confined::admit_agent(&mut inside, agent, &place.dir, config))
                     .transpose()?;
-                for file in &started {
-                    inside.allow_started(file, &place.dir)?;
-                }
+                inside.allow_started_by(text, &place.dir)?;
                 process = inside.command(executable)?;
                 sandbox = Some(inside);
             }

@@ -62,14 +62,7 @@ impl Runner<'_> {
             }
         };
         let Command { role, program, place, rights, limits, subject } = command;
-        let start = Start {
-            role,
-            place: &place,
-            rights,
-            agent,
-            started: process::started_by(&text),
-            run: &self.trace.id,
-        };
+        let start = Start { role, place: &place, rights, agent, text: &text, run: &self.trace.id };
         let mut prepared = start.prepare("/bin/sh".as_ref(), self.config)?;
         prepared.process.arg("-c").arg(&text).stdin(Stdio::null());
         let (transcript, token_cap) = match program {

@@ -52,6 +52,7 @@ pub fn attend(
         }
         pass_on(2);
     };
+    // `Family::end` spares our own session, which this command shares.
     let (variable, value) = family.mark();
     let mark = format!("{variable}={value}");
     for process in system::processes().iter().filter(|process| system::carries(process.pid, &mark)) {

@@ -16,7 +16,7 @@ pub use attended::attend;
 pub use ending::Ending;
 pub use family::Family;
 pub use limits::Limits;
-pub use shell_text::{Started, first_program, is_shell, started_by, started_by_words};
+pub use shell_text::{Started, first_program, is_shell, started_by};
 pub use side::{ASIDE, run_aside, serve_aside};
 pub use stop::Stop;
 pub use system::fit_address_limit;

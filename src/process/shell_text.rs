@@ -38,7 +38,7 @@ pub fn started_by(text: &str) -> Vec<Started> {
 }
 
 /// The same for one command that is already split into words.
-pub fn started_by_words(words: &[String]) -> Vec<Started> {
+fn started_by_words(words: &[String]) -> Vec<Started> {
     // Before the program stand assignments, and the options of a wrapper with their numbers and variables.
     let is_prelude = |word: &str| {
         KEYWORDS.contains(&word)

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::agent::Agent;
 use crate::config::{Access, BoardSettings, Extent, Workspace};
 use crate::exec::Rights;
-use crate::git::Repo;
 use crate::sandbox::{Resident, Sandbox, Site};
 
 /// Who made an agent's command line.
@@ -49,7 +48,7 @@ pub fn check(site: &Site, settings: &BoardSettings, agent: &Agent) -> Result<()>
     if !settings.confines(agent) {
         return Ok(());
     }
-    site.check_confinement((settings.workspace == Workspace::Checkout).then(|| top(site)))?;
+    site.check_confinement((settings.workspace == Workspace::Checkout).then(|| site.top()))?;
     agent.check_inner_sandbox(&site.config.surroundings)
 }
 
@@ -74,17 +73,13 @@ pub fn in_checkout(site: &Site, launcher: Launcher) -> Result<Rights> {
     if !launcher.is_confined(site.settings.extent, Workspace::Checkout) {
         return Ok(Rights::Owners);
     }
-    site.check_confinement(Some(top(site)))?;
+    site.check_confinement(Some(site.top()))?;
     // What an agent has installed into its home, for want of a `setup`, the check needs too.
     let mut sandbox = Sandbox::new(site, Resident::Agents)?;
-    sandbox.work_in(top(site));
+    sandbox.work_in(site.top());
     // That of a linked worktree or a submodule lies elsewhere.
     site.repo.iter().for_each(|repo| sandbox.allow(Access::Write, repo.common_dir()));
     Ok(Rights::Confined(Box::new(sandbox)))
-}
-
-fn top<'a>(site: &Site<'a>) -> &'a Path {
-    site.repo.map_or(site.checkout, Repo::root)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use super::confinement::{self, Launcher};
 use super::remote_watch::RemoteWatch;
 use super::{Asker, Assignment, BoardFacts, Checkout, Interpreter, Machine, MachineFacts, Route};
 use crate::agent::Agent;
+use crate::base::text;
 use crate::config::Access;
 use crate::exec::channel::{CHANNELS, Server};
 use crate::exec::{Place, RUN_VARIABLE, Rights, Role, SUPERVISOR_VARIABLE, Start};
@@ -71,11 +72,15 @@ impl<'a> Trial<'a> {
         let (rights, watch) = (self.rights(&fresh)?, RemoteWatch::start(config, self.checkout));
         let who = (Role::Agent, place.clone(), &rights);
         let asker = Arc::new(Asker::new((self.checkout, &self.facts, &watch), who, Assignment::default()));
-        let started = process::started_by_words(&Vec::from_iter(
-            words.iter().map(|word| word.to_string_lossy().into_owned()),
-        ));
-        let start =
-            Start { role: Role::Agent, place: &place, rights, agent: self.agent.as_ref(), started, run: &id };
+        let text = Vec::from_iter(words.iter().map(|word| text::quote(&word.to_string_lossy()))).join(" ");
+        let start = Start {
+            role: Role::Agent,
+            place: &place,
+            rights,
+            agent: self.agent.as_ref(),
+            text: &text,
+            run: &id,
+        };
         // Through the shell, a program that is missing is reported as it would be to the agent.
         let mut prepared = start.prepare("/bin/sh".as_ref(), config)?;
         prepared.process.args(["-c", r#"exec "$@""#, "sh"]).arg(program).args(arguments);

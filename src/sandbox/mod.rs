@@ -28,7 +28,7 @@ pub use site::{Resident, Site};
 
 use crate::config::Access;
 use crate::git::Repo;
-use crate::process::{own_binary, started_by};
+use crate::process::own_binary;
 use bounds::{Bounds, Resolved, real};
 use variables::Variables;
 
@@ -87,9 +87,9 @@ impl Sandbox {
             sandbox.show_at_home(&sandbox.owners_home.join(place))?;
         }
         let filters = site.git_filters()?;
-        for file in filters.iter().flat_map(|(_, command)| started_by(command)) {
+        for (_, command) in &filters {
             // One with a relative path is found nowhere here, and lies in the command's own directory, which is open.
-            sandbox.allow_started(&file, &site.home_dir(resident))?;
+            sandbox.allow_started_by(command, &site.home_dir(resident))?;
         }
         for (place, content) in site.git_files()? {
             sandbox.put_file(&place, Some(&content))?;

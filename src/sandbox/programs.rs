@@ -6,11 +6,15 @@ use anyhow::Result;
 
 use super::bounds::real;
 use super::{Sandbox, tools};
-use crate::process::Started;
+use crate::process::{Started, started_by};
 
 impl Sandbox {
-    /// Lets a command in `dir` start this file.
-    pub fn allow_started(&mut self, file: &Started, dir: &Path) -> Result<()> {
+    /// Lets a command in `dir` start the files that this shell text starts.
+    pub fn allow_started_by(&mut self, text: &str, dir: &Path) -> Result<()> {
+        started_by(text).iter().try_for_each(|file| self.allow_started(file, dir))
+    }
+
+    fn allow_started(&mut self, file: &Started, dir: &Path) -> Result<()> {
         let (Started::Program(name) | Started::Script(name)) = file;
         let Some(path) = self.locate(name, dir).filter(|path| path.is_file()) else { return Ok(()) };
         match file {

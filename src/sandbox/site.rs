@@ -37,6 +37,11 @@ impl Site<'_> {
         self.settings.extent == Extent::Off
     }
 
+    /// The top of the repository, of which the board's directory may be only a part.
+    pub fn top(&self) -> &Path {
+        self.repo.map_or(self.checkout, Repo::root)
+    }
+
     /// Fails if the settings open more than they say.
     pub fn check_settings(&self) -> Result<()> {
         if self.is_off() || self.settings.openings.is_empty() {
@@ -99,6 +104,6 @@ impl Site<'_> {
     }
 
     pub(super) fn bounds(&self) -> Bounds {
-        Bounds::new(self.config, self.repo.map_or(self.checkout, Repo::root), &self.settings.openings)
+        Bounds::new(self.config, self.top(), &self.settings.openings)
     }
 }
