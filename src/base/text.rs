@@ -51,6 +51,20 @@ pub fn fence(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
+/// [`fence`] of at most `part` bytes from either end. `rest` says how to read what lies between them.
+pub fn fence_ends(text: &str, part: usize, rest: &str) -> String {
+    if text.len() <= 2 * part {
+        return fence(text);
+    }
+    fence(&format!("{}\n\n[The middle is left out; {rest}.]\n\n{}", head(text, part), tail(text, part)))
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
+    let named = Vec::from_iter(items.iter().take(most).map(AsRef::as_ref)).join(", ");
+    one_line(&if items.len() > most { format!("{named} and {} more", items.len() - most) } else { named })
+}
+
 /// The text as one shell word. A NUL, which no argument can hold, is dropped.
 pub fn quote(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).map(Cow::into_owned).unwrap_or_default()

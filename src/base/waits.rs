@@ -64,6 +64,17 @@ impl Wait {
     }
 }
 
+/// Asks again and again until there is an answer, for at most `limit`.
+pub fn within<T>(limit: Duration, mut ask: impl FnMut() -> Option<T>) -> Option<T> {
+    let began = std::time::Instant::now();
+    loop {
+        match ask() {
+            None if began.elapsed() < limit => std::thread::sleep(Duration::from_millis(20)),
+            answer => return answer,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -51,11 +51,41 @@ pub enum Field {
     WorkOn,
     /// The run that created it.
     FiledBy,
+    /// What the agent said as it handed the card off.
+    HandoffNote,
+    /// The commit that passed `verify`.
+    Verified,
+    /// What came of the reviewer's run on its last delivery, and what that said.
+    Verdict,
+    Remarks,
+    /// See [`Card::objections`].
+    Objections,
+    /// See [`Card::returned`].
+    ReturnedBy,
+    Feedback,
+    /// When a person last threw its work away.
+    Restarted,
+    /// A commit of the base that has its work.
+    Landed,
 }
 
 impl Field {
     fn key(self) -> &'static str {
-        ["branch", "commit", "work_on", "filed_by"][self as usize]
+        match self {
+            Field::Branch => "branch",
+            Field::Commit => "commit",
+            Field::WorkOn => "work_on",
+            Field::FiledBy => "filed_by",
+            Field::HandoffNote => "handoff_note",
+            Field::Verified => "verified",
+            Field::Verdict => "verdict",
+            Field::Remarks => "remarks",
+            Field::Objections => "objections",
+            Field::ReturnedBy => "returned_by",
+            Field::Feedback => "feedback",
+            Field::Restarted => "restarted",
+            Field::Landed => "landed",
+        }
     }
 }
 

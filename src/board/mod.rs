@@ -23,6 +23,7 @@ mod pull;
 mod renumber;
 mod repair;
 mod resolve;
+mod returns;
 mod rules;
 mod store;
 mod times;
@@ -41,7 +42,10 @@ pub use names::{agent_name, slug};
 pub use pick::{PickLock, PickRequest};
 pub use pull::PullOptions;
 pub use repair::Repairs;
-pub use rules::{ExpiredClaim, Refusal, WorkRules, change_status, check_claim, pick_order, workable};
+pub use returns::Sender;
+pub use rules::{
+    AGENT_TAG, ExpiredClaim, Refusal, WorkRules, change_status, check_claim, pick_order, workable,
+};
 pub use store::{Board, Snapshot};
 pub use times::{parse_date, parse_time, parse_timeout};
 pub use transact::{Network, Subject, SyncOptions, Transacted, Transaction};

@@ -1,11 +1,15 @@
 //! What may happen to a card, and which card is next. Pure decisions.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use super::{BACKLOG, BoardConfig, Card, CardId, Field, Snapshot};
 use crate::base::clock::{self, Time};
+
+/// Starts a tag that chooses a card's agent, and so what the card may cost.
+pub const AGENT_TAG: &str = "agent:";
 
 /// A change that the board's rules do not allow.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -102,29 +106,71 @@ pub struct WorkRules<'a> {
     pub skip_statuses: &'a [String],
     pub skip_tags: &'a [String],
     pub claim: &'a str,
+    /// How many cards that wait in review may lie beneath a card that starts.
+    pub stack: usize,
 }
 
 impl Card {
+    /// The agent that its tag asks for.
+    pub fn chosen_agent(&self) -> Option<&str> {
+        self.tags.iter().find_map(|tag| tag.strip_prefix(AGENT_TAG)).map(str::trim)
+    }
+
+    pub fn is_in_review(&self, config: &BoardConfig, skip_statuses: &[String]) -> bool {
+        config.review_status(skip_statuses) == Some(&self.status)
+    }
+
     /// Whether it was delivered as a commit, and waits in the review column.
     pub fn awaits_merge(&self, config: &BoardConfig, skip_statuses: &[String]) -> bool {
-        self.field(Field::Commit).is_some() && config.review_status(skip_statuses) == Some(&self.status)
+        self.field(Field::Commit).is_some() && self.is_in_review(config, skip_statuses)
+    }
+
+    /// The unfinished cards that it depends on, with those that they depend on.
+    pub fn open_dependencies(&self, board: &Snapshot) -> BTreeSet<CardId> {
+        // A deleted dependency holds nothing up. An unreadable one may be unfinished.
+        let is_open = |other: &Card| !board.config.is_terminal(&other.status) || other.is_undelivered();
+        let (mut open, mut queue) = (BTreeSet::new(), self.depends_on.clone());
+        while let Some(id) = queue.pop() {
+            let other = board.cards.get(&id);
+            if id != self.id && other.map_or(board.versions.contains_key(&id), is_open) && open.insert(id) {
+                queue.extend(other.iter().flat_map(|other| &other.depends_on));
+            }
+        }
+        open
+    }
+
+    /// Whether all of its unfinished dependencies wait in review, and are few enough to be built on.
+    fn can_stack(&self, board: &Snapshot, rules: &WorkRules) -> bool {
+        let is_delivered = |id: &CardId| {
+            board
+                .cards
+                .get(id)
+                .is_some_and(|card| !card.blocked && card.awaits_merge(&board.config, rules.skip_statuses))
+        };
+        // The direct ones are asked first, so that a long chain of open cards is not walked for each of them.
+        let is_settled = |id: &CardId| {
+            let is_finished = |card: &Card| board.config.is_terminal(&card.status);
+            *id == self.id || is_delivered(id) || board.cards.get(id).is_none_or(is_finished)
+        };
+        self.depends_on.iter().all(is_settled) && {
+            let beneath = self.open_dependencies(board);
+            beneath.len() <= rules.stack && beneath.iter().all(is_delivered)
+        }
     }
 }
 
 /// Whether an unattended agent can do anything with the card now.
 pub fn workable(card: &Card, board: &Snapshot, rules: &WorkRules, now: Time) -> bool {
     let config = &board.config;
-    // A deleted dependency holds nothing up. An unreadable one may be unfinished.
-    let is_open = |other: &Card| !config.is_terminal(&other.status) || other.is_undelivered();
-    let is_unfinished =
-        |id: &CardId| *id != card.id && board.cards.get(id).map_or(board.versions.contains_key(id), is_open);
+    // Whoever had it worked has seen it delivered, and is done with it. So one that comes back is the board's.
+    let is_anothers = rules.skip_tags.iter().any(|tag| card.has_tag(tag)) && card.returned().is_none();
     !card.blocked
         && !config.is_terminal(&card.status)
         && card.status != BACKLOG
         && !rules.skip_statuses.contains(&card.status)
-        && !rules.skip_tags.iter().any(|tag| card.has_tag(tag))
+        && !is_anothers
         && !card.awaits_merge(config, rules.skip_statuses)
-        && !card.depends_on.iter().any(is_unfinished)
+        && card.can_stack(board, rules)
         && card.live_claim(config, now).is_none_or(|holder| holder == rules.claim)
 }
 

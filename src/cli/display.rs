@@ -97,6 +97,11 @@ pub fn show_progress(progress: Progress, side_by_side: bool) {
     }
 }
 
+/// For a command that has done its work in this process, and prints the result by itself.
+pub fn end_live_lines() {
+    screen().passes.drain().filter_map(|(_, pass)| pass.live_line).for_each(|line| line.finish_and_clear());
+}
+
 impl Pass {
     fn new(live_lines: &MultiProgress, board: String) -> Pass {
         let live_line = is_watched().then(|| {

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tracing::warn;
 
 use super::display;
@@ -56,6 +56,21 @@ impl Invocation {
         if !config.found {
             warn!("config not found at {} -- nothing to do", config.path.display());
         }
+        Ok(self.machine_with(config))
+    }
+
+    /// The same for a command that needs no config, as it works in any clone.
+    pub fn machine_for_any_clone(&self) -> Result<Machine> {
+        let config = self.load_config()?;
+        ensure!(
+            config.found || self.config.is_none(),
+            "config not found at {}; correct --config",
+            config.path.display()
+        );
+        Ok(self.machine_with(config))
+    }
+
+    fn machine_with(&self, config: Config) -> Machine {
         let (verbose, side_by_side) = (self.verbose, config.concurrent > 1);
         let machine = Machine {
             command: self.command.clone(),
@@ -65,6 +80,6 @@ impl Invocation {
             ..Machine::new(config)
         };
         machine.warnings().iter().for_each(|warning| warn!("{warning}"));
-        Ok(machine)
+        machine
     }
 }

@@ -15,6 +15,7 @@ mod hub;
 mod invocation;
 mod karr;
 mod login;
+mod morning;
 mod operate;
 mod shell;
 mod supervise;
@@ -46,7 +47,8 @@ pub use invocation::Invocation;
 Examples:
   karr-foundation init --agent claude-code   make this repository a board that an agent works
   karr-foundation --dry-run                  what a tick would do now, and why
-  karr-foundation                            one tick")]
+  karr-foundation                            one tick
+  karr-foundation review                     what waits for you")]
 pub struct Cli {
     #[command(flatten)]
     invocation: Invocation,
@@ -67,6 +69,8 @@ enum Command {
     },
     #[command(flatten)]
     Operate(operate::Command),
+    #[command(flatten)]
+    Morning(morning::Command),
     Login(login::Args),
     Shell(shell::Args),
     History(history::Args),
@@ -125,6 +129,7 @@ fn needs(Cli { invocation, tick, subcommand }: &Cli) -> Needs {
         Some(Command::Karr { .. } | Command::Classify(_)) => Needs::Nothing,
         Some(Command::History(_)) => Needs::ToRead,
         Some(Command::Operate(command)) => command.needs(),
+        Some(Command::Morning(command)) => command.needs(),
         Some(Command::Fleet(command)) => command.needs(),
         Some(Command::Hub(command)) => command.needs(invocation),
         Some(Command::Triage(command)) => command.needs(invocation),
@@ -142,6 +147,7 @@ fn run(Cli { invocation, tick, subcommand }: Cli) -> Result<ExitCode> {
         None => tick::run(&invocation, tick),
         Some(Command::Karr { args }) => Ok(karr::main(args)),
         Some(Command::Operate(command)) => operate::run(&invocation, command),
+        Some(Command::Morning(command)) => morning::run(&invocation, command),
         Some(Command::Login(args)) => login::run(&invocation, args),
         Some(Command::Shell(args)) => shell::run(&invocation, args),
         Some(Command::History(args)) => history::run(&invocation, args),

@@ -44,6 +44,14 @@ pub enum Workspace {
     Worktree,
 }
 
+/// Who decides that a delivered card goes onto the base.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Land {
+    Review,
+    Auto,
+}
+
 /// The `claude: true` shorthand.
 #[derive(Clone, Debug)]
 pub struct Claude {
@@ -61,6 +69,8 @@ pub struct BoardSettings {
     pub agents: Vec<String>,
     pub claude: Claude,
     pub prompt: Option<String>,
+    /// The config's, then those of `.karr`.
+    pub instructions: Vec<String>,
     pub mode: Mode,
     pub on_idle: OnIdle,
     pub skip_statuses: Vec<String>,
@@ -89,6 +99,11 @@ pub struct BoardSettings {
     pub base: Option<String>,
     pub setup: Option<String>,
     pub parallel: u32,
+    pub stack: u32,
+    pub reviewer: Option<String>,
+    pub land: Land,
+    /// Git pathspecs, of the config and of `.karr` together.
+    pub protect: Vec<String>,
     pub sandbox: SandboxSettings,
 }
 
@@ -104,6 +119,7 @@ impl Default for BoardSettings {
                 permission_mode: "bypassPermissions".to_owned(),
             },
             prompt: None,
+            instructions: Vec::new(),
             mode: Mode::Drain,
             on_idle: OnIdle::Skip,
             skip_statuses: vec!["review".to_owned()],
@@ -129,6 +145,10 @@ impl Default for BoardSettings {
             base: None,
             setup: None,
             parallel: 1,
+            stack: 0,
+            reviewer: None,
+            land: Land::Review,
+            protect: Vec::new(),
             sandbox: SandboxSettings::default(),
         }
     }
@@ -199,6 +219,11 @@ pub(super) struct SharedKeys {
     base: Option<Text>,
     setup: Option<Hook>,
     parallel: Option<Positive>,
+    stack: Option<u32>,
+    reviewer: Option<Hook>,
+    land: Option<Land>,
+    protect: Option<Pathspecs>,
+    instructions: Option<Texts>,
     sandbox: Option<SandboxValue>,
 }
 
@@ -219,6 +244,11 @@ pub(super) fn resolve(karr: &Document, file: &Path, config: &Config) -> Result<(
             "workspace: a worktree is made for one card; add `mode: ticket`, or write `workspace: checkout`"
         ),
     }
+    if settings.workspace == Workspace::Worktree && settings.land == Land::Auto && settings.verify.is_none() {
+        warnings.push(
+            "land: `auto` lands only what has been checked, so cards wait for you; add `verify`".to_owned(),
+        );
+    }
     warnings.extend(karr.unknown_keys());
     Ok((settings, warnings))
 }
@@ -235,6 +265,15 @@ impl SharedKeys {
         if self.setup.is_some() {
             problems.push("setup: it applies to a card's worktree only");
         }
+        if matches!(self.stack, Some(1..)) {
+            problems.push("stack: a card is stacked on the commits of others");
+        }
+        if matches!(self.reviewer, Some(Hook(Some(_)))) {
+            problems.push("reviewer: it reads the commit that a card delivers");
+        }
+        if self.land == Some(Land::Auto) {
+            problems.push("land: there is no commit to land");
+        }
         problems.iter().map(|problem| format!("{problem}; add `workspace: worktree`")).collect()
     }
 }
@@ -243,6 +282,10 @@ impl BoardSettings {
     /// Whether a card that an agent calls finished has more to pass before it counts as that.
     pub fn holds_back_finished_cards(&self) -> bool {
         self.workspace == Workspace::Worktree || self.verify.is_some()
+    }
+
+    pub fn lands_by_itself(&self) -> bool {
+        self.land == Land::Auto && self.workspace == Workspace::Worktree && self.verify.is_some()
     }
 
     pub(super) fn apply_shared(
@@ -284,6 +327,11 @@ impl BoardSettings {
         set(&mut self.base, keys.base);
         set(&mut self.setup, keys.setup);
         set(&mut self.parallel, keys.parallel);
+        set(&mut self.stack, keys.stack);
+        set(&mut self.reviewer, keys.reviewer);
+        set(&mut self.land, keys.land);
+        self.protect.extend(keys.protect.into_iter().flat_map(Vec::from));
+        self.instructions.extend(keys.instructions.into_iter().flat_map(Vec::from));
         if let Some(value) = keys.sandbox {
             self.sandbox.apply(value, file, around);
         }
@@ -294,6 +342,18 @@ kinds! {
     ModeName(Mode) = mode;
     TimeRange(Option<Hours>) = Hours::read;
     LogSize(u64) = log_size;
+    Pathspecs(Vec<String>) = pathspecs;
+}
+
+/// People also write them as in `.gitignore`, with a `/` in front, and several on a line. Git's magic has commas of its own.
+fn pathspecs(node: &Node) -> Result<Vec<String>> {
+    let items = value::strings(node)?;
+    let split = |item: &String| -> Vec<String> {
+        let separators: &[char] = if item.starts_with(":(") { &['\n'] } else { &['\n', ','] };
+        let specs = item.split(separators).map(str::trim).filter(|spec| !spec.is_empty());
+        specs.map(|spec| spec.strip_prefix('/').map_or(spec.to_owned(), |rest| format!("./{rest}"))).collect()
+    };
+    Ok(items.iter().flat_map(split).collect())
 }
 
 /// The complaint is worded as Perl's is.

@@ -32,7 +32,7 @@ pub use budget::{Budget, Price};
 pub use discovery::{Candidate, Reach, board_name};
 pub use notify::{Channel, Destination, Event, Webhook};
 pub use sandbox::{Access, Extent, Opening, SandboxSettings};
-pub use spelling::{below_home, own_command, shell_path};
+pub use spelling::{below_home, board_address, own_command, shell_path};
 pub use triage::{TRIAGE_TAG, TriageSettings};
 
 use crate::base::files::{self, MEGABYTE};

@@ -14,6 +14,7 @@ pub enum Event {
     Triage,
     Breaker,
     AutoBlock,
+    Blocked,
     Question,
     Delivered,
     AgentFailing,
@@ -24,10 +25,11 @@ pub enum Event {
 }
 
 impl Event {
-    pub const NAMED: [(&str, Event); 10] = [
+    pub const NAMED: [(&str, Event); 11] = [
         ("triage", Event::Triage),
         ("breaker", Event::Breaker),
         ("auto-block", Event::AutoBlock),
+        ("blocked", Event::Blocked),
         ("question", Event::Question),
         ("delivered", Event::Delivered),
         ("agent-failing", Event::AgentFailing),

@@ -2,13 +2,23 @@
 
 use std::path::Path;
 
-use super::Config;
+use super::{Config, board_name};
 use crate::base::text;
 
 /// This program with these arguments, as it can be pasted into a shell.
 pub fn own_command(config: &Config, arguments: &str) -> String {
     let named = (!config.is_default()).then(|| format!(" --config {}", shell_path(config, &config.path)));
     format!("karr-foundation{} {arguments}", named.unwrap_or_default()).trim_end().to_owned()
+}
+
+/// What goes before the `#` where a command names a card of this board: its name, or its path if that is not enough.
+pub fn board_address(config: &Config, board: &Path) -> String {
+    let (name, (candidates, _)) = (board_name(board), config.candidates());
+    let mut namesakes = candidates.iter().filter(|other| board_name(&other.path) == name);
+    match (namesakes.next(), namesakes.next()) {
+        (Some(only), None) if only.path == board && !name.starts_with('-') => text::quote(&name),
+        _ => shell_path(config, board),
+    }
 }
 
 /// A path as one shell word, with `~` for the home directory.

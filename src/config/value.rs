@@ -148,7 +148,7 @@ pub fn hook(node: &Node) -> Result<Option<String>> {
     }
 }
 
-fn strings(node: &Node) -> Result<Vec<String>> {
+pub fn strings(node: &Node) -> Result<Vec<String>> {
     let items = node.as_list().unwrap_or(std::slice::from_ref(node));
     items.iter().filter(|item| !item.is_null()).filter_map(|item| optional_string(item).transpose()).collect()
 }

@@ -1,14 +1,15 @@
 //! Takes a delivery as far as it can go now: gathers the facts, asks for the step, takes it and stores the result.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::warn;
 
 use super::next::{Facts, Step, next};
-use super::{Delivery, Stage, Store, card, checks};
-use crate::base::clock;
-use crate::base::lock::Lock;
+use super::{Delivery, Stage, Store, card, checks, landing, reviewer};
+use crate::base::lock::{Access, Lock};
+use crate::base::{clock, waits};
 use crate::config::Workspace;
 use crate::exec::Interrupted;
 use crate::run::{self, Hold, Pass, Veto};
@@ -16,23 +17,47 @@ use crate::run::{self, Hold, Pass, Veto};
 /// A look at the remote serves the quick steps that follow it at once.
 const FRESH: Duration = Duration::from_secs(2);
 
+/// What keeps a delivery from its next step, and passes by itself.
+pub(super) enum Wait {
+    Remote(Hold),
+    Reviewer(Hold),
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Wait::Remote(hold) => write!(f, "it waits for the remote: {hold}"),
+            Wait::Reviewer(hold) => write!(f, "it waits for its reviewer: {hold}"),
+        }
+    }
+}
+
 /// The caller holds the card's lock. `looked` is when the remote last answered, if no command has run since.
 /// Returns the stage that it has reached.
 pub fn advance(pass: &mut Pass, mut delivery: Delivery, looked: Option<Instant>) -> Result<Stage> {
-    let obstacle = match take_steps(pass, &mut delivery, looked) {
+    let taken = take_steps(pass, &mut delivery, looked);
+    // A limit or a budget is the ordinary course of things, and has a notification of its own.
+    let is_trouble = !matches!(taken, Ok(Some(Wait::Reviewer(_))));
+    let obstacle = match taken {
         Ok(None) => return Ok(delivery.stage),
         Err(error) if pass.machine.stop.signal().is_some() => return Err(error),
-        Ok(Some(away)) => format!("it waits for the remote: {away}"),
+        Ok(Some(wait)) => wait.to_string(),
         Err(error) => format!("{error:#}"),
     };
     pass.event(format!("WAIT task#{} -- {obstacle}", delivery.card));
-    warn!("a later tick goes on with the delivery of card #{}, as {obstacle}", delivery.card);
+    if is_trouble {
+        warn!("a later tick goes on with the delivery of card #{}, as {obstacle}", delivery.card);
+    }
     delivery.obstacle = Some(obstacle);
     Store::of(pass.checkout).save(&delivery).map(|()| delivery.stage)
 }
 
-/// Returns why the remote is out of reach, if that stops it.
-fn take_steps(pass: &mut Pass, delivery: &mut Delivery, mut looked: Option<Instant>) -> Result<Option<Hold>> {
+/// Returns what it has to wait for, if it is not over.
+pub(super) fn take_steps(
+    pass: &mut Pass,
+    delivery: &mut Delivery,
+    mut looked: Option<Instant>,
+) -> Result<Option<Wait>> {
     let (store, id) = (Store::of(pass.checkout), delivery.card);
     let lease = delivery
         .run
@@ -50,17 +75,24 @@ fn take_steps(pass: &mut Pass, delivery: &mut Delivery, mut looked: Option<Insta
         }
         // Merges and pushes of cards that finish together would trip over each other. The wait comes before the
         // look, which it would otherwise outdate.
-        if delivery.stage == Stage::Shipping && delivery.run.checks.on_done.is_some() && turn.is_none() {
-            turn = Some(Lock::wait(&pass.checkout.private.join("on-done.lock"))?);
+        if turn.is_none() {
+            turn = take_turn(pass, delivery)?;
         }
         let away = look_if_needed(pass, delivery, &mut looked);
         let step = next(delivery, &facts(pass, delivery, away.as_ref())?);
-        if matches!(step, Step::Verify | Step::RunOnDone) {
+        if matches!(step, Step::Verify | Step::Review | Step::RunOnDone | Step::VerifyMerge(_)) {
             looked = None;
         }
         delivery.stage = match step {
             Step::TakeCommit => checks::take_commit(pass, delivery)?,
             Step::Verify => checks::verify(pass, delivery)?,
+            Step::Review => match reviewer::review(pass, delivery)? {
+                Ok(stage) => stage,
+                Err(hold) => {
+                    pass.machine.announce(&pass.checkout.path, &hold);
+                    return Ok(Some(Wait::Reviewer(hold)));
+                }
+            },
             Step::MoveCard => card::move_on(pass, delivery)?,
             Step::RunOnDone => checks::run_on_done(pass, delivery)?,
             Step::Announce => card::announce(pass, delivery)?,
@@ -68,13 +100,17 @@ fn take_steps(pass: &mut Pass, delivery: &mut Delivery, mut looked: Option<Insta
             Step::VerifyBase(feedback) => {
                 checks::verify_base(pass, delivery).map(|()| Stage::Returned(feedback))?
             }
+            Step::Merge => landing::merge(pass, delivery)?,
+            Step::VerifyMerge(candidate) => landing::verify(pass, delivery, candidate)?,
+            Step::MoveBase(candidate) => landing::move_base(pass, delivery, candidate)?,
+            Step::Close(base) => landing::close(pass, delivery, base)?,
             Step::Become(stage) => stage,
-            Step::Wait => return Ok(away),
+            Step::Wait => return Ok(away.map(Wait::Remote)),
             // A kill may have come between the last stage and the move of its file.
             Step::Rest => return store.save(delivery).map(|()| None),
         };
-        if let Stage::Withdrawn(veto) = &delivery.stage {
-            pass.event(format!("VETO task#{id} -- {veto}, so nothing is delivered"));
+        delivery.log_end(pass);
+        if matches!(delivery.stage, Stage::Withdrawn(_)) && delivery.approval.is_none() {
             run::release_claim(pass, id, delivery.standing.claim())?;
         }
         delivery.obstacle = None;
@@ -85,10 +121,37 @@ fn take_steps(pass: &mut Pass, delivery: &mut Delivery, mut looked: Option<Insta
     }
 }
 
+impl Delivery {
+    /// For the ends that no step tells of by itself.
+    pub(super) fn log_end(&self, pass: &mut Pass) {
+        let (id, undone) = (self.card, if self.approval.is_some() { "landed" } else { "delivered" });
+        match &self.stage {
+            Stage::Withdrawn(veto) => pass.event(format!("VETO task#{id} -- {veto}, so nothing is {undone}")),
+            Stage::Unlanded(why) => pass.event(format!("NOT-LANDED task#{id} -- {why}")),
+            _ => {}
+        }
+    }
+}
+
+/// Waits for the lock that this stage needs, if it needs one.
+fn take_turn(pass: &Pass, delivery: &Delivery) -> Result<Option<Lock>> {
+    let name = match delivery.stage {
+        Stage::Shipping if delivery.run.checks.on_done.is_some() => "on-done.lock",
+        Stage::Approved | Stage::Merged(_) | Stage::Cleared(_) => "landing.lock",
+        _ => return Ok(None),
+    };
+    pass.runner.show(format!("waiting for the turn of #{}", delivery.card));
+    let attempt = || match pass.machine.stop.signal() {
+        Some(_) => Some(Err(Interrupted.into())),
+        None => Lock::attempt(&pass.checkout.private.join(name), Access::Exclusive).transpose(),
+    };
+    waits::within(Duration::MAX, attempt).transpose()
+}
+
 /// Returns why the remote is out of reach, if it is.
 fn look_if_needed(pass: &Pass, delivery: &Delivery, looked: &mut Option<Instant>) -> Option<Hold> {
-    let is_past_any_veto =
-        delivery.stage.is_over() || matches!(delivery.stage, Stage::Shipped | Stage::DoubtingBase(_));
+    let is_past_any_veto = delivery.stage.is_over()
+        || matches!(delivery.stage, Stage::Shipped | Stage::DoubtingBase(_) | Stage::OnBase(_));
     if is_past_any_veto || looked.is_some_and(|looked| looked.elapsed() < FRESH) {
         return None;
     }

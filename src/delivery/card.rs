@@ -3,25 +3,24 @@
 use anyhow::Result;
 use tracing::warn;
 
-use super::{Cause, Delivery, Feedback, Stage};
-use crate::base::clock;
-use crate::board::{Action, Blocker, BoardConfig, Card, Field, change_status};
-use crate::config::Event;
+use super::{Cause, Delivery, Evidence, Feedback, Inspector, Review, Stage, Store};
+use crate::base::{clock, stored};
+use crate::board::{Action, Blocker, BoardConfig, Card, Field, Sender};
+use crate::config::{Event, board_address, own_command};
 use crate::ledger::runs;
+use crate::run::tally::Blame;
 use crate::run::{self, Handling, LastRuns, Pass, RunEnd, tally};
 use crate::workspace;
 
 impl Delivery {
     /// Whether the card is as this stage's [`move_on`] or [`send_back`] leaves it.
     pub(super) fn is_written_to(&self, card: &Card) -> bool {
-        if let Stage::Failed(feedback) = &self.stage {
+        if let Stage::Failed(feedback) | Stage::Bounced(feedback) = &self.stage {
             return card.body.ends_with(&feedback.note);
         }
-        let names_the_commit = self
-            .change
-            .as_ref()
-            .is_none_or(|change| card.field(Field::Commit) == Some(&change.commit.to_string()));
-        card.status == self.target && card.claimed_by.is_none() && names_the_commit
+        card.status == self.target
+            && card.claimed_by.is_none()
+            && (self.change.is_none() || self.is_named_by(card))
     }
 }
 
@@ -42,12 +41,17 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
         if config.position(&delivery.target).is_none() {
             delivery.target = config.review_status(skipped).unwrap_or(config.final_status()).to_owned();
         }
-        let claim = config.requires_claim(&delivery.target).then_some(delivery.standing.claim());
-        change_status(card, config, &delivery.target, claim, now)?;
-        card.release();
+        card.move_released(config, &delivery.target, now)?;
+        card.set_returned(None);
+        Review::write_to(delivery.history.review.as_ref(), card);
         if let Some(change) = &delivery.change {
             card.set_field(Field::Branch, Some(workspace::branch(card.id)));
             card.set_field(Field::Commit, Some(change.commit.to_string()));
+            card.set_field(
+                Field::Verified,
+                delivery.run.checks.verify.is_some().then(|| change.commit.to_string()),
+            );
+            card.set_field(Field::Landed, None);
         }
         Ok(veto.is_none())
     })?;
@@ -55,34 +59,77 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
         return Ok(Stage::Withdrawn(veto));
     }
     delivery.standing = delivery.standing.released_in(&delivery.target);
+    if let Some(counted) = pass.remember(|state| state.card_runs.get(&delivery.card).cloned()) {
+        delivery.history.runs = counted.runs;
+    }
     pass.remember(|state| tally::clear(state, delivery.card));
     Ok(Stage::Shipping)
 }
 
-/// Tells the card what failed, and charges it for that. It keeps its status and its claim.
+/// Tells the card what failed, and charges it for that. It keeps its status and its claim, unless it was in review.
 pub(super) fn send_back(pass: &mut Pass, delivery: &Delivery, feedback: Feedback) -> Result<Stage> {
-    let id = delivery.card;
-    let noted = pass.amend(id, Action::Edit, |card, _| {
-        let is_news = !delivery.is_written_to(card);
-        card.append_note(&feedback.note);
-        Ok(is_news)
-    });
+    let (id, Feedback { cause, summary, note }) = (delivery.card, &feedback);
+    let write = |note: &str| {
+        pass.amend(id, if *cause == Cause::Landing { Action::Move } else { Action::Edit }, |card, config| {
+            if delivery.is_written_to(card)
+                || (*cause == Cause::Landing && card.status != delivery.standing.status)
+            {
+                return Ok(false);
+            }
+            card.append_note(note);
+            match cause {
+                Cause::Check | Cause::Unfinished => return Ok(!note.is_empty()),
+                Cause::Reviewer(remarks) => {
+                    card.set_field(Field::Objections, Some((card.objections() + 1).to_string()));
+                    card.set_returned(Some((Sender::Reviewer, remarks)));
+                }
+                Cause::Landing => {
+                    card.reopen(config, clock::now())?;
+                    card.set_returned(Some((Sender::Landing, summary)));
+                }
+            }
+            Ok(true)
+        })
+    };
     // A card at its size limit has no room for the note, and is charged all the same.
-    if let Err(error) = noted {
+    if let Err(error) = write(note) {
         warn!("card #{id} in {} gets no note of the failure: {error:#}", pass.checkout.path.display());
+        write("")?;
     }
     pass.refresh()?;
-    pass.event(format!(
-        "VERIFY task#{id} failed ({}) -- it stays in {}",
-        feedback.summary, delivery.standing.status
-    ));
+    let stays = format!("it stays in {}", delivery.standing.status);
+    // The work of a card that a reviewer or a landing returns has passed its checks, so that costs no attempt.
+    let no_attempt = if delivery.blame == Blame::Judged { Blame::Card } else { delivery.blame };
+    let (event, end, blame) = match cause {
+        Cause::Check => (
+            format!("VERIFY task#{id} failed ({summary}) -- {stays}"),
+            format!("failed `verify` ({summary})"),
+            delivery.blame,
+        ),
+        Cause::Unfinished => (
+            format!("VERIFY task#{id} failed ({summary}) -- {stays}"),
+            format!("delivered nothing, as {summary}"),
+            delivery.blame,
+        ),
+        Cause::Reviewer(_) => (
+            format!("REVIEW task#{id} -- the reviewer sends it back: {summary}"),
+            "was sent back by the reviewer".to_owned(),
+            no_attempt,
+        ),
+        Cause::Landing => (
+            format!("RETURNED task#{id} -- {summary}"),
+            format!("delivered work that did not land, as {summary}"),
+            no_attempt,
+        ),
+    };
+    pass.event(event);
     let version = pass.facts.board.versions.get(&id).map(ToString::to_string).unwrap_or_default();
-    let end = RunEnd::SentBack(match feedback.cause {
-        Cause::Check => format!("failed `verify` ({})", feedback.summary),
-        Cause::Unfinished => format!("delivered nothing, as {}", feedback.summary),
-    });
+    let end = RunEnd::SentBack(end);
     let reason = pass.remember(|state| {
-        tally::charge_refusal(state, (id, version), (delivery.blame, &end), &pass.facts.settings)
+        if *cause == Cause::Landing {
+            tally::carry_on(state, id, delivery.history.runs, &delivery.standing.status);
+        }
+        tally::charge_refusal(state, (id, version), (blame, &end), &pass.facts.settings)
     });
     LastRuns::of(pass.checkout).note_end(id, end);
     // The run may have claimed it under a name of its own.
@@ -122,6 +169,16 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
         None => card.status.clone(),
     };
     pass.event(format!("DELIVERED task#{} -- {news}", card.id));
+    let evidence = if delivery.change.is_some() {
+        Store::of(pass.checkout).watch(card.id)?;
+        pass.refresh()?;
+        Some(Evidence {
+            held: None,
+            ..Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?.evidence(&card)
+        })
+    } else {
+        None
+    };
     let row = runs::Delivery {
         at: clock::now(),
         board: pass.checkout.name(),
@@ -130,11 +187,23 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
         title: card.title.clone(),
         status: card.status.clone(),
         branch: delivery.change.is_some().then_some(branch),
+        evidence: evidence.as_ref().map(stored::to_text).transpose()?,
     };
     run::in_ledger(pass, |db| runs::record_delivery(db, &row, delivery.submitted));
     if delivery.run.handling == Handling::ByTheBoard {
         let once = format!("delivered:{}:{}:{}", pass.checkout.key(), card.id, delivery.submitted);
-        let text = format!("{}: delivered to {news}", card.title);
+        let mut text = format!("{}: delivered to {news}", card.title);
+        if let Some(evidence) = evidence {
+            let (config, path) = (&pass.machine.config, &pass.checkout.path);
+            let look = own_command(config, &format!("review {}#{}", board_address(config, path), card.id));
+            text.extend(
+                evidence
+                    .findings()
+                    .iter()
+                    .map(|finding| format!("\n{finding}"))
+                    .chain([format!("\nTo read it: {look}")]),
+            );
+        }
         pass.machine.notify(Event::Delivered, &pass.checkout.path, Some(card.id), text, Some(once));
     }
     Ok(Stage::Delivered)

@@ -11,10 +11,10 @@ use crate::config::{Event, Workspace};
 use crate::exec::{Command, Place, Ran, Role};
 use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto, confinement};
 use crate::sandbox::Resident;
-use crate::workspace::{Tip, Unavailable};
+use crate::workspace::{Tip, Unavailable, branch_on_origin};
 
 /// What came of `setup` and `verify`.
-enum Checked {
+pub(super) enum Checked {
     Passed,
     Failed(Feedback),
     Vetoed(Veto),
@@ -43,15 +43,19 @@ pub(super) fn take_commit(pass: &mut Pass, delivery: &mut Delivery) -> Result<St
     }
     let note = workspaces.save(&worktree, Tip::Submitted)?;
     let Some(commit) = note.tip else { return Ok(gone()) };
-    let (base_branch, dependencies) = (note.base_branch, note.dependencies);
-    delivery.change = Some(Change { commit, base: note.base.unwrap_or(commit), base_branch, dependencies });
+    let secret =
+        if branch_on_origin(&note.base_branch).is_some() { workspaces.secret_in(commit)? } else { None };
+    delivery.change =
+        Some(Change { commit, base: note.base.unwrap_or(commit), base_branch: note.base_branch, secret });
     Ok(Stage::Checking)
 }
 
 /// Once the card is in its column, its branch is the owner's to merge and to delete.
 pub(super) fn veto_on_branch(pass: &Pass, delivery: &Delivery) -> Result<Option<Veto>> {
-    let is_before_the_move =
-        matches!(delivery.stage, Stage::Submitted | Stage::Checking | Stage::Passed | Stage::Moving);
+    let is_before_the_move = matches!(
+        delivery.stage,
+        Stage::Submitted | Stage::Checking | Stage::Passed | Stage::Reviewing | Stage::Moving
+    );
     if !is_before_the_move || delivery.run.workspace != Workspace::Worktree {
         return Ok(None);
     }
@@ -60,13 +64,19 @@ pub(super) fn veto_on_branch(pass: &Pass, delivery: &Delivery) -> Result<Option<
     Ok(workspaces.is_branch_changed(delivery.card, &note).then_some(Veto::BranchChanged))
 }
 
-pub(super) fn verify(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
+pub(super) fn verify(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     let checked = match &delivery.change {
         Some(change) => check_commit(pass, delivery, change, Tried::Card)?,
         None => check_in(pass, delivery, in_checkout(pass, delivery), Tried::Card)?,
     };
     Ok(match checked {
-        Checked::Passed => Stage::Passed,
+        Checked::Passed => {
+            if let Some(change) = &delivery.change {
+                let tree = pass.workspaces()?.repo().tree_of(change.commit)?;
+                delivery.history.passed.push(delivery.run.checks.key_for(tree));
+            }
+            Stage::Passed
+        }
         Checked::Failed(feedback) => Stage::Failed(feedback),
         Checked::Vetoed(veto) => Stage::Withdrawn(veto),
     })
@@ -79,12 +89,7 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
     let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
         return Ok(());
     };
-    let change = Change {
-        commit: base.commit,
-        base: base.commit,
-        base_branch: base.name.clone(),
-        dependencies: Vec::new(),
-    };
+    let change = Change::of(base.commit, &base);
     let Checked::Failed(feedback) = check_commit(pass, delivery, &change, Tried::Base)? else {
         return Ok(());
     };
@@ -137,12 +142,17 @@ pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage>
 
 /// A check of the base is no longer about the card, so nothing that happens to the card ends it.
 #[derive(Clone, Copy, PartialEq)]
-enum Tried {
+pub(super) enum Tried {
     Card,
     Base,
 }
 
-fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tried) -> Result<Checked> {
+pub(super) fn check_commit(
+    pass: &mut Pass,
+    delivery: &Delivery,
+    change: &Change,
+    tried: Tried,
+) -> Result<Checked> {
     let workspaces = pass.workspaces()?;
     pass.runner.show(format!("checking out {} for its checks", change.commit.short()));
     match workspaces.fresh_for_checks(delivery.card, change.commit, (&change.base_branch, change.base))? {
@@ -162,7 +172,7 @@ fn check_commit(pass: &mut Pass, delivery: &Delivery, change: &Change, tried: Tr
 
 /// For a worktree the place is a fresh checkout, which needs `setup` first.
 fn check_in(pass: &mut Pass, delivery: &Delivery, place: Place, tried: Tried) -> Result<Checked> {
-    let checks = &delivery.run.checks;
+    let checks = delivery.checks();
     let workspace = delivery.run.workspace;
     let setup = if workspace == Workspace::Worktree { checks.setup.as_deref() } else { None };
     for (role, script) in [(Role::Setup, setup), (Role::Verify, checks.verify.as_deref())] {
@@ -199,7 +209,7 @@ fn in_checkout(pass: &Pass, delivery: &Delivery) -> Place {
     Place { dir: pass.checkout.path.clone(), ..place }.with("KARR_CHECKOUT", pass.checkout.path.display())
 }
 
-fn at_commit(pass: &Pass, delivery: &Delivery, dir: &Path, change: &Change) -> Place {
+pub(super) fn at_commit(pass: &Pass, delivery: &Delivery, dir: &Path, change: &Change) -> Place {
     Place { dir: dir.to_owned(), ..delivery.run.place.clone() }
         .with("KARR_CHECKOUT", pass.checkout.path.display())
         .with("KARR_COMMIT", change.commit)
@@ -223,6 +233,6 @@ fn unfinished(summary: &str, detail: &str) -> Feedback {
     Feedback { cause: Cause::Unfinished, summary: summary.to_owned(), note }
 }
 
-fn dated(note: &str) -> String {
+pub(super) fn dated(note: &str) -> String {
     format!("{} {note}", clock::now().format("%Y-%m-%d %H:%M:%S"))
 }

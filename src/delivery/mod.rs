@@ -1,13 +1,26 @@
-//! What follows an agent's word that a card is finished: the check, the move to review, `on_done`, or the way back.
+//! What follows an agent's word that a card is finished: the check, the reviewer, the move to review, `on_done`, the
+//! landing on the base, or the way back.
 //!
 //! A delivery is a stored value. [`next`] gives its next step from that value and the facts, and each step ends by
 //! storing the stage that it leads to. So going on after a kill is just asking again, with the checks that were
 //! stored.
 
+mod accept;
 mod advance;
+mod approval;
 mod card;
 mod checks;
+mod evidence;
+mod flags;
+mod inspector;
+mod landing;
+mod lookup;
 mod next;
+mod obstacle;
+mod policy;
+mod reviewer;
+mod revise;
+mod settle;
 mod store;
 mod submit;
 pub mod upgrade;
@@ -16,19 +29,29 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use accept::{AcceptOptions, Accepted, accept};
 pub use advance::advance;
+pub use evidence::{Evidence, Finding, Grade, Tone};
+pub use inspector::Inspector;
+pub use lookup::{find_card, latest_facts};
+pub use obstacle::Obstacle;
+pub use reviewer::Review;
+pub use revise::{Answer, Answered, Start};
+pub use settle::{Chore, chores, fetch_for, settle, unmerged};
 pub use store::Store;
 pub use submit::Submitter;
 
 use crate::base::clock::Time;
-use crate::board::CardId;
+use crate::base::text;
+use crate::board::{Card, CardId, Field};
 use crate::config::{BoardSettings, Workspace};
 use crate::exec::Place;
-use crate::git::Commit;
+use crate::git::{Commit, Tree};
 use crate::run::confinement::Launcher;
 use crate::run::lease::Lease;
 use crate::run::tally::Blame;
 use crate::run::{Handling, Standing, Veto};
+use crate::workspace::Base;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
@@ -46,6 +69,56 @@ pub struct Delivery {
     /// What its run may cost the card if a check fails.
     blame: Blame,
     pub run: Origin,
+    #[serde(default)]
+    history: History,
+    /// Set from the moment that it is to land.
+    approval: Option<Approval>,
+}
+
+/// What a delivery has been through.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct History {
+    /// The checks that have passed, each as [`Checks::key_for`] gives it.
+    passed: Vec<String>,
+    /// How often its reviewer was started and never heard of again.
+    reviews: u32,
+    review: Option<Review>,
+    /// The runs that its card had had, which go on counting if it comes back by no person's wish.
+    runs: u32,
+    /// When its last few landings began, and how often the latest has merged.
+    tries: Vec<Time>,
+    rounds: u32,
+}
+
+/// The word that a delivery is to land.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Approval {
+    by: Approver,
+    /// The delivered one, or a later tip of its branch.
+    commit: Commit,
+    /// The board's when the word was given.
+    checks: Checks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Approver {
+    Person,
+    /// With `--no-verify`.
+    PersonUnchecked,
+    /// `land: auto`.
+    Policy,
+    /// Somebody has merged it by other means, so the card has only to be closed.
+    Merge,
+}
+
+/// A commit that the base may move to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    base: Base,
+    commit: Commit,
+    /// Names the check of its files.
+    check: String,
 }
 
 /// What a delivery keeps of the run that it came from.
@@ -68,7 +141,8 @@ struct Change {
     commit: Commit,
     base_branch: String,
     base: Commit,
-    dependencies: Vec<(CardId, Commit)>,
+    /// A variable whose value is in a commit that the base's remote lacks. Whoever lands it may not have that variable.
+    secret: Option<String>,
 }
 
 /// The board's settings when the run began. Neither the run nor a later edit changes them.
@@ -77,6 +151,7 @@ struct Checks {
     setup: Option<String>,
     verify: Option<String>,
     on_done: Option<String>,
+    reviewer: Option<String>,
     runtime: Option<Duration>,
 }
 
@@ -86,6 +161,7 @@ pub enum Stage {
     Submitted,
     Checking,
     Passed,
+    Reviewing,
     /// The card is about to be moved, or just was.
     Moving,
     /// The card is in its column, and `on_done` is to run.
@@ -96,8 +172,23 @@ pub enum Stage {
     /// That blocked the card, so the base is to be tried too.
     DoubtingBase(Feedback),
 
-    // The delivery is over.
+    // It is being landed.
+    Approved,
+    Merged(Candidate),
+    /// The merge has passed its check.
+    Cleared(Candidate),
+    /// This commit of the base has it, and the card does not say so yet.
+    OnBase(Base),
+    /// The merge has failed, and the card does not say so yet.
+    Bounced(Feedback),
+
+    // It rests until it is approved.
     Delivered,
+    /// A landing came to nothing, for this reason.
+    Unlanded(String),
+
+    // The delivery is over.
+    Landed(Base),
     Returned(Feedback),
     /// `on_done` failed, and the card is blocked with this reason.
     Undelivered(String),
@@ -114,16 +205,60 @@ pub struct Feedback {
     note: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
     /// The work is not one commit that can be checked out.
     Unfinished,
     Check,
+    /// With its remarks.
+    Reviewer(String),
+    /// Its merge onto the base.
+    Landing,
 }
 
 impl Stage {
+    /// Whether no step follows by itself.
     pub fn is_over(&self) -> bool {
-        matches!(self, Stage::Delivered | Stage::Returned(_) | Stage::Undelivered(_) | Stage::Withdrawn(_))
+        use Stage::{Delivered, Landed, Returned, Undelivered, Unlanded, Withdrawn};
+        matches!(self, Delivered | Unlanded(_) | Landed(_) | Returned(_) | Undelivered(_) | Withdrawn(_))
+    }
+}
+
+impl Delivery {
+    /// Those of its landing, once it has one.
+    fn checks(&self) -> &Checks {
+        self.approval.as_ref().map_or(&self.run.checks, |approval| &approval.checks)
+    }
+
+    fn is_named_by(&self, card: &Card) -> bool {
+        self.change
+            .as_ref()
+            .is_some_and(|change| card.field(Field::Commit) == Some(&change.commit.to_string()))
+    }
+
+    /// Whether it has got through all that comes before a landing, and has not been sent back since.
+    fn has_reached_review(&self) -> bool {
+        self.stage == Stage::Delivered
+            || (self.approval.is_some() && !matches!(self.stage, Stage::Returned(_)))
+    }
+}
+
+impl Change {
+    /// A commit that is checked for its own sake, and is no card's delivery.
+    fn of(commit: Commit, base: &Base) -> Change {
+        Change { commit, base_branch: base.name.clone(), base: base.commit, secret: None }
+    }
+}
+
+impl Checks {
+    fn of(settings: &BoardSettings) -> Checks {
+        let BoardSettings { setup, verify, on_done, reviewer, max_runtime, .. } = settings.clone();
+        Checks { setup, verify, on_done, reviewer, runtime: max_runtime }
+    }
+
+    /// Stands for these checks on these files.
+    fn key_for(&self, tree: Tree) -> String {
+        text::digest(format!("{} {:?} {:?}", tree.0, self.setup, self.verify))
     }
 }
 
@@ -135,14 +270,6 @@ impl Origin {
         lease: Option<Lease>,
         handling: Handling,
     ) -> Origin {
-        let BoardSettings { setup, verify, on_done, max_runtime, .. } = settings.clone();
-        Origin {
-            place,
-            workspace,
-            launcher,
-            checks: Checks { setup, verify, on_done, runtime: max_runtime },
-            lease,
-            handling,
-        }
+        Origin { place, workspace, launcher, checks: Checks::of(settings), lease, handling }
     }
 }

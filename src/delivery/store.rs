@@ -1,6 +1,8 @@
 //! Where deliveries are kept: a file for each card, in the repository's private directory. One that is over moves
-//! to a second directory, so that an idle tick has nothing to read.
+//! to a second directory, so that an idle tick has nothing to read. A third has an empty file for each card that this
+//! clone has delivered and that nobody has settled yet.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -15,11 +17,16 @@ use crate::run::Checkout;
 pub struct Store {
     open: PathBuf,
     over: PathBuf,
+    watched: PathBuf,
 }
 
 impl Store {
     pub fn of(checkout: &Checkout) -> Store {
-        Store { open: checkout.submitted_dir(), over: checkout.private.join("deliveries") }
+        Store {
+            open: checkout.submitted_dir(),
+            over: checkout.private.join("deliveries"),
+            watched: checkout.private.join("in-review"),
+        }
     }
 
     pub fn open(&self, card: CardId) -> Result<Option<Delivery>> {
@@ -41,6 +48,20 @@ impl Store {
             fs::rename(&open, &over).with_context(|| format!("cannot write {}", over.display()))?;
         }
         Ok(())
+    }
+
+    /// Has ticks look after the card until it has landed or gone back.
+    pub(super) fn watch(&self, card: CardId) -> Result<()> {
+        files::make_dir(&self.watched)?;
+        files::replace(&self.watched.join(card.to_string()), "")
+    }
+
+    pub(super) fn watched(&self) -> BTreeSet<CardId> {
+        files::entries(&self.watched).filter_map(|file| file.file_name()?.to_str()?.parse().ok()).collect()
+    }
+
+    pub(super) fn stop_watching(&self, card: CardId) -> Result<()> {
+        files::remove(&self.watched.join(card.to_string()))
     }
 
     /// For a submission that its own run takes back.

@@ -89,6 +89,8 @@ impl Delivery {
             standing,
             change: None,
             blame,
+            history: Default::default(),
+            approval: None,
             // A run that chose its own cards was not told of this one.
             run: Origin { place: run.place.with("KARR_TASK", card), ..run },
         }

@@ -35,11 +35,12 @@ pub enum Role {
     Setup,
     Verify,
     OnDone,
+    Reviewer,
 }
 
 impl Role {
     pub fn name(self) -> &'static str {
-        ["agent", "coordinator", "chain", "hook", "setup", "verify", "on_done"][self as usize]
+        ["agent", "coordinator", "chain", "hook", "setup", "verify", "on_done", "reviewer"][self as usize]
     }
 }
 

@@ -59,6 +59,20 @@ impl Repo {
         self.raw().merge_base(one.0, other.0).ok().map(Commit)
     }
 
+    /// There are several if each has merged the same branches.
+    pub fn fork_points(&self, one: Commit, other: Commit) -> Vec<Commit> {
+        let found = self.raw().merge_bases(one.0, other.0);
+        found.iter().flat_map(|ids| ids.iter().copied().map(Commit)).collect()
+    }
+
+    /// The commits that lead to `tip` and not to `base`.
+    pub fn commits_between(&self, base: Commit, tip: Commit) -> Result<Vec<Commit>> {
+        let mut walk = self.raw().revwalk()?;
+        walk.push(tip.0)?;
+        walk.hide(base.0)?;
+        walk.map(|id| Ok(Commit(id?))).collect()
+    }
+
     /// The latest `most` commits that lead to `tip` and to none of `known`, each as its short id and subject. Merges are
     /// left out.
     pub fn subjects(
@@ -88,7 +102,7 @@ impl Repo {
         if self.leads_to(commit, base) {
             return Ok(true);
         }
-        let Some(fork) = self.fork_point(base, commit) else { return Ok(false) };
+        let Some(fork) = self.fork_point(base, commit).filter(|fork| *fork != base) else { return Ok(false) };
         let (fork, tip) = (fork.to_string(), commit.to_string());
         let changed = super::run(self.root(), ["diff-tree", "-r", "--name-only", "-z", &fork, &tip])?;
         // Commits that change nothing would seem to be in any base.

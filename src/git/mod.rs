@@ -3,6 +3,7 @@
 //! Refs and objects go through libgit2. Fetch and push run the `git` program, so that the user's ssh
 //! configuration and credential helpers apply.
 
+mod changes;
 mod history;
 mod listing;
 mod locks;
@@ -16,6 +17,7 @@ mod settings;
 pub mod sync;
 mod transport;
 
+pub use changes::{FileChange, FileKind, Merge, Tree};
 pub use git2::Oid;
 pub use history::Commit;
 pub use listing::Refs;

@@ -21,8 +21,8 @@ use crate::base::files;
 use damage::Flaw;
 
 /// Step N takes a database from `user_version` N to N + 1. A released step never changes.
-const MIGRATIONS: [&[&str]; 2] =
-    [&[runs::SCHEMA, outbox::SCHEMA, triage::SCHEMA], &[runs::ESTIMATES_AND_ERRORS]];
+const MIGRATIONS: [&[&str]; 3] =
+    [&[runs::SCHEMA, outbox::SCHEMA, triage::SCHEMA], &[runs::ESTIMATES_AND_ERRORS], &[runs::EVIDENCE]];
 
 /// No release will count this far, so a higher `user_version` is damage to the header.
 const HIGHEST_VERSION: i64 = 50_000;

@@ -45,6 +45,8 @@ pub(super) const ESTIMATES_AND_ERRORS: &str = "
     ALTER TABLE runs ADD COLUMN error TEXT;
 ";
 
+pub(super) const EVIDENCE: &str = "ALTER TABLE deliveries ADD COLUMN evidence TEXT;";
+
 /// The outcome of a run that is under way.
 pub const RUNNING: &str = "running";
 
@@ -96,6 +98,8 @@ pub struct Delivery {
     pub title: String,
     pub status: String,
     pub branch: Option<String>,
+    /// What was known of its commit then, as a stored record.
+    pub evidence: Option<String>,
 }
 
 /// Whose runs are meant.
@@ -184,20 +188,43 @@ pub fn since(db: &Connection, scope: Scope, since: Time) -> Result<Vec<Run>> {
 
 /// Does nothing if the card has been recorded since it was `submitted`, as it may have been just before a kill.
 pub fn record_delivery(db: &Connection, delivery: &Delivery, submitted: Time) -> Result<()> {
-    let Delivery { at, board, path, card, title, status, branch } = delivery;
+    let Delivery { at, board, path, card, title, status, branch, evidence } = delivery;
     let [at, submitted] = [*at, submitted].map(|time| time.timestamp_millis());
     db.execute(
-        "INSERT INTO deliveries SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
+        "INSERT INTO deliveries SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?9
          WHERE NOT EXISTS (SELECT 1 FROM deliveries WHERE path = ?3 AND card = ?4 AND at BETWEEN ?8 AND ?1)",
-        params![at, board, path, stored(*card), title, status, branch, submitted],
+        params![at, board, path, stored(*card), title, status, branch, submitted, evidence],
     )?;
     Ok(())
+}
+
+/// Notes that the delivery which was `submitted` then is on the base, and has no branch any more.
+pub fn note_landing(
+    db: &Connection,
+    (path, card): (&Path, u64),
+    submitted: Time,
+    status: &str,
+) -> Result<()> {
+    db.execute(
+        "UPDATE deliveries SET status = ?, branch = NULL WHERE at >= ? AND path = ? AND card = ?",
+        params![status, submitted.timestamp_millis(), path.to_string_lossy(), stored(card)],
+    )?;
+    Ok(())
+}
+
+/// What the runs on one card have cost since `since`. `None` if none of them has a cost.
+pub fn cost_of_card(db: &Connection, (path, card): (&Path, u64), since: Time) -> Result<Option<f64>> {
+    let mut query =
+        db.prepare_cached("SELECT sum(cost_usd) FROM runs WHERE path = ? AND started >= ? AND card = ?")?;
+    Ok(query.query_row(params![path.to_string_lossy(), since.timestamp_millis(), stored(card)], |row| {
+        row.get(0)
+    })?)
 }
 
 /// The deliveries after `since`, oldest first.
 pub fn deliveries_since(db: &Connection, since: Time) -> Result<Vec<Delivery>> {
     let mut query = db.prepare(
-        "SELECT at, board, path, card, title, status, branch FROM deliveries WHERE at > ? ORDER BY at",
+        "SELECT at, board, path, card, title, status, branch, evidence FROM deliveries WHERE at > ? ORDER BY at",
     )?;
     let delivery = |row: &Row| {
         Ok(Delivery {
@@ -208,6 +235,7 @@ pub fn deliveries_since(db: &Connection, since: Time) -> Result<Vec<Delivery>> {
             title: row.get(4)?,
             status: row.get(5)?,
             branch: row.get(6)?,
+            evidence: row.get(7)?,
         })
     };
     Ok(query.query_map([since.timestamp_millis()], delivery)?.collect::<Result<_, _>>()?)

@@ -8,10 +8,12 @@ pub mod login;
 pub mod logs;
 pub mod metrics;
 mod overview;
+pub mod review;
+mod runs;
 pub mod status;
 pub mod sync;
 pub mod timer;
-mod wording;
+pub mod wording;
 
 pub use overview::Overview;
 pub use wording::own_command;

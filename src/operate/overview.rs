@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tracing::warn;
 
+use super::runs::{LiveRun, live_runs};
 use crate::agent::Agent;
 use crate::agent::health::{Outage, Parked, Record};
 use crate::base::clock::{self, Time};
@@ -19,7 +20,7 @@ use crate::hub::{self, Question};
 use crate::run::{BoardFacts, CardWait, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::tick::each_board;
 use crate::triage;
-use crate::workspace::{self, Missing, Worktree};
+use crate::workspace::{Missing, Worktree};
 
 /// Of a title or a reason, in bytes. The card has the rest.
 const LONGEST_EXCERPT: usize = 300;
@@ -59,9 +60,14 @@ pub struct Contents {
     /// The earliest time at which one of those last changed.
     pub workable_since: Option<Time>,
     pub in_progress: Vec<CardId>,
+    pub triage_cards: Vec<CardId>,
     pub blocked: Vec<CardNote>,
-    /// The cards in a column that waits for a person.
-    pub for_review: Vec<CardNote>,
+    /// How many cards the review column has.
+    pub in_review: usize,
+    /// The cards in the other columns that wait for a person.
+    pub set_aside: Vec<CardNote>,
+    /// The workable cards that are tagged for an agent which this machine lacks, each with that name.
+    pub unstaffed: Vec<(CardNote, String)>,
     /// The workable cards that wait because they cannot have the code of a dependency.
     pub lacking_code: Vec<(CardNote, Missing)>,
     /// The cards whose deliveries cannot go on, each with the reason.
@@ -77,6 +83,7 @@ pub struct Contents {
     pub worktrees: Vec<KeptWorktree>,
     pub disabled: Option<String>,
     pub running: bool,
+    pub runs: Vec<LiveRun>,
     pub cooldown: Option<Wait>,
     /// What the end of its last cooldown stood for, even if that is over.
     pub last_wait: WaitEnd,
@@ -87,22 +94,10 @@ pub struct Contents {
     pub warnings: Vec<String>,
 }
 
-/// Where the commits of a card's worktree are.
-pub enum Whereabouts {
-    Branch(String),
-    /// This clone's branch lacks the delivered commit, as when another machine made it.
-    Commit {
-        commit: String,
-        remote: Option<String>,
-    },
-}
-
 pub struct CardNote {
     pub id: CardId,
     pub title: String,
     pub status: String,
-    pub work: Option<Whereabouts>,
-    pub is_triage: bool,
     pub claimed_by: Option<String>,
     pub block_reason: Option<String>,
 }
@@ -196,16 +191,15 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         id: card.id,
         title: excerpt(&card.title),
         status: card.status.clone(),
-        work: whereabouts(checkout, card),
-        is_triage: card.has_tag(TRIAGE_TAG),
         claimed_by: card.live_claim(config, now).map(str::to_owned),
         block_reason: card.block_reason.as_deref().map(|reason| excerpt(&secrets::mask(reason))),
     };
-    let awaits_review = |card: &&Card| {
+    let is_in_review = |card: &&Card| card.is_in_review(config, &facts.settings.skip_statuses);
+    let is_set_aside = |card: &&Card| {
         !card.blocked
             && !config.is_terminal(&card.status)
-            && (facts.settings.skip_statuses.contains(&card.status)
-                || card.awaits_merge(config, &facts.settings.skip_statuses))
+            && facts.settings.skip_statuses.contains(&card.status)
+            && !is_in_review(card)
     };
     let lacking_code = facts.waits.cards.iter().filter_map(|(id, wait)| match wait {
         CardWait::Dependency(missing) => Some((note(facts.board.cards.get(id)?), missing.clone())),
@@ -231,6 +225,11 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         })
     });
     let workable = || cards().filter(|card| facts.claimant.can_work(card, &facts.board, now));
+    let unstaffed = workable().filter_map(|card| {
+        let name =
+            card.chosen_agent().filter(|name| !machine_facts.machine.config.agents.contains_key(*name))?;
+        Some((note(card), name.to_owned()))
+    });
     let route = machine_facts.route(checkout, &facts.settings).0;
     Contents {
         is_known: true,
@@ -238,8 +237,11 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         workable: workable().count(),
         workable_since: workable().filter_map(|card| parse_time(&card.updated)).min(),
         in_progress: cards().filter(|card| card.status == "in-progress").map(|card| card.id).collect(),
+        triage_cards: cards().filter(|card| card.has_tag(TRIAGE_TAG)).map(|card| card.id).collect(),
         blocked: cards().filter(|card| card.blocked).map(note).collect(),
-        for_review: cards().filter(awaits_review).map(note).collect(),
+        in_review: cards().filter(is_in_review).count(),
+        set_aside: cards().filter(is_set_aside).map(note).collect(),
+        unstaffed: unstaffed.collect(),
         lacking_code: lacking_code.collect(),
         stuck: stuck.collect(),
         hogs: hogs.collect(),
@@ -249,6 +251,7 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         worktrees: kept_worktrees(machine_facts.machine, checkout, &facts, now),
         disabled: config.disabled().map(str::to_owned),
         running: facts.is_running(),
+        runs: live_runs(&machine_facts.machine.config, checkout, &facts, now),
         cooldown: facts.state.cooldown(&facts.settings, now),
         last_wait: facts.state.cooldown_end.unwrap_or_default(),
         logins: route
@@ -259,20 +262,6 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         last_run: facts.state.last_run_at(now),
         staffing: staffing(machine_facts, checkout, &facts, now),
         warnings: facts.warnings,
-    }
-}
-
-fn whereabouts(checkout: &Checkout, card: &Card) -> Option<Whereabouts> {
-    let (repo, branch) = (checkout.repo()?, workspace::branch(card.id));
-    let tip = repo.commit(&workspace::branch_ref(card.id));
-    let is_on_branch =
-        |commit| repo.commit(commit).zip(tip).is_some_and(|(commit, tip)| repo.leads_to(commit, tip));
-    match card.field(Field::Commit) {
-        Some(commit) if !is_on_branch(commit) => {
-            let remote = repo.remote().ok().flatten().map(|remote| remote.name().to_owned());
-            Some(Whereabouts::Commit { commit: excerpt(commit), remote })
-        }
-        _ => tip.map(|_| Whereabouts::Branch(branch)),
     }
 }
 

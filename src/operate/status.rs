@@ -1,10 +1,11 @@
-//! The overview as text and as JSON. The text is App::karr's, with `worktree:` and `next:` lines added.
+//! The overview as text and as JSON. The text is App::karr's, with `run:`, `worktree:` and `next:` lines added.
 
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::Overview;
 use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Pause, Staffing};
+use super::runs::{LiveRun, Worker};
 use super::wording::{block, or_no_reason};
 use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
@@ -55,6 +56,7 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
         (None, Staffing::Waiting(why)) => detail("waiting", why),
         _ => {}
     }
+    contents.runs.iter().for_each(|run| detail("run", &run_line(run, now)));
     detail("in-progress", &ids(contents.in_progress.iter().copied()));
     detail("blocked", &ids(contents.blocked.iter().map(|card| card.id)));
     for KeptWorktree { worktree, has_own_work, .. } in &contents.worktrees {
@@ -69,6 +71,21 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
         Err(hold) => detail("next", &format!("skip -- {}", hold.explain(now))),
     }
     lines
+}
+
+fn run_line(run: &LiveRun, now: Time) -> String {
+    let worker = match &run.worker {
+        Worker::Agent(name) => format!("agent '{name}'"),
+        Worker::Command => "its command".to_owned(),
+        Worker::Supervisor => "no agent just now".to_owned(),
+    };
+    let parts = [
+        run.card.map(|id| format!("#{id}")),
+        Some(worker),
+        Some(format!("for {}", clock::span(run.elapsed(now)))),
+        run.cost_usd.map(|cost| format!("${cost:.2} so far")),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 fn flags(contents: &Contents, now: Time) -> Vec<String> {
@@ -158,11 +175,17 @@ fn board_json(board: &BoardSummary, now: Time) -> Value {
         let path = worktree.dir().to_string_lossy();
         json!({"card": worktree.card, "branch": worktree.branch(), "path": path, "uncommitted": has_own_work})
     };
+    let run = |run: &LiveRun| {
+        let agent = if let Worker::Agent(name) = &run.worker { Some(name) } else { None };
+        let (started, seconds) = (clock::utc_stamp(run.started), run.elapsed(now).as_secs());
+        json!({"card": run.card, "agent": agent, "started": started, "seconds": seconds, "cost_usd": run.cost_usd})
+    };
     json!({
         "name": board.name,
         "path": board.path.to_string_lossy(),
         "counts": contents.counts,
         "running": contents.running,
+        "runs": contents.runs.iter().map(run).collect::<Value>(),
         "blocked": contents.blocked.iter().map(|card| card.id).collect::<Value>(),
         "worktrees": contents.worktrees.iter().map(worktree).collect::<Value>(),
         "next": next,

@@ -20,7 +20,7 @@ pub use limits::Limits;
 pub use shell_text::{Started, first_program, is_shell, started_by};
 pub use side::{ASIDE, run_aside, serve_aside};
 pub use stop::Stop;
-pub use system::fit_address_limit;
+pub use system::{fit_address_limit, has_open};
 pub use tether::Tether;
 pub use tools::{equip, links, own_binary};
 pub use watch::{Observer, in_own_session, shell, watch};

@@ -16,7 +16,7 @@ pub struct Process {
 }
 
 pub use platform::{
-    adopt_orphans, boot_id, carries, children, fit_address_limit, newest_ids, processes, widen_pipe,
+    adopt_orphans, boot_id, carries, children, fit_address_limit, has_open, newest_ids, processes, widen_pipe,
 };
 
 #[cfg(target_os = "linux")]
@@ -78,6 +78,14 @@ mod platform {
         environment.split(|byte| *byte == 0).any(|pair| pair == variable.as_bytes())
     }
 
+    /// Whether the process has this file open.
+    pub fn has_open(pid: u32, file: &std::path::Path) -> bool {
+        let (Ok(open), Ok(file)) = (std::fs::read_dir(format!("/proc/{pid}/fd")), file.canonicalize()) else {
+            return false;
+        };
+        open.flatten().any(|entry| entry.path().read_link().is_ok_and(|target| target == file))
+    }
+
     pub fn boot_id() -> String {
         procfs::sys::kernel::random::boot_id().unwrap_or_default()
     }
@@ -110,6 +118,10 @@ mod platform {
 mod platform {
     pub fn processes() -> Vec<super::Process> {
         Vec::new()
+    }
+
+    pub fn has_open(_pid: u32, _file: &std::path::Path) -> bool {
+        true
     }
 
     pub fn carries(_pid: i32, _variable: &str) -> bool {

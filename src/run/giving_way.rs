@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BoardFacts, BoardState, RunEnd};
 use crate::base::clock::Time;
-use crate::board::CardId;
+use crate::board::{Card, CardId};
 
 /// Any large card may meet the end of a budget once or twice.
 const MOST_BUDGET_ENDS: u32 = 3;
@@ -44,12 +44,26 @@ impl BoardState {
 }
 
 impl BoardFacts {
-    /// The cards that are kept from an agent which picks its own, so that it takes another.
-    pub fn giving_way(&self, now: Time) -> BTreeSet<CardId> {
+    /// The cards that an agent which picks its own does not get: those that are tagged for an agent and so have a
+    /// run of their own, and those that give way to others.
+    pub fn kept_from_pickers(&self, now: Time) -> BTreeSet<CardId> {
+        let is_tagged =
+            |card: &&Card| card.chosen_agent().is_some() && self.claimant.can_work(card, &self.board, now);
+        self.board.cards.values().filter(is_tagged).map(|card| card.id).chain(self.giving_way(now)).collect()
+    }
+
+    /// The workable cards that are tagged for no agent, in pick order.
+    pub fn untagged(&self, now: Time) -> Vec<CardId> {
+        let mut cards = self.claimant.workable(&self.board, now);
+        cards.retain(|id| self.board.cards[id].chosen_agent().is_none());
+        cards
+    }
+
+    fn giving_way(&self, now: Time) -> BTreeSet<CardId> {
         if self.state.provider_errors.is_empty() && self.state.budget_ends.is_empty() {
             return BTreeSet::new();
         }
-        let mut cards = self.claimant.workable(&self.board, now);
+        let mut cards = self.untagged(now);
         cards.sort_by_key(|id| self.state.gives_way_since(*id));
         cards.into_iter().skip(1).filter(|id| self.state.gives_way_since(*id).is_some()).collect()
     }

@@ -29,6 +29,8 @@ pub enum Work {
     Ticket(Ticket),
     /// Only what earlier passes have left unfinished.
     Resume,
+    /// Close and land the cards in review that need no person.
+    Settle,
     /// A chain's shell step. Without a `timeout` the board's `max_runtime` holds; zero is no limit.
     Shell { command: String, timeout: Option<Duration>, variables: Vec<(String, String)> },
     /// The coordination agent, in the hub. `wanted` is the reason for the log.
@@ -71,11 +73,11 @@ impl Work {
     pub fn variables(&self) -> &[(String, String)] {
         match self {
             Work::Ticket(Ticket { variables, .. }) | Work::Shell { variables, .. } => variables,
-            Work::Board { .. } | Work::Resume | Work::Coordinator { .. } => &[],
+            Work::Board { .. } | Work::Resume | Work::Settle | Work::Coordinator { .. } => &[],
         }
     }
 
     pub fn is_on_cards(&self) -> bool {
-        matches!(self, Work::Board { .. } | Work::Ticket(_))
+        matches!(self, Work::Board { .. } | Work::Ticket(_) | Work::Settle)
     }
 }

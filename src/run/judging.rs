@@ -4,7 +4,7 @@ use tracing::warn;
 
 use super::rights::Acts;
 use super::tally::Blame;
-use super::{Halt, Judged, Pass, RunEnd, RunOrder, backoff, history, provider_errors};
+use super::{Halt, Judged, Pass, RunEnd, RunOrder, backoff, blocks, history, provider_errors};
 use crate::agent::{Agent, Spent, Transcript};
 use crate::base::clock::{self, Time};
 use crate::board::{CardId, Snapshot};
@@ -49,6 +49,7 @@ impl Unjudged<'_> {
         pass.facts.claimant.aliases.extend(acts.names.iter().cloned());
         let has_moved = !acts.submitted.is_empty()
             || acts.touched.keys().any(|id| self.before.cards.get(id) != pass.facts.board.cards.get(id));
+        let has_moved = has_moved || acts.opinion.is_some();
         let mut verdict = self.verdict(pass, if has_moved { Cards::Moved } else { Cards::Unchanged });
         let end = RunEnd::of(ran.ending, ran.how(), &verdict);
         let was_cut_short = self.order == RunOrder::Later
@@ -95,6 +96,9 @@ impl Unjudged<'_> {
             row: self.row,
         };
         judged.record(pass, &spent);
+        if self.is_charged {
+            blocks::announce_blocks(pass, &judged);
+        }
         if let (Some(card), false) = (card, judged.could_not_work) {
             pass.remember(|state| state.note_budget_end(card, &judged.end, judged.started));
         }

@@ -23,6 +23,8 @@ pub struct Pass<'a> {
     pub record: Record,
     pub runner: Runner<'a>,
     pub remote: RemoteWatch,
+    /// The named agent that it was begun for, and whose slot it has.
+    pub agent: Option<String>,
     pub(super) interpreter: Interpreter,
 }
 
@@ -35,6 +37,7 @@ impl<'a> Pass<'a> {
         interpreter: Interpreter,
     ) -> Result<Pass<'a>> {
         let log = Log::open(checkout.log(), facts.settings.log_max_size)?;
+        files::make_dir(&checkout.private)?;
         checkout.remember_claim_name()?;
         Trust::of(&machine.config, checkout).remember();
         let record = Record::begin(checkout, occupancy, clock::now())?;
@@ -50,7 +53,7 @@ impl<'a> Pass<'a> {
             side_log: None,
         };
         let remote = RemoteWatch::start(&machine.config, checkout);
-        Ok(Pass { machine, checkout, facts, record, runner, remote, interpreter })
+        Ok(Pass { machine, checkout, facts, record, runner, remote, agent: None, interpreter })
     }
 
     /// Does `work`, and then whatever must follow it.

@@ -6,7 +6,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::{info, warn};
@@ -19,6 +21,7 @@ use crate::base::{files, stored};
 use crate::board::CardId;
 use crate::config::Config;
 use crate::exec::Trace;
+use crate::process;
 
 /// The extensions of a record's lock. The second is that of format 1.
 const LOCKS: [&str; 2] = ["lock", "journal"];
@@ -191,6 +194,23 @@ pub fn adopt_unfinished(checkout: &Checkout) -> Vec<Record> {
     }
     records.extract_if(.., |record| !record.notes.is_unfinished_in(checkout)).for_each(Record::close);
     records
+}
+
+/// Sends TERM to the supervisor of a pass, unless that has ended.
+pub(super) fn interrupt(checkout: &Checkout, pass: &Running) -> Result<()> {
+    let is_its =
+        |path: &PathBuf| matches!(load(path), Ok(Some(notes)) if notes.running.started == pass.started);
+    let Some(path) = locks(checkout).into_iter().find(|path| is_its(path) && lock::is_held(path)) else {
+        return Ok(());
+    };
+    // In a container, or under another user, its id may mean some other process here.
+    ensure!(
+        process::has_open(pass.pid, &path),
+        "process {} is out of reach from here; end it where it was started",
+        pass.pid
+    );
+    kill(Pid::from_raw(pass.pid.cast_signed()), Signal::SIGTERM)
+        .with_context(|| format!("cannot end process {}", pass.pid))
 }
 
 /// Whether another pass has this card: a live one, or a dead one that has left something to finish.

@@ -190,6 +190,11 @@ pub fn charge_refusal(
     reason.inspect(|_| clear(state, id))
 }
 
+/// Has a card that came back from review go on counting from `runs`. `furthest` is that column, which it has held.
+pub fn carry_on(state: &mut BoardState, id: CardId, runs: u32, furthest: &str) {
+    state.card_runs.insert(id, CardRuns { runs, furthest: furthest.to_owned(), ..CardRuns::default() });
+}
+
 /// Gives the card a new start.
 pub fn clear(state: &mut BoardState, id: CardId) {
     state.attempts.remove(&id);

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{ARCHIVED, BoardConfig, Card, parse_time};
+use crate::board::{ARCHIVED, BoardConfig, Card, Field, parse_time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Veto {
@@ -20,6 +20,8 @@ pub enum Veto {
     LeaseLost(Option<String>),
     /// Its branch is no longer what the run went on from.
     BranchChanged,
+    /// It names another commit than the one that is being landed.
+    Redelivered,
 }
 
 /// A card as its run found it or last left it. Any change from this is somebody else's.
@@ -31,6 +33,9 @@ pub struct Standing {
     holder: Option<String>,
     /// The run's own claim name.
     claim: String,
+    /// While it is being landed, the commit that it names. That is empty if it names none.
+    #[serde(default)]
+    landing: Option<String>,
 }
 
 impl Standing {
@@ -41,12 +46,22 @@ impl Standing {
             is_blocked: card.blocked,
             holder: card.live_claim(config, now).map(str::to_owned),
             claim: claim.to_owned(),
+            landing: None,
         }
     }
 
     /// The same card, moved to `status` and released.
     pub fn released_in(&self, status: &str) -> Standing {
         Standing { status: status.to_owned(), holder: None, ..self.clone() }
+    }
+
+    /// The same for a card that is being landed, which any move takes back, and so does another delivery.
+    pub fn for_landing(self, card: &Card) -> Standing {
+        Standing { landing: Some(card.field(Field::Commit).unwrap_or_default().to_owned()), ..self }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.is_blocked
     }
 
     pub fn claim(&self) -> &str {
@@ -79,11 +94,18 @@ impl Standing {
         } else if has_moved && config.is_terminal(status) {
             Some(Veto::Finished)
         } else if has_moved
-            && (config.is_held_back(status)
+            && (self.landing.is_some()
+                || config.is_held_back(status)
                 || skip_statuses.contains(status)
                 || card.awaits_merge(config, skip_statuses))
         {
             Some(Veto::Shelved(status.clone()))
+        } else if self
+            .landing
+            .as_deref()
+            .is_some_and(|commit| commit != card.field(Field::Commit).unwrap_or_default())
+        {
+            Some(Veto::Redelivered)
         } else {
             card.live_claim(config, now).filter(is_anothers).map(|holder| Veto::Claimed(holder.to_owned()))
         }
@@ -108,6 +130,7 @@ impl fmt::Display for Veto {
             Veto::Claimed(holder) => write!(f, "{holder} claimed the card"),
             Veto::LeaseLost(Some(host)) => write!(f, "a run on {host} took the card's lease"),
             Veto::BranchChanged => f.write_str("somebody changed the card's branch"),
+            Veto::Redelivered => f.write_str("the card was delivered again"),
             Veto::LeaseLost(None) => f.write_str("the card's lease is gone"),
         }
     }

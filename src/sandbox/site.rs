@@ -30,6 +30,8 @@ pub enum Resident {
     Checks,
     /// Our own git commands in a worktree, which only read it.
     Git,
+    /// Nor can anything that an agent left in its home instruct the one that judges its work.
+    Reviewers,
 }
 
 impl Site<'_> {
@@ -81,7 +83,7 @@ impl Site<'_> {
 
     /// Its owner may remove it at any time.
     pub fn home_dir(&self, resident: Resident) -> PathBuf {
-        self.homes().join(["agents", "checks", "git"][resident as usize])
+        self.homes().join(["agents", "checks", "git", "reviewers"][resident as usize])
     }
 
     pub(super) fn home(&self, resident: Resident) -> Result<Home> {

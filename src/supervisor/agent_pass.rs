@@ -60,7 +60,7 @@ pub fn agent_pass(pass: &mut Pass, work: &Work, agent: &Agent, tickets: &[CardId
     for _ in 1..most_runs {
         let left = settings.max_runtime.map(|limit| limit.saturating_sub(began.elapsed()));
         let is_over = matches!(result.outcome, Outcome::Idle | Outcome::CommonError) || last.was_cut_short;
-        let has_work = !pass.facts.claimant.workable(&pass.facts.board, clock::now()).is_empty();
+        let has_work = !pass.facts.untagged(clock::now()).is_empty();
         if is_over || left.is_some_and(|left| left <= longest) || !has_work {
             break;
         }

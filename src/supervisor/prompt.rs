@@ -4,10 +4,10 @@
 use super::recap::Recap;
 use super::worktrees::Ready;
 use crate::agent::Agent;
-use crate::base::text;
-use crate::board::{BoardConfig, Card, CardId};
+use crate::base::{clock, text};
+use crate::board::{BoardConfig, Card, CardId, Sender};
 use crate::config::BoardSettings;
-use crate::run::{BoardFacts, Told, Work};
+use crate::run::{BoardFacts, LONGEST_FEEDBACK, Told, Work};
 
 /// Of a longer card the prompt carries this much from the start and from the end, where the newest notes are.
 const CARD_PART: usize = 24_000;
@@ -18,6 +18,8 @@ const CONFINED: &str = "\n\nYou run in a sandbox, and can write only here, in $H
 
 /// What one run may be told.
 pub struct Briefing<'a> {
+    /// Why the card has come back, which is said before all else.
+    returns: Option<String>,
     /// How to work, and what on.
     rules: String,
     assigned: Option<&'a Card>,
@@ -46,10 +48,18 @@ impl<'a> Briefing<'a> {
             rules + if settings.confines(agent) { CONFINED } else { "" }
         };
         let news = [recap.as_ref().map(Recap::to_string), ready.and_then(open_merges), note];
+        let instructions = settings.instructions.iter().map(|text| format!("\n\n{}", text.trim_end()));
+        let rules = whole.clone().or_else(|| settings.prompt.clone()).unwrap_or_else(built_in);
+        // An agent that picks its own card hears of the one that it is likely to get. Any other has the words in its body.
+        let returned = card.or_else(|| {
+            let first = facts.held_cards(clock::now()).into_iter().chain(facts.untagged(clock::now())).next();
+            facts.board.cards.get(&first?)
+        });
         Briefing {
+            returns: returned.and_then(why_it_is_back),
             // A caller's own prompt has the card in it.
             assigned: if whole.is_some() { None } else { card },
-            rules: whole.or_else(|| settings.prompt.clone()).unwrap_or_else(built_in),
+            rules: [rules].into_iter().chain(instructions).collect(),
             news: news.into_iter().flatten().collect(),
         }
     }
@@ -64,7 +74,8 @@ impl<'a> Briefing<'a> {
     }
 
     pub fn for_a_new_conversation(&self) -> String {
-        let parts = [self.rules.clone()].into_iter().chain(self.assigned.map(assignment));
+        let parts =
+            self.returns.clone().into_iter().chain([self.rules.clone()]).chain(self.assigned.map(assignment));
         Vec::from_iter(parts.chain(self.news.clone())).join("\n\n")
     }
 
@@ -90,8 +101,29 @@ impl<'a> Briefing<'a> {
             "Go on with card #{id}, under the same rules. Claim it again if you no longer hold it, and finish it as you \
              were told. Commands that you had left running have been ended."
         );
-        Vec::from_iter([opening].into_iter().chain(added).chain(self.news.clone())).join("\n\n")
+        Vec::from_iter(
+            self.returns.clone().into_iter().chain([opening]).chain(added).chain(self.news.clone()),
+        )
+        .join("\n\n")
     }
+}
+
+fn why_it_is_back(card: &Card) -> Option<String> {
+    let (sender, words) = card.returned()?;
+    let opening = match sender {
+        Sender::Person => "The owner has sent it back or answered it. Do what this says:",
+        Sender::Reviewer => {
+            "A reviewer has sent it back. Deal with these remarks, or say in your note why they are wrong:"
+        }
+        Sender::Landing => {
+            "It could not be merged. Make it work together with the base; the card's notes have more:"
+        }
+    };
+    Some(format!(
+        "Card #{} is back. {opening}\n\n{}",
+        card.id,
+        text::fence(text::head(words, LONGEST_FEEDBACK))
+    ))
 }
 
 /// Any prompt gets this, since the card cannot be submitted without these commits.
@@ -168,9 +200,5 @@ fn card_text(card: &Card) -> String {
 }
 
 fn fenced(id: CardId, whole: &str) -> String {
-    if whole.len() <= 2 * CARD_PART {
-        return text::fence(whole);
-    }
-    let (start, end) = (text::head(whole, CARD_PART), text::tail(whole, CARD_PART));
-    text::fence(&format!("{start}\n\n[The middle is left out; `karr show {id}` prints all of it.]\n\n{end}"))
+    text::fence_ends(whole, CARD_PART, &format!("`karr show {id}` prints all of it"))
 }

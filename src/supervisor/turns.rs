@@ -6,6 +6,7 @@ use tracing::warn;
 use super::agent_pass::agent_pass;
 use super::{Limits, chores, resume};
 use crate::base::lock::Lock;
+use crate::delivery;
 use crate::exec::Interrupted;
 use crate::run::record::{self, Passes, Record};
 use crate::run::{
@@ -139,7 +140,12 @@ impl Supervisor<'_> {
                 (Plan::Agent { agent, .. }, Work::Coordinator { prompt, wanted, .. }) => {
                     Ok(Turn::Over(Some(chores::coordinate(pass, &agent, prompt, wanted)?)))
                 }
-                (Plan::Agent { agent, cards }, _) => {
+                (Plan::Settle, _) => {
+                    delivery::settle(pass)?;
+                    Ok(Turn::Over(None))
+                }
+                (Plan::Agent { agent, cards, .. }, _) => {
+                    pass.agent.clone_from(&agent.name);
                     let ended = agent_pass(pass, work, &agent, &cards)?;
                     if ended.hands_over && work.handling() == Handling::ByTheBoard {
                         self.spent.extend(agent.name);
@@ -167,8 +173,10 @@ impl Supervisor<'_> {
 
     fn then_hook(&mut self, pass: &Pass, result: RunResult) -> Turn {
         self.phase = Phase::AfterAgent;
-        let has_hook =
-            pass.facts.settings.on_drained.is_some() && self.work.handling() == Handling::ByTheBoard;
+        // Where cards land by themselves, the tick asks for the hook once they have.
+        let has_hook = pass.facts.settings.on_drained.is_some()
+            && self.work.handling() == Handling::ByTheBoard
+            && !pass.facts.settings.lands_by_itself();
         if has_hook && result.fault.is_none() { Turn::Again(Some(result)) } else { Turn::Over(Some(result)) }
     }
 

@@ -5,7 +5,7 @@ use tracing::warn;
 
 use crate::agent::login;
 use crate::base::{clock, host, secrets, text};
-use crate::board::{ARCHIVED, Action, Card, CardId, Field};
+use crate::board::{ARCHIVED, Action, Card, CardId, Field, Sender};
 use crate::delivery::{Cause, Feedback, Stage, Store};
 use crate::exec::{Command, Interrupted, Place, Role};
 use crate::process::Ending;
@@ -27,7 +27,11 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
     pass.runner.show(format!("preparing the worktree of #{}", card.id));
     let last = Store::of(pass.checkout).latest(card.id).unwrap_or_default().map(|delivery| delivery.stage);
     let has_failed = matches!(last, Some(Stage::Returned(Feedback { cause: Cause::Check, .. })));
-    let catch_up = if has_failed { CatchUp::IfPossible } else { CatchUp::IfNeeded };
+    let catch_up = match card.returned() {
+        Some((Sender::Landing, _)) => CatchUp::Always,
+        _ if has_failed => CatchUp::IfPossible,
+        _ => CatchUp::IfNeeded,
+    };
     let with_hint = |error: anyhow::Error| match workspaces.hint(&format!("{error:#}")) {
         Some(hint) => anyhow!("{error:#} -- {hint}"),
         None => error,
@@ -130,7 +134,7 @@ pub fn tidy(pass: &Pass) {
 fn is_finished_with(pass: &Pass, id: CardId) -> bool {
     let (board, skipped) = (&pass.facts.board, &pass.facts.settings.skip_statuses);
     let Some(card) = board.cards.get(&id) else { return !board.versions.contains_key(&id) };
-    let is_in_review = board.config.review_status(skipped) == Some(&card.status)
+    let is_in_review = card.is_in_review(&board.config, skipped)
         && (skipped.contains(&card.status) || card.field(Field::Commit).is_some());
     card.status == ARCHIVED || (!card.blocked && (is_in_review || board.config.is_terminal(&card.status)))
 }

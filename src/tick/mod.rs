@@ -2,8 +2,10 @@
 //! notify. A board's trouble is reported and never keeps another from its turn.
 
 mod boards;
+mod line;
 mod schedule;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -15,6 +17,7 @@ use crate::agent::Walls;
 use crate::base::clock::{self, Time};
 use crate::board::CardId;
 use crate::config::{Candidate, Workspace, board_name};
+use crate::delivery::{self, Chore};
 use crate::run::trust::{self, Trust};
 use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::supervisor::Limits;
@@ -40,11 +43,24 @@ struct BoardPlan {
     wants_pull: bool,
     /// Whether a card waits for something that only a fetch of the code can show.
     wants_code: bool,
+    /// What its cards in review call for, if it may be done now.
+    chores: Vec<Chore>,
+    /// Whether a run there can leave more for this tick to do, because cards are stacked or land by themselves.
+    goes_on: bool,
+    /// The workable cards that depend on others, where those may be stacked.
+    stackable: BTreeSet<CardId>,
     /// How many cards it may work at once.
     lanes: usize,
     /// What the assignment lacks for it, if it has work.
     unrouted: Option<String>,
     warnings: Vec<String>,
+}
+
+/// Whether a board's code is as fresh as this tick will make it.
+#[derive(Clone, Copy, PartialEq)]
+enum Code {
+    ToBeFetched,
+    Fresh,
 }
 
 impl<'a> Tick<'a> {
@@ -54,6 +70,7 @@ impl<'a> Tick<'a> {
         let (limits, hub_pull) = hub::before_tick(machine);
         let machine_facts = MachineFacts::take(machine);
         machine_facts.warnings().iter().for_each(|warning| warn!("{warning}"));
+        let code = if machine.dry_run { Code::Fresh } else { Code::ToBeFetched };
         let boards = each_board(&machine.config, |candidate, checkout| {
             if let Ok(checkout) = &checkout
                 && !machine.dry_run
@@ -64,7 +81,7 @@ impl<'a> Tick<'a> {
                 trust.end_dead_watches();
                 trust.remember();
             }
-            BoardPlan::of(&machine_facts, candidate, checkout.as_ref().map_err(Clone::clone), force)
+            BoardPlan::of(&machine_facts, candidate, checkout.as_ref().map_err(Clone::clone), (force, code))
         });
         if !machine.dry_run {
             trust::note_first_tick(&machine.config);
@@ -103,6 +120,7 @@ fn rehearse(machine: &Machine, boards: Vec<BoardPlan>) -> Vec<(PathBuf, String)>
     for board in &boards {
         board.warnings.iter().for_each(|warning| warn!("{warning}"));
         let name = board_name(&board.candidate.path);
+        board.chores.iter().for_each(|chore| machine.say(format!("{name}: would {chore}")));
         match &board.next {
             Ok(plan) => machine.say(format!("{name}: would run {plan}")),
             Err(hold) => machine.say(format!("{name}: skip -- {hold}")),
@@ -121,7 +139,7 @@ impl BoardPlan {
         machine_facts: &MachineFacts,
         candidate: &Candidate,
         checkout: Result<&Checkout, Hold>,
-        force: bool,
+        (force, code): (bool, Code),
     ) -> BoardPlan {
         let unseen = |hold, wants_pull| BoardPlan {
             candidate: candidate.clone(),
@@ -132,6 +150,9 @@ impl BoardPlan {
             confines: false,
             wants_pull,
             wants_code: false,
+            chores: Vec::new(),
+            goes_on: false,
+            stackable: BTreeSet::new(),
             lanes: 1,
             unrouted: None,
             warnings: Vec::new(),
@@ -159,13 +180,29 @@ impl BoardPlan {
             .as_ref()
             .err()
             .is_none_or(|hold| hold.is_worth_a_pull() || (may_get_agent && !facts.is_running()));
+        let (config, settings) = (&machine_facts.machine.config, &facts.settings);
+        let may_settle =
+            || matches!(machine_facts.next(checkout, &facts, &Work::Settle), Ok(Plan::Settle | Plan::Resume));
+        let watches_the_base = delivery::unmerged(&facts).next().is_some() && may_settle();
+        let is_too_early = watches_the_base && code == Code::ToBeFetched;
+        let mut chores = if is_too_early { Vec::new() } else { delivery::chores(config, checkout, &facts) };
+        if !chores.is_empty() && !may_settle() {
+            chores.clear();
+        }
+        let stacks = settings.workspace == Workspace::Worktree && settings.stack > 0;
+        let mut stackable =
+            if stacks { facts.claimant.workable(&facts.board, clock::now()) } else { Vec::new() };
+        stackable.retain(|id| !facts.board.cards[id].depends_on.is_empty());
         BoardPlan {
+            chores,
+            goes_on: stacks || settings.lands_by_itself(),
+            stackable: stackable.into_iter().collect(),
             candidate: candidate.clone(),
             last_run: facts.state.last_run_at(clock::now()),
             has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
             confines: matches!(&next, Ok(Plan::Agent { agent, .. }) if facts.settings.confines(agent)),
-            wants_pull: is_worth_a_pull && checkout.has_remote(),
-            wants_code: is_worth_a_pull && facts.waits.depend_on_the_base(),
+            wants_pull: (is_worth_a_pull || watches_the_base) && checkout.has_remote(),
+            wants_code: watches_the_base || (is_worth_a_pull && facts.waits.depend_on_the_base()),
             lanes: if facts.settings.workspace == Workspace::Worktree {
                 facts.settings.parallel as usize
             } else {
@@ -180,8 +217,8 @@ impl BoardPlan {
     /// One entry for each pass to start: the card that it should try first.
     fn passes(&self) -> Vec<Option<CardId>> {
         match &self.next {
-            Ok(Plan::Agent { cards, .. }) if self.lanes > 1 => {
-                cards.iter().take(self.lanes).copied().map(Some).collect()
+            Ok(Plan::Agent { cards, others, .. }) if self.lanes > 1 => {
+                cards.iter().chain(others).take(self.lanes).copied().map(Some).collect()
             }
             Ok(_) => vec![None],
             Err(_) => Vec::new(),

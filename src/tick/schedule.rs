@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use tracing::warn;
+use tracing::{info, warn};
 
-use super::BoardPlan;
-use crate::config::{Config, KarrFile};
-use crate::git;
-use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Plan, Work, enter_board};
-use crate::supervisor::{Limits, Scheduler};
+use super::line::Line;
+use super::{BoardPlan, Code};
+use crate::run::{BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, enter_board};
+use crate::supervisor::Limits;
+use crate::{delivery, git};
 
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
@@ -37,8 +36,7 @@ pub(super) fn work(
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
     let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
     let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
-    let (mut scheduler, mut unrouted, began) =
-        (Scheduler::with_limits(machine, limits), Vec::new(), Instant::now());
+    let (mut line, mut unrouted, began) = (Line::new(machine, force, limits), Vec::new(), Instant::now());
     std::thread::scope(|scope| {
         let (done, pulled) = mpsc::channel();
         for _ in 0..PULLERS.min(pulling.len()) {
@@ -52,7 +50,7 @@ pub(super) fn work(
             });
         }
         drop(done);
-        while !(pulling.is_empty() && seen.is_empty() && scheduler.is_idle()) {
+        while !(pulling.is_empty() && seen.is_empty() && line.is_idle()) {
             let first_awaited = if began.elapsed() < COURTESY {
                 pulling.first().copied().unwrap_or(usize::MAX)
             } else {
@@ -60,16 +58,14 @@ pub(super) fn work(
             };
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
                 unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
-                enlist(machine, &mut scheduler, rank, board, force);
+                line.enlist(rank, board);
             }
-            if let Some((board, result)) = scheduler.poll(BEAT) {
-                report(machine, &board, result);
-            }
+            line.poll(BEAT);
             if machine.stop.signal().is_some() {
                 // Again and again, as a pull may have begun just after the signal.
                 git::interrupt();
             }
-            match pulled.recv_timeout(if scheduler.is_idle() { BEAT } else { Duration::ZERO }) {
+            match pulled.recv_timeout(if line.is_idle() { BEAT } else { Duration::ZERO }) {
                 Ok(first) => seen.extend(
                     [first]
                         .into_iter()
@@ -87,52 +83,33 @@ pub(super) fn work(
 fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPlan {
     let _board = enter_board(&board.candidate.path);
     let checkout = Checkout::open(&machine_facts.machine.config, &board.candidate).map_err(Hold::broken);
+    let look = |checkout: &Checkout, code| {
+        BoardPlan::of(machine_facts, &board.candidate, Ok(checkout), (force, code))
+    };
     let pulled = checkout.and_then(|checkout| {
         // What is unfinished is saved even without the network, and looks at the remote by itself.
         if !matches!(board.next, Ok(Plan::Resume)) {
             checkout.pull()?;
         }
-        if board.wants_code {
-            fetch_code(&machine_facts.machine.config, &checkout).unwrap_or_else(|error| warn!("{error:#}"));
+        // The pull may have brought the first card that calls for the code.
+        if !board.wants_code
+            && let pulled = look(&checkout, Code::ToBeFetched)
+            && !pulled.wants_code
+        {
+            return Ok(pulled);
         }
-        Ok(checkout)
+        fetch_code(machine_facts.machine, &checkout);
+        Ok(look(&checkout, Code::Fresh))
     });
-    match pulled {
-        Ok(checkout) => BoardPlan::of(machine_facts, &board.candidate, Ok(&checkout), force),
-        Err(hold) => BoardPlan { next: Err(hold), ..board },
-    }
+    pulled.unwrap_or_else(|hold| BoardPlan { next: Err(hold), chores: Vec::new(), ..board })
 }
 
-fn fetch_code(config: &Config, checkout: &Checkout) -> Result<()> {
-    let (settings, _) = KarrFile::read(&checkout.path)?.settings(config)?;
-    checkout
-        .workspaces(config, &settings)
-        .map_or(Ok(()), |workspaces| workspaces.fetch(settings.base.as_deref()).map(drop))
-}
-
-fn enlist(machine: &Machine, scheduler: &mut Scheduler<PathBuf>, rank: usize, board: BoardPlan, force: bool) {
-    if machine.stop.signal().is_some() {
-        return;
-    }
-    let path = &board.candidate.path;
-    board.warnings.iter().for_each(|warning| warn!("{warning}"));
-    if let Err(hold) = &board.next {
-        machine.report_skip(path, hold);
-    }
-    // Every board gets its first card started before any gets a second.
-    for (lane, first) in board.passes().into_iter().enumerate() {
-        scheduler.add_ranked((lane << 24) + rank, path.clone(), Job::new(path, Work::Board { force, first }));
-    }
-}
-
-fn report(machine: &Machine, board: &std::path::Path, result: JobResult) {
-    match result {
-        JobResult::Held(hold) => machine.report_skip(board, &hold),
-        JobResult::Failed(problem) => warn!("error in {}: {problem}", board.display()),
-        JobResult::Killed => warn!(
-            "error in {}: its supervisor was killed; the run was ended, and the next tick goes on",
-            board.display()
-        ),
-        JobResult::Ran(_) | JobResult::NeverStarted | JobResult::Interrupted => {}
+/// Without the network, cards in review only wait a little longer, which is not worth a mail every minute.
+fn fetch_code(machine: &Machine, checkout: &Checkout) {
+    let Ok(facts) = BoardFacts::at(machine, checkout) else { return };
+    match delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts)) {
+        Err(error) if facts.waits.depend_on_the_base() => warn!("{error:#}"),
+        Err(error) => info!("{error:#}"),
+        Ok(()) => {}
     }
 }

@@ -50,7 +50,7 @@ impl End {
         match (delivery, result) {
             (Some(Stage::Returned(feedback)), _) => End::SentBack(match feedback.cause {
                 delivery::Cause::Check => "`verify` refused the agent's work".to_owned(),
-                delivery::Cause::Unfinished => {
+                delivery::Cause::Unfinished | delivery::Cause::Reviewer(_) | delivery::Cause::Landing => {
                     format!("the agent's work was not delivered, as {}", feedback.summary)
                 }
             }),

@@ -1,6 +1,7 @@
 //! The commit that cards start from, and the one fetch that brings it and every card's work up to date.
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::Workspaces;
@@ -8,10 +9,10 @@ use super::share::FETCH_SHARED;
 use crate::git::{Commit, ORIGIN};
 
 /// The default branch of `origin` as it was last fetched, for those who may not use the network.
-const LAST_FETCHED: &str = "refs/karr-local/base";
+pub(super) const LAST_FETCHED: &str = "refs/karr-local/base";
 const FETCH_BRANCHES: &str = "+refs/heads/karr/*:refs/remotes/origin/karr/*";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     /// Such as `origin/main` or `main`.
     pub name: String,

@@ -45,6 +45,7 @@ impl Workspaces<'_> {
                 let is_archived = dependency.status == ARCHIVED;
                 let machine = match commit {
                     Some(commit) if is_archived && !self.repo().has_work(base, commit)? => None,
+                    None if is_archived => None,
                     None => Some(dependency.field(Field::WorkOn).unwrap_or("another machine").to_owned()),
                     Some(_) => continue,
                 };
@@ -94,6 +95,12 @@ impl Workspaces<'_> {
     /// The commit that it delivered, as people have added to it or rewritten it since. For a card that was closed
     /// by hand, its branch.
     fn work_of(&self, card: &Card, base: Commit) -> Result<Option<Commit>> {
+        // After a squash, its own commit may be nowhere any more.
+        if let Some(landed) =
+            self.named(card, Field::Landed).filter(|landed| self.repo().leads_to(*landed, base))
+        {
+            return Ok(Some(landed));
+        }
         let (repo, identity) = (self.repo(), self.board.identity(card));
         let (ours, theirs) =
             (self.note(card.id)?.unwrap_or_default(), self.shared_note(card.id).unwrap_or_default());

@@ -11,7 +11,10 @@ mod drafts;
 mod extras;
 mod fresh;
 mod home;
+mod landing;
 mod note;
+mod offer;
+mod retire;
 mod save;
 mod settings;
 mod share;
@@ -31,7 +34,9 @@ pub use dependencies::Missing;
 pub use drafts::Drafts;
 pub use fresh::{FreshCheckout, Unavailable};
 pub use home::owner_of;
+pub use landing::BaseMove;
 pub use note::Note;
+pub use offer::{Offer, Whereabouts};
 pub use save::Tip;
 pub use share::Shared;
 pub use start::CatchUp;
@@ -64,7 +69,7 @@ pub fn branch_ref(card: CardId) -> String {
 }
 
 impl Workspaces<'_> {
-    fn repo(&self) -> &Repo {
+    pub fn repo(&self) -> &Repo {
         self.board.repo()
     }
 

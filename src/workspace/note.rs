@@ -15,7 +15,7 @@ pub struct Note {
     /// The branch that it was cut from, and the newest commit of that branch which it has.
     pub base_branch: String,
     pub base: Option<Commit>,
-    /// The work of other cards that it was given, because the base lacked it.
+    /// The work of other cards that it was given, because the base lacked it then.
     pub dependencies: Vec<(CardId, Commit)>,
     /// What it needs but could not be merged without a conflict, each with where it comes from.
     pub unmerged: Vec<(String, Commit)>,

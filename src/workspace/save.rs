@@ -41,8 +41,11 @@ impl Workspaces<'_> {
             }
             note.dropped.retain(|dropped| !repo.leads_to(*dropped, new));
             note.tip = Some(new);
-            // A worktree of format 1 has no note of where it began.
-            note.base = note.base.or_else(|| repo.fork_point(self.known_base(None)?.commit, new));
+            // The run may have merged a later base. A worktree of format 1 has no note of where it began.
+            let base = self.known_base(Some(note.base_branch.as_str()).filter(|name| !name.is_empty()));
+            let fork = base.and_then(|base| repo.fork_point(base.commit, new));
+            note.base =
+                fork.filter(|fork| note.base.is_none_or(|was| repo.leads_to(was, *fork))).or(note.base);
             self.write_note(card, note)?;
             repo.set(&own_ref(card, "incoming"), None)?;
         }

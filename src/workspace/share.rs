@@ -41,7 +41,7 @@ impl Workspaces<'_> {
         if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
             return Ok(Shared::Yes);
         }
-        if let Some(variable) = secret_in(repo, tip, &secrets::known())? {
+        if let Some(variable) = self.secret_in(tip)? {
             return Ok(Shared::No(format!("a commit contains the value of {variable}")));
         }
         let remote = remote.for_code();
@@ -66,6 +66,30 @@ impl Workspaces<'_> {
                 Err(error @ PushError::Unreachable(_)) => return Ok(Shared::NotYet(error.to_string())),
                 Err(error) => return Ok(Shared::No(error.to_string())),
             }
+        }
+    }
+
+    /// The name of a secret variable whose value a push of `tip` would publish.
+    pub fn secret_in(&self, tip: Commit) -> Result<Option<String>> {
+        Ok(secret_in(self.repo(), tip, &secrets::known())?.map(str::to_owned))
+    }
+
+    /// Removes the card's work from the remote, unless it has changed there since the last fetch.
+    pub(super) fn unshare(&self, card: CardId) -> Result<()> {
+        let (repo, Some(remote)) = (self.repo(), self.repo().remote()?) else { return Ok(()) };
+        let pairs = [(WORK, WORK_COPIES), (NOTES, NOTE_COPIES)]
+            .map(|(there, here)| (format!("{there}{card}"), format!("{here}{card}")));
+        let mut updates = Vec::new();
+        for (name, copy) in &pairs {
+            updates.extend(repo.target(copy)?.map(|old| RefUpdate {
+                name: name.clone(),
+                expected: Some(old),
+                new: None,
+            }));
+        }
+        match remote.push_leased(&updates) {
+            Err(error) if !error.lost_race() => Err(error.into()),
+            _ => pairs.iter().try_for_each(|(_, copy)| repo.set(copy, None)),
         }
     }
 

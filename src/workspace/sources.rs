@@ -31,8 +31,7 @@ impl Workspaces<'_> {
     }
 
     pub(super) fn is_older(&self, tip: Commit, card: &Identity) -> Result<bool> {
-        let made = self.repo().commit_time(tip)?;
-        Ok(card.created.is_some_and(|created| made < created.timestamp()))
+        Ok(card.is_later_than(self.repo().commit_time(tip)?))
     }
 
     /// The tips that the card goes on from, its own first. None of them is in the base, or in another of them.

@@ -20,6 +20,8 @@ pub enum CatchUp {
     IfNeeded,
     /// Whenever that merges without a conflict. The base may have the repair for a check that failed.
     IfPossible,
+    /// Even with a conflict, which its agent then has to resolve. It could not land without that.
+    Always,
 }
 
 impl Workspaces<'_> {
@@ -48,9 +50,18 @@ impl Workspaces<'_> {
         if start != base.commit && self.lacks_any(start, &needed.in_the_base)? {
             sources.push((the_base.clone(), base.commit));
         }
+        // It lands on the branch that it was cut from, whatever the board's base is today.
+        if let (CatchUp::Always, Some(own)) = (catch_up, self.known_base(Some(&note.base_branch)))
+            && start != base.commit
+        {
+            sources.retain(|(_, commit)| *commit != own.commit);
+            sources.insert(0, (format!("the base, {}", own.name), own.commit));
+        }
         sources.extend(needed.apart.iter().map(|(id, commit)| (format!("the work of card #{id}"), *commit)));
 
-        note.dependencies = needed.apart;
+        // What its commits have of other cards stays known, also once it no longer depends on them.
+        note.dependencies.retain(|old| repo.leads_to(old.1, start) && !needed.apart.contains(old));
+        note.dependencies.extend(needed.apart);
         note.base = repo.fork_point(base.commit, start).or(Some(base.commit));
         if start == base.commit || note.base_branch.is_empty() {
             note.base_branch.clone_from(&base.name);
@@ -133,7 +144,7 @@ impl Workspaces<'_> {
     }
 
     /// Puts away the work of an earlier card with this id, and returns the note for the new one.
-    fn disown(&self, worktree: &Worktree, old: Note) -> Result<Note> {
+    pub(super) fn disown(&self, worktree: &Worktree, old: Note) -> Result<Note> {
         let (repo, card) = (self.repo(), worktree.card);
         let mut note = Note { dropped: old.dropped.clone(), ..Note::default() };
         for tip in [old.tip, self.local_tip(card), old.origin_at].into_iter().flatten() {

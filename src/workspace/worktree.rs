@@ -88,14 +88,10 @@ impl Worktree {
         }
         let changes = self.changes()?;
         if !changes.is_empty() {
-            let mut named = changes[..changes.len().min(MOST_NAMED)].join(", ");
-            if changes.len() > MOST_NAMED {
-                named += &format!(" and {} more", changes.len() - MOST_NAMED);
-            }
             return Ok(Some(format!(
                 "it has uncommitted changes or untracked files: {}. Commit what belongs to the work, and remove \
                  or ignore the rest",
-                text::one_line(&named)
+                text::some_of(&changes, MOST_NAMED)
             )));
         }
         for (source, commit) in &note.unmerged {

@@ -17,13 +17,14 @@ use world::*;
 
 type Figure = fn(&mut Report);
 
-const FIGURES: [(&str, Figure); 9] = [
+const FIGURES: [(&str, Figure); 10] = [
     ("idle", idle),
     ("scale", scale),
     ("cards", large_board),
     ("output", output),
     ("sandbox", sandbox),
     ("remotes", remotes),
+    ("review", review),
     ("ledger", ledger),
     ("triage", triage),
     ("limits", limits::refusals),
@@ -160,6 +161,36 @@ fn remotes(report: &mut Report) {
     let (began, _tick) = (Instant::now(), world.foundation(&[]).start());
     until(|| !world.runs().is_empty());
     report.seconds("start of an agent behind a board whose remote hangs", began.elapsed(), 1.0);
+}
+
+/// A hundred cards that agents have really delivered, on thirty boards whose bases have moved since. A third of the
+/// boards have a stack of four, and all have `protect`, which starts git for each card.
+fn review(report: &mut Report) {
+    let world = World::new();
+    let work = r#"for n in 1 2 3 4 5; do seq 200 | sed "s/$/ $KARR_TASK/" > "src/$KARR_TASK$n.txt"; done"#;
+    let command = format!("{work}; {COMMIT}{FINISH_TASK}");
+    let settings = json!({
+        "mode": "ticket", "workspace": "worktree", "command": command, "verify": "true", "stack": 3, "protect": "db/",
+    });
+    let stack =
+        [json!({}), json!({"depends_on": [1]}), json!({"depends_on": [2]}), json!({"depends_on": [3]})];
+    let boards = Vec::from_iter((0..30).map(|number| {
+        let mut cards = if number < 10 { stack.to_vec() } else { cards(3) };
+        cards.extend(vec![card("done"); 46]);
+        let board = world.board(&format!("board{number}"), &cards, settings.clone());
+        cost(&mut shell(
+            &world,
+            &board.path,
+            "mkdir src; for n in $(seq 500); do echo $n > src/old$n; done; git add src; git commit -qm Start",
+        ));
+        board
+    }));
+    (0..3).for_each(|_| _ = cost(&mut world.foundation(&[])));
+    boards.iter().for_each(|board| board.commit_file("later", ""));
+    assert_eq!(world.kf(&["review", "--json"]).json().as_array().unwrap().len(), 100);
+    let [review, tick] = best_of_each(5, [world.foundation(&["review"]), world.foundation(&[])]);
+    report.seconds("review of 100 cards on 30 boards", review.time, 1.0);
+    report.note("a tick while they wait", tick);
 }
 
 /// A board with a budget and a history of one run every ten minutes up to now.

@@ -39,8 +39,19 @@ fn every_example_config_and_karr_file_loads_without_a_warning() {
 }
 
 #[test]
-fn the_demo_finishes_cards_blocks_a_stuck_one_and_waits_out_a_rate_limit() {
+fn the_demo_stacks_a_feature_sends_one_card_back_and_lands_them_all() {
     let shown = run_example("demo.sh");
+    for expected in
+        ["on top of #1, #2", "it removes lines from tests/total.sh", "Sent shop#4 back", "Merge card 4"]
+    {
+        assert!(shown.contains(expected), "{shown}");
+    }
+    assert_eq!(shown.matches(" landed on main").count(), 4, "{shown}");
+}
+
+#[test]
+fn the_drain_example_finishes_cards_blocks_a_stuck_one_and_waits_out_a_rate_limit() {
+    let shown = run_example("drain.sh");
     for expected in [
         "DELIVERED task#3",
         "AUTOBLOCK task#2",

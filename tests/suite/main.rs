@@ -10,6 +10,7 @@ mod faults;
 mod fleet;
 mod hub;
 mod karr;
+mod land;
 mod layers;
 mod notify;
 mod operate;

@@ -25,7 +25,7 @@ pub fn channel() -> Option<PathBuf> {
 pub(super) fn forward(channel: &Path, tool: Tool, arguments: &[OsString], needs: Needs) -> Result<ExitCode> {
     // The run may have secret variables of its own, of which the supervisor knows nothing.
     let mask = |text: &str| {
-        if matches!(needs, Needs::ToWrite | Needs::ToWriteCards) {
+        if matches!(needs, Needs::ToWrite | Needs::ToWriteCards | Needs::Reviewer) {
             secrets::mask_variables(text)
         } else {
             text.to_owned()

@@ -29,6 +29,7 @@ pub enum Needs {
     /// What it is given goes into a message, so its arguments are masked.
     ToWrite,
     Coordinator,
+    Reviewer,
     Owner,
     AnotherConfig,
 }
@@ -57,11 +58,15 @@ pub fn route<T>(
     };
     let words = Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy()));
     let why = match needs {
+        Needs::ToReport | Needs::ToWriteCards | Needs::ToWrite if asker.role == Role::Reviewer => {
+            "a reviewer may only read, and give its `verdict`"
+        }
         Needs::ToRead | Needs::ToReport | Needs::ToWriteCards => return Ok(Routed::Here(command)),
+        Needs::Reviewer if asker.role != Role::Reviewer => "only a card's reviewer gives a verdict",
         Needs::Coordinator if asker.role != Role::Coordinator => {
             "only the coordination agent or a person may do that"
         }
-        Needs::ToWrite | Needs::Coordinator => {
+        Needs::ToWrite | Needs::Coordinator | Needs::Reviewer => {
             // A directory's name may look like a key.
             let mask =
                 |word: &str| if Path::new(word).is_dir() { word.into() } else { secrets::mask(word).into() };

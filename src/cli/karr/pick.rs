@@ -38,7 +38,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let skips = variable("KARR_SKIP_STATUSES").unwrap_or_default();
     let skips: Vec<String> = skips.split(',').filter_map(|status| values::item(status).ok()).collect();
     let (skip_tags, passed_over) = (BoardSettings::default().skip_tags, context.passed_over());
-    let rules = WorkRules { skip_statuses: &skips, skip_tags: &skip_tags, claim: &claim };
+    let rules = WorkRules { skip_statuses: &skips, skip_tags: &skip_tags, claim: &claim, stack: 0 };
     let is_allowed = |card| {
         !passed_over.contains(&card)
             && serving::asker().is_none_or(|asker| asker.can_reach(context.board.repo(), card))

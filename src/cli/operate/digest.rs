@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let machine = invocation.machine()?;
-    let digest = Digest::gather(&machine.config, &Overview::take(&machine)?, args.since)?;
+    let digest = Digest::gather(&machine, &Overview::take(&machine)?, args.since)?;
     let Some(file) = args.html else {
         super::print_outline(&digest::text(&digest));
         return Ok(());

@@ -17,11 +17,13 @@ use super::Overview;
 use super::overview::Filed;
 use super::wording::counted;
 use crate::base::clock::{self, DAY, Time};
+use crate::base::stored;
 use crate::classify::{Blame, Class};
 use crate::config::Config;
+use crate::delivery::Evidence;
 use crate::ledger::Ledger;
 use crate::ledger::runs::{self, Delivery, INTERRUPTED, RUNNING, Run, Scope};
-use crate::run::Reason;
+use crate::run::{Machine, Reason};
 use needs::Need;
 pub use page::html;
 pub use text::text;
@@ -77,10 +79,10 @@ enum Upshot {
 }
 
 impl Digest {
-    pub fn gather(config: &Config, overview: &Overview, period: Duration) -> Result<Digest> {
-        let (now, since) = (overview.now, overview.now - period);
+    pub fn gather(machine: &Machine, overview: &Overview, period: Duration) -> Result<Digest> {
+        let (config, now, since) = (&machine.config, overview.now, overview.now - period);
         let (mut runs, mut delivered) = recorded(config, since.min(now - FEWEST_DAYS * DAY))?;
-        let (days, needs) = (per_day(&runs, since, now), needs::gather(config, overview, &runs)?);
+        let (days, needs) = (per_day(&runs, since, now), needs::gather(machine, overview, &runs)?);
         runs.retain(|run| run.started > since);
         delivered.retain(|delivery| delivery.at > since);
         delivered.reverse();
@@ -116,6 +118,13 @@ impl Digest {
             days,
             waiting: waiting.collect(),
         })
+    }
+
+    /// What was known of a delivery when it was made. That of a card which still waits is shown with its need.
+    fn evidence_of(&self, delivery: &Delivery) -> Option<Evidence> {
+        let evidence: Evidence = stored::from_text(delivery.evidence.as_ref()?).ok()?;
+        let waits = |live: &Evidence| (live.card, &live.commit) == (evidence.card, &evidence.commit);
+        (!self.needs.iter().filter_map(|need| need.evidence.as_deref()).any(waits)).then_some(evidence)
     }
 
     fn headline(&self) -> String {

@@ -4,19 +4,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing::warn;
 
 use super::failing::{Demand, Failures, Remedy};
 use super::local;
 use crate::base::clock::{HOUR, Time};
 use crate::base::text::{one_line, quote};
-use crate::board::ARCHIVED;
-use crate::config::{Config, board_name};
+use crate::board::{AGENT_TAG, ARCHIVED, CardId};
+use crate::config::{Config, board_address, board_name};
+use crate::delivery::{Evidence, Obstacle};
 use crate::hub::{self, Policy, Question};
 use crate::ledger::runs::Run;
 use crate::operate::Overview;
-use crate::operate::overview::{AgentSummary, BoardSummary, CardNote, Staffing, Whereabouts, excerpt};
+use crate::operate::overview::{AgentSummary, BoardSummary, CardNote, Staffing, excerpt};
+use crate::operate::review::{self, Waiting};
 use crate::operate::wording::{counted, karr_command, or_no_reason, own_command, shell_path};
-use crate::run::{Plan, Reason};
+use crate::run::{BoardFacts, Checkout, Machine, Plan, Reason};
 use crate::{notify, triage};
 
 /// Work that is ready for longer than this is not just waiting for the next tick.
@@ -45,16 +48,27 @@ pub struct Need {
     pub place: String,
     pub title: String,
     pub detail: Option<String>,
-    pub command: String,
+    /// Of a card in review.
+    pub evidence: Option<Box<Evidence>>,
+    /// Ways to settle it.
+    pub commands: Vec<String>,
 }
 
 fn need(kind: Kind, place: &str, title: &str, detail: Option<String>, command: String) -> Need {
     let detail = detail.as_deref().map(one_line);
-    Need { kind, place: one_line(place), title: one_line(title), detail, command: one_line(&command) }
+    Need {
+        kind,
+        place: one_line(place),
+        title: one_line(title),
+        detail,
+        evidence: None,
+        commands: vec![one_line(&command)],
+    }
 }
 
 /// `runs` are those of the last days, oldest first.
-pub fn gather(config: &Config, overview: &Overview, runs: &[Run]) -> Result<Vec<Need>> {
+pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Vec<Need>> {
+    let (config, mut in_review) = (&machine.config, Vec::new());
     let mut needs = of_machine(config, overview)?;
     needs.extend(overview.agents.iter().filter_map(|agent| of_agent(config, overview, agent, runs)));
     let is_defaulted = |question: &&Question| {
@@ -87,16 +101,48 @@ pub fn gather(config: &Config, overview: &Overview, runs: &[Run]) -> Result<Vec<
     }
     for board in &overview.boards {
         // Such a card moves on by itself once its question or its issue is settled.
-        let is_listed_above = |card: &CardNote| {
+        let is_listed_above = |id: CardId| {
             let mut waiting = overview.questions.iter().filter_map(|question| question.card.as_ref());
-            waiting.any(|waiting| waiting.id == card.id && board_name(&waiting.repo) == board.name)
-                || (card.is_triage && issues.iter().any(|issue| issue.card == Some(card.id)))
+            waiting.any(|waiting| waiting.id == id && board_name(&waiting.repo) == board.name)
+                || (board.contents.triage_cards.contains(&id)
+                    && issues.iter().any(|issue| issue.card == Some(id)))
         };
         needs.extend(of_board(config, board).or_else(|| of_command(config, board, runs, overview.now)));
         needs.extend(of_cards(config, board, is_listed_above));
+        if board.contents.in_review > 0 {
+            let waiting =
+                waiting_on(machine, board).inspect_err(|error| warn!("{error:#}")).unwrap_or_default();
+            in_review.extend(waiting.into_iter().filter(|each| !is_listed_above(each.evidence.card)));
+        }
     }
+    review::sort_worst_first(&mut in_review);
+    needs.extend(in_review.into_iter().map(|waiting| of_waiting(config, waiting)));
     needs.sort_by_key(|need| need.kind);
     Ok(needs)
+}
+
+/// The blocked ones are listed as that.
+fn waiting_on(machine: &Machine, board: &BoardSummary) -> Result<Vec<Waiting>> {
+    let checkout = Checkout::open(&machine.config, &machine.config.candidate(&board.path))?;
+    let mut waiting = review::waiting(&machine.config, &checkout, &BoardFacts::at(machine, &checkout)?)?;
+    waiting.retain(|each| !matches!(each.evidence.obstacle, Some(Obstacle::Blocked(_))));
+    Ok(waiting)
+}
+
+fn of_waiting(config: &Config, waiting: Waiting) -> Need {
+    let read = (!waiting.evidence.files.is_empty()).then(|| format!("review {}", waiting.card_address()));
+    let commands = read
+        .into_iter()
+        .chain([waiting.next_step()])
+        .map(|arguments| one_line(&own_command(config, &arguments)));
+    Need {
+        kind: Kind::Review,
+        place: one_line(&format!("{} #{}", waiting.board, waiting.evidence.card)),
+        title: excerpt(&waiting.evidence.title),
+        detail: None,
+        commands: commands.collect(),
+        evidence: Some(Box::new(waiting.evidence)),
+    }
 }
 
 fn of_machine(config: &Config, overview: &Overview) -> Result<Vec<Need>> {
@@ -218,7 +264,7 @@ fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
     Some(stopped("The board cannot run", hold.to_string(), command))
 }
 
-fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote) -> bool) -> Vec<Need> {
+fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(CardId) -> bool) -> Vec<Need> {
     let contents = &board.contents;
     let place = |id| format!("{} #{id}", board.name);
     let about = |kind, card: &CardNote, detail, arguments: String| {
@@ -234,9 +280,12 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
         )
     };
     let blocked =
-        contents.blocked.iter().filter(|card| card.status != ARCHIVED && !is_listed(card)).map(|card| {
+        contents.blocked.iter().filter(|card| card.status != ARCHIVED && !is_listed(card.id)).map(|card| {
             let reason = or_no_reason(card.block_reason.as_deref().unwrap_or_default()).to_owned();
-            about(Kind::Blocked, card, Some(reason), format!("edit {} --unblock", card.id))
+            let mut need = about(Kind::Blocked, card, Some(reason), format!("edit {} --unblock", card.id));
+            let answer = format!("revise {}#{} -m TEXT", board_address(config, &board.path), card.id);
+            need.commands.insert(0, one_line(&own_command(config, &answer)));
+            need
         });
     let lacking_code = contents.lacking_code.iter().map(|(card, missing)| {
         let detail = format!("It waits, as {missing}. Bring that work into the base. If it is there already, or not needed, remove the dependency");
@@ -260,21 +309,17 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
         );
         need(Kind::Blocked, &place(card.id), &card.title, Some(detail), logs(card))
     });
-    let for_review = contents.for_review.iter().filter(|card| !is_listed(card)).map(|card| {
-        let detail = card.work.as_ref().map(|work| match work {
-            Whereabouts::Branch(branch) => format!("On branch {branch}"),
-            Whereabouts::Commit { commit, remote: None } => {
-                format!("At commit {commit}, which its branch lacks")
-            }
-            Whereabouts::Commit { commit, remote: Some(remote) } => {
-                format!(
-                    "At commit {commit}; get it with `git fetch {} refs/karr-work/{}`",
-                    quote(remote),
-                    card.id
-                )
-            }
-        });
-        about(Kind::Review, card, detail, format!("move {} {}", card.id, quote(&contents.final_status)))
+    let unstaffed = contents.unstaffed.iter().map(|(card, name)| {
+        let detail = format!("It waits for the agent '{name}', which this machine's config lacks. Define that, or remove the tag");
+        about(Kind::Blocked, card, Some(detail), format!("edit {} --remove-tag {}", card.id, quote(&format!("{AGENT_TAG}{name}"))))
+    });
+    let set_aside = contents.set_aside.iter().filter(|card| !is_listed(card.id)).map(|card| {
+        about(
+            Kind::Review,
+            card,
+            Some(format!("In {}", card.status)),
+            format!("move {} {}", card.id, quote(&contents.final_status)),
+        )
     });
     let leftovers =
         contents.worktrees.iter().filter(|kept| kept.has_own_work && !kept.is_workable).map(|kept| {
@@ -288,5 +333,12 @@ fn of_cards(config: &Config, board: &BoardSummary, is_listed: impl Fn(&CardNote)
                 look,
             )
         });
-    stuck.chain(blocked).chain(hogs).chain(lacking_code).chain(for_review).chain(leftovers).collect()
+    stuck
+        .chain(blocked)
+        .chain(hogs)
+        .chain(lacking_code)
+        .chain(unstaffed)
+        .chain(set_aside)
+        .chain(leftovers)
+        .collect()
 }

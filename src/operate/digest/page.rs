@@ -2,10 +2,12 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::needs::Need;
+use super::needs::{Kind, Need};
 use super::{Digest, charts, dollars, length, local, rounded};
-use crate::base::clock::{Time, when};
+use crate::base::clock::when;
 use crate::base::text::one_line;
+use crate::delivery::{Evidence, Finding, Tone};
+use crate::git::FileChange;
 use crate::ledger::runs::Delivery;
 use crate::operate::overview::excerpt;
 use crate::operate::wording::counted;
@@ -13,6 +15,9 @@ use crate::operate::wording::counted;
 /// How many of a list are shown before the rest is folded away. Needs are counted for each kind.
 const OPEN_NEEDS: usize = 3;
 const OPEN_ROWS: usize = 8;
+const OPEN_FILES: usize = 3;
+/// Beyond these, a card's files are only counted.
+const MOST_FILES: usize = 200;
 
 /// `host` names the machine that it is about.
 pub fn html(digest: &Digest, host: &str) -> String {
@@ -41,7 +46,7 @@ pub fn html(digest: &Digest, host: &str) -> String {
                     }
                     (section("Delivered", html! {
                         @if digest.delivered.is_empty() { p.empty { "No card was delivered in " (period) "." } }
-                        (folded(&digest.delivered, OPEN_ROWS, "more", |each| delivery(each, digest.now)))
+                        (folded(&digest.delivered, OPEN_ROWS, "more", |each| delivery(each, digest)))
                     }))
                     @if !digest.filed.is_empty() {
                         (section("New cards from runs", folded(&digest.filed, OPEN_ROWS, "more", remark)))
@@ -100,29 +105,64 @@ fn needs(needs: &[Need]) -> Markup {
     let item = |need: &Need| {
         html! {
             li.row.need {
-                span class={ "kind " (need.kind.label()) } { (need.kind.label()) }
+                @match need.evidence.as_ref().map(|evidence| evidence.grade()) {
+                    Some(grade) => span class={ "kind " (tone(grade.tone())) } { (grade.name()) },
+                    None => span class={ "kind " (need.kind.label()) } { (need.kind.label()) },
+                }
                 div {
                     p { span.place { (need.place) } " " strong { (need.title) } }
                     @if let Some(detail) = &need.detail { p.detail { (detail) } }
-                    code.command { (need.command) }
+                    @if let Some(found) = &need.evidence { (evidence(found)) }
+                    p.commands { @for command in &need.commands { code.command { (command) } " " } }
                 }
             }
         }
     };
     html! {
         @for group in needs.chunk_by(|a, b| a.kind == b.kind) {
-            (folded(group, OPEN_NEEDS, &format!("more marked {}", group[0].kind.label()), item))
+            @match group[0].kind {
+                Kind::Review => (folded(group, OPEN_ROWS, "more in review", item)),
+                kind => (folded(group, OPEN_NEEDS, &format!("more marked {}", kind.label()), item)),
+            }
         }
     }
 }
 
-fn delivery(delivery: &Delivery, now: Time) -> Markup {
+fn evidence(evidence: &Evidence) -> Markup {
+    let finding = |finding: &Finding| html! { dt { (finding.label) } dd class=(tone(finding.tone)) { (excerpt(&finding.text)) } };
+    let file = |file: &FileChange| {
+        html! {
+            li { code { (one_line(&file.path)) } " " span.good { "+" (file.added) } " " span.bad { "−" (file.removed) } }
+        }
+    };
+    let (listed, unlisted) = evidence.files.split_at(evidence.files.len().min(MOST_FILES));
+    html! {
+        dl.evidence {
+            @for each in evidence.warnings() { (finding(&each)) }
+            @if !listed.is_empty() {
+                dt { "files" }
+                dd.files {
+                    (folded(listed, OPEN_FILES, "more", file))
+                    @if !unlisted.is_empty() { "and " (unlisted.len()) " more: " (evidence.size()) " in all" }
+                }
+            }
+            @for each in evidence.details() { (finding(&each)) }
+        }
+    }
+}
+
+fn tone(tone: Tone) -> &'static str {
+    ["bad", "doubtful", "good", "plain"][tone as usize]
+}
+
+fn delivery(delivery: &Delivery, digest: &Digest) -> Markup {
     let Delivery { at, board, card, title, status, branch, .. } = delivery;
     html! {
         li.row.delivery {
-            time datetime=(at.to_rfc3339()) title=(local(*at, "%-d %B %Y, %H:%M")) { (when(*at, now)) }
+            time datetime=(at.to_rfc3339()) title=(local(*at, "%-d %B %Y, %H:%M")) { (when(*at, digest.now)) }
             p { span.place { (one_line(board)) " #" (card) } " " (excerpt(title)) }
             span.detail { (one_line(status)) @if let Some(branch) = branch { " on " code { (one_line(branch)) } } }
+            @if let Some(found) = digest.evidence_of(delivery) { (evidence(&found)) }
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::Digest;
 use super::needs::Need;
 use crate::base::clock::{Time, when};
+use crate::delivery::Evidence;
 use crate::ledger::runs::Delivery;
 use crate::operate::overview::excerpt;
 use crate::operate::wording::{block, counted};
@@ -19,7 +20,13 @@ pub fn text(digest: &Digest) -> String {
         or_else(
             block(
                 &format!("Delivered in {period}"),
-                delivered.iter().map(|each| delivery_line(each, digest.now)),
+                delivered.iter().flat_map(|each| {
+                    let findings =
+                        digest.evidence_of(each).iter().flat_map(finding_lines).collect::<Vec<_>>();
+                    [delivery_line(each, digest.now)]
+                        .into_iter()
+                        .chain(findings.into_iter().map(|line| format!("{:13}{line}", "")))
+                }),
             ),
             format!("Nothing was delivered in {period}"),
         ),
@@ -34,9 +41,19 @@ pub fn text(digest: &Digest) -> String {
 }
 
 fn need_lines(need: &Need) -> impl Iterator<Item = String> {
-    let below = need.detail.iter().cloned().chain([format!("$ {}", need.command)]);
+    let findings = need.evidence.as_deref().into_iter().flat_map(finding_lines);
+    let below = need
+        .detail
+        .iter()
+        .cloned()
+        .chain(findings)
+        .chain(need.commands.iter().map(|command| format!("$ {command}")));
     let first = format!("{:10}{}: {}", need.kind.label(), need.place, need.title);
     [first].into_iter().chain(below.map(|line| format!("{:10}{line}", "")))
+}
+
+fn finding_lines(evidence: &Evidence) -> Vec<String> {
+    evidence.findings().iter().map(|finding| excerpt(&finding.to_string())).collect()
 }
 
 fn delivery_line(delivery: &Delivery, now: Time) -> String {

@@ -8,11 +8,18 @@ mode: ticket
 
 {workspace}
 
+# A card may start on up to this many dependencies that still wait in review.
+{stack}
+
 # Runs once in a new worktree, and before each check.
 # setup: npm ci
 
 # A card that the agent calls finished comes back unless this passes. With worktrees it runs in a fresh checkout.
 # verify: npm test
+
+# Cards wait for `karr-foundation accept`. With these, a second agent reads each, and what it passes is merged.
+# reviewer: codex
+# land: auto
 
 # Runs once a card has passed.
 # on_done: git push origin "$KARR_BRANCH"

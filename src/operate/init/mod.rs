@@ -127,6 +127,7 @@ fn karr_text(
         };
         let text = include_str!("karr.yml")
             .replace("{workspace}", &format!("{workspace}workspace: worktree"))
+            .replace("{stack}", if has_commit { "stack: 3" } else { "# stack: 3" })
             .replace("{agent}", agent_line.as_deref().unwrap_or(NO_AGENT));
         let worker = agent.map_or("no agent yet".to_owned(), |name| format!("agent '{name}'"));
         return Ok((Some(text), format!("written: {worker}, one card at a time, in {place}")));

@@ -123,8 +123,8 @@ impl BoardFacts {
 
     /// The workable cards that our agent holds and may go on with, in pick order.
     pub fn held_cards(&self, now: Time) -> Vec<CardId> {
-        let (mut cards, giving_way) = (self.claimant.workable(&self.board, now), self.giving_way(now));
-        cards.retain(|id| self.claimant.holds(&self.board.cards[id]) && !giving_way.contains(id));
+        let (mut cards, kept) = (self.claimant.workable(&self.board, now), self.kept_from_pickers(now));
+        cards.retain(|id| self.claimant.holds(&self.board.cards[id]) && !kept.contains(id));
         cards
     }
 

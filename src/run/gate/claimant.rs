@@ -12,6 +12,7 @@ pub struct Claimant {
     per_card: bool,
     skip_statuses: Vec<String>,
     skip_tags: Vec<String>,
+    stack: usize,
     /// Names that this pass's agent chose for itself instead of `KARR_CLAIM`.
     pub aliases: BTreeSet<String>,
 }
@@ -20,7 +21,8 @@ impl Claimant {
     pub fn new(name: String, settings: &BoardSettings) -> Claimant {
         let per_card = settings.workspace == Workspace::Worktree;
         let (skip_statuses, skip_tags) = (settings.skip_statuses.clone(), settings.skip_tags.clone());
-        Claimant { name, per_card, skip_statuses, skip_tags, aliases: BTreeSet::new() }
+        let stack = if per_card { settings.stack as usize } else { 0 };
+        Claimant { name, per_card, skip_statuses, skip_tags, stack, aliases: BTreeSet::new() }
     }
 
     /// The value of `KARR_CLAIM`.
@@ -42,7 +44,12 @@ impl Claimant {
         board::workable(
             card,
             board,
-            &WorkRules { skip_statuses: &self.skip_statuses, skip_tags: &self.skip_tags, claim },
+            &WorkRules {
+                skip_statuses: &self.skip_statuses,
+                skip_tags: &self.skip_tags,
+                claim,
+                stack: self.stack,
+            },
             now,
         )
     }

@@ -5,11 +5,11 @@ use std::fmt;
 
 use chrono::Local;
 
-use super::{BoardFacts, Hold, Reason, Route};
+use super::{BoardFacts, Hold, Reason, Route, idle};
 use crate::agent::Agent;
 use crate::base::clock::{self, Time};
 use crate::base::text;
-use crate::board::{CardId, Snapshot};
+use crate::board::{Card, CardId, Snapshot};
 use crate::config::{Mode, OnIdle, Workspace};
 use crate::run::{Handling, Occupancy, Ticket, Work};
 
@@ -24,7 +24,11 @@ pub enum Plan {
     Agent {
         agent: Box<Agent>,
         cards: Vec<CardId>,
+        /// The further tickets, which are for other agents.
+        others: Vec<CardId>,
     },
+    /// Close and land the cards in review that need no person.
+    Settle,
     /// Ticket mode was forced, and has no card to give.
     NoTicket,
     /// `on_drained`, or the note that it has had too many rounds.
@@ -40,6 +44,8 @@ pub struct Circumstances<'a> {
     /// The reason for a pause that covers this work.
     pub paused: Option<&'a str>,
     pub route: &'a Route,
+    /// The config's agent of this name, or what is wrong with that.
+    pub named: &'a dyn Fn(&str) -> Result<Agent, String>,
     /// Whether an agent's health and budgets let it start. Asked only of a board that has work.
     pub availability: &'a dyn Fn(&Agent) -> Result<(), Hold>,
     /// Whether an agent can be confined as the board asks. The same goes for this.
@@ -73,6 +79,11 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
     if phase == Phase::Start && facts.is_board && facts.has_unfinished_work() {
         return has_room(facts, facts.occupancy(work)).map(|()| Plan::Resume);
     }
+    // Nor does a landing need one, but a board that has none is one on which nothing is to happen.
+    if matches!(work, Work::Settle) && !matches!(around.route, Route::Nobody) {
+        has_room(facts, facts.occupancy(work))?;
+        return facts.read_only.clone().map_or(Ok(Plan::Settle), |why| Err(Reason::ReadOnly(why).into()));
+    }
     let agents = agents?;
     has_room(facts, facts.occupancy(work))?;
     is_checkout_free(facts)?;
@@ -80,7 +91,7 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
         is_ready(facts, around.now)?;
     }
     let cards = match work {
-        Work::Resume => return Err(Reason::NoWork.into()),
+        Work::Resume | Work::Settle => return Err(Reason::NoWork(String::new()).into()),
         Work::Shell { .. } => return Ok(Plan::Shell),
         Work::Coordinator { .. } => Vec::new(),
         _ if phase == Phase::AfterAgent => {
@@ -93,17 +104,79 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
         Work::Ticket(Ticket { card: Some(id), .. }) => {
             vec![ticket(facts, *id, work, around.now).map(|()| *id)?]
         }
-        Work::Board { force, first } => match trigger(facts, *force, *first, around.now)? {
-            Some(cards) => cards,
-            None if *force && facts.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
-            None => return hook(facts, false, around.now),
-        },
+        Work::Board { force, first } => {
+            // Where agents pick their own cards, one that is tagged for an agent still gets a run of its own.
+            let tagged = tagged_tickets(facts, around.now);
+            let for_tagged = (!tagged.is_empty()).then(|| staff(facts, work, tagged, agents, around));
+            match (for_tagged, trigger(facts, *force, *first, around.now)) {
+                (Some(Ok(plan)), _) => return Ok(plan),
+                (Some(Err(hold)), Ok(None)) => return Err(hold),
+                (_, Ok(Some(cards))) => cards,
+                (_, Err(hold)) => return Err(hold),
+                (None, Ok(None)) if *force && facts.settings.mode == Mode::Ticket => {
+                    return Ok(Plan::NoTicket);
+                }
+                (None, Ok(None)) => return hook(facts, false, around.now),
+            }
+        }
     };
-    if on_board {
-        agents.iter().try_for_each(around.confinement)?;
+    staff(facts, work, cards, agents, around)
+}
+
+fn tagged_tickets(facts: &BoardFacts, now: Time) -> Vec<CardId> {
+    if facts.settings.mode == Mode::Ticket || facts.settings.max_iterations == 0 {
+        return Vec::new();
     }
-    within_hours(facts, around.now)?;
-    Ok(Plan::Agent { agent: Box::new(first_available(agents, around.availability)?.clone()), cards })
+    let mut cards = facts.claimant.workable(&facts.board, now);
+    cards.retain(|id| facts.board.cards[id].chosen_agent().is_some());
+    cards
+}
+
+/// The plan for the first of the tickets whose agent can start. That is the one which its tag names, or else one of
+/// the board's own `agents`.
+fn staff(
+    facts: &BoardFacts,
+    work: &Work,
+    cards: Vec<CardId>,
+    agents: &[Agent],
+    around: &Circumstances,
+) -> Result<Plan, Hold> {
+    let tag_of = |id: &CardId| facts.board.cards.get(id).and_then(Card::chosen_agent);
+    let agent_for = |card: Option<&CardId>| {
+        let tagged = match card.and_then(|id| Some((*id, tag_of(id)?))) {
+            // Another machine may have that agent.
+            Some((id, name)) => {
+                vec![
+                    (around.named)(name)
+                        .map_err(|problem| Reason::Card(id, format!("waits for its agent: {problem}")))?,
+                ]
+            }
+            None => Vec::new(),
+        };
+        let agents = if tagged.is_empty() { agents } else { &tagged };
+        if work.is_on_cards() {
+            agents.iter().try_for_each(around.confinement)?;
+        }
+        within_hours(facts, around.now)?;
+        first_available(agents, around.availability).cloned()
+    };
+    if let (Some(name), Workspace::Worktree, true) =
+        (&facts.settings.reviewer, facts.settings.workspace, work.is_on_cards())
+    {
+        (around.named)(name).map_err(|problem| Reason::Broken(format!("reviewer: {problem}")))?;
+    }
+    let (mut left, mut first_hold) = (cards, None);
+    loop {
+        let (tag, agent) = (left.first().and_then(tag_of), agent_for(left.first()));
+        let (cards, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|id| tag_of(id) == tag);
+        match agent {
+            Ok(agent) => return Ok(Plan::Agent { agent: Box::new(agent), cards, others }),
+            Err(hold) if others.is_empty() || hold.is_trouble() => {
+                return Err(first_hold.filter(|_| !hold.is_trouble()).unwrap_or(hold));
+            }
+            Err(hold) => (left, first_hold) = (others, first_hold.or(Some(hold))),
+        }
+    }
 }
 
 /// Whether a drain may start its next run.
@@ -166,7 +239,12 @@ fn trigger(
     first: Option<CardId>,
     now: Time,
 ) -> Result<Option<Vec<CardId>>, Hold> {
-    let (settings, mut workable) = (&facts.settings, facts.claimant.workable(&facts.board, now));
+    let settings = &facts.settings;
+    let mut workable = if settings.mode == Mode::Ticket {
+        facts.claimant.workable(&facts.board, now)
+    } else {
+        facts.untagged(now)
+    };
     let has_changed = facts.state.hash.as_deref().unwrap_or_default() != facts.board.fingerprint;
     let regardless = force || settings.on_idle == OnIdle::AlwaysRun;
     let without_work = settings.mode != Mode::Ticket
@@ -241,7 +319,7 @@ fn hook(facts: &BoardFacts, force: bool, now: Time) -> Result<Plan, Hold> {
         || is_noted
         || !facts.claimant.workable(&facts.board, now).is_empty()
     {
-        return Err(Reason::NoWork.into());
+        return Err(Reason::NoWork(idle::open_cards(facts, now)).into());
     }
     has_room(facts, Occupancy::Whole).map(|()| Plan::Hook { suppressed })
 }
@@ -290,7 +368,8 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Plan::Resume => f.write_str("what an earlier run has left to check, deliver or save"),
-            Plan::Agent { agent, cards } => {
+            Plan::Settle => f.write_str("what the cards in review call for"),
+            Plan::Agent { agent, cards, .. } => {
                 match &agent.name {
                     Some(name) => write!(f, "agent '{name}'")?,
                     None => write!(f, "`{}`", text::one_line(&agent.definition.command))?,

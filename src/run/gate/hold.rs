@@ -31,7 +31,8 @@ pub enum Reason {
     Cooldown(Wait),
     PullFailed(String),
     ReadOnly(String),
-    NoWork,
+    /// With what the open cards wait for.
+    NoWork(String),
     NoIterations,
     Resting,
     OutsideHours(String),
@@ -113,7 +114,8 @@ impl Hold {
                 "{}, so an agent could not write; see `karr readonly` there",
                 with("the clone is read-only", why)
             ),
-            Reason::NoWork => "no board change and no actionable tasks".to_owned(),
+            Reason::NoWork(open) if open.is_empty() => "no board change and no actionable tasks".to_owned(),
+            Reason::NoWork(open) => format!("no board change and no actionable tasks ({open})"),
             Reason::NoIterations => "max_iterations is 0".to_owned(),
             Reason::Resting => {
                 format!("resting until {until} or a change to a card, as the last pass moved nothing")

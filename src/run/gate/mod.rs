@@ -6,6 +6,7 @@ mod card_waits;
 mod claimant;
 mod decide;
 mod hold;
+mod idle;
 mod outline;
 pub mod pause;
 mod route;
@@ -126,10 +127,15 @@ impl<'a> MachineFacts<'a> {
             let site = checkout.site(&self.machine.config, &facts.settings);
             confinement::check(&site, &facts.settings, agent).map_err(Hold::broken)
         };
+        let named = |name: &str| match &self.machine.command {
+            Some(command) => Ok(Agent::plain(command)),
+            None => self.machine.roster.get(name).cloned().map_err(|problem| problem.to_string()),
+        };
         ask(&Circumstances {
             now,
             paused,
             route: &route,
+            named: &named,
             availability: &availability,
             confinement: &confinement,
         })

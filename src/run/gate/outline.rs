@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::files;
-use crate::board::{BoardConfig, Card, CardId, Field, Snapshot};
+use crate::board::{ARCHIVED, BoardConfig, Card, CardId, Field, Snapshot};
 use crate::git::Oid;
 use crate::run::Checkout;
 
@@ -58,6 +58,8 @@ fn dormant(board: &Snapshot) -> Dormant {
         .filter(|card| !card.blocked && is_dormant(&card.status, &board.config))
         // The digest lists the cards that runs have created.
         .filter(|card| card.field(Field::FiledBy).is_none() || board.config.is_terminal(&card.status))
+        // No card may land that contains this one's commit.
+        .filter(|card| card.status != ARCHIVED || card.field(Field::Commit).is_none())
         .filter(|card| !card.status.contains('\n'))
         .filter_map(entry)
         .collect()

@@ -25,6 +25,16 @@ use rules::Rules;
 /// A run that asks in a loop must not fill the log.
 const MOST_LOGGED_REFUSALS: usize = 50;
 
+/// Of the words with which a card is sent back, in bytes. They have to fit into a prompt beside the card.
+pub const LONGEST_FEEDBACK: usize = 16_000;
+
+/// A reviewer's verdict, with its remarks.
+#[derive(Clone, Debug)]
+pub enum Opinion {
+    Pass(String),
+    Revise(String),
+}
+
 /// Takes the cards that a run calls finished.
 pub trait Submissions: Send + Sync {
     /// Stores that the card is to go to `asked`, or says why it cannot be submitted. `standing` is how the
@@ -46,6 +56,7 @@ pub struct Acts {
     /// The names that it claimed under.
     pub names: BTreeSet<String>,
     pub veto: Option<Veto>,
+    pub opinion: Option<Opinion>,
     pub(super) refusals: Vec<String>,
     /// A write that was allowed and may be on the board already, though it is not among `touched` yet.
     allowed: Option<(CardId, Standing)>,
@@ -105,7 +116,7 @@ impl Asker {
                 .map(|card| card.id)
                 .collect(),
             claim,
-            giving_way: if card.is_none() { facts.giving_way(clock::now()) } else { BTreeSet::new() },
+            giving_way: if card.is_none() { facts.kept_from_pickers(clock::now()) } else { BTreeSet::new() },
             submissions: assignment.submissions,
             remote: watch.remote.clone(),
             acts: Mutex::default(),
@@ -168,6 +179,11 @@ impl Asker {
     /// Takes back the submission of its assigned card, if there is one.
     pub fn withdraw(&self) -> Result<()> {
         self.card.map_or(Ok(()), |card| self.withdraw_card(card))
+    }
+
+    /// A later one replaces an earlier.
+    pub fn give_opinion(&self, opinion: Opinion) {
+        self.acts().opinion = Some(opinion);
     }
 
     /// Notes a refusal for the log, and returns it as an error.

@@ -8,9 +8,12 @@ use tracing::info;
 
 use super::Asker;
 use super::rules::finishes;
-use crate::base::clock;
-use crate::board::{ARCHIVED, Action, BoardConfig, Card, Guard};
+use crate::base::{clock, text};
+use crate::board::{ARCHIVED, Action, BoardConfig, Card, Field, Guard};
 use crate::run::{Standing, Veto};
+
+/// Of the note at a handoff, as it is shown with the evidence. The card's body has all of it.
+const LONGEST_NOTE: usize = 2000;
 
 pub(super) struct OwnBoard(pub Arc<Asker>);
 
@@ -32,6 +35,17 @@ impl Guard for OwnBoard {
             (finishes(action, found, card, config, &asker.settings), card.status.clone());
         if is_finished && asker.settings.holds_back_finished_cards() {
             hold_back(found, card, config);
+        } else if is_finished {
+            card.set_returned(None);
+        }
+        if is_finished {
+            let note = card.body.strip_prefix(&found.body).map(str::trim).filter(|note| !note.is_empty());
+            if note.is_some() || !asker.acts().submitted.contains(&card.id) {
+                card.set_field(
+                    Field::HandoffNote,
+                    note.map(|note| text::head(note, LONGEST_NOTE).to_owned()),
+                );
+            }
         }
         let standing = Standing::of(card, config, &asker.claim, clock::now());
         let is_taken_back =

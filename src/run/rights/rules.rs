@@ -1,11 +1,9 @@
 //! Which writes a run is refused, and how its new cards start. Pure. Each refusal says what to do instead.
 
-use crate::board::{ARCHIVED, Action, BACKLOG, BoardConfig, Card, CardId, Field};
+use crate::board::{AGENT_TAG, ARCHIVED, Action, BACKLOG, BoardConfig, Card, CardId, Field};
 use crate::config::BoardSettings;
 
 const MOST_NEW_CARDS: usize = 50;
-/// Starts a tag that chooses a card's agent, and so what the card may cost.
-const AGENT_TAG: &str = "agent:";
 
 pub(super) const ONLY_CREATE: &str = "on another board a confined run may only read cards and create them. \
     Leave a note on your own card instead";

@@ -155,7 +155,8 @@ fn the_digest_says_how_to_get_what_another_machine_delivered() {
     pair.run_here(&add("a"));
     pair.run_there(&format!("{}{FINISH_TASK}", add("b")));
     pair.world.kf(&["sync"]);
-    assert_says(&pair.world.kf(&["digest"]).stdout, "git fetch origin refs/karr-work/1");
+    assert_says(&pair.world.kf(&["digest"]).stdout, "$ karr-foundation review shop#1");
+    assert_says(&pair.world.kf(&["review", "shop#1"]).stdout, "diff --git a/b b/b");
 }
 
 #[test]

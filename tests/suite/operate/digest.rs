@@ -75,7 +75,7 @@ fn a_delivery_is_listed_with_its_branch() {
     w.tick();
     has(
         &w.kf(&["digest"]).stdout,
-        &["On branch karr/1", "shop #1: Export (review, on karr/1)", "In all: 1 run, "],
+        &["$ karr-foundation accept shop#1", "shop #1: Export (review, on karr/1)", "In all: 1 run, "],
     );
 }
 

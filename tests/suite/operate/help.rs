@@ -53,7 +53,7 @@ fn bash_completes_public_commands_and_flags() {
         );
         w.command("bash").run_with(format!("{script}\n{ask}")).ok().stdout
     };
-    assert_eq!(offers("s"), "status sync shell\n");
+    assert_eq!(offers("s"), "status sync stop shell\n");
     assert_eq!(offers("digest --h"), "--html --help\n");
 }
 

@@ -41,7 +41,7 @@ impl History {
             status,
             format!("karr/{card}")
         ];
-        self.0.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", row).unwrap();
+        self.0.execute("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", row).unwrap();
     }
 }
 
@@ -61,21 +61,15 @@ pub fn week(w: &World, boards: usize) {
         } else {
             format!("{}-service-with-a-long-name-{n}", NAMES[n % 4])
         };
-        let card = match n % 4 {
-            0 => json!({"title": TITLES[0], "status": "review"}),
-            1 => {
-                json!({
-                    "title": "Move invoices to the new tax API",
-                    "blocked": true,
-                    "block_reason": "The sandbox key has expired",
-                })
-            }
-            _ => json!({"status": "done"}),
-        };
+        let blocked = json!({
+            "title": "Move invoices to the new tax API",
+            "blocked": true,
+            "block_reason": "The sandbox key has expired",
+        });
+        let card = if n % 4 == 1 { blocked } else { json!({"status": "done"}) };
         let board = w.board(&format!("home/src/{name}"), &[card], json!({"command": "true"}));
         if n % 4 == 0 {
-            board.commit_file("README", "");
-            board.git(&["branch", "karr/1"]);
+            deliver_three(&board, &history);
         }
         history.run(&board, 40 * 24 * HOUR, 600, "progress", Some(0.5));
         for night in 0..7 {
@@ -98,4 +92,40 @@ pub fn week(w: &World, boards: usize) {
     }
     w.config(json!({"hub": w.repo("hub").path}));
     w.kf(&["ask", "Drop support for iOS 15?", "--options", "yes,no", "--context", "It is 2% of sessions."]);
+}
+
+/// Puts three cards into review: the second is stacked on the first, and the third has weakened a test.
+fn deliver_three(board: &Repo, history: &History) {
+    board.commit_file("tests/basket_test.py", &"assert total() == 3\n".repeat(14));
+    let cards = [
+        (
+            "main",
+            "Export orders as CSV",
+            "One row for each order. Fields with commas are quoted.",
+            vec![("shop/export.py", 64), ("tests/export_test.py", 41)],
+        ),
+        (
+            "karr/1",
+            "Offer the export in the admin menu",
+            "It needs the role that sees orders.",
+            vec![("shop/admin/menu.py", 12)],
+        ),
+        (
+            "main",
+            "Speed up the basket",
+            "All tests pass now.",
+            vec![("shop/basket.py", 9), ("tests/basket_test.py", 0)],
+        ),
+    ];
+    for (id, (start, title, note, files)) in (1..).zip(cards) {
+        let branch = format!("karr/{id}");
+        board.git(&["switch", "-qc", &branch, start]);
+        files.iter().for_each(|(path, lines)| board.commit_file(path, &"pass\n".repeat(*lines)));
+        let commit = board.git(&["rev-parse", "HEAD"]).trim().to_owned();
+        let fields = json!({"title": title, "status": "review", "branch": branch, "commit": commit, "verified": commit, "handoff_note": note});
+        board.put_card(id, fields);
+        history.run(board, 9 * HOUR + id as i64, 1, "progress", Some(0.37 * id as f64));
+        history.0.execute("UPDATE runs SET card = ? WHERE id = last_insert_rowid()", [id as i64]).unwrap();
+    }
+    board.git(&["switch", "-q", "main"]);
 }

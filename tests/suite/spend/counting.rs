@@ -138,7 +138,8 @@ fn a_ledger_of_the_first_format_keeps_its_runs() {
     let world = World::new();
     claude_shop(&world, &(result(json!({"total_cost_usd": 0.25}))), json!({}));
     world.tick();
-    let first_format = "ALTER TABLE runs DROP COLUMN cost_estimated; ALTER TABLE runs DROP COLUMN error; PRAGMA user_version = 1";
+    let first_format = "ALTER TABLE runs DROP COLUMN cost_estimated; ALTER TABLE runs DROP COLUMN error;
+        ALTER TABLE deliveries DROP COLUMN evidence; PRAGMA user_version = 1";
     rusqlite::Connection::open(world.state_dir().join("foundation.db"))
         .unwrap()
         .execute_batch(first_format)

@@ -1,0 +1,59 @@
+//! The commands with which a person settles finished cards, and the one with which a reviewer gives its verdict.
+
+mod accept;
+mod address;
+mod answers;
+mod review;
+mod stop;
+mod verdict;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Invocation;
+use super::asking::Needs;
+use crate::run::LONGEST_FEEDBACK;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Review(review::Args),
+    Accept(accept::Args),
+    Revise(answers::ReviseArgs),
+    Reject(answers::RejectArgs),
+    Stop(stop::Args),
+    Verdict(verdict::Args),
+}
+
+impl Command {
+    pub fn needs(&self) -> Needs {
+        match self {
+            Command::Review(_) => Needs::ToRead,
+            Command::Verdict(_) => Needs::Reviewer,
+            Command::Accept(_) | Command::Revise(_) | Command::Reject(_) | Command::Stop(_) => Needs::Owner,
+        }
+    }
+}
+
+pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Review(args) => review::run(invocation, args)?,
+        Command::Accept(args) => return accept::run(invocation, args),
+        Command::Revise(args) => answers::revise(invocation, args)?,
+        Command::Reject(args) => answers::reject(invocation, args)?,
+        Command::Stop(args) => stop::run(invocation, args)?,
+        Command::Verdict(args) => verdict::run(invocation, args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The text with which a card is sent back.
+fn words(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("say what is to change".to_owned()),
+        long if long.len() > LONGEST_FEEDBACK => {
+            Err(format!("it has over {LONGEST_FEEDBACK} bytes; shorten it"))
+        }
+        words => Ok(words.to_owned()),
+    }
+}

@@ -1,0 +1,189 @@
+//! A person's `accept`: lands the cards that they name on one board, dependencies first.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::approval::{land, take_in_hand};
+use super::{Approver, Inspector, Obstacle, Stage};
+use crate::base::clock;
+use crate::board::{Action, Card, CardId, Field};
+use crate::config::{Config, board_address, own_command};
+use crate::git::Commit;
+use crate::run::{self, BoardFacts, Checkout, Interpreter, Machine, Occupancy, Pass};
+use crate::workspace::{Base, Whereabouts};
+
+#[derive(Clone, Copy)]
+pub struct AcceptOptions {
+    /// Land the branch as it is now, if it has moved since the delivery.
+    pub tip: bool,
+    pub no_verify: bool,
+}
+
+pub enum Accepted {
+    Landed(Base),
+    /// It has no commit of its own, as its work was done in the checkout.
+    Closed,
+    /// What a dry run would land, and on which branch.
+    WouldLand(Option<(Commit, String)>),
+}
+
+/// `tell` hears of each card as soon as it is settled. Fails if none can be tried.
+pub fn accept(
+    (machine, checkout): (&Machine, &Checkout),
+    (cards, options): (&[CardId], AcceptOptions),
+    interpreter: Interpreter,
+    tell: &mut dyn FnMut(CardId, Result<Accepted>),
+) -> Result<()> {
+    let facts = super::latest_facts(machine, checkout)?;
+    let cards = in_order(cards, &Inspector::new(&machine.config, checkout, &facts)?, &facts);
+    if machine.dry_run {
+        let mut landed = BTreeSet::new();
+        for id in cards {
+            let planned = plan((&machine.config, checkout, &facts), id, options, &landed);
+            landed.extend(planned.is_ok().then_some(id));
+            tell(id, planned.map(|(_, work)| Accepted::WouldLand(work)));
+        }
+        return Ok(());
+    }
+    if let Some(why) = &facts.read_only {
+        bail!("this clone is read-only ({why}); see `karr readonly`");
+    }
+    machine.stop.catch_signals()?;
+    checkout.exclude_own_files()?;
+    run::end_orphans(checkout);
+    // It takes no lane and no slot, so that a person need not wait for an agent.
+    Pass::begin(machine, checkout, facts, Occupancy::OneOf(1), interpreter)?.complete(|pass| {
+        for id in cards.into_iter().take_while(|_| machine.stop.signal().is_none()) {
+            tell(id, accept_one(pass, id, options));
+        }
+    });
+    Ok(())
+}
+
+fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Accepted> {
+    let planned = |pass: &mut Pass| {
+        pass.refresh()?;
+        plan((&pass.machine.config, pass.checkout, &pass.facts), id, options, &BTreeSet::new())
+    };
+    // Once without the lock, so that a card which is being worked is refused at once.
+    planned(pass)?;
+    let _lock = take_in_hand(pass, id)?;
+    let (card, Some((commit, _))) = planned(pass)? else {
+        pass.amend(id, Action::Move, |card, config| {
+            Ok(card.move_released(config, config.final_status(), clock::now()).map(|()| true)?)
+        })?;
+        pass.event(format!("LANDED task#{id} -- it has no commit of its own, and is closed"));
+        return Ok(Accepted::Closed);
+    };
+    if pass.facts.passes.running.iter().any(|other| !other.shared) {
+        bail!("a run is at work in the checkout; try again once it is over");
+    }
+    match land(
+        pass,
+        &card,
+        commit,
+        if options.no_verify { Approver::PersonUnchecked } else { Approver::Person },
+    )? {
+        Stage::Landed(base) => Ok(Accepted::Landed(base)),
+        Stage::Returned(feedback) if super::find_card(pass.checkout, id)?.blocked => {
+            bail!("{}. It has had too many runs, so it is blocked; `revise` gives it more", feedback.summary)
+        }
+        Stage::Returned(feedback) => {
+            bail!("{}. It goes back to its agent; accept it again once it is in review", feedback.summary)
+        }
+        Stage::Withdrawn(veto) => bail!("{veto} meanwhile; `karr show {id}` says how it stands"),
+        Stage::Unlanded(why) => bail!("{why}"),
+        stage => bail!("its landing has stopped at {stage:?}; please report that"),
+    }
+}
+
+/// The card with the commit to land and its base, or why there is none. `landed` count as being on the base.
+fn plan(
+    (config, checkout, facts): (&Config, &Checkout, &BoardFacts),
+    id: CardId,
+    options: AcceptOptions,
+    landed: &BTreeSet<CardId>,
+) -> Result<(Card, Option<(Commit, String)>)> {
+    let card = super::find_card(checkout, id)?;
+    let (columns, skipped) = (&facts.board.config, &facts.settings.skip_statuses);
+    // A board without a review column finishes its cards unmerged.
+    let is_finished_unmerged = columns.review_status(skipped).is_none()
+        && card.status == columns.final_status()
+        && card.field(Field::Commit).is_some()
+        && card.field(Field::Landed).is_none();
+    if !card.is_in_review(columns, skipped) && !is_finished_unmerged {
+        bail!(
+            "it is in {}, not in review; `{}` lists the cards that are",
+            card.status,
+            own_command(config, "review")
+        );
+    }
+    let inspector = Inspector::new(config, checkout, facts)?;
+    let mut evidence = inspector.evidence(&card);
+    let mut commit = match inspector.workspaces.whereabouts(&card)? {
+        Whereabouts::Here(commit) => Some(commit),
+        Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => None,
+    };
+    if let (true, Some(delivered), Some(Obstacle::Moved { .. })) = (options.tip, commit, &evidence.obstacle) {
+        let offer = inspector.offer_of(&card, tip_of(&inspector, &card, delivered)?)?;
+        evidence.obstacle = inspector.obstacle(&offer, inspector.delivery_of(&card)?.as_ref());
+        (evidence.beneath, commit) = (offer.beneath.iter().map(|(id, _)| *id).collect(), Some(offer.commit));
+    }
+    evidence.beneath.retain(|id| !landed.contains(id));
+    let address = board_address(config, &checkout.path);
+    match refusal(config, &address, id, evidence.obstacle.as_ref(), &evidence.beneath) {
+        Some(why) => Err(anyhow!(why)),
+        None => Ok((card, commit.zip(evidence.base))),
+    }
+}
+
+/// The one tip that has all which people have put on the card's branches.
+fn tip_of(inspector: &Inspector, card: &Card, delivered: Commit) -> Result<Commit> {
+    let (repo, moved) = (inspector.workspaces.repo(), inspector.workspaces.moved_branches(card, delivered)?);
+    let furthest = moved.iter().find(|one| moved.iter().all(|other| repo.leads_to(other.tip, one.tip)));
+    let names = Vec::from_iter(moved.iter().map(|branch| branch.name.as_str())).join(" and ");
+    furthest
+        .map(|branch| branch.tip)
+        .with_context(|| format!("{names} have diverged; merge the one into the other first"))
+}
+
+/// Why a card does not land, with the command to type. `board` is the address of its board.
+pub(super) fn refusal(
+    config: &Config,
+    board: &str,
+    id: CardId,
+    obstacle: Option<&Obstacle>,
+    beneath: &[CardId],
+) -> Option<String> {
+    let list = |ids: &[CardId], start: &str| Vec::from_iter(ids.iter().map(|id| format!("{start}#{id}")));
+    let (why, arguments) = match obstacle {
+        Some(obstacle) => (obstacle.to_string(), obstacle.remedy(&format!("{board}#{id}"))),
+        None if beneath.is_empty() => return None,
+        None => (
+            format!("it is built on {}, which must land first", list(beneath, "").join(", ")),
+            format!("accept {}", list(&[beneath, &[id]].concat(), board).join(" ")),
+        ),
+    };
+    Some(format!("{why}: {}", own_command(config, &arguments)))
+}
+
+/// Each card once, after those among them that it depends on or is built on.
+fn in_order(cards: &[CardId], inspector: &Inspector, facts: &BoardFacts) -> Vec<CardId> {
+    let needs = |id: &CardId| -> Option<Vec<CardId>> {
+        let card = facts.board.cards.get(id)?;
+        let beneath = inspector.offer(card).ok().flatten().map(|offer| offer.beneath).unwrap_or_default();
+        Some(beneath.into_iter().map(|(id, _)| id).chain(card.open_dependencies(&facts.board)).collect())
+    };
+    let mut left = Vec::from_iter(cards.iter().map(|id| (*id, needs(id).unwrap_or_default())));
+    let mut ordered = Vec::new();
+    while !left.is_empty() {
+        let is_free =
+            |(_, needs): &(CardId, Vec<CardId>)| !left.iter().any(|(other, _)| needs.contains(other));
+        // Cards that depend on each other in a circle are taken as they were named.
+        let id = left[left.iter().position(is_free).unwrap_or(0)].0;
+        left.retain(|(other, _)| *other != id);
+        ordered.push(id);
+    }
+    ordered
+}

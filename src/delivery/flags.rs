@@ -1,0 +1,179 @@
+//! What in a card's change a person should look at before it lands. Pure.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::git::{FileChange, FileKind};
+
+/// Files and directories of these names are protected at any depth. What they say is run with rights that the card's
+/// own code does not have, or steers the next agent.
+#[rustfmt::skip]
+const PROTECTED: [&str; 40] = [
+    // CI
+    ".github/workflows", ".github/actions", ".gitea/workflows", ".gitea/actions", ".forgejo/workflows",
+    ".forgejo/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".travis.yml", ".drone.yml",
+    ".woodpecker", ".woodpecker.yml", ".woodpecker.yaml", ".ci", "Jenkinsfile", "azure-pipelines.yml",
+    "bitbucket-pipelines.yml", "CODEOWNERS",
+    // Hooks
+    ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook",
+    ".envrc",
+    // Git and the board
+    ".gitmodules", ".gitattributes", ".lfsconfig", ".karr",
+    // Agents
+    ".claude", ".codex", ".gemini", ".mcp.json", "CLAUDE.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md",
+];
+
+/// Programs that take their orders from a file which their command line does not name.
+const IMPLIED: [(&str, &[&str]); 2] =
+    [("make", &["Makefile", "makefile", "GNUmakefile"]), ("just", &["justfile", "Justfile", ".justfile"])];
+const RUN_PACKAGE_SCRIPTS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum FlagKind {
+    Protected,
+    TestsChanged,
+    Conflicts,
+    Empty,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    /// The files that raise it.
+    pub paths: Vec<String>,
+}
+
+/// What the board adds to the files that are always protected.
+pub struct Guarded<'a> {
+    /// The shell text of `setup` and `verify`.
+    pub scripts: Vec<&'a str>,
+    /// The directory of the owner's git hooks, if that is among the files.
+    pub hooks: Option<&'a str>,
+    /// The changed files that match `protect`.
+    pub listed: &'a [String],
+    /// The changed files named `package.json` whose `scripts` are not what they were.
+    pub new_package_scripts: &'a [String],
+}
+
+impl FlagKind {
+    pub fn name(self) -> &'static str {
+        ["protected", "tests-changed", "conflicts", "empty"][self as usize]
+    }
+}
+
+pub fn flags(files: &[FileChange], conflicts: Vec<String>, guarded: &Guarded) -> Vec<Flag> {
+    let is_separator = |c: char| c.is_whitespace() || "\"'`;&|()<>=,".contains(c);
+    let mut named = Vec::from_iter(guarded.scripts.iter().flat_map(|script| script.split(is_separator)));
+    let runs_package_scripts = named.iter().any(|word| RUN_PACKAGE_SCRIPTS.contains(word));
+    let implied = IMPLIED.iter().filter(|(program, _)| named.contains(program)).flat_map(|(_, files)| *files);
+    named.extend(Vec::from_iter(implied));
+    let is_protected = |FileChange { path, kind, .. }: &FileChange| {
+        *kind == FileKind::Submodule
+            || PROTECTED
+                .into_iter()
+                .chain(guarded.hooks)
+                .any(|name| format!("/{path}/").contains(&format!("/{name}/")))
+            || named.iter().any(|word| names(word, path))
+            || guarded.listed.contains(path)
+            || (runs_package_scripts && guarded.new_package_scripts.contains(path))
+    };
+    let weakens_a_test =
+        |file: &FileChange| (file.removed > 0 || file.kind == FileKind::OldBinary) && is_test(&file.path);
+    let paths = |wanted: &dyn Fn(&FileChange) -> bool| {
+        Vec::from_iter(files.iter().filter(|file| wanted(file)).map(|file| file.path.clone()))
+    };
+    let found = [
+        (FlagKind::Protected, paths(&is_protected)),
+        (FlagKind::TestsChanged, paths(&weakens_a_test)),
+        (FlagKind::Conflicts, conflicts),
+    ];
+    let found = found.into_iter().filter(|(_, paths)| !paths.is_empty());
+    let empty = files.is_empty().then_some((FlagKind::Empty, Vec::new()));
+    found.chain(empty).map(|(kind, paths)| Flag { kind, paths }).collect()
+}
+
+/// Whether a word of a script may mean this file. The script may have changed its directory first, or have put a
+/// variable in front.
+fn names(word: &str, path: &str) -> bool {
+    let word = word.trim_start_matches("./");
+    let ends_with =
+        |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
+    word == path || ends_with(word, path) || (word.contains(['.', '/']) && ends_with(path, word))
+}
+
+fn is_test(path: &str) -> bool {
+    // A capital starts a word too, as in `CartTest.java` and `HTTPTests.cs`.
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("[A-Z]?[a-z]+").expect("the pattern is valid"));
+    let words =
+        WORD.find_iter(path).map(|word| word.as_str()).chain(path.split(|c: char| !c.is_alphabetic()));
+    words.into_iter().any(|word| ["test", "tests", "spec"].iter().any(|mark| word.eq_ignore_ascii_case(mark)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kinds(path: &str, removed: usize, script: &str) -> Vec<FlagKind> {
+        let file = FileChange { path: path.to_owned(), added: 1, removed, kind: FileKind::Text };
+        let guarded = Guarded {
+            scripts: vec![script],
+            hooks: Some("tools/hooks"),
+            listed: &[],
+            new_package_scripts: &[],
+        };
+        flags(&[file], Vec::new(), &guarded).iter().map(|flag| flag.kind).collect()
+    }
+
+    #[test]
+    fn a_test_is_known_by_a_whole_word_of_its_path() {
+        for path in [
+            "tests/a.rs",
+            "shop_test.py",
+            "a.spec.ts",
+            "src/CartTest.java",
+            "HTTPTests.cs",
+            "__tests__/a.js",
+            "TEST/a",
+            "test1.c",
+        ] {
+            assert_eq!(
+                (kinds(path, 1, ""), kinds(path, 0, "")),
+                (vec![FlagKind::TestsChanged], vec![]),
+                "{path}"
+            );
+        }
+        for path in ["latest.py", "contest/a.c", "special.rs", "Attestation.java", "inspect.js"] {
+            assert_eq!(kinds(path, 1, ""), [], "{path}");
+        }
+    }
+
+    #[test]
+    fn what_runs_with_more_rights_or_makes_the_check_is_protected() {
+        for (path, script) in [
+            (".github/workflows/ci.yml", ""),
+            ("web/.claude/settings.json", ""),
+            (".karr", ""),
+            ("tools/hooks/pre-push", ""),
+            ("check", "./check --all"),
+            ("bin/check.sh", "sh \"$PWD/bin/check.sh\"&&true"),
+            ("web/check.sh", "cd web; ./check.sh"),
+            ("ci.ini", "tox --config=ci.ini"),
+            ("Makefile", "make check"),
+        ] {
+            assert_eq!(kinds(path, 0, script), [FlagKind::Protected], "{path}");
+        }
+        for (path, script) in [
+            (".github/README.md", ""),
+            ("my.karr", ""),
+            ("src/a.py", "ruff src/"),
+            ("bin/true", "true"),
+            ("Makefile", "cargo check"),
+        ] {
+            assert_eq!(kinds(path, 0, script), [], "{path}");
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The steps that take an approved delivery onto the base: merge, check, move the base, close the card. Each is safe
+//! to repeat, and the base only ever moves to a commit whose files have passed the check.
+
+use anyhow::{Context, Result};
+use tracing::warn;
+
+use super::checks::{self, Checked};
+use super::{
+    Approval, Approver, Candidate, Cause, Change, Delivery, Feedback, Inspector, Obstacle, Stage, Store,
+    find_card,
+};
+use crate::base::{clock, text};
+use crate::board::{Action, Card, Field};
+use crate::config::{KarrFile, board_address};
+use crate::git::{Commit, Merge, Tree};
+use crate::ledger::runs;
+use crate::run::{self, Pass};
+use crate::workspace::{self, BaseMove, Offer};
+
+/// A base that is overtaken this often in a row moves faster than the check can follow.
+const MOST_ROUNDS: u32 = 10;
+
+/// Merges the commit onto the freshly fetched base, without moving that.
+pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
+    let approval = &approval_of(delivery)?;
+    delivery.history.rounds += 1;
+    if delivery.history.rounds > MOST_ROUNDS {
+        return Ok(Stage::Unlanded(format!(
+            "the base has moved during each of {MOST_ROUNDS} tries; try again later"
+        )));
+    }
+    let (workspaces, card) = (pass.workspaces()?, find_card(pass.checkout, delivery.card)?);
+    pass.runner.show(format!("merging #{}", card.id));
+    let base = workspaces
+        .fetch(workspaces.base_branch_of(&card)?.or(pass.facts.settings.base.clone()).as_deref())?;
+    pass.refresh()?;
+    let offer = workspaces.offer(&card, approval.commit, base, &pass.facts.board)?;
+    if workspaces.is_in_base(&offer)? {
+        return Ok(Stage::OnBase(offer.base));
+    }
+    if let Some(stage) = withheld(pass, delivery)? {
+        return Ok(stage);
+    }
+    if let Some(why) = refusal(pass, delivery, &offer)? {
+        return Ok(Stage::Unlanded(why));
+    }
+    let tree = match workspaces.merge_of(&offer)? {
+        Merge::Clean(tree) => tree,
+        Merge::Conflicts(paths) => return Ok(Stage::Bounced(conflict(&offer, &paths))),
+    };
+    if approval.checks.verify.is_none()
+        && approval.by != Approver::PersonUnchecked
+        && loses_its_check(pass, &card, tree)?
+    {
+        return Ok(Stage::Unlanded(format!(
+            "it passed a `verify`, but its merge with {} has not, and this clone has none. Put `verify:` into .karr \
+             here, accept it where there is one, or give --no-verify",
+            offer.base.name
+        )));
+    }
+    let commit = workspaces.commit_for_landing(&card, &offer, tree)?;
+    Ok(Stage::Merged(Candidate { base: offer.base, commit, check: approval.checks.key_for(tree) }))
+}
+
+/// Asks `land: auto` again, with the settings as they are now, as the owner may have had second thoughts.
+fn withheld(pass: &mut Pass, delivery: &Delivery) -> Result<Option<Stage>> {
+    if approval_of(delivery)?.by != Approver::Policy {
+        return Ok(None);
+    }
+    let (settings, _) = KarrFile::read(&pass.checkout.path)?.settings(&pass.machine.config)?;
+    let is_wanted = settings.lands_by_itself()
+        && pass.machine.paused().is_none()
+        && pass.facts.board.config.disabled().is_none();
+    let evidence = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?
+        .evidence(&find_card(pass.checkout, delivery.card)?);
+    let why = match (is_wanted, evidence.obstacle, evidence.held) {
+        (false, ..) => "for you, as landing has been switched off or paused".to_owned(),
+        (true, Some(obstacle), _) => format!("for you, as {obstacle}"),
+        (true, None, Some(why)) => why,
+        (true, None, None) => return Ok(None),
+    };
+    pass.event(format!("NOT-LANDED task#{} -- it waits {why}", delivery.card));
+    Ok(Some(Stage::Delivered))
+}
+
+/// Why nobody may land this commit now, with the next step.
+fn refusal(pass: &Pass, delivery: &Delivery, offer: &Offer) -> Result<Option<String>> {
+    let (config, id) = (&pass.machine.config, delivery.card);
+    let inspector = Inspector::new(config, pass.checkout, &pass.facts)?;
+    let is_pushed = workspace::branch_on_origin(&offer.base.name).is_some();
+    let secret = if is_pushed { inspector.workspaces.secret_in(offer.commit)? } else { None };
+    let obstacle = inspector.obstacle(offer, Some(delivery)).or(secret.map(Obstacle::Secret));
+    let beneath = Vec::from_iter(offer.beneath.iter().map(|(id, _)| *id));
+    Ok(super::accept::refusal(
+        config,
+        &board_address(config, &pass.checkout.path),
+        id,
+        obstacle.as_ref(),
+        &beneath,
+    ))
+}
+
+/// Whether the card was verified, and the merged files are not the ones that were.
+fn loses_its_check(pass: &Pass, card: &Card, merged: Tree) -> Result<bool> {
+    let (workspaces, Some(verified)) = (pass.workspaces()?, card.field(Field::Verified)) else {
+        return Ok(false);
+    };
+    let repo = workspaces.repo();
+    Ok(repo.commit(verified).map(|commit| repo.tree_of(commit)).transpose()? != Some(merged))
+}
+
+fn conflict(offer: &Offer, paths: &[String]) -> Feedback {
+    let summary = format!("it conflicts with {} in {}", offer.base.name, text::some_of(paths, 10));
+    let note = checks::dated(&format!(
+        "It did not land, as {summary}. The base is at {}.",
+        offer.base.commit.short()
+    ));
+    Feedback { cause: Cause::Landing, summary, note }
+}
+
+pub(super) fn verify(pass: &mut Pass, delivery: &mut Delivery, candidate: Candidate) -> Result<Stage> {
+    let Candidate { base, commit, .. } = &candidate;
+    pass.event(format!(
+        "LANDING task#{} -- checking {}, its merge with {}",
+        delivery.card,
+        commit.short(),
+        base.name
+    ));
+    if approval_of(delivery)?.by != Approver::Policy {
+        pass.machine.say(format!(
+            "{}#{}: checking its merge with {}",
+            pass.checkout.name(),
+            delivery.card,
+            base.name
+        ));
+    }
+    Ok(match checks::check_commit(pass, delivery, &Change::of(*commit, base), checks::Tried::Card)? {
+        Checked::Passed => {
+            delivery.history.passed.push(candidate.check.clone());
+            Stage::Cleared(candidate)
+        }
+        Checked::Failed(Feedback { summary, note, .. }) => Stage::Bounced(Feedback {
+            cause: Cause::Landing,
+            summary: format!("its merge with {} fails the check ({summary})", base.name),
+            note: format!(
+                "It did not land, as its merge with {} at {} fails the check.\n\n{note}",
+                base.name,
+                base.commit.short()
+            ),
+        }),
+        Checked::Vetoed(veto) => Stage::Withdrawn(veto),
+    })
+}
+
+pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candidate) -> Result<Stage> {
+    let Candidate { base, commit, .. } = candidate;
+    let workspaces = pass.workspaces()?;
+    // After a kill the base may have it already, and the merge finds that out.
+    if workspaces.known_base(Some(&base.name)).as_ref() != Some(&base) {
+        return Ok(Stage::Approved);
+    }
+    pass.refresh()?;
+    if let Some(stage) = withheld(pass, delivery)? {
+        return Ok(stage);
+    }
+    pass.runner.show(format!("moving {} to {}", base.name, commit.short()));
+    Ok(match workspaces.move_base(&base, commit)? {
+        BaseMove::Made => Stage::OnBase(workspace::Base { commit, ..base }),
+        BaseMove::Overtaken => {
+            pass.event(format!(
+                "LANDING task#{} -- {} has moved, so it starts over",
+                delivery.card, base.name
+            ));
+            Stage::Approved
+        }
+        BaseMove::Refused(why) => Stage::Unlanded(why),
+    })
+}
+
+/// Finishes the card, and removes its branches.
+pub(super) fn close(pass: &mut Pass, delivery: &Delivery, base: workspace::Base) -> Result<Stage> {
+    let (approval, id, now) = (approval_of(delivery)?, delivery.card, clock::now());
+    pass.amend(id, Action::Move, |card, config| {
+        if card.field(Field::Landed).is_some()
+            && card.field(Field::Commit) == Some(&approval.commit.to_string())
+        {
+            return Ok(false);
+        }
+        if card.status == delivery.standing.status || card.status == config.final_status() {
+            card.move_released(config, config.final_status(), now)?;
+            name_landed(card, approval.commit, base.commit);
+            return Ok(true);
+        }
+        // What a person has done to the card in the last moment stands, but they have to know that it came too late.
+        let news = format!("Its commit {} had just landed on {}.", approval.commit.short(), base.name);
+        let is_news = !card.body.contains(&news);
+        card.append_note(news);
+        Ok(is_news)
+    })?;
+    let how = if approval.by == Approver::Merge { "was merged into" } else { "is on" };
+    pass.event(format!(
+        "LANDED task#{id} -- {} {how} {} at {}",
+        approval.commit.short(),
+        base.name,
+        base.commit.short()
+    ));
+    let path = pass.checkout.real_path();
+    run::in_ledger(pass, |db| {
+        runs::note_landing(db, (&path, id), delivery.submitted, pass.facts.board.config.final_status())
+    });
+    // Other machines must hear that the card is done before they see its work ref go.
+    pass.checkout.publish();
+    if let Err(error) = tidy(pass, delivery, approval.commit) {
+        warn!("card #{id} has landed, but not all of its branches could be removed: {error:#}");
+    }
+    Ok(Stage::Landed(base))
+}
+
+fn name_landed(card: &mut Card, commit: Commit, landed: Commit) {
+    card.set_field(Field::Branch, Some(workspace::branch(card.id)));
+    card.set_field(Field::Commit, Some(commit.to_string()));
+    card.set_field(Field::Landed, Some(landed.to_string()));
+    card.set_field(Field::WorkOn, None);
+}
+
+fn tidy(pass: &Pass, delivery: &Delivery, commit: Commit) -> Result<()> {
+    let Some(card) =
+        find_card(pass.checkout, delivery.card).ok().filter(|card| card.field(Field::Landed).is_some())
+    else {
+        return Ok(());
+    };
+    let workspaces = pass.workspaces()?;
+    workspaces.retire(&card)?;
+    Store::of(pass.checkout).stop_watching(card.id)?;
+    workspaces.unpublish(card.id, &[commit])
+}
+
+fn approval_of(delivery: &Delivery) -> Result<Approval> {
+    delivery.approval.clone().context("its record is damaged; accept the card again")
+}

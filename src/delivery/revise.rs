@@ -1,0 +1,183 @@
+//! A person's other two answers to a finished card: `revise` and `reject`. Each is one write to the card, which is
+//! all that other machines need. The branches go afterwards.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use tracing::warn;
+
+use super::{Review, Store, checks};
+use crate::base::{clock, waits};
+use crate::board::{ARCHIVED, Action, Actor, Blocker, BoardConfig, Card, CardId, Field, Sender, Transaction};
+use crate::config::own_command;
+use crate::git::Commit;
+use crate::run::{self, BoardFacts, BoardState, Checkout, Machine, tally};
+use crate::workspace::{self, Whereabouts};
+
+/// How long a run on the card gets to end and save its work, before its branch is left to a tick.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    FromItsWork,
+    FromTheBase,
+}
+
+pub struct Answered {
+    /// As it is now, or would be after a dry run.
+    pub card: Card,
+    /// The tip of the work that was thrown away.
+    pub removed: Option<Commit>,
+    /// The open cards that depend on it.
+    pub dependents: Vec<CardId>,
+}
+
+/// One of the commands, on one board.
+pub struct Answer<'a> {
+    machine: &'a Machine,
+    checkout: &'a Checkout,
+    actor: &'a Actor,
+    facts: BoardFacts,
+}
+
+impl<'a> Answer<'a> {
+    pub fn on(machine: &'a Machine, checkout: &'a Checkout, actor: &'a Actor) -> Result<Answer<'a>> {
+        Ok(Answer { machine, checkout, actor, facts: super::latest_facts(machine, checkout)? })
+    }
+
+    /// Sends back a card that is in review, or unblocks one that is blocked, with `words` for its agent.
+    pub fn revise(&self, id: CardId, words: &str, start: Start) -> Result<Answered> {
+        let skipped = &self.facts.settings.skip_statuses;
+        let answered = self.write(id, start, |card, config, _| {
+            if let Blocker::Question(question) = card.blocker {
+                let answer = own_command(&self.machine.config, &format!("answer {question} ANSWER"));
+                bail!("it waits for question #{question}; answer that with `{answer}`");
+            }
+            let is_stopped = config.is_terminal(&card.status) || config.is_held_back(&card.status) || skipped.contains(&card.status);
+            if card.status == ARCHIVED || !(card.blocked || card.is_in_review(config, skipped)) {
+                bail!(
+                    "it is in {}, and neither in review nor blocked; add a note with `karr edit {id} -a TEXT`, or `stop` it first",
+                    card.status
+                );
+            }
+            if is_stopped || card.is_in_review(config, skipped) || start == Start::FromTheBase {
+                card.reopen(config, clock::now())?;
+            }
+            card.unblock();
+            card.release();
+            card.append_note(checks::dated(&format!("A person sent it back: {words}")));
+            card.set_returned(Some((Sender::Person, words)));
+            card.set_field(Field::Objections, None);
+            Review::write_to(None, card);
+            if start == Start::FromTheBase {
+                [Field::Branch, Field::Commit, Field::Verified, Field::WorkOn].into_iter().for_each(|field| card.set_field(field, None));
+            }
+            Ok(())
+        })?;
+        if !self.machine.dry_run {
+            BoardState::update(self.checkout, |state| tally::clear(state, id))?;
+        }
+        Ok(answered)
+    }
+
+    /// Archives a card that is finished, blocked or being worked, and throws its work away.
+    pub fn reject(&self, id: CardId, words: Option<&str>) -> Result<Answered> {
+        self.write(id, Start::FromTheBase, |card, config, work| {
+            let has_begun = card.blocked
+                || card.is_in_review(config, &self.facts.settings.skip_statuses)
+                || card.live_claim(config, clock::now()).is_some()
+                || self.facts.is_in_hand(id)
+                || work.is_some();
+            if config.is_terminal(&card.status) {
+                bail!(
+                    "it is {} already, not in review; `git revert` undoes work that has landed",
+                    card.status
+                );
+            }
+            ensure!(
+                has_begun,
+                "it is in {}, not in review, and has no work; `karr archive {id}` drops it",
+                card.status
+            );
+            card.move_released(config, ARCHIVED, clock::now())?;
+            card.unblock();
+            card.append_note(checks::dated(&words.map_or("A person rejected it.".to_owned(), |words| {
+                format!("A person rejected it: {words}")
+            })));
+            // The cards that depend on it, or contain it, are held by the commit that it names.
+            if let Some(work) = work {
+                card.set_field(Field::Branch, Some(workspace::branch(id)));
+                card.set_field(Field::Commit, Some(work.to_string()));
+            }
+            Ok(())
+        })
+    }
+
+    /// `change` also gets the card's commit, if this clone has one.
+    fn write(
+        &self,
+        id: CardId,
+        start: Start,
+        change: impl Fn(&mut Card, &BoardConfig, Option<Commit>) -> Result<()>,
+    ) -> Result<Answered> {
+        let (config, checkout) = (&self.machine.config, self.checkout);
+        let mut card = super::find_card(checkout, id)?;
+        let (board, workspaces) = checkout
+            .board
+            .as_ref()
+            .zip(checkout.workspaces(config, &self.facts.settings))
+            .context("there is no board")?;
+        let work = match workspaces.whereabouts(&card)? {
+            Whereabouts::Here(commit) => Some(commit),
+            Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => None,
+        };
+        let change = |card: &mut Card, config: &BoardConfig| {
+            change(card, config, work)?;
+            if start == Start::FromTheBase {
+                workspaces.check_branch_is_free(id)?;
+                card.restart(clock::now());
+            }
+            Ok(true)
+        };
+        let mut removed = work.filter(|_| start == Start::FromTheBase);
+        if self.machine.dry_run {
+            change(&mut card, &self.facts.board.config)?;
+        } else {
+            let written = board
+                .transact(Transaction::default(), || board.amend(id, self.actor, Action::Move, change))?;
+            if let Some(error) = written.push_failure {
+                checkout.owe_push();
+                warn!("only this clone has the change so far ({error:#}); `karr sync` publishes it");
+            }
+            card = written.value.with_context(|| format!("card {id} has just been deleted"))?;
+            if start == Start::FromTheBase {
+                removed = self
+                    .throw_away(&card, work)
+                    .inspect_err(|error| warn!("its branch stays for now: {error:#}"))
+                    .unwrap_or_default();
+            }
+        }
+        let is_dependent = |other: &&Card| {
+            other.depends_on.contains(&id) && !self.facts.board.config.is_terminal(&other.status)
+        };
+        let dependents = self.facts.board.cards.values().filter(is_dependent).map(|other| other.id).collect();
+        Ok(Answered { card, removed, dependents })
+    }
+
+    fn throw_away(&self, card: &Card, work: Option<Commit>) -> Result<Option<Commit>> {
+        let (checkout, store) = (self.checkout, Store::of(self.checkout));
+        let workspaces =
+            checkout.workspaces(&self.machine.config, &self.facts.settings).context("there is no board")?;
+        // If this process gets no further, a tick does the rest.
+        store.watch(card.id)?;
+        let lock = waits::within(PATIENCE, || run::card_lock(checkout, card.id).transpose()).transpose()?;
+        let _lock =
+            lock.context("a run still has the card; a tick removes the branch once that has ended")?;
+        let tips = workspaces.throw_away(card, work)?;
+        store.stop_watching(card.id)?;
+        if let Err(error) = workspaces.unpublish(card.id, &tips) {
+            warn!("the remote still has the card's old work, which no run will start from: {error:#}");
+        }
+        Ok(tips.first().copied())
+    }
+}

@@ -1,0 +1,137 @@
+//! The cards that wait in review, each with its evidence and the commands that settle it.
+
+mod text;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tracing::warn;
+
+pub use text::{list_text, one_text};
+
+use crate::board::{Card, CardId};
+use crate::config::{Config, board_address, own_command};
+use crate::delivery::{self, Evidence, Grade, Inspector};
+use crate::run::{BoardFacts, Checkout, Machine};
+
+pub struct Waiting {
+    pub board: String,
+    /// What names the board in a command.
+    address: String,
+    pub evidence: Evidence,
+}
+
+/// How much of the network a look may use.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fetch {
+    Nothing,
+    /// The code, if a card's commit is not here.
+    WhatIsMissing,
+    CardsAndCode,
+}
+
+/// The board as it is after `fetch`. A remote that is away only makes it less fresh.
+pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<BoardFacts> {
+    let mut facts = BoardFacts::at(machine, checkout)?;
+    if facts.distrust.is_some() || fetch == Fetch::Nothing {
+        return Ok(facts);
+    }
+    if fetch == Fetch::CardsAndCode && checkout.has_remote() {
+        match checkout.pull() {
+            Ok(()) => facts = BoardFacts::at(machine, checkout)?,
+            Err(hold) => {
+                warn!("this is the board as it was last pulled; {hold}");
+                return Ok(facts);
+            }
+        }
+    }
+    let inspector = Inspector::new(&machine.config, checkout, &facts);
+    let is_wanted = |card: &Card| {
+        fetch == Fetch::CardsAndCode || inspector.as_ref().is_ok_and(|inspector| inspector.lacks_work(card))
+    };
+    if delivery::unmerged(&facts).any(is_wanted) {
+        delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts))
+            .unwrap_or_else(|error| warn!("this is the code as it was last fetched; {error:#}"));
+    }
+    drop(inspector);
+    Ok(facts)
+}
+
+/// The cards in one board's review column.
+pub fn waiting(config: &Config, checkout: &Checkout, facts: &BoardFacts) -> Result<Vec<Waiting>> {
+    let is_in_review = |card: &&Card| card.is_in_review(&facts.board.config, &facts.settings.skip_statuses);
+    let cards = Vec::from_iter(facts.board.cards.values().filter(is_in_review));
+    if cards.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (inspector, address) =
+        (Inspector::new(config, checkout, facts)?, board_address(config, &checkout.path));
+    let entry = |card| Waiting {
+        board: checkout.name(),
+        address: address.clone(),
+        evidence: inspector.evidence(card),
+    };
+    Ok(cards.into_iter().map(entry).collect())
+}
+
+/// One card in review, with its own diff.
+pub fn one(
+    config: &Config,
+    checkout: &Checkout,
+    facts: &BoardFacts,
+    id: CardId,
+) -> Result<(Waiting, String)> {
+    let (card, inspector) = (delivery::find_card(checkout, id)?, Inspector::new(config, checkout, facts)?);
+    anyhow::ensure!(
+        card.is_in_review(&facts.board.config, &facts.settings.skip_statuses),
+        "card {id} is in {}, not in review; `{}` lists the cards that are",
+        card.status,
+        own_command(config, "review")
+    );
+    let evidence = inspector.evidence(&card);
+    let diff = if evidence.base.is_some() { inspector.diff(&card)? } else { String::new() };
+    Ok((Waiting { board: checkout.name(), address: board_address(config, &checkout.path), evidence }, diff))
+}
+
+pub fn sort_worst_first(waiting: &mut [Waiting]) {
+    waiting.sort_by_cached_key(|each| (each.evidence.grade(), each.board.clone(), each.evidence.card));
+}
+
+impl Waiting {
+    /// Such as `shop#4`, for a command.
+    pub fn card_address(&self) -> String {
+        self.address_of(self.evidence.card)
+    }
+
+    fn address_of(&self, card: CardId) -> String {
+        format!("{}#{card}", self.address)
+    }
+
+    /// Whether nothing that is known speaks against it.
+    pub fn is_clear(&self) -> bool {
+        self.evidence.grade() >= Grade::Unchecked
+    }
+
+    /// The arguments of the command that lands it with all beneath it, or that gets it past its obstacle.
+    pub fn next_step(&self) -> String {
+        let Evidence { card, beneath, obstacle, .. } = &self.evidence;
+        match obstacle {
+            Some(obstacle) => obstacle.remedy(&self.card_address()),
+            None => format!(
+                "accept {}",
+                Vec::from_iter(beneath.iter().chain([card]).map(|id| self.address_of(*id))).join(" ")
+            ),
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let Evidence { card, title, branch, commit, files, verified, flags, note, cost_usd, .. } =
+            &self.evidence;
+        let files =
+            files.iter().map(|file| json!({"path": file.path, "added": file.added, "removed": file.removed}));
+        json!({
+            "board": self.board, "card": card, "title": title, "branch": branch, "commit": commit,
+            "files": Value::from_iter(files), "verified": verified,
+            "flags": Value::from_iter(flags.iter().map(|flag| flag.kind.name())), "note": note, "cost_usd": cost_usd,
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! The jobs that a tick gives its scheduler: each board's first ones, and those that the end of one gives rise to.
+//! A board's cards in review are settled before its agent starts, which then builds on what has landed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tracing::warn;
+
+use super::{BoardPlan, Code};
+use crate::board::CardId;
+use crate::config::Candidate;
+use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Plan, Work, enter_board};
+use crate::supervisor::{Limits, Scheduler};
+
+pub(super) struct Line<'a> {
+    machine: &'a Machine,
+    force: bool,
+    scheduler: Scheduler<'a, (PathBuf, Then)>,
+    /// The boards that are looked at again when one of their jobs ends.
+    followed: BTreeMap<PathBuf, Followed>,
+}
+
+/// What may follow a job.
+#[derive(Clone, Copy, PartialEq)]
+enum Then {
+    /// The board's turn, which has yet to come.
+    ItsTurn,
+    /// The landing of what the job has delivered, and then [`Then::NewCards`].
+    Landing,
+    /// Runs on the cards that have become workable.
+    NewCards,
+    Nothing,
+}
+
+struct Followed {
+    candidate: Candidate,
+    rank: usize,
+    /// The dependent cards that have been workable in this tick. Each gives rise to one job at most, so the tick ends.
+    seen: BTreeSet<CardId>,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(machine: &'a Machine, force: bool, limits: Limits) -> Line<'a> {
+        Line { machine, force, scheduler: Scheduler::with_limits(machine, limits), followed: BTreeMap::new() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.scheduler.is_idle()
+    }
+
+    pub fn enlist(&mut self, rank: usize, board: BoardPlan) {
+        if self.machine.stop.signal().is_some() {
+            return;
+        }
+        board.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let path = &board.candidate.path;
+        if board.goes_on || !board.chores.is_empty() {
+            let followed =
+                Followed { candidate: board.candidate.clone(), rank, seen: board.stackable.clone() };
+            self.followed.insert(path.clone(), followed);
+        }
+        if board.chores.is_empty() {
+            self.give_turn(rank, &board);
+        } else {
+            self.scheduler.add_ranked(rank, (path.clone(), Then::ItsTurn), Job::new(path, Work::Settle));
+        }
+    }
+
+    /// Waits at most `patience` for a job to end, and deals with that.
+    pub fn poll(&mut self, patience: Duration) {
+        let Some(((path, then), result)) = self.scheduler.poll(patience) else { return };
+        // One that found no more to run may have finished an earlier delivery first.
+        let is_sound = matches!(result, JobResult::Ran(_) | JobResult::Held(_));
+        match result {
+            // The board's turn meets the same hold, and tells of it.
+            JobResult::Held(_) if then == Then::ItsTurn => {}
+            JobResult::Held(hold) => self.machine.report_skip(&path, &hold),
+            JobResult::Failed(problem) => warn!("error in {}: {problem}", path.display()),
+            JobResult::Killed => warn!(
+                "error in {}: its supervisor was killed; the run was ended, and the next tick goes on",
+                path.display()
+            ),
+            JobResult::Ran(_) | JobResult::NeverStarted | JobResult::Interrupted => {}
+        }
+        if (is_sound || then == Then::ItsTurn) && self.machine.stop.signal().is_none() {
+            self.follow(path, then);
+        }
+    }
+
+    fn give_turn(&mut self, rank: usize, board: &BoardPlan) {
+        let path = &board.candidate.path;
+        if let Err(hold) = &board.next {
+            self.machine.report_skip(path, hold);
+        }
+        // Every board gets its first card started before any gets a second.
+        for (lane, first) in board.passes().into_iter().enumerate() {
+            let job = Job::new(path, Work::Board { force: self.force, first });
+            self.scheduler.add_ranked((lane << 24) + rank, (path.clone(), Then::Landing), job);
+        }
+    }
+
+    fn follow(&mut self, path: PathBuf, then: Then) {
+        let Some(Followed { candidate, rank, seen }) = self.followed.get_mut(&path) else { return };
+        let _board = enter_board(&path);
+        let checkout = Checkout::open(&self.machine.config, candidate).map_err(Hold::broken);
+        let (machine_facts, force) = (MachineFacts::take(self.machine), self.force && then == Then::ItsTurn);
+        let board = BoardPlan::of(
+            &machine_facts,
+            candidate,
+            checkout.as_ref().map_err(Clone::clone),
+            (force, Code::Fresh),
+        );
+        let for_card = |first| Job::new(&path, Work::Board { force: false, first });
+        match (then, &board.next) {
+            (Then::ItsTurn, _) => {
+                seen.extend(&board.stackable);
+                let rank = *rank;
+                self.give_turn(rank, &board);
+            }
+            _ if !board.goes_on || then == Then::Nothing => {}
+            (Then::Landing, _) if !board.chores.is_empty() => {
+                self.scheduler.add_ranked(
+                    *rank,
+                    (path.clone(), Then::NewCards),
+                    Job::new(&path, Work::Settle),
+                );
+            }
+            (_, Ok(Plan::Hook { .. })) => self.scheduler.add((path.clone(), Then::Nothing), for_card(None)),
+            // These queue behind the other boards, so that one long feature keeps none of them from its turn.
+            _ => {
+                for &card in board.stackable.iter().filter(|card| seen.insert(**card)) {
+                    self.scheduler.add((path.clone(), Then::Landing), for_card(Some(card)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Removes the branches of a card that has landed, or whose work a person has thrown away. A commit that loses its
+//! last name by that is kept, and what somebody else has added stays where it is.
+
+use anyhow::{Result, bail};
+
+use super::note::own_ref;
+use super::sources::origin_ref;
+use super::{Note, Tip, Workspaces, branch, branch_ref};
+use crate::board::{Card, CardId, Field};
+use crate::git::{Commit, ORIGIN, RefUpdate};
+
+impl Workspaces<'_> {
+    /// Removes this clone's branch of a landed card, unless it has more or is checked out.
+    pub fn retire(&self, card: &Card) -> Result<()> {
+        let (repo, id, _turn) = (self.repo(), card.id, self.turn()?);
+        let Some(commit) = self.named(card, Field::Commit) else { return Ok(()) };
+        if !self.named(card, Field::Landed).is_some_and(|landed| repo.leads_to(commit, landed)) {
+            self.keep(id, commit)?;
+        }
+        if let Some(tip) = self.local_tip(id).filter(|tip| repo.leads_to(*tip, commit))
+            && repo.place_of(&branch(id))?.is_none()
+        {
+            repo.point(&branch_ref(id), Some(tip.0), None)?;
+        }
+        repo.set(&own_ref(id, "merge"), None)?;
+        match self.note(id)? {
+            Some(note)
+                if !self.worktree(id).exists() && note.tip.is_none_or(|tip| repo.leads_to(tip, commit)) =>
+            {
+                self.write_note(id, &Note { card: note.card, dropped: note.dropped, ..Note::default() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if [`Workspaces::throw_away`] would pull the branch from under a checkout.
+    pub fn check_branch_is_free(&self, card: CardId) -> Result<()> {
+        match self.repo().place_of(&branch(card))? {
+            Some(place) if !self.worktree(card).is_at(&place) => {
+                bail!("{} is checked out in {place}; switch to another branch there first", branch(card))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this clone still has the branch of work that the card has been restarted without.
+    pub fn has_discarded_work(&self, card: &Card) -> Result<bool> {
+        Ok(self.note(card.id)?.is_some_and(|note| !note.card.matches(&self.board.identity(card))))
+    }
+
+    /// Removes this clone's branch and worktree of a card that has been restarted. `delivered` is the commit that it
+    /// named before. Returns the tips that are kept, that of its branch first.
+    pub fn throw_away(&self, card: &Card, delivered: Option<Commit>) -> Result<Vec<Commit>> {
+        self.check_branch_is_free(card.id)?;
+        let (worktree, identity, _turn) = (self.worktree(card.id), self.board.identity(card), self.turn()?);
+        let mut old = self.note(card.id)?.unwrap_or_default();
+        // A run that was quicker than this has thrown the old work away already, and has made new.
+        if old.card == identity {
+            return Ok(Vec::from_iter(delivered));
+        }
+        self.save_to(&mut old, &worktree, Tip::InProgress)?;
+        let is_shared_work_old = self.shared_note(card.id).is_none_or(|theirs| theirs.card != identity);
+        let shared = self.shared_tip(card.id).filter(|_| is_shared_work_old);
+        let tips = Vec::from_iter([self.local_tip(card.id), delivered, shared].into_iter().flatten());
+        let mut note = Note { card: identity, ..self.disown(&worktree, old)? };
+        tips.iter().try_for_each(|tip| self.discard(card.id, &mut note, *tip))?;
+        self.repo().set(&own_ref(card.id, "merge"), None)?;
+        self.write_note(card.id, &note).map(|()| tips)
+    }
+
+    /// Removes the card's work ref and its branch on `origin`, where they have nothing that `tips` lack.
+    pub fn unpublish(&self, card: CardId, tips: &[Commit]) -> Result<()> {
+        let repo = self.repo();
+        let is_covered = |theirs: &Commit| tips.iter().any(|tip| repo.leads_to(*theirs, *tip));
+        if self.shared_tip(card).filter(is_covered).is_some() {
+            self.unshare(card)?;
+        }
+        if let (Some(tip), Some(origin)) =
+            (self.origin_tip(card).filter(is_covered), repo.remote_named(ORIGIN)?)
+        {
+            match origin.push_leased(&[RefUpdate {
+                name: branch_ref(card),
+                expected: Some(tip.0),
+                new: None,
+            }]) {
+                Err(error) if !error.lost_race() => return Err(error.into()),
+                _ => repo.set(&origin_ref(card), None)?,
+            }
+        }
+        Ok(())
+    }
+}

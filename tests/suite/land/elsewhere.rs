@@ -1,0 +1,112 @@
+//! Cards that are settled in another clone, or merged by other means.
+
+use super::*;
+
+#[test]
+fn a_clone_with_no_config_reviews_and_lands_and_the_first_machine_tidies_up() {
+    let world = World::new();
+    let board = shop(&world, &cards(2), json!({"verify": "true"}));
+    let origin = publish(&world, &board);
+    let laptop = clone(&world, &origin, "laptop");
+    ticks(&world, 2);
+    let there = |args: &[&str]| {
+        laptop.command(BINARY).env("XDG_CONFIG_HOME", world.root.join("none")).args(args).run()
+    };
+    let listed = there(&["review", "--json"]).ok();
+    assert_eq!(
+        (&listed.json()[0]["files"][0]["path"], &listed.json()[0]["verified"]),
+        (&json!("card1"), &json!(true))
+    );
+    assert_eq!(listed.stderr, "");
+    there(&["accept", "laptop#1"]).ok();
+    assert_says(&there(&["accept", "2"]).exits(1).stderr, "--no-verify");
+    assert_eq!(files(&origin, "main"), "README card1");
+    there(&["accept", "2", "--no-verify"]).ok();
+    world.tick();
+    assert_eq!((statuses(&board), board.refs("refs/heads/karr")), ("done done".into(), vec![]));
+}
+
+#[test]
+fn a_card_that_says_it_was_verified_is_checked_all_the_same_where_there_is_a_verify() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"verify": "true"}));
+    let origin = publish(&world, &board);
+    world.tick();
+    let laptop = clone(&world, &origin, "laptop");
+    laptop.settings(json!({"verify": "false"}));
+    kf(&laptop, &["accept", "1"]).exits(1);
+    assert_eq!(files(&origin, "main"), "README");
+}
+
+#[test]
+fn a_tick_closes_a_card_that_was_merged_rebased_or_squashed() {
+    for how in [
+        "git merge -q --no-edit FETCH_HEAD",
+        "git cherry-pick FETCH_HEAD",
+        "git merge --squash FETCH_HEAD && git commit -m Squashed",
+    ] {
+        let world = World::new();
+        let board = shop(&world, &in_a_row(2), json!({}));
+        let origin = publish(&world, &board);
+        world.tick();
+        let two = clone(&world, &origin, "two");
+        two.commit_file("later", "");
+        two.command("sh")
+            .args(["-c", &format!("git fetch -q origin refs/karr-work/1 && {how} && git push -q")])
+            .run()
+            .ok();
+        assert_eq!(world.tick().stderr, "");
+        assert_eq!(
+            (statuses(&origin), world.read("saw")),
+            ("done review".into(), "README\ncard1\nlater\n".into()),
+            "{how}"
+        );
+        assert_eq!(origin.refs("refs/karr-work"), ["refs/karr-work/2"]);
+    }
+}
+
+#[test]
+fn a_machine_that_never_saw_a_squashed_commit_works_the_card_that_depends_on_it() {
+    let world = World::new();
+    let board = shop(&world, &[json!({}), json!({"depends_on": [1], "status": "backlog"})], json!({}));
+    let origin = publish(&world, &board);
+    world.tick();
+    board
+        .command("sh")
+        .args(["-c", "git merge --squash karr/1 && git commit -m Squashed && git push -q"])
+        .run()
+        .ok();
+    world.tick();
+    origin.git(&["gc", "-q", "--prune=now"]);
+    let two = clone(&world, &origin, "two");
+    two.karr(&["move", "2", "todo"]);
+    std::fs::copy(board.path.join(".karr"), two.path.join(".karr")).unwrap();
+    world.kf(&["--config", &world.machine("m2", json!({"dirs": [two.path]}))]);
+    assert_eq!(statuses(&origin), "done review");
+}
+
+#[test]
+fn what_a_person_added_to_a_merged_cards_branch_stays() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({}));
+    world.tick();
+    board.git(&["merge", "-q", "karr/1"]);
+    board.git(&["switch", "-q", "karr/1"]);
+    board.commit_file("more", "");
+    board.git(&["switch", "-q", "main"]);
+    assert_says(&world.kf(&["--dry-run"]).stdout, "shop: would close card #1");
+    world.tick();
+    assert_eq!((statuses(&board), files(&board, "karr/1")), ("done".into(), "README card1 more".into()));
+}
+
+#[test]
+fn a_board_with_nothing_in_review_starts_no_git_in_an_idle_tick() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"land": "auto", "verify": "true", "stack": 3}));
+    publish(&world, &board);
+    board.karr(&["remote", "--none"]);
+    world.tick();
+    assert_eq!(statuses(&board), "done");
+    world.foundation(&[]).env("GIT_TRACE", world.out.join("trace")).run().ok();
+    assert_eq!(world.read("trace"), "");
+}
