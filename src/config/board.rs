@@ -284,6 +284,11 @@ impl BoardSettings {
         self.workspace == Workspace::Worktree || self.verify.is_some()
     }
 
+    /// It reads a commit, which only a worktree delivers.
+    pub fn reviewer(&self) -> Option<&str> {
+        self.reviewer.as_deref().filter(|_| self.workspace == Workspace::Worktree)
+    }
+
     pub fn lands_by_itself(&self) -> bool {
         self.land == Land::Auto && self.workspace == Workspace::Worktree && self.verify.is_some()
     }

@@ -8,7 +8,7 @@ use super::approval::{land, take_in_hand};
 use super::{Approver, Inspector, Obstacle, Stage};
 use crate::base::clock;
 use crate::board::{Action, Card, CardId, Field};
-use crate::config::{Config, board_address, own_command};
+use crate::config::{Config, Workspace, board_address, own_command};
 use crate::git::Commit;
 use crate::run::{self, BoardFacts, Checkout, Interpreter, Machine, Occupancy, Pass};
 use crate::workspace::{Base, Whereabouts};
@@ -76,7 +76,8 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
         pass.event(format!("LANDED task#{id} -- it has no commit of its own, and is closed"));
         return Ok(Accepted::Closed);
     };
-    if pass.facts.passes.running.iter().any(|other| !other.shared) {
+    // Moving a base that is checked out would change the files under its hands.
+    if pass.facts.settings.workspace == Workspace::Checkout && !pass.facts.passes.running.is_empty() {
         bail!("a run is at work in the checkout; try again once it is over");
     }
     match land(

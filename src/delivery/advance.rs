@@ -7,6 +7,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::next::{Facts, Step, next};
+use super::send_back::send_back;
 use super::{Delivery, Stage, Store, card, checks, landing, reviewer};
 use crate::base::lock::{Access, Lock};
 use crate::base::{clock, waits};
@@ -96,7 +97,7 @@ pub(super) fn take_steps(
             Step::MoveCard => card::move_on(pass, delivery)?,
             Step::RunOnDone => checks::run_on_done(pass, delivery)?,
             Step::Announce => card::announce(pass, delivery)?,
-            Step::SendBack(feedback) => card::send_back(pass, delivery, feedback)?,
+            Step::SendBack(feedback) => send_back(pass, delivery, feedback)?,
             Step::VerifyBase(feedback) => {
                 checks::verify_base(pass, delivery).map(|()| Stage::Returned(feedback))?
             }

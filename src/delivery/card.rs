@@ -1,19 +1,17 @@
 //! The steps of a delivery that write to its card, or tell people of it. Each is safe to repeat.
 
 use anyhow::Result;
-use tracing::warn;
 
-use super::{Cause, Delivery, Evidence, Feedback, Inspector, Review, Stage, Store};
+use super::{Delivery, Evidence, Feedback, Inspector, Review, Stage, Store};
 use crate::base::{clock, stored};
-use crate::board::{Action, Blocker, BoardConfig, Card, Field, Sender};
+use crate::board::{Action, Blocker, BoardConfig, Card, Field};
 use crate::config::{Event, board_address, own_command};
 use crate::ledger::runs;
-use crate::run::tally::Blame;
 use crate::run::{self, Handling, LastRuns, Pass, RunEnd, tally};
 use crate::workspace;
 
 impl Delivery {
-    /// Whether the card is as this stage's [`move_on`] or [`send_back`] leaves it.
+    /// Whether the card is as this stage's move, or its return, leaves it.
     pub(super) fn is_written_to(&self, card: &Card) -> bool {
         if let Stage::Failed(feedback) | Stage::Bounced(feedback) = &self.stage {
             return card.body.ends_with(&feedback.note);
@@ -64,78 +62,6 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
     }
     pass.remember(|state| tally::clear(state, delivery.card));
     Ok(Stage::Shipping)
-}
-
-/// Tells the card what failed, and charges it for that. It keeps its status and its claim, unless it was in review.
-pub(super) fn send_back(pass: &mut Pass, delivery: &Delivery, feedback: Feedback) -> Result<Stage> {
-    let (id, Feedback { cause, summary, note }) = (delivery.card, &feedback);
-    let write = |note: &str| {
-        pass.amend(id, if *cause == Cause::Landing { Action::Move } else { Action::Edit }, |card, config| {
-            if delivery.is_written_to(card)
-                || (*cause == Cause::Landing && card.status != delivery.standing.status)
-            {
-                return Ok(false);
-            }
-            card.append_note(note);
-            match cause {
-                Cause::Check | Cause::Unfinished => return Ok(!note.is_empty()),
-                Cause::Reviewer(remarks) => {
-                    card.set_field(Field::Objections, Some((card.objections() + 1).to_string()));
-                    card.set_returned(Some((Sender::Reviewer, remarks)));
-                }
-                Cause::Landing => {
-                    card.reopen(config, clock::now())?;
-                    card.set_returned(Some((Sender::Landing, summary)));
-                }
-            }
-            Ok(true)
-        })
-    };
-    // A card at its size limit has no room for the note, and is charged all the same.
-    if let Err(error) = write(note) {
-        warn!("card #{id} in {} gets no note of the failure: {error:#}", pass.checkout.path.display());
-        write("")?;
-    }
-    pass.refresh()?;
-    let stays = format!("it stays in {}", delivery.standing.status);
-    // The work of a card that a reviewer or a landing returns has passed its checks, so that costs no attempt.
-    let no_attempt = if delivery.blame == Blame::Judged { Blame::Card } else { delivery.blame };
-    let (event, end, blame) = match cause {
-        Cause::Check => (
-            format!("VERIFY task#{id} failed ({summary}) -- {stays}"),
-            format!("failed `verify` ({summary})"),
-            delivery.blame,
-        ),
-        Cause::Unfinished => (
-            format!("VERIFY task#{id} failed ({summary}) -- {stays}"),
-            format!("delivered nothing, as {summary}"),
-            delivery.blame,
-        ),
-        Cause::Reviewer(_) => (
-            format!("REVIEW task#{id} -- the reviewer sends it back: {summary}"),
-            "was sent back by the reviewer".to_owned(),
-            no_attempt,
-        ),
-        Cause::Landing => (
-            format!("RETURNED task#{id} -- {summary}"),
-            format!("delivered work that did not land, as {summary}"),
-            no_attempt,
-        ),
-    };
-    pass.event(event);
-    let version = pass.facts.board.versions.get(&id).map(ToString::to_string).unwrap_or_default();
-    let end = RunEnd::SentBack(end);
-    let reason = pass.remember(|state| {
-        if *cause == Cause::Landing {
-            tally::carry_on(state, id, delivery.history.runs, &delivery.standing.status);
-        }
-        tally::charge_refusal(state, (id, version), (blame, &end), &pass.facts.settings)
-    });
-    LastRuns::of(pass.checkout).note_end(id, end);
-    // The run may have claimed it under a name of its own.
-    pass.facts.claimant.aliases.extend(delivery.standing.holder().map(str::to_owned));
-    let blocked = run::auto_block(pass, Vec::from_iter(reason.map(|reason| (id, reason))))?;
-    Ok(if blocked.is_empty() { Stage::Returned(feedback) } else { delivery.after_block(feedback) })
 }
 
 /// Blocks a card whose `on_done` failed. It keeps its status, and the cards that depend on it wait.

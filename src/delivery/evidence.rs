@@ -111,8 +111,8 @@ impl Evidence {
             Review::Silent(why) => (format!("gave no verdict: {why}"), Tone::Doubtful),
         });
         let check = match (self.verified, &self.commit) {
-            (true, _) => Finding::new("check", "passed `verify`", Tone::Good),
-            (false, Some(_)) => Finding::new("check", "no `verify` is known to have passed", Tone::Doubtful),
+            (true, _) => Finding::new("check", "verify passed", Tone::Good),
+            (false, Some(_)) => Finding::new("check", "no verify is known to have passed", Tone::Doubtful),
             (false, None) => Finding::new("check", "it has no commit of its own to show", Tone::Plain),
         };
         let findings = [

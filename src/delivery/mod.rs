@@ -20,6 +20,7 @@ mod obstacle;
 mod policy;
 mod reviewer;
 mod revise;
+mod send_back;
 mod settle;
 mod store;
 mod submit;

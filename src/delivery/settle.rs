@@ -81,7 +81,10 @@ pub fn chores(config: &Config, checkout: &Checkout, facts: &BoardFacts) -> Vec<C
     let in_review = Vec::from_iter(unmerged(facts).filter(is_free));
     let mut chores = merged(&inspector, &in_review);
     let (mut landings, closing) = (Vec::new(), BTreeSet::from_iter(chores.iter().map(|chore| chore.card())));
-    for id in watched.into_iter().filter(|id| !facts.is_in_hand(*id) && !closing.contains(id)) {
+    let known = watched.into_iter().chain(in_review.iter().map(|card| card.id));
+    for id in
+        BTreeSet::from_iter(known).into_iter().filter(|id| !facts.is_in_hand(*id) && !closing.contains(id))
+    {
         match super::find_card(checkout, id) {
             Ok(card) if is_unsettled(&card, facts) => landings.extend(landing(&inspector, &card, facts)),
             _ => chores.push(Chore::Tidy(id)),

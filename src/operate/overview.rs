@@ -231,6 +231,8 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         Some((note(card), name.to_owned()))
     });
     let route = machine_facts.route(checkout, &facts.settings).0;
+    let reviewer =
+        facts.settings.reviewer().map(|name| Route::named(machine_facts.machine, &[name.to_owned()]));
     Contents {
         is_known: true,
         counts,
@@ -254,9 +256,10 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         runs: live_runs(&machine_facts.machine.config, checkout, &facts, now),
         cooldown: facts.state.cooldown(&facts.settings, now),
         last_wait: facts.state.cooldown_end.unwrap_or_default(),
-        logins: route
-            .confined_accounts(&facts.settings)
-            .iter()
+        logins: [&route]
+            .into_iter()
+            .chain(&reviewer)
+            .flat_map(|route| route.confined_accounts(&facts.settings))
             .map(|account| account.name.to_owned())
             .collect(),
         last_run: facts.state.last_run_at(now),

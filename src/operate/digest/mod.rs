@@ -1,6 +1,7 @@
 //! The morning read: what needs a person, what was delivered, when agents ran and what they cost. The ledger
 //! is asked only for the days shown, so its age costs nothing.
 
+mod card_needs;
 mod charts;
 mod failing;
 mod needs;

@@ -14,6 +14,7 @@ use crate::operate::wording::counted;
 
 /// How many of a list are shown before the rest is folded away. Needs are counted for each kind.
 const OPEN_NEEDS: usize = 3;
+const OPEN_REVIEWS: usize = 5;
 const OPEN_ROWS: usize = 8;
 const OPEN_FILES: usize = 3;
 /// Beyond these, a card's files are only counted.
@@ -121,7 +122,7 @@ fn needs(needs: &[Need]) -> Markup {
     html! {
         @for group in needs.chunk_by(|a, b| a.kind == b.kind) {
             @match group[0].kind {
-                Kind::Review => (folded(group, OPEN_ROWS, "more in review", item)),
+                Kind::Review => (folded(group, OPEN_REVIEWS, "more in review", item)),
                 kind => (folded(group, OPEN_NEEDS, &format!("more marked {}", kind.label()), item)),
             }
         }
@@ -132,7 +133,7 @@ fn evidence(evidence: &Evidence) -> Markup {
     let finding = |finding: &Finding| html! { dt { (finding.label) } dd class=(tone(finding.tone)) { (excerpt(&finding.text)) } };
     let file = |file: &FileChange| {
         html! {
-            li { code { (one_line(&file.path)) } " " span.good { "+" (file.added) } " " span.bad { "−" (file.removed) } }
+            li { code { (one_line(&file.path)) } " " span.counts { span.good { "+" (file.added) } " " span.bad { "−" (file.removed) } } }
         }
     };
     let (listed, unlisted) = evidence.files.split_at(evidence.files.len().min(MOST_FILES));

@@ -44,7 +44,7 @@ pub fn check(
     if facts.board.config.disabled().is_some() {
         return Some("disabled, so nothing runs there".to_owned());
     }
-    let agents = match machine_facts.route(&checkout, &facts.settings).0 {
+    let mut agents = match machine_facts.route(&checkout, &facts.settings).0 {
         Route::Agents(agents) => agents,
         Route::Wait => Vec::new(),
         Route::Nobody if machine_facts.machine.roster.coordinator().is_some() => Vec::new(),
@@ -57,6 +57,15 @@ pub fn check(
             Vec::new()
         }
     };
+    match facts.settings.reviewer().map(|name| machine_facts.machine.roster.get(name)) {
+        Some(Ok(reviewer)) if agents.iter().all(|agent| agent.name != reviewer.name) => {
+            agents.push(reviewer.clone())
+        }
+        Some(Err(problem)) => {
+            notes.relay(Level::Fault, &format!("reviewer: {problem}"), "correct `reviewer`")
+        }
+        _ => {}
+    }
     agents.iter().for_each(|agent| programs.check_agent(notes, agent, &checkout.path));
     let settings = &facts.settings;
     sandbox::check(notes, config, &checkout, settings, &agents);

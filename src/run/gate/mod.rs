@@ -10,6 +10,7 @@ mod idle;
 mod outline;
 pub mod pause;
 mod route;
+mod staffing;
 mod waits;
 
 use std::path::Path;

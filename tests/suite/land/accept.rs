@@ -216,3 +216,11 @@ fn a_board_without_a_review_column_lands_its_finished_cards() {
     world.tick();
     assert_eq!(files(&board, "main"), "README card1 card2");
 }
+
+#[test]
+fn the_owners_hook_may_accept() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"on_drained": "karr-foundation accept 1"}));
+    world.tick();
+    assert_eq!((files(&board, "main"), statuses(&board)), ("README card1".into(), "done".into()));
+}

@@ -24,17 +24,17 @@ protected  shop#3  Card 3
            protected      it changes check.sh
            tests-changed  it removes lines from tests/cart.py
            files          2 files, +1 -2: check.sh, tests/cart.py
-           check          passed `verify`
+           check          verify passed
            note           Did card 3
 
 empty      shop#2  Card 2
            empty          it changes nothing
-           check          passed `verify`
+           check          verify passed
            note           Did card 2
 
 ready      shop#1  Card 1
            files          1 file, +2 -0: csv.py
-           check          passed `verify`
+           check          verify passed
            note           Did card 1
 
 To read one:            karr-foundation review shop#3
@@ -62,7 +62,7 @@ fn json_the_digest_its_page_and_the_notification_have_the_same_evidence() {
             "it changes nothing",
             "csv.py",
             "Did card 1",
-            "passed `verify`",
+            "verify passed",
             "review shop#3",
         ] {
             assert_says(text, part);

@@ -112,6 +112,7 @@ fn a_reviewer_that_is_not_defined_keeps_the_board_from_running() {
     let world = World::new();
     reviewed(&world, "true", json!({"reviewer": "critik"}));
     assert_says(&world.tick().stderr, "reviewer: ");
+    assert_says(&world.foundation(&["doctor"]).run().exits(1).stdout, "critik");
     assert_eq!(world.runs(), [""; 0]);
 }
 

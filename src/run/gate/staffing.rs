@@ -1,0 +1,80 @@
+//! Which agent gets which of a board's tickets. Pure.
+
+use super::decide::{Circumstances, within_hours};
+use super::{BoardFacts, Hold, Plan, Reason};
+use crate::agent::Agent;
+use crate::base::clock::Time;
+use crate::board::{Card, CardId};
+use crate::config::Mode;
+use crate::run::Work;
+
+/// The cards that get a run of their own although the board's agent picks its cards by itself.
+pub(super) fn tagged_tickets(facts: &BoardFacts, now: Time) -> Vec<CardId> {
+    if facts.settings.mode == Mode::Ticket || facts.settings.max_iterations == 0 {
+        return Vec::new();
+    }
+    let mut cards = facts.claimant.workable(&facts.board, now);
+    cards.retain(|id| facts.board.cards[id].chosen_agent().is_some());
+    cards
+}
+
+/// The plan for the first of the tickets whose agent can start. That is the one which its tag names, or else one of
+/// the board's own `agents`.
+pub(super) fn staff(
+    facts: &BoardFacts,
+    work: &Work,
+    cards: Vec<CardId>,
+    agents: &[Agent],
+    around: &Circumstances,
+) -> Result<Plan, Hold> {
+    let tag_of = |id: &CardId| facts.board.cards.get(id).and_then(Card::chosen_agent);
+    let agent_for = |card: Option<&CardId>| {
+        let tagged = match card.and_then(|id| Some((*id, tag_of(id)?))) {
+            // Another machine may have that agent.
+            Some((id, name)) => {
+                vec![
+                    (around.named)(name)
+                        .map_err(|problem| Reason::Card(id, format!("waits for its agent: {problem}")))?,
+                ]
+            }
+            None => Vec::new(),
+        };
+        let agents = if tagged.is_empty() { agents } else { &tagged };
+        if work.is_on_cards() {
+            agents.iter().try_for_each(around.confinement)?;
+        }
+        within_hours(facts, around.now)?;
+        first_available(agents, around.availability).cloned()
+    };
+    if let (Some(name), true) = (facts.settings.reviewer(), work.is_on_cards()) {
+        (around.named)(name).map_err(|problem| Reason::Broken(format!("reviewer: {problem}")))?;
+    }
+    let (mut left, mut first_hold) = (cards, None);
+    loop {
+        let (tag, agent) = (left.first().and_then(tag_of), agent_for(left.first()));
+        let (cards, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|id| tag_of(id) == tag);
+        match agent {
+            Ok(agent) => return Ok(Plan::Agent { agent: Box::new(agent), cards, others }),
+            Err(hold) if others.is_empty() || hold.is_trouble() => {
+                return Err(first_hold.filter(|_| !hold.is_trouble()).unwrap_or(hold));
+            }
+            Err(hold) => (left, first_hold) = (others, first_hold.or(Some(hold))),
+        }
+    }
+}
+
+/// The first agent that can start; or else the hold that ends soonest.
+fn first_available<'a>(
+    agents: &'a [Agent],
+    availability: &dyn Fn(&Agent) -> Result<(), Hold>,
+) -> Result<&'a Agent, Hold> {
+    let mut holds = Vec::new();
+    for agent in agents {
+        match availability(agent) {
+            Ok(()) => return Ok(agent),
+            Err(hold) => holds.push(hold),
+        }
+    }
+    let soonest = holds.into_iter().min_by_key(|hold| (!hold.is_trouble(), hold.until.is_none(), hold.until));
+    Err(soonest.unwrap_or_else(|| Reason::NoAgent.into()))
+}
