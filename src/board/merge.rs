@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::card::join_paragraphs;
-use super::{BoardConfig, Card, parse_time};
+use super::{BoardConfig, Card, Field, parse_time};
 use crate::base::yaml::{Map, Node};
 
 pub(super) struct Merged<T> {
@@ -81,7 +81,13 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
     }
     let remote_moved =
         remote.status != base.status || (local.status == base.status && remote.completed != base.completed);
-    let mover = if is_outclaimed || remote_moved { remote } else { local };
+    // A landing closes only the commit that it has landed, and not one that was delivered meanwhile.
+    let is_new = |card: &Card, field| card.field(field) != base.field(field);
+    let is_landing_outdated = is_new(local, Field::Landed)
+        && local.field(Field::Landed).is_some()
+        && is_new(remote, Field::Commit)
+        && remote.field(Field::Commit) != local.field(Field::Commit);
+    let mover = if is_outclaimed || remote_moved || is_landing_outdated { remote } else { local };
     if claim_is_lost {
         merger.lost.push("claim".to_owned());
     }
@@ -90,7 +96,7 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
     let mut text = |name: &str, get: fn(&Card) -> &String| merger.field(name, sides.map(get)).clone();
     let (title, priority) = (text("title", |card| &card.title), text("priority", |card| &card.priority));
     let (class, created) = (text("class", |card| &card.class), text("created", |card| &card.created));
-    let value = Card {
+    let mut value = Card {
         id: remote.id,
         title,
         priority,
@@ -116,6 +122,9 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
         unknown: merger.map("", sides.map(|card| &card.unknown)),
         body: merger.body(sides.map(|card| card.body.as_str())),
     };
+    if is_landing_outdated {
+        value.set_field(Field::Landed, remote.field(Field::Landed).map(str::to_owned));
+    }
     Merged { value, lost: merger.lost }
 }
 
@@ -182,6 +191,17 @@ fn has_paragraphs(text: &str, paragraphs: &str) -> bool {
 mod tests {
     use super::*;
     use crate::base::clock::HOUR;
+
+    #[test]
+    fn a_landing_that_was_published_late_does_not_close_a_later_delivery() {
+        let land = |card: &mut Card| {
+            card.status = "done".into();
+            card.set_field(Field::Landed, Some("a commit of the base".into()));
+        };
+        let merged = merge(land, |card| card.set_field(Field::Commit, Some("another".into()))).value;
+        assert_eq!((merged.status.as_str(), merged.field(Field::Landed)), ("todo", None));
+        assert_eq!(merge(land, |card| card.append_note("a note")).value.status, "done");
+    }
 
     fn merge(ours: impl Fn(&mut Card), theirs: impl Fn(&mut Card)) -> Merged<Card> {
         let mut base =

@@ -1,17 +1,21 @@
 //! A person's `accept`: lands the cards that they name on one board, dependencies first.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::approval::{land, take_in_hand};
-use super::{Approver, Inspector, Obstacle, Stage};
+use super::{Approver, Inspector, Obstacle, Stage, landing};
 use crate::base::clock;
 use crate::board::{Action, Card, CardId, Field};
 use crate::config::{Config, Workspace, board_address, own_command};
-use crate::git::Commit;
+use crate::git::{Commit, Merge};
 use crate::run::{self, BoardFacts, Checkout, Interpreter, Machine, Occupancy, Pass};
-use crate::workspace::{Base, Whereabouts};
+use crate::workspace::{Base, Offer};
+
+/// The pass that delivered a card keeps it for a moment after the card has moved.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub struct AcceptOptions {
@@ -21,11 +25,10 @@ pub struct AcceptOptions {
 }
 
 pub enum Accepted {
+    /// Or would be, in a dry run. The base's commit is then the one that it is at now.
     Landed(Base),
-    /// It has no commit of its own, as its work was done in the checkout.
+    /// It changes nothing, or its work was done in the checkout.
     Closed,
-    /// What a dry run would land, and on which branch.
-    WouldLand(Option<(Commit, String)>),
 }
 
 /// `tell` hears of each card as soon as it is settled. Fails if none can be tried.
@@ -36,19 +39,22 @@ pub fn accept(
     tell: &mut dyn FnMut(CardId, Result<Accepted>),
 ) -> Result<()> {
     let facts = super::latest_facts(machine, checkout)?;
-    let cards = in_order(cards, &Inspector::new(&machine.config, checkout, &facts)?, &facts);
+    let inspector = Inspector::new(&machine.config, checkout, &facts)?;
+    let cards = in_order(cards, &inspector, &facts);
     if machine.dry_run {
         let mut landed = BTreeSet::new();
         for id in cards {
-            let planned = plan((&machine.config, checkout, &facts), id, options, &landed);
+            let planned = plan((&machine.config, checkout, &facts), id, options, &landed)
+                .and_then(|(card, offer)| rehearse(&inspector, &facts, (&card, offer), options));
             landed.extend(planned.is_ok().then_some(id));
-            tell(id, planned.map(|(_, work)| Accepted::WouldLand(work)));
+            tell(id, planned);
         }
         return Ok(());
     }
     if let Some(why) = &facts.read_only {
         bail!("this clone is read-only ({why}); see `karr readonly`");
     }
+    drop(inspector);
     machine.stop.catch_signals()?;
     checkout.exclude_own_files()?;
     run::end_orphans(checkout);
@@ -61,6 +67,30 @@ pub fn accept(
     Ok(())
 }
 
+/// What a landing would come to, short of its check and of what the remote says.
+fn rehearse(
+    inspector: &Inspector,
+    facts: &BoardFacts,
+    (card, offer): (&Card, Option<Offer>),
+    options: AcceptOptions,
+) -> Result<Accepted> {
+    let (workspaces, Some(offer)) = (&inspector.workspaces, offer.filter(|offer| !offer.is_empty())) else {
+        return Ok(Accepted::Closed);
+    };
+    let has_no_check = facts.settings.verify.is_none() && !options.no_verify;
+    match workspaces.merge_of(&offer)? {
+        _ if workspaces.is_in_base(&offer)? => {}
+        Merge::Conflicts(paths) => {
+            bail!("{}, and would go back to its agent", landing::conflict(&offer, &paths).summary)
+        }
+        Merge::Clean(tree) if has_no_check && landing::loses_its_check(workspaces.repo(), card, tree)? => {
+            bail!(landing::unchecked(&offer))
+        }
+        Merge::Clean(_) => {}
+    }
+    Ok(Accepted::Landed(offer.base))
+}
+
 fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Accepted> {
     let planned = |pass: &mut Pass| {
         pass.refresh()?;
@@ -68,8 +98,9 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
     };
     // Once without the lock, so that a card which is being worked is refused at once.
     planned(pass)?;
-    let _lock = take_in_hand(pass, id)?;
-    let (card, Some((commit, _))) = planned(pass)? else {
+    let _lock = take_in_hand(pass, id, PATIENCE)?
+        .context("it is still being delivered or landed, as `status` shows; try again once that is over")?;
+    let (card, Some(offer)) = planned(pass)? else {
         pass.amend(id, Action::Move, |card, config| {
             Ok(card.move_released(config, config.final_status(), clock::now()).map(|()| true)?)
         })?;
@@ -80,12 +111,9 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
     if pass.facts.settings.workspace == Workspace::Checkout && !pass.facts.passes.running.is_empty() {
         bail!("a run is at work in the checkout; try again once it is over");
     }
-    match land(
-        pass,
-        &card,
-        commit,
-        if options.no_verify { Approver::PersonUnchecked } else { Approver::Person },
-    )? {
+    let by = if options.no_verify { Approver::PersonUnchecked } else { Approver::Person };
+    match land(pass, &card, offer.commit, by)? {
+        Stage::Landed(_) if offer.is_empty() => Ok(Accepted::Closed),
         Stage::Landed(base) => Ok(Accepted::Landed(base)),
         Stage::Returned(feedback) if super::find_card(pass.checkout, id)?.blocked => {
             bail!("{}. It has had too many runs, so it is blocked; `revise` gives it more", feedback.summary)
@@ -99,13 +127,13 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
     }
 }
 
-/// The card with the commit to land and its base, or why there is none. `landed` count as being on the base.
+/// The card with what there is to land of it, or why it cannot land. `landed` count as being on the base.
 fn plan(
     (config, checkout, facts): (&Config, &Checkout, &BoardFacts),
     id: CardId,
     options: AcceptOptions,
     landed: &BTreeSet<CardId>,
-) -> Result<(Card, Option<(Commit, String)>)> {
+) -> Result<(Card, Option<Offer>)> {
     let card = super::find_card(checkout, id)?;
     let (columns, skipped) = (&facts.board.config, &facts.settings.skip_statuses);
     // A board without a review column finishes its cards unmerged.
@@ -122,20 +150,17 @@ fn plan(
     }
     let inspector = Inspector::new(config, checkout, facts)?;
     let mut evidence = inspector.evidence(&card);
-    let mut commit = match inspector.workspaces.whereabouts(&card)? {
-        Whereabouts::Here(commit) => Some(commit),
-        Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => None,
-    };
-    if let (true, Some(delivered), Some(Obstacle::Moved { .. })) = (options.tip, commit, &evidence.obstacle) {
-        let offer = inspector.offer_of(&card, tip_of(&inspector, &card, delivered)?)?;
-        evidence.obstacle = inspector.obstacle(&offer, inspector.delivery_of(&card)?.as_ref());
-        (evidence.beneath, commit) = (offer.beneath.iter().map(|(id, _)| *id).collect(), Some(offer.commit));
+    let mut offer = if evidence.base.is_some() { inspector.offer(&card)? } else { None };
+    if let (true, Some(delivered), Some(Obstacle::Moved { .. })) = (options.tip, &offer, &evidence.obstacle) {
+        let at_tip = inspector.offer_of(&card, tip_of(&inspector, &card, delivered.commit)?)?;
+        evidence.obstacle = inspector.obstacle(&at_tip, inspector.delivery_of(&card)?.as_ref());
+        (evidence.beneath, offer) = (at_tip.cards_beneath(), Some(at_tip));
     }
     evidence.beneath.retain(|id| !landed.contains(id));
     let address = board_address(config, &checkout.path);
     match refusal(config, &address, id, evidence.obstacle.as_ref(), &evidence.beneath) {
         Some(why) => Err(anyhow!(why)),
-        None => Ok((card, commit.zip(evidence.base))),
+        None => Ok((card, offer)),
     }
 }
 

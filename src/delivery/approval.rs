@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 
 use super::advance::take_steps;
 use super::{Approval, Approver, Checks, Delivery, Origin, Stage, Store, policy};
+use crate::base::clock;
 use crate::base::lock::Lock;
-use crate::base::{clock, waits};
 use crate::board::{Card, CardId};
 use crate::config::Workspace;
 use crate::git::Commit;
@@ -16,17 +16,12 @@ use crate::run::confinement::Launcher;
 use crate::run::{self, Handling, Pass, Standing};
 use crate::workspace;
 
-/// The pass that delivered a card keeps it for a moment after the card has moved.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Makes the card this pass's, for as long as the lock lives.
-pub(super) fn take_in_hand(pass: &mut Pass, id: CardId) -> Result<Lock> {
-    let Some(lock) = waits::within(PATIENCE, || run::card_lock(pass.checkout, id).transpose()).transpose()?
-    else {
-        bail!("another run is at work on it; `karr-foundation status` shows that. Try again once it is over");
-    };
-    if Store::of(pass.checkout).open(id)?.is_some_and(|open| open.approval.is_none()) {
-        bail!("its delivery is not over; let a tick finish that first");
+/// Makes the card this pass's, for as long as the lock lives. `None` if another pass has it for longer than
+/// `patience`, or its delivery is not over.
+pub(super) fn take_in_hand(pass: &mut Pass, id: CardId, patience: Duration) -> Result<Option<Lock>> {
+    let lock = run::card_lock_within(pass.checkout, id, patience)?;
+    if lock.is_none() || Store::of(pass.checkout).open(id)?.is_some_and(|open| open.approval.is_none()) {
+        return Ok(None);
     }
     pass.record.notes.running.card = Some(id);
     pass.record.save().map(|()| lock)

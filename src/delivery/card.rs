@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::inspector::IN_THE_CHECKOUT;
 use super::{Delivery, Evidence, Feedback, Inspector, Review, Stage, Store};
 use crate::base::{clock, stored};
 use crate::board::{Action, Blocker, BoardConfig, Card, Field};
@@ -41,14 +42,14 @@ pub(super) fn move_on(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage>
         }
         card.move_released(config, &delivery.target, now)?;
         card.set_returned(None);
+        let checked =
+            delivery.change.as_ref().map_or(IN_THE_CHECKOUT.to_owned(), |change| change.commit.to_string());
+        card.set_field(Field::Verified, delivery.run.checks.verify.is_some().then_some(checked));
         Review::write_to(delivery.history.review.as_ref(), card);
         if let Some(change) = &delivery.change {
             card.set_field(Field::Branch, Some(workspace::branch(card.id)));
             card.set_field(Field::Commit, Some(change.commit.to_string()));
-            card.set_field(
-                Field::Verified,
-                delivery.run.checks.verify.is_some().then(|| change.commit.to_string()),
-            );
+
             card.set_field(Field::Landed, None);
         }
         Ok(veto.is_none())

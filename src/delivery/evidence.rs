@@ -32,6 +32,8 @@ pub struct Evidence {
     /// The cards that have to land before it.
     pub beneath: Vec<CardId>,
     pub obstacle: Option<Obstacle>,
+    /// Why its last landing in this clone came to nothing.
+    pub last_try: Option<String>,
     /// Why `land: auto` has not landed it.
     pub held: Option<String>,
 }
@@ -98,7 +100,8 @@ impl Evidence {
             };
             Finding::new(kind.name(), words, tone)
         });
-        obstacle.chain(flags).collect()
+        let last_try = self.last_try.iter().filter(|_| self.obstacle.is_none());
+        obstacle.chain(flags).chain(last_try.map(|why| Finding::new("last try", why, Tone::Bad))).collect()
     }
 
     /// The rest, without the files.

@@ -9,15 +9,18 @@ use tracing::info;
 
 use super::flags::{self, Flag, Guarded};
 use super::obstacle::Version;
-use super::{Delivery, Evidence, Obstacle, Review, Store, policy};
+use super::{Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
 use crate::base::clock::{self, Time};
-use crate::base::secrets;
+use crate::base::{secrets, text};
 use crate::board::{Card, Field, parse_time};
 use crate::config::{Config, Workspace};
 use crate::git::{self, Commit, FileChange, Merge};
 use crate::ledger::{Ledger, runs};
-use crate::run::{BoardFacts, Checkout};
+use crate::run::{BoardFacts, Checkout, LONGEST_NOTE};
 use crate::workspace::{self, Offer, Whereabouts, Workspaces};
+
+/// What the field `verified` holds for work that is no commit of its own.
+pub(super) const IN_THE_CHECKOUT: &str = "checkout";
 
 pub struct Inspector<'a> {
     config: &'a Config,
@@ -83,10 +86,9 @@ impl<'a> Inspector<'a> {
             title: card.title.clone(),
             branch: field(Field::Branch),
             commit: field(Field::Commit),
-            verified: card
-                .field(Field::Verified)
-                .is_some_and(|commit| card.field(Field::Commit) == Some(commit)),
-            note: field(Field::HandoffNote),
+            verified: card.field(Field::Verified)
+                == Some(card.field(Field::Commit).unwrap_or(IN_THE_CHECKOUT)),
+            note: field(Field::HandoffNote).or_else(|| last_note(card)).map(|note| without_fences(&note)),
             review: Review::on(card),
             cost_usd: self.cost_of(card),
             ..Evidence::default()
@@ -118,15 +120,16 @@ impl<'a> Inspector<'a> {
                 return Ok(());
             }
             Whereabouts::Nowhere => {
-                evidence.obstacle =
-                    (self.facts.settings.workspace == Workspace::Worktree).then_some(Obstacle::NoWork);
+                let should_have_one = self.facts.settings.workspace == Workspace::Worktree
+                    || card.field(Field::WorkOn).is_some();
+                evidence.obstacle = should_have_one.then_some(Obstacle::NoWork);
                 return Ok(());
             }
         };
         let (offer, delivery) = (self.offer_of(card, commit)?, self.delivery_of(card)?);
         (evidence.branch, evidence.commit) = (Some(workspace::branch(card.id)), Some(commit.to_string()));
         evidence.base = Some(offer.base.name.clone());
-        evidence.beneath = offer.beneath.iter().map(|(id, _)| *id).collect();
+        evidence.beneath = offer.cards_beneath();
         let conflicts = match self.workspaces.merge_of(&offer)? {
             Merge::Clean(_) => Vec::new(),
             Merge::Conflicts(paths) => paths,
@@ -134,6 +137,9 @@ impl<'a> Inspector<'a> {
         evidence.files = self.workspaces.repo().changes(offer.start, offer.tree)?;
         evidence.flags = self.flags(&offer, &evidence.files, conflicts)?;
         evidence.obstacle = self.moved(card, &offer)?.or_else(|| self.obstacle(&offer, delivery.as_ref()));
+        if let Some(Stage::Unlanded(why)) = delivery.as_ref().map(|delivery| &delivery.stage) {
+            evidence.last_try = Some(secrets::mask(why));
+        }
         if self.facts.settings.lands_by_itself() {
             let objection = policy::objection(card, evidence, delivery.as_ref(), self.facts, clock::now());
             evidence.held = objection.map(|objection| objection.to_string());
@@ -158,15 +164,8 @@ impl<'a> Inspector<'a> {
         let (repo, board) = (self.workspaces.repo(), &self.facts.board);
         let beneath = offer.beneath.iter().find_map(|&(id, work)| {
             let card = self.checkout.board.as_ref().and_then(|board| board.card(id).ok()?);
-            let tip = card.as_ref().and_then(|card| match self.workspaces.whereabouts(card).ok()? {
-                Whereabouts::Here(tip) => Some(tip),
-                Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => None,
-            });
-            let version = if tip.is_some_and(|tip| repo.leads_to(work, tip)) {
-                Version::Current
-            } else {
-                Version::Replaced
-            };
+            let is_current = card.as_ref().is_some_and(|card| self.workspaces.has_delivered(card, work));
+            let version = if is_current { Version::Current } else { Version::Replaced };
             Obstacle::beneath(
                 (id, card.as_ref()),
                 version,
@@ -174,9 +173,12 @@ impl<'a> Inspector<'a> {
             )
         });
         let change = delivery.and_then(|delivery| delivery.change.as_ref());
-        let secret = change
-            .filter(|change| repo.leads_to(change.commit, offer.commit))
-            .and_then(|change| change.secret.clone());
+        // A rewritten branch may still have it, which only a process that knows the value can tell.
+        let secret = change.and_then(|change| {
+            let name = change.secret.clone()?;
+            let is_known = secrets::known().iter().any(|variable| variable.name == name);
+            (repo.leads_to(change.commit, offer.commit) || !is_known).then_some(name)
+        });
         beneath.or(offer.has_dropped_base.then_some(Obstacle::DroppedBase)).or(secret.map(Obstacle::Secret))
     }
 
@@ -213,4 +215,19 @@ impl<'a> Inspector<'a> {
                 .context("`protect` cannot be used; correct it")?;
         Ok(listing.split_terminator('\0').map(str::to_owned).collect())
     }
+}
+
+/// A card that no run has handed off, such as triage's recommendation, has its news at the end of its body.
+fn last_note(card: &Card) -> Option<String> {
+    let last = card
+        .body
+        .rsplit("\n\n")
+        .next()
+        .filter(|last| !last.is_empty() && card.field(Field::Commit).is_none())?;
+    Some(text::head(last, LONGEST_NOTE).to_owned())
+}
+
+fn without_fences(note: &str) -> String {
+    let is_fence = |line: &&str| line.len() >= 3 && line.bytes().all(|byte| byte == b'`');
+    Vec::from_iter(note.lines().filter(|line| !is_fence(line) && !line.is_empty())).join("\n")
 }

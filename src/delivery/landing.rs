@@ -12,7 +12,7 @@ use super::{
 use crate::base::{clock, text};
 use crate::board::{Action, Card, Field};
 use crate::config::{KarrFile, board_address};
-use crate::git::{Commit, Merge, Tree};
+use crate::git::{Commit, Merge, Repo, Tree};
 use crate::ledger::runs;
 use crate::run::{self, Pass};
 use crate::workspace::{self, BaseMove, Offer};
@@ -50,13 +50,9 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     };
     if approval.checks.verify.is_none()
         && approval.by != Approver::PersonUnchecked
-        && loses_its_check(pass, &card, tree)?
+        && loses_its_check(workspaces.repo(), &card, tree)?
     {
-        return Ok(Stage::Unlanded(format!(
-            "it passed a `verify`, but its merge with {} has not, and this clone has none. Put `verify:` into .karr \
-             here, accept it where there is one, or give --no-verify",
-            offer.base.name
-        )));
+        return Ok(Stage::Unlanded(unchecked(&offer)));
     }
     let commit = workspaces.commit_for_landing(&card, &offer, tree)?;
     Ok(Stage::Merged(Candidate { base: offer.base, commit, check: approval.checks.key_for(tree) }))
@@ -90,7 +86,7 @@ fn refusal(pass: &Pass, delivery: &Delivery, offer: &Offer) -> Result<Option<Str
     let is_pushed = workspace::branch_on_origin(&offer.base.name).is_some();
     let secret = if is_pushed { inspector.workspaces.secret_in(offer.commit)? } else { None };
     let obstacle = inspector.obstacle(offer, Some(delivery)).or(secret.map(Obstacle::Secret));
-    let beneath = Vec::from_iter(offer.beneath.iter().map(|(id, _)| *id));
+    let beneath = offer.cards_beneath();
     Ok(super::accept::refusal(
         config,
         &board_address(config, &pass.checkout.path),
@@ -101,15 +97,20 @@ fn refusal(pass: &Pass, delivery: &Delivery, offer: &Offer) -> Result<Option<Str
 }
 
 /// Whether the card was verified, and the merged files are not the ones that were.
-fn loses_its_check(pass: &Pass, card: &Card, merged: Tree) -> Result<bool> {
-    let (workspaces, Some(verified)) = (pass.workspaces()?, card.field(Field::Verified)) else {
-        return Ok(false);
-    };
-    let repo = workspaces.repo();
+pub(super) fn loses_its_check(repo: &Repo, card: &Card, merged: Tree) -> Result<bool> {
+    let Some(verified) = card.field(Field::Verified) else { return Ok(false) };
     Ok(repo.commit(verified).map(|commit| repo.tree_of(commit)).transpose()? != Some(merged))
 }
 
-fn conflict(offer: &Offer, paths: &[String]) -> Feedback {
+pub(super) fn unchecked(offer: &Offer) -> String {
+    format!(
+        "it passed a `verify`, but its merge with {} has not, and this clone has none. Put `verify:` into .karr here, \
+         accept it where there is one, or give --no-verify",
+        offer.base.name
+    )
+}
+
+pub(super) fn conflict(offer: &Offer, paths: &[String]) -> Feedback {
     let summary = format!("it conflicts with {} in {}", offer.base.name, text::some_of(paths, 10));
     let note = checks::dated(&format!(
         "It did not land, as {summary}. The base is at {}.",
@@ -181,12 +182,11 @@ pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candida
 pub(super) fn close(pass: &mut Pass, delivery: &Delivery, base: workspace::Base) -> Result<Stage> {
     let (approval, id, now) = (approval_of(delivery)?, delivery.card, clock::now());
     pass.amend(id, Action::Move, |card, config| {
-        if card.field(Field::Landed).is_some()
-            && card.field(Field::Commit) == Some(&approval.commit.to_string())
-        {
+        let is_done = card.status == config.final_status();
+        if is_done && card.field(Field::Landed).is_some() {
             return Ok(false);
         }
-        if card.status == delivery.standing.status || card.status == config.final_status() {
+        if delivery.standing.is_landing(card) && (is_done || card.status == delivery.standing.status) {
             card.move_released(config, config.final_status(), now)?;
             name_landed(card, approval.commit, base.commit);
             return Ok(true);

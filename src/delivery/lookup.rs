@@ -1,7 +1,7 @@
 //! What each of a person's commands on a card starts from: the board as the remote has it, and the card.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tracing::warn;
+use tracing::info;
 
 use super::{fetch_for, unmerged};
 use crate::board::{Card, CardId};
@@ -19,10 +19,11 @@ pub fn latest_facts(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts
     }
     ensure!(checkout.is_board()?, "{path} has no board; name a card of one as BOARD#ID");
     facts.refresh(machine, checkout)?;
-    if !machine.dry_run && unmerged(&facts).next().is_some() {
-        // A landing fetches its own base once more, and fails there if it must.
+    if !machine.dry_run {
+        // Even a clone that works no cards in worktrees may be asked about one that was. A landing fetches its own base
+        // once more, and fails there if it must.
         fetch_for((&machine.config, checkout, &facts), unmerged(&facts))
-            .unwrap_or_else(|error| warn!("{error:#}"));
+            .unwrap_or_else(|error| info!("{error:#}"));
     }
     Ok(facts)
 }

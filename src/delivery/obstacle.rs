@@ -64,14 +64,14 @@ impl Obstacle {
     pub fn remedy(&self, address: &str) -> String {
         match self {
             Obstacle::Blocked(_) | Obstacle::NoWork => format!("revise {address} -m TEXT"),
-            Obstacle::Elsewhere { machine: None, .. } => format!("review {address}"),
+            Obstacle::Elsewhere { machine: None, .. } | Obstacle::Reworked(_) => format!("review {address}"),
             Obstacle::Elsewhere { .. }
             | Obstacle::Rejected(_)
             | Obstacle::Outdated(_)
             | Obstacle::DroppedBase
             | Obstacle::Secret(_) => format!("revise {address} --fresh -m TEXT"),
             Obstacle::Moved { .. } => format!("accept {address} --tip"),
-            Obstacle::Unmerged(_) | Obstacle::Reworked(_) | Obstacle::Trouble(_) => {
+            Obstacle::Unmerged(_) | Obstacle::Trouble(_) => {
                 format!("accept {address}")
             }
         }
@@ -83,7 +83,7 @@ impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Obstacle::Blocked(reason) => {
-                write!(f, "it is blocked ({reason}); lift that with `karr edit --unblock`, or send it back")
+                write!(f, "it is blocked ({reason}); unblock it with `karr edit`, or send it back")
             }
             Obstacle::NoWork => {
                 f.write_str("it has no commit and no branch in this clone; close it with `karr move`, or have it worked")
@@ -101,7 +101,7 @@ impl fmt::Display for Obstacle {
             ),
             Obstacle::Rejected(id) => write!(
                 f,
-                "it contains the work of #{id}, which was rejected; remove that dependency, and have it done again"
+                "it contains the work of #{id}, which was rejected; take that dependency off it with `karr edit` and `--remove-depends-on {id}`, and have it done again"
             ),
             Obstacle::Outdated(id) => {
                 write!(f, "it contains work that #{id} has dropped since; have it done again")
@@ -121,7 +121,7 @@ impl fmt::Display for Obstacle {
             }
             Obstacle::Secret(name) => write!(
                 f,
-                "a commit contains the value of {name}, which landing would publish; rewrite its branch, or have it done again"
+                "a commit contains the value of {name}, which landing would publish; rewrite its branch and accept that with {name} set, or have it done again"
             ),
             Obstacle::Trouble(problem) => f.write_str(problem),
         }

@@ -20,8 +20,7 @@ pub enum Objection {
     NotReviewed,
     Dependency(CardId),
     RedBase,
-    /// With why the last try came to nothing.
-    Resting(String, Time),
+    Resting(Time),
 }
 
 /// `delivery` is this machine's, of the commit that the card names.
@@ -58,8 +57,8 @@ pub(super) fn objection(
         return Some(Objection::RedBase);
     }
     match (&delivery.stage, delivery.history.tries.last()) {
-        (Stage::Unlanded(why), Some(&last)) if delivery.history.tries.len() >= QUICK_TRIES => {
-            waits::is_pending(last + HOUR, HOUR, now).then(|| Objection::Resting(why.clone(), last + HOUR))
+        (Stage::Unlanded(_), Some(&last)) if delivery.history.tries.len() >= QUICK_TRIES => {
+            waits::is_pending(last + HOUR, HOUR, now).then(|| Objection::Resting(last + HOUR))
         }
         _ => None,
     }
@@ -78,8 +77,8 @@ impl fmt::Display for Objection {
             Objection::NotReviewed => f.write_str("for you, as no reviewer has passed it"),
             Objection::Dependency(id) => write!(f, "for #{id} to land"),
             Objection::RedBase => f.write_str("for the base to pass its own checks"),
-            Objection::Resting(why, until) => {
-                write!(f, "until {}, as {why}", clock::when(*until, clock::now()))
+            Objection::Resting(until) => {
+                write!(f, "until {}, for its next try", clock::when(*until, clock::now()))
             }
         }
     }

@@ -102,6 +102,8 @@ pub(super) fn review(pass: &mut Pass, delivery: &mut Delivery) -> Result<Result<
         {
             silent(hold.to_string())
         }
+        // The owner has dropped or replaced this reviewer, and does not want to wait for it.
+        Err(Halt::Held(hold)) if pass.facts.settings.reviewer() != Some(&name) => silent(hold.to_string()),
         Err(Halt::Held(hold)) => return Ok(Err(hold)),
         Err(Halt::Failed(error)) => return Err(error),
     };

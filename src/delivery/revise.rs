@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
 use super::{Review, Store, checks};
-use crate::base::{clock, waits};
+use crate::base::clock;
 use crate::board::{ARCHIVED, Action, Actor, Blocker, BoardConfig, Card, CardId, Field, Sender, Transaction};
-use crate::config::own_command;
+use crate::config::{Workspace, own_command};
 use crate::git::Commit;
 use crate::run::{self, BoardFacts, BoardState, Checkout, Machine, tally};
 use crate::workspace::{self, Whereabouts};
@@ -30,6 +30,8 @@ pub struct Answered {
     pub removed: Option<Commit>,
     /// The open cards that depend on it.
     pub dependents: Vec<CardId>,
+    /// Where its work was done.
+    pub workspace: Workspace,
 }
 
 /// One of the commands, on one board.
@@ -54,7 +56,10 @@ impl<'a> Answer<'a> {
                 bail!("it waits for question #{question}; answer that with `{answer}`");
             }
             let is_stopped = config.is_terminal(&card.status) || config.is_held_back(&card.status) || skipped.contains(&card.status);
-            if card.status == ARCHIVED || !(card.blocked || card.is_in_review(config, skipped)) {
+            if card.status == ARCHIVED || (config.is_terminal(&card.status) && !card.blocked) {
+                bail!("it is {}, not in review; reopen it with `karr move`, or file a new card", card.status);
+            }
+            if !(card.blocked || card.is_in_review(config, skipped)) {
                 bail!(
                     "it is in {}, and neither in review nor blocked; add a note with `karr edit {id} -a TEXT`, or `stop` it first",
                     card.status
@@ -65,6 +70,7 @@ impl<'a> Answer<'a> {
             }
             card.unblock();
             card.release();
+            card.set_field(Field::Landed, None);
             card.append_note(checks::dated(&format!("A person sent it back: {words}")));
             card.set_returned(Some((Sender::Person, words)));
             card.set_field(Field::Objections, None);
@@ -88,6 +94,11 @@ impl<'a> Answer<'a> {
                 || card.live_claim(config, clock::now()).is_some()
                 || self.facts.is_in_hand(id)
                 || work.is_some();
+            ensure!(card.status != ARCHIVED, "it is archived already, not in review; `karr show {id}` says why");
+            ensure!(
+                config.position(ARCHIVED).is_some(),
+                "this board has no status `{ARCHIVED}`; use `karr delete {id}`, which leaves its branch to you"
+            );
             if config.is_terminal(&card.status) {
                 bail!(
                     "it is {} already, not in review; `git revert` undoes work that has landed",
@@ -161,7 +172,8 @@ impl<'a> Answer<'a> {
             other.depends_on.contains(&id) && !self.facts.board.config.is_terminal(&other.status)
         };
         let dependents = self.facts.board.cards.values().filter(is_dependent).map(|other| other.id).collect();
-        Ok(Answered { card, removed, dependents })
+        let workspace = if work.is_some() { Workspace::Worktree } else { self.facts.settings.workspace };
+        Ok(Answered { card, removed, dependents, workspace })
     }
 
     fn throw_away(&self, card: &Card, work: Option<Commit>) -> Result<Option<Commit>> {
@@ -170,7 +182,7 @@ impl<'a> Answer<'a> {
             checkout.workspaces(&self.machine.config, &self.facts.settings).context("there is no board")?;
         // If this process gets no further, a tick does the rest.
         store.watch(card.id)?;
-        let lock = waits::within(PATIENCE, || run::card_lock(checkout, card.id).transpose()).transpose()?;
+        let lock = run::card_lock_within(checkout, card.id, PATIENCE)?;
         let _lock =
             lock.context("a run still has the card; a tick removes the branch once that has ended")?;
         let tips = workspaces.throw_away(card, work)?;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::Result;
 use tracing::{info, warn};
@@ -37,7 +38,7 @@ impl fmt::Display for Chore {
         match self {
             Chore::Close(id, _) => write!(f, "close card #{id}, as the base has its work"),
             Chore::Land(id, _) => write!(f, "land card #{id}"),
-            Chore::Tidy(id) => write!(f, "remove what is left here of card #{id}"),
+            Chore::Tidy(id) => write!(f, "tidy up after card #{id}, which has left review"),
         }
     }
 }
@@ -168,7 +169,8 @@ pub fn settle(pass: &mut Pass) -> Result<()> {
 }
 
 fn carry_out(pass: &mut Pass, chore: Chore) -> Result<()> {
-    let (_lock, store) = (take_in_hand(pass, chore.card())?, Store::of(pass.checkout));
+    let Some(_lock) = take_in_hand(pass, chore.card(), Duration::ZERO)? else { return Ok(()) };
+    let store = Store::of(pass.checkout);
     pass.refresh()?;
     let (card, workspaces) = (pass.facts.board.cards.get(&chore.card()).cloned(), pass.workspaces()?);
     let (commit, by) = match chore {

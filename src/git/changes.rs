@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use git2::{Diff, DiffFormat, DiffOptions, FileFavor, FileMode, MergeOptions, Oid, Patch, Signature};
+use git2::{
+    Diff, DiffFindOptions, DiffFormat, DiffOptions, FileFavor, FileMode, MergeOptions, Oid, Patch, Signature,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Commit, Repo};
@@ -70,10 +72,12 @@ impl Repo {
         (0..diff.deltas().len()).filter_map(|index| change(index).transpose()).collect()
     }
 
-    /// The changes as a unified diff.
+    /// The changes as a unified diff, in which a renamed file shows only what has changed in it.
     pub fn patch(&self, from: Tree, to: Tree) -> Result<String> {
         let mut patch = Vec::new();
-        self.diff(from, to)?.print(DiffFormat::Patch, |_, _, line| {
+        let mut diff = self.diff(from, to)?;
+        diff.find_similar(Some(DiffFindOptions::new().renames(true)))?;
+        diff.print(DiffFormat::Patch, |_, _, line| {
             if let sign @ ('+' | '-' | ' ') = line.origin() {
                 patch.push(sign as u8);
             }

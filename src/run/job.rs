@@ -23,7 +23,8 @@ impl Job {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Work {
-    /// Whatever the board's own settings call for. In ticket mode the card `first` is tried first.
+    /// Whatever the board's own settings call for. In ticket mode the card `first` is tried first. In the others it
+    /// is a card that is tagged for an agent, and the only one of this job.
     Board { force: bool, first: Option<CardId> },
     /// One run on one card, whatever the board's mode.
     Ticket(Ticket),

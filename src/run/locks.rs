@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Checkout, Halt, Reason};
 use crate::base::lock::{Access, Lock};
-use crate::base::{clock, files, text};
+use crate::base::{clock, files, text, waits};
 use crate::board::CardId;
 use crate::config::Config;
 
@@ -79,4 +79,10 @@ pub fn slot(config: &Config, agent: Option<String>, limit: u32) -> Result<Lock, 
 pub fn card_lock(checkout: &Checkout, card: CardId) -> Result<Option<Lock>> {
     Ok(Lock::attempt(&checkout.private.join(format!("card-{card}.lock")), Access::Exclusive)?
         .map(Lock::transient))
+}
+
+/// The same, for a caller that can wait for that pass to end.
+pub fn card_lock_within(checkout: &Checkout, card: CardId, patience: Duration) -> Result<Option<Lock>> {
+    files::make_dir(&checkout.private)?;
+    waits::within(patience, || card_lock(checkout, card).transpose()).transpose()
 }

@@ -60,6 +60,11 @@ impl Standing {
         Standing { landing: Some(card.field(Field::Commit).unwrap_or_default().to_owned()), ..self }
     }
 
+    /// Whether the card still names the commit that it named when its landing began.
+    pub fn is_landing(&self, card: &Card) -> bool {
+        self.landing.as_deref() == Some(card.field(Field::Commit).unwrap_or_default())
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.is_blocked
     }
@@ -100,11 +105,7 @@ impl Standing {
                 || card.awaits_merge(config, skip_statuses))
         {
             Some(Veto::Shelved(status.clone()))
-        } else if self
-            .landing
-            .as_deref()
-            .is_some_and(|commit| commit != card.field(Field::Commit).unwrap_or_default())
-        {
+        } else if self.landing.is_some() && !self.is_landing(card) {
             Some(Veto::Redelivered)
         } else {
             card.live_claim(config, now).filter(is_anothers).map(|holder| Veto::Claimed(holder.to_owned()))

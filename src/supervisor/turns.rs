@@ -27,8 +27,18 @@ pub fn supervise(machine: &Machine, job: &Job, limits: &Limits, interpreter: Int
         machine.stop.catch_signals()?;
         let checkout = &Checkout::open(&machine.config, &machine.config.candidate(&job.board))?;
         let (work, phase) = (&job.work, Phase::Start);
-        Supervisor { machine, checkout, work, limits, interpreter, slot: None, spent: Vec::new(), phase }
-            .serve()
+        Supervisor {
+            machine,
+            checkout,
+            work,
+            limits,
+            interpreter,
+            slot: None,
+            spent: Vec::new(),
+            phase,
+            owes_landing: false,
+        }
+        .serve()
     };
     let result = match serve() {
         Ok(ran) => JobResult::Ran(ran),
@@ -53,6 +63,8 @@ struct Supervisor<'a> {
     /// Agents that have handed over.
     spent: Vec<String>,
     phase: Phase,
+    /// Whether its next turn is for landing what it has just delivered.
+    owes_landing: bool,
 }
 
 /// What one turn under the lock leaves to do.
@@ -84,19 +96,21 @@ impl Supervisor<'_> {
         .into())
     }
 
-    fn plan(&self, facts: &BoardFacts) -> Result<Plan, Hold> {
+    fn plan(&self, facts: &BoardFacts, work: &Work) -> Result<Plan, Hold> {
         let mut machine_facts = MachineFacts::take(self.machine);
         machine_facts.spent.clone_from(&self.spent);
-        machine_facts.next_in(self.phase, self.checkout, facts, self.work)
+        machine_facts.next_in(self.phase, self.checkout, facts, work)
     }
 
     fn turn(&mut self) -> Result<Turn, Halt> {
-        let (machine, checkout, work) = (self.machine, self.checkout, self.work);
+        static SETTLE: Work = Work::Settle;
+        let (machine, checkout) = (self.machine, self.checkout);
+        let work = if std::mem::take(&mut self.owes_landing) { &SETTLE } else { self.work };
         if machine.stop.signal().is_some() {
             return Err(Halt::Failed(Interrupted.into()));
         }
         let mut facts = BoardFacts::at(machine, checkout).map_err(Hold::broken)?;
-        let occupancy = match self.plan(&facts)? {
+        let occupancy = match self.plan(&facts, work)? {
             Plan::Hook { .. } => Occupancy::Whole,
             _ => facts.occupancy(work),
         };
@@ -111,7 +125,7 @@ impl Supervisor<'_> {
             checkout.pull()?;
         }
         facts.refresh(machine, checkout).map_err(Hold::broken)?;
-        let plan = self.plan(&facts)?;
+        let plan = self.plan(&facts, work)?;
         // Held on to, they would look like live passes to everyone else.
         if !matches!(plan, Plan::Resume) {
             dead.clear();
@@ -125,6 +139,7 @@ impl Supervisor<'_> {
                 (Plan::Resume, _) => {
                     let delivered = resume::resume(pass, dead)?;
                     self.phase = Phase::Resumed;
+                    self.owes_landing = matches!(work, Work::Board { .. }) && self.has_landings(pass);
                     Ok(match work {
                         // That was the run which this job asks for.
                         Work::Ticket(Ticket { card: Some(card), .. }) if delivered.contains(card) => {
@@ -142,7 +157,7 @@ impl Supervisor<'_> {
                 }
                 (Plan::Settle, _) => {
                     delivery::settle(pass)?;
-                    Ok(Turn::Over(None))
+                    Ok(if matches!(self.work, Work::Settle) { Turn::Over(None) } else { Turn::Again(None) })
                 }
                 (Plan::Agent { agent, cards, .. }, _) => {
                     pass.agent.clone_from(&agent.name);
@@ -173,11 +188,22 @@ impl Supervisor<'_> {
 
     fn then_hook(&mut self, pass: &Pass, result: RunResult) -> Turn {
         self.phase = Phase::AfterAgent;
-        // Where cards land by themselves, the tick asks for the hook once they have.
-        let has_hook = pass.facts.settings.on_drained.is_some()
+        let has_hook =
+            pass.facts.settings.on_drained.is_some() && self.work.handling() == Handling::ByTheBoard;
+        self.owes_landing = result.fault.is_none() && self.has_landings(pass);
+        if (has_hook && result.fault.is_none()) || self.owes_landing {
+            Turn::Again(Some(result))
+        } else {
+            Turn::Over(Some(result))
+        }
+    }
+
+    /// What follows the job, be it a hook or a chain's next step, is to find its card on the base. A caller that looks
+    /// after the card by itself has to hear of the delivery first.
+    fn has_landings(&self, pass: &Pass) -> bool {
+        pass.facts.settings.lands_by_itself()
             && self.work.handling() == Handling::ByTheBoard
-            && !pass.facts.settings.lands_by_itself();
-        if has_hook && result.fault.is_none() { Turn::Again(Some(result)) } else { Turn::Over(Some(result)) }
+            && !delivery::chores(&self.machine.config, self.checkout, &pass.facts).is_empty()
     }
 
     /// Ends what dead passes left running, and brings `facts` into line with the lock that is now ours. Returns

@@ -10,7 +10,7 @@ use tracing::warn;
 use super::{BoardPlan, Code};
 use crate::board::CardId;
 use crate::config::Candidate;
-use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Plan, Work, enter_board};
+use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Work, enter_board};
 use crate::supervisor::{Limits, Scheduler};
 
 pub(super) struct Line<'a> {
@@ -26,11 +26,8 @@ pub(super) struct Line<'a> {
 enum Then {
     /// The board's turn, which has yet to come.
     ItsTurn,
-    /// The landing of what the job has delivered, and then [`Then::NewCards`].
-    Landing,
     /// Runs on the cards that have become workable.
     NewCards,
-    Nothing,
 }
 
 struct Followed {
@@ -55,9 +52,12 @@ impl<'a> Line<'a> {
         }
         board.warnings.iter().for_each(|warning| warn!("{warning}"));
         let path = &board.candidate.path;
-        if board.goes_on || !board.chores.is_empty() {
-            let followed =
-                Followed { candidate: board.candidate.clone(), rank, seen: board.stackable.clone() };
+        if board.stackable.is_some() || !board.chores.is_empty() {
+            let followed = Followed {
+                candidate: board.candidate.clone(),
+                rank,
+                seen: board.stackable.clone().unwrap_or_default(),
+            };
             self.followed.insert(path.clone(), followed);
         }
         if board.chores.is_empty() {
@@ -94,9 +94,9 @@ impl<'a> Line<'a> {
             self.machine.report_skip(path, hold);
         }
         // Every board gets its first card started before any gets a second.
-        for (lane, first) in board.passes().into_iter().enumerate() {
+        for (lane, first) in board.passes.iter().copied().enumerate() {
             let job = Job::new(path, Work::Board { force: self.force, first });
-            self.scheduler.add_ranked((lane << 24) + rank, (path.clone(), Then::Landing), job);
+            self.scheduler.add_ranked((lane << 24) + rank, (path.clone(), Then::NewCards), job);
         }
     }
 
@@ -111,28 +111,16 @@ impl<'a> Line<'a> {
             checkout.as_ref().map_err(Clone::clone),
             (force, Code::Fresh),
         );
-        let for_card = |first| Job::new(&path, Work::Board { force: false, first });
-        match (then, &board.next) {
-            (Then::ItsTurn, _) => {
-                seen.extend(&board.stackable);
-                let rank = *rank;
-                self.give_turn(rank, &board);
-            }
-            _ if !board.goes_on || then == Then::Nothing => {}
-            (Then::Landing, _) if !board.chores.is_empty() => {
-                self.scheduler.add_ranked(
-                    *rank,
-                    (path.clone(), Then::NewCards),
-                    Job::new(&path, Work::Settle),
-                );
-            }
-            (_, Ok(Plan::Hook { .. })) => self.scheduler.add((path.clone(), Then::Nothing), for_card(None)),
-            // These queue behind the other boards, so that one long feature keeps none of them from its turn.
-            _ => {
-                for &card in board.stackable.iter().filter(|card| seen.insert(**card)) {
-                    self.scheduler.add((path.clone(), Then::Landing), for_card(Some(card)));
-                }
-            }
+        let new_cards =
+            Vec::from_iter(board.stackable.iter().flatten().copied().filter(|card| seen.insert(*card)));
+        if then == Then::ItsTurn {
+            let rank = *rank;
+            return self.give_turn(rank, &board);
+        }
+        // These queue behind the other boards, so that one long feature keeps none of them from its turn.
+        for card in new_cards {
+            let job = Job::new(&path, Work::Board { force: false, first: Some(card) });
+            self.scheduler.add((path.clone(), Then::NewCards), job);
         }
     }
 }

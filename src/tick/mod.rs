@@ -15,8 +15,8 @@ pub use boards::{each_board, find_board};
 
 use crate::agent::Walls;
 use crate::base::clock::{self, Time};
-use crate::board::CardId;
-use crate::config::{Candidate, Workspace, board_name};
+use crate::board::{Card, CardId};
+use crate::config::{Candidate, Mode, Workspace, board_name};
 use crate::delivery::{self, Chore};
 use crate::run::trust::{self, Trust};
 use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
@@ -45,12 +45,10 @@ struct BoardPlan {
     wants_code: bool,
     /// What its cards in review call for, if it may be done now.
     chores: Vec<Chore>,
-    /// Whether a run there can leave more for this tick to do, because cards are stacked or land by themselves.
-    goes_on: bool,
-    /// The workable cards that depend on others, where those may be stacked.
-    stackable: BTreeSet<CardId>,
-    /// How many cards it may work at once.
-    lanes: usize,
+    /// If cards may be stacked, the workable ones that depend on others.
+    stackable: Option<BTreeSet<CardId>>,
+    /// One entry for each pass to start: the card that it should try first.
+    passes: Vec<Option<CardId>>,
     /// What the assignment lacks for it, if it has work.
     unrouted: Option<String>,
     warnings: Vec<String>,
@@ -120,7 +118,11 @@ fn rehearse(machine: &Machine, boards: Vec<BoardPlan>) -> Vec<(PathBuf, String)>
     for board in &boards {
         board.warnings.iter().for_each(|warning| warn!("{warning}"));
         let name = board_name(&board.candidate.path);
-        board.chores.iter().for_each(|chore| machine.say(format!("{name}: would {chore}")));
+        board
+            .chores
+            .iter()
+            .filter(|chore| !matches!(chore, Chore::Tidy(_)))
+            .for_each(|chore| machine.say(format!("{name}: would {chore}")));
         match &board.next {
             Ok(plan) => machine.say(format!("{name}: would run {plan}")),
             Err(hold) => machine.say(format!("{name}: skip -- {hold}")),
@@ -151,9 +153,8 @@ impl BoardPlan {
             wants_pull,
             wants_code: false,
             chores: Vec::new(),
-            goes_on: false,
-            stackable: BTreeSet::new(),
-            lanes: 1,
+            stackable: None,
+            passes: Vec::new(),
             unrouted: None,
             warnings: Vec::new(),
         };
@@ -190,38 +191,56 @@ impl BoardPlan {
             chores.clear();
         }
         let stacks = settings.workspace == Workspace::Worktree && settings.stack > 0;
-        let mut stackable =
-            if stacks { facts.claimant.workable(&facts.board, clock::now()) } else { Vec::new() };
-        stackable.retain(|id| !facts.board.cards[id].depends_on.is_empty());
+        let dependents = || {
+            let workable = facts.claimant.workable(&facts.board, clock::now()).into_iter();
+            workable.filter(|id| !facts.board.cards[id].depends_on.is_empty()).collect()
+        };
+        let can_start = |first| machine_facts.next(checkout, &facts, &Work::Board { force, first }).is_ok();
         BoardPlan {
             chores,
-            goes_on: stacks || settings.lands_by_itself(),
-            stackable: stackable.into_iter().collect(),
+            stackable: stacks.then(dependents),
+            passes: passes(&next, &facts, &can_start),
             candidate: candidate.clone(),
             last_run: facts.state.last_run_at(clock::now()),
             has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
             confines: matches!(&next, Ok(Plan::Agent { agent, .. }) if facts.settings.confines(agent)),
             wants_pull: (is_worth_a_pull || watches_the_base) && checkout.has_remote(),
             wants_code: watches_the_base || (is_worth_a_pull && facts.waits.depend_on_the_base()),
-            lanes: if facts.settings.workspace == Workspace::Worktree {
-                facts.settings.parallel as usize
-            } else {
-                1
-            },
             unrouted: if may_get_agent && has_work() { gap } else { None },
             warnings: facts.warnings,
             next,
         }
     }
+}
 
-    /// One entry for each pass to start: the card that it should try first.
-    fn passes(&self) -> Vec<Option<CardId>> {
-        match &self.next {
-            Ok(Plan::Agent { cards, others, .. }) if self.lanes > 1 => {
-                cards.iter().chain(others).take(self.lanes).copied().map(Some).collect()
-            }
-            Ok(_) => vec![None],
-            Err(_) => Vec::new(),
+/// `can_start` asks the gate about a pass that begins with this card.
+fn passes(
+    next: &Result<Plan, Hold>,
+    facts: &BoardFacts,
+    can_start: &dyn Fn(Option<CardId>) -> bool,
+) -> Vec<Option<CardId>> {
+    let settings = &facts.settings;
+    let is_tagged = |card: &Card| card.chosen_agent().is_some();
+    match next {
+        Ok(Plan::Agent { cards, others, .. })
+            if settings.workspace == Workspace::Worktree && settings.parallel > 1 =>
+        {
+            cards.iter().chain(others).take(settings.parallel as usize).copied().map(Some).collect()
         }
+        // An agent that picks its own cards has one pass for all of them, and each tagged card has one beside that.
+        Ok(Plan::Agent { .. }) | Err(_)
+            if settings.mode != Mode::Ticket && facts.board.cards.values().any(is_tagged) =>
+        {
+            let workable = facts.claimant.workable(&facts.board, clock::now());
+            let mut seen = BTreeSet::new();
+            let firsts = workable.iter().map(|id| is_tagged(&facts.board.cards[id]).then_some(*id));
+            let is_called_for = matches!(next, Ok(Plan::Agent { cards, .. }) if cards.is_empty());
+            let firsts =
+                firsts.filter(|first| first.is_some() || is_called_for).chain(is_called_for.then_some(None));
+            let most = if settings.mode == Mode::Drain { settings.max_iterations as usize } else { 1 };
+            firsts.filter(|first| seen.insert(*first) && can_start(*first)).take(most).collect()
+        }
+        Ok(_) => vec![None],
+        Err(_) => Vec::new(),
     }
 }

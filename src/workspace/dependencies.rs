@@ -5,8 +5,8 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::{Note, Workspaces, branch};
-use crate::board::{ARCHIVED, Card, CardId, Field};
+use super::{Base, Note, Workspaces, branch};
+use crate::board::{ARCHIVED, Card, CardId, Field, Snapshot};
 use crate::git::Commit;
 
 /// Why a card cannot have the code of one that it depends on.
@@ -15,8 +15,16 @@ pub struct Missing {
     dependency: CardId,
     /// The card's own dependency, which is that one or leads to it.
     pub through: CardId,
-    /// The machine that alone has that code. Without one, the dependency was archived with its work unmerged.
-    machine: Option<String>,
+    cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Cause {
+    /// This machine alone has that code.
+    OnlyOn(String),
+    Archived,
+    /// It waits in review, and contains what must not land.
+    CannotLand,
 }
 
 /// The commits of a card's dependencies.
@@ -28,31 +36,51 @@ pub(super) struct Needed {
 
 impl fmt::Display for Missing {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.machine {
-            Some(machine) => write!(f, "it depends on #{}, whose work only {machine} has", self.dependency),
-            None => {
-                write!(f, "it depends on #{}, which was archived with its work unmerged", self.dependency)
-            }
+        write!(f, "it depends on #{}, ", self.dependency)?;
+        match &self.cause {
+            Cause::OnlyOn(machine) => write!(f, "whose work only {machine} has"),
+            Cause::Archived => f.write_str("which was archived with its work unmerged"),
+            Cause::CannotLand => f.write_str("which cannot land as it is"),
         }
     }
 }
 
 impl Workspaces<'_> {
-    /// Why this card has to wait although its dependencies are closed.
-    pub fn missing_for(&self, card: &Card, base: Commit) -> Result<Option<Missing>> {
+    /// Why this card has to wait although its dependencies are closed or delivered.
+    pub fn missing_for(&self, card: &Card, base: &Base, board: &Snapshot) -> Result<Option<Missing>> {
         for &through in &card.depends_on {
-            for (dependency, commit) in self.dependencies_with_work(card.id, &[through], base)? {
+            for (dependency, commit) in self.dependencies_with_work(card.id, &[through], base.commit)? {
                 let is_archived = dependency.status == ARCHIVED;
-                let machine = match commit {
-                    Some(commit) if is_archived && !self.repo().has_work(base, commit)? => None,
-                    None if is_archived => None,
-                    None => Some(dependency.field(Field::WorkOn).unwrap_or("another machine").to_owned()),
+                let cause = match commit {
+                    Some(commit) if is_archived && !self.repo().has_work(base.commit, commit)? => {
+                        Cause::Archived
+                    }
+                    None if is_archived => Cause::Archived,
+                    None => {
+                        Cause::OnlyOn(dependency.field(Field::WorkOn).unwrap_or("another machine").to_owned())
+                    }
+                    Some(commit) if self.is_doomed(&dependency, commit, base, board)? => Cause::CannotLand,
                     Some(_) => continue,
                 };
-                return Ok(Some(Missing { dependency: dependency.id, through, machine }));
+                return Ok(Some(Missing { dependency: dependency.id, through, cause }));
             }
         }
         Ok(None)
+    }
+
+    /// Whether a card in review has to be done again, so that a run on top of it would be wasted.
+    fn is_doomed(&self, card: &Card, commit: Commit, base: &Base, board: &Snapshot) -> Result<bool> {
+        if board.config.is_terminal(&card.status) {
+            return Ok(false);
+        }
+        let offer = self.offer(card, commit, self.base_of(card, Some(&base.name))?, board)?;
+        let is_current = |&(id, work): &(CardId, Commit)| {
+            let other = board.cards.get(&id).filter(|other| other.status != ARCHIVED);
+            other.is_some_and(|other| {
+                board.config.is_terminal(&other.status) || self.has_delivered(other, work)
+            })
+        };
+        Ok(offer.has_dropped_base || !offer.beneath.iter().all(is_current))
     }
 
     pub(super) fn needed_by(&self, card: &Card, base: Commit) -> Result<Needed> {

@@ -36,7 +36,13 @@ impl<'a> Workspaces<'a> {
             _ if !is_anothers(key) => key.to_owned(),
             _ => format!("{key}-{}", &text::digest(board.id().unwrap_or_default())[..6]),
         };
-        Workspaces { board, home: root.join(name), site, sandbox: Default::default() }
+        Workspaces {
+            board,
+            home: root.join(name),
+            site,
+            sandbox: Default::default(),
+            makers: Default::default(),
+        }
     }
 
     /// Makes the directory and the repository name each other.

@@ -59,8 +59,8 @@ impl Workspaces<'_> {
             Err(error) if error.lost_race() => Ok(BaseMove::Overtaken),
             Err(error @ PushError::Unreachable(_)) => Err(error.into()),
             Err(error) => Ok(BaseMove::Refused(format!(
-                "{} takes no push from here ({error}). If it is protected, push the card's branch and merge it \
-                 through a pull request; a tick then closes the card",
+                "{} takes no push from here. If it is protected, push the card's branch and merge it through a pull \
+                 request, and a tick closes the card; {error}",
                 base.name
             ))),
         }

@@ -5,6 +5,7 @@
 //! that is overwritten is kept under `refs/karr-local/kept/`, and a directory with uncommitted work is not removed.
 
 mod base;
+mod beneath;
 mod clone;
 mod dependencies;
 mod drafts;
@@ -24,6 +25,7 @@ mod upgrade;
 mod worktree;
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -45,7 +47,7 @@ pub use worktree::Worktree;
 use crate::base::files;
 use crate::base::lock::Lock;
 use crate::board::{Board, CardId};
-use crate::git::Repo;
+use crate::git::{Oid, Repo};
 use crate::sandbox::{Resident, Sandbox, Site};
 use clone::{CloneDir, Hands};
 
@@ -57,6 +59,8 @@ pub struct Workspaces<'a> {
     site: Site<'a>,
     /// For git in a worktree, or why there is none. Most uses of this type never need it.
     sandbox: OnceCell<Arc<Result<Sandbox, String>>>,
+    /// Read from every note, once.
+    makers: OnceCell<BTreeMap<Oid, CardId>>,
 }
 
 /// The branch that holds a card's work in the owner's repository.

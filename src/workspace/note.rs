@@ -1,13 +1,18 @@
 //! What is remembered of a card's branch. The note is a ref, and travels with the card's work.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::Workspaces;
+use super::share::NOTE_COPIES;
 use crate::base::stored;
 use crate::board::{CardId, Identity};
 use crate::git::Commit;
+
+const OWN: &str = "refs/karr-local/work/";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Note {
@@ -30,16 +35,43 @@ pub struct Note {
     pub(super) shared_at: Option<Commit>,
     /// Tips that were discarded or rewritten. No run starts from one, whichever copy of it turns up.
     pub(super) dropped: Vec<Commit>,
+    /// The tips that came from its own runs. Another card that contains one of them contains its work.
+    #[serde(default)]
+    pub(super) made: Vec<Commit>,
+    /// A commit of the base that it has, and that was taken off the base.
+    pub(super) dropped_base: Option<Commit>,
+}
+
+impl Note {
+    /// Takes over what another machine knows of where the card's commits come from.
+    pub(super) fn learn_from(&mut self, theirs: &Note) {
+        fn add<T: Clone + PartialEq>(known: &mut Vec<T>, more: &[T]) {
+            let news = Vec::from_iter(more.iter().filter(|each| !known.contains(each)).cloned());
+            known.extend(news);
+        }
+        add(&mut self.made, &theirs.made);
+        add(&mut self.dependencies, &theirs.dependencies);
+        self.dropped_base = self.dropped_base.or(theirs.dropped_base);
+        if self.base_branch.is_empty() {
+            (self.base_branch, self.base) = (theirs.base_branch.clone(), theirs.base);
+        }
+    }
 }
 
 /// Refs that keep a card's note, and the commits that its worktree borrows.
 pub(super) fn own_ref(card: CardId, part: &str) -> String {
-    format!("refs/karr-local/work/{card}/{part}")
+    format!("{OWN}{card}/{part}")
 }
 
 impl Workspaces<'_> {
     pub fn note(&self, card: CardId) -> Result<Option<Note>> {
         self.note_at(&own_ref(card, "note"))
+    }
+
+    /// Here or from the remote.
+    pub(super) fn cards_with_notes(&self) -> Result<BTreeSet<CardId>> {
+        let (own, shared) = (self.repo().list_below(OWN)?, self.repo().list_below(NOTE_COPIES)?);
+        Ok(own.keys().chain(shared.keys()).filter_map(|name| name.split('/').next()?.parse().ok()).collect())
     }
 
     pub(super) fn note_at(&self, name: &str) -> Result<Option<Note>> {

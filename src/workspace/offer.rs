@@ -1,8 +1,6 @@
 //! The work that a finished card offers for landing: its commit, the base that it was cut from, and the work of other
 //! cards that lies beneath it. It is read from what this clone has, so any clone can tell.
 
-use std::collections::HashSet;
-
 use anyhow::{Context, Result};
 
 use super::{Base, Note, Workspaces, branch};
@@ -41,6 +39,13 @@ pub struct MovedBranch {
 impl Offer {
     pub fn is_empty(&self) -> bool {
         self.start == self.tree
+    }
+
+    /// The cards that have to land before it.
+    pub fn cards_beneath(&self) -> Vec<CardId> {
+        let mut cards = Vec::from_iter(self.beneath.iter().map(|(id, _)| *id));
+        cards.dedup();
+        cards
     }
 }
 
@@ -105,25 +110,38 @@ impl Workspaces<'_> {
         };
         anyhow::ensure!(!shared.is_empty(), "it shares no history with {}; start it again", base.name);
         let (forks, mut beneath) = (shared.len(), Vec::new());
-        let others = self.work_of_others(card, &note, (commit, base.commit), board)?;
+        let others = self.work_of_others((card, &note), (commit, base.commit), board)?;
+        // Work that its agent has rewritten is shown and merged as its own.
+        let is_intact = |work: &Commit| repo.leads_to(*work, commit);
         for &(id, work) in others.iter().filter(|(_, work)| !repo.leads_to(*work, base.commit)) {
-            if self.is_squashed(id, work, base.commit, board)? {
-                shared.push(work);
-            } else if !beneath.iter().any(|(known, _)| *known == id) {
+            if !self.is_squashed((id, work), base.commit, board)? {
                 beneath.push((id, work));
+            } else if is_intact(&work) {
+                shared.push(work);
             }
         }
-        let everything = Vec::from_iter(shared.iter().copied().chain(others.iter().map(|(_, work)| *work)));
+        let everything = Vec::from_iter(
+            shared.iter().copied().chain(others.iter().map(|(_, work)| *work).filter(is_intact)),
+        );
         Ok(Offer {
             commit,
             tree: repo.tree_of(commit)?,
             start: repo.combine(&everything)?,
             common: (shared.len() > forks).then(|| repo.combine(&shared)).transpose()?,
-            has_dropped_base: cut_at.map(|cut_at| repo.has_work(base.commit, cut_at)).transpose()?
-                == Some(false),
+            has_dropped_base: self.dropped_base(&note, commit, base.commit)?.is_some(),
             base,
             beneath,
         })
+    }
+
+    /// A commit of the base which `tip` was built on, and which has been taken off the base since.
+    pub(super) fn dropped_base(&self, note: &Note, tip: Commit, base: Commit) -> Result<Option<Commit>> {
+        for was in [note.dropped_base, note.base].into_iter().flatten() {
+            if self.repo().leads_to(was, tip) && !self.repo().has_work(base, was)? {
+                return Ok(Some(was));
+            }
+        }
+        Ok(None)
     }
 
     pub fn merge_of(&self, offer: &Offer) -> Result<Merge> {
@@ -170,51 +188,5 @@ impl Workspaces<'_> {
         let notes = [self.note(card.id)?, self.shared_note(card.id)].into_iter().flatten();
         let notes = notes.filter(|note| note.card.matches(&identity));
         Ok(notes.min_by_key(|note| commit.is_none() || note.tip != commit).unwrap_or_default())
-    }
-
-    /// What it was given of other cards, and what its agent or a person has merged of theirs unasked.
-    fn work_of_others(
-        &self,
-        card: &Card,
-        note: &Note,
-        (commit, base): (Commit, Commit),
-        board: &Snapshot,
-    ) -> Result<Vec<(CardId, Commit)>> {
-        let repo = self.repo();
-        let unlanded: HashSet<String> =
-            repo.commits_between(base, commit)?.iter().map(Commit::to_string).collect();
-        let inside = board
-            .cards
-            .values()
-            .filter(|other| other.field(Field::Commit).is_some_and(|id| unlanded.contains(id)));
-        let inside = Vec::from_iter(inside);
-        // A card that delivered nothing names the commit of the one that it was stacked on.
-        let is_its_own = |other: &Card| {
-            let is_source = |third: &&Card| {
-                other.depends_on.contains(&third.id)
-                    && third.field(Field::Commit) == other.field(Field::Commit)
-            };
-            !inside.iter().any(is_source)
-        };
-        let merged = inside.iter().filter(|other| other.id != card.id && is_its_own(other));
-        let merged = merged.filter_map(|other| Some((other.id, self.named(other, Field::Commit)?)));
-        let given = note.dependencies.iter().copied().filter(|(_, work)| repo.leads_to(*work, commit));
-        let mut found = Vec::from_iter(merged.chain(given));
-        found.sort_by_key(|(id, _)| *id);
-        found.dedup();
-        Ok(found)
-    }
-
-    fn is_squashed(&self, id: CardId, work: Commit, base: Commit, board: &Snapshot) -> Result<bool> {
-        let (repo, Some(card)) = (self.repo(), self.board.card(id)?) else {
-            return self.repo().has_work(base, work);
-        };
-        let is_delivered = self.named(&card, Field::Commit).is_some_and(|commit| repo.leads_to(work, commit));
-        match self.named(&card, Field::Landed) {
-            Some(landed) if is_delivered && repo.leads_to(landed, base) => Ok(true),
-            // If the base has it, the next tick closes that card. Asking git here would make `review` slow.
-            _ if is_delivered && !board.config.is_terminal(&card.status) => Ok(false),
-            _ => repo.has_work(base, work),
-        }
     }
 }

@@ -27,7 +27,16 @@ impl Workspaces<'_> {
             Some(note)
                 if !self.worktree(id).exists() && note.tip.is_none_or(|tip| repo.leads_to(tip, commit)) =>
             {
-                self.write_note(id, &Note { card: note.card, dropped: note.dropped, ..Note::default() })
+                // What it once dropped may still turn up, in a stale copy or inside another card.
+                let mut left =
+                    Note { card: note.card, dropped: note.dropped, made: note.made, ..Note::default() };
+                left.made.retain(|made| !repo.leads_to(*made, commit));
+                self.write_note(id, &left)?;
+                if left.dropped.is_empty() && left.made.is_empty() {
+                    repo.set(&own_ref(id, "note"), None)
+                } else {
+                    Ok(())
+                }
             }
             _ => Ok(()),
         }
@@ -62,7 +71,9 @@ impl Workspaces<'_> {
         let is_shared_work_old = self.shared_note(card.id).is_none_or(|theirs| theirs.card != identity);
         let shared = self.shared_tip(card.id).filter(|_| is_shared_work_old);
         let tips = Vec::from_iter([self.local_tip(card.id), delivered, shared].into_iter().flatten());
-        let mut note = Note { card: identity, ..self.disown(&worktree, old)? };
+        let mut note = Note { card: identity, ..self.disown(&worktree, old.clone())? };
+        // For an owner who brings the branch back, and for the cards that contain it.
+        [Some(old), self.shared_note(card.id)].iter().flatten().for_each(|earlier| note.learn_from(earlier));
         tips.iter().try_for_each(|tip| self.discard(card.id, &mut note, *tip))?;
         self.repo().set(&own_ref(card.id, "merge"), None)?;
         self.write_note(card.id, &note).map(|()| tips)

@@ -35,6 +35,11 @@ impl Workspaces<'_> {
             && let Some(new) = work_in(worktree, tip)?
             && note.tip != Some(new)
         {
+            // Only until it is fetched can it be told from a commit that the run has merely checked out.
+            if repo.commit(&new.to_string()).is_none() && !note.made.contains(&new) {
+                note.made.push(new);
+                self.write_note(card, note)?;
+            }
             self.take_commits(&worktree.clone, &[(new, own_ref(card, "incoming"))])?;
             if let Some(old) = note.tip.filter(|old| !repo.leads_to(*old, new)) {
                 self.discard(card, note, old)?;

@@ -14,7 +14,7 @@ const WORK: &str = "refs/karr-work/";
 const NOTES: &str = "refs/karr-work-notes/";
 /// What the remote had at the last fetch or push.
 const WORK_COPIES: &str = "refs/karr-local/shared-work/";
-const NOTE_COPIES: &str = "refs/karr-local/shared-notes/";
+pub(super) const NOTE_COPIES: &str = "refs/karr-local/shared-notes/";
 
 pub(super) const FETCH_SHARED: [&str; 2] = [
     "+refs/karr-work/*:refs/karr-local/shared-work/*",

@@ -83,6 +83,7 @@ impl Workspaces<'_> {
             tip.map(|tip| self.discard(card, note, tip)).transpose()?;
             return Ok(Holder { name, tip: None, has_dropped: Vec::new() });
         }
+        note.learn_from(&theirs);
         let news = Vec::from_iter(theirs.dropped.iter().filter(|tip| !note.dropped.contains(tip)));
         let is_rewritten = !news.is_empty();
         note.dropped.extend(news);

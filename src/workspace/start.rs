@@ -51,17 +51,18 @@ impl Workspaces<'_> {
             sources.push((the_base.clone(), base.commit));
         }
         // It lands on the branch that it was cut from, whatever the board's base is today.
-        if let (CatchUp::Always, Some(own)) = (catch_up, self.known_base(Some(&note.base_branch)))
-            && start != base.commit
-        {
-            sources.retain(|(_, commit)| *commit != own.commit);
-            sources.insert(0, (format!("the base, {}", own.name), own.commit));
+        let own_base = self.known_base(Some(&note.base_branch)).unwrap_or_else(|| base.clone());
+        if catch_up == CatchUp::Always && start != base.commit {
+            sources.retain(|(_, commit)| *commit != own_base.commit);
+            sources.insert(0, (format!("the base, {}", own_base.name), own_base.commit));
         }
         sources.extend(needed.apart.iter().map(|(id, commit)| (format!("the work of card #{id}"), *commit)));
 
         // What its commits have of other cards stays known, also once it no longer depends on them.
-        note.dependencies.retain(|old| repo.leads_to(old.1, start) && !needed.apart.contains(old));
+        note.dependencies
+            .retain(|old| (has_own_commits || repo.leads_to(old.1, start)) && !needed.apart.contains(old));
         note.dependencies.extend(needed.apart);
+        note.dropped_base = self.dropped_base(&note, start, own_base.commit)?;
         note.base = repo.fork_point(base.commit, start).or(Some(base.commit));
         if start == base.commit || note.base_branch.is_empty() {
             note.base_branch.clone_from(&base.name);
@@ -146,7 +147,7 @@ impl Workspaces<'_> {
     /// Puts away the work of an earlier card with this id, and returns the note for the new one.
     pub(super) fn disown(&self, worktree: &Worktree, old: Note) -> Result<Note> {
         let (repo, card) = (self.repo(), worktree.card);
-        let mut note = Note { dropped: old.dropped.clone(), ..Note::default() };
+        let mut note = Note { dropped: old.dropped.clone(), made: old.made.clone(), ..Note::default() };
         for tip in [old.tip, self.local_tip(card), old.origin_at].into_iter().flatten() {
             self.discard(card, &mut note, tip)?;
         }

@@ -77,7 +77,8 @@ pub fn route<T>(
         Needs::Owner => "only a person may do that",
     };
     let name = if tool == Tool::Karr { "karr" } else { "karr-foundation" };
-    let advice = "If it is needed, say so on your card, and go on without it";
+    let place = if asker.role == Role::Reviewer { "in your verdict" } else { "on your card" };
+    let advice = format!("If it is needed, say so {place}, and go on without it");
     Err(asker.refuse(
         &format!("{name} {}", words.join(" ")),
         &format!("a run is refused this command, as {why}. {advice}"),

@@ -51,6 +51,9 @@ pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Res
             display::end_live_lines();
             let card = label(checkout, id);
             match accepted {
+                Ok(Accepted::Landed(base)) if machine.dry_run => {
+                    outln!("Would land {card} on {}.", one_line(&base.name))
+                }
                 Ok(Accepted::Landed(base)) => {
                     outln!(
                         "{card} {} on {} at {}.",
@@ -60,18 +63,18 @@ pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Res
                     );
                     pushed_to = workspace::branch_on_origin(&base.name).map(one_line);
                 }
-                Ok(Accepted::Closed) => outln!("{card} is closed. It has no commit of its own to land."),
-                Ok(Accepted::WouldLand(Some((commit, base)))) => {
-                    outln!("Would land {card}, at {}, on {}.", commit.short(), one_line(&base))
+                Ok(Accepted::Closed) if machine.dry_run => {
+                    outln!("Would close {card}, which has no change to land.")
                 }
-                Ok(Accepted::WouldLand(None)) => {
-                    outln!("Would close {card}, which has no commit of its own to land.")
-                }
+                Ok(Accepted::Closed) => outln!("{card} is closed. It has no change to land."),
                 Err(why) => {
                     is_all_landed = false;
                     errln!(
                         "{card} {}: {}",
-                        console::style("did not land").for_stderr().red().bold(),
+                        console::style(if machine.dry_run { "would not land" } else { "did not land" })
+                            .for_stderr()
+                            .red()
+                            .bold(),
                         one_line(&format!("{why:#}"))
                     );
                 }

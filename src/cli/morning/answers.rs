@@ -6,7 +6,7 @@ use super::address::{CardAddress, label};
 use crate::base::text::{self, one_line};
 use crate::cli::console::outln;
 use crate::cli::{Invocation, environment};
-use crate::config::shell_path;
+use crate::config::{Workspace, shell_path};
 use crate::delivery::{Answer, Answered, Start};
 use crate::run::{Checkout, Machine, enter_board};
 use crate::workspace;
@@ -49,7 +49,8 @@ pub fn revise(invocation: &Invocation, ReviseArgs { card, message, fresh }: Revi
     let answered = answered.with_context(|| format!("{name} is not sent back"))?;
     let (did, status) =
         (if machine.dry_run { "Would send" } else { "Sent" }, one_line(&answered.card.status));
-    let from = if fresh { "starts again from the base" } else { "goes on from its work" };
+    let is_fresh = fresh && answered.workspace == Workspace::Worktree;
+    let from = if is_fresh { "starts again from the base" } else { "goes on from its work" };
     outln!("{did} {name} back to {status}. Its next run {from}, and hears your text first.");
     tell_of_the_work(&machine, &checkout, &answered);
     Ok(())
@@ -62,6 +63,9 @@ pub fn reject(invocation: &Invocation, RejectArgs { card, message }: RejectArgs)
     let answered = Answer::on(&machine, &checkout, &actor)?.reject(card.id, message.as_deref());
     let answered = answered.with_context(|| format!("{name} is not rejected"))?;
     outln!("{} {name}.", if machine.dry_run { "Would archive" } else { "Archived" });
+    if answered.removed.is_none() && answered.workspace == Workspace::Checkout {
+        outln!("What its agent did in your checkout stays there.");
+    }
     tell_of_the_work(&machine, &checkout, &answered);
     Ok(())
 }
@@ -69,7 +73,7 @@ pub fn reject(invocation: &Invocation, RejectArgs { card, message }: RejectArgs)
 fn tell_of_the_work(
     machine: &Machine,
     checkout: &Checkout,
-    Answered { card, removed, dependents }: &Answered,
+    Answered { card, removed, dependents, .. }: &Answered,
 ) {
     let (Some(tip), branch) = (removed, workspace::branch(card.id)) else { return };
     if machine.dry_run {

@@ -39,14 +39,14 @@ pub fn run(invocation: &Invocation, Args { card, json }: Args) -> Result<()> {
     let is_offline = machine.dry_run || serving::asker().is_some();
     let fetch = |wanted| if is_offline { Fetch::Nothing } else { wanted };
     let Some(card) = card else {
-        let mut waiting = on_all_boards(&machine, fetch)?;
+        let (mut waiting, on_their_way) = on_all_boards(&machine, fetch)?;
         review::sort_worst_first(&mut waiting);
         if json {
             outln!("{}", Value::from_iter(waiting.iter().map(Waiting::to_json)));
         } else {
             let columns =
                 console::Term::stdout().size_checked().map_or(WIDEST_LINE, |(_, columns)| columns.into());
-            out(review::list_text(&machine.config, &waiting, columns));
+            out(review::list_text(&machine.config, (&waiting, &on_their_way), columns));
         }
         return Ok(());
     };
@@ -66,32 +66,38 @@ pub fn run(invocation: &Invocation, Args { card, json }: Args) -> Result<()> {
     Ok(())
 }
 
-/// Those of the config, and the one that the person is in.
-fn on_all_boards(machine: &Machine, fetch: impl Fn(Fetch) -> Fetch + Sync) -> Result<Vec<Waiting>> {
+/// The cards in review, and a line for each that is on its way there.
+type Found = (Vec<Waiting>, Vec<String>);
+
+/// Looks at those of the config, and at the one that the person is in.
+fn on_all_boards(machine: &Machine, fetch: impl Fn(Fetch) -> Fetch + Sync) -> Result<Found> {
     let config = &machine.config;
-    let look = |checkout: &Checkout, wanted| {
+    let look = |checkout: &Checkout, wanted| -> Result<Found> {
         let facts = review::facts(machine, checkout, fetch(wanted))?;
-        review::waiting(config, checkout, &facts)
+        Ok((review::waiting(config, checkout, &facts)?, review::on_their_way(checkout, &facts)))
     };
     let here = if serving::asker().is_some() { None } else { address::here(config).unwrap_or_default() };
-    let (mut waiting, seen) = match &here {
-        Some(here) if here.is_board()? => (look(here, Fetch::CardsAndCode)?, Some(here.path.clone())),
-        _ => (Vec::new(), None),
-    };
+    let here_path = here.as_ref().map(|here| here.path.clone());
     let others = each_board(config, |candidate, checkout| match checkout {
-        _ if Some(&candidate.path) == seen.as_ref() => Vec::new(),
+        _ if Some(&candidate.path) == here_path.as_ref() => Found::default(),
         Ok(checkout) => {
             look(&checkout, Fetch::WhatIsMissing).inspect_err(|error| warn!("{error:#}")).unwrap_or_default()
         }
         Err(hold) => {
             warn!("{hold}");
-            Vec::new()
+            Found::default()
         }
     });
-    // A config without boards is no mistake in a clone that is used only for reviewing.
-    let others = if seen.is_some() { others.unwrap_or_default() } else { others? };
-    waiting.extend(others.into_iter().flatten());
-    Ok(waiting)
+    // A config without boards is no mistake in a clone that is used only for reviewing, and such a clone may have yet
+    // to pull its cards.
+    let found = match here {
+        Some(here) if here.is_board()? || (others.is_err() && here.has_remote()) => {
+            [look(&here, Fetch::CardsAndCode)?].into_iter().chain(others.unwrap_or_default()).collect()
+        }
+        _ => others?,
+    };
+    let (waiting, on_their_way): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    Ok((waiting.into_iter().flatten().collect(), on_their_way.concat()))
 }
 
 /// Shows the text through the pager that git would use there.

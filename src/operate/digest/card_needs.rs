@@ -12,11 +12,12 @@ use crate::operate::review::{self, Waiting};
 use crate::operate::wording::{karr_command, or_no_reason, own_command, shell_path};
 use crate::run::{BoardFacts, Checkout, Machine};
 
-/// Its cards in review, without the blocked ones, which are listed as that.
+/// Its cards in review, without the blocked ones, which are listed as that, and those that wait for an agent.
 pub(super) fn waiting_on(machine: &Machine, board: &BoardSummary) -> Result<Vec<Waiting>> {
     let checkout = Checkout::open(&machine.config, &machine.config.candidate(&board.path))?;
     let mut waiting = review::waiting(&machine.config, &checkout, &BoardFacts::at(machine, &checkout)?)?;
-    waiting.retain(|each| !matches!(each.evidence.obstacle, Some(Obstacle::Blocked(_))));
+    waiting
+        .retain(|each| !matches!(each.evidence.obstacle, Some(Obstacle::Blocked(_) | Obstacle::Reworked(_))));
     Ok(waiting)
 }
 

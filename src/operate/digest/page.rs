@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::needs::{Kind, Need};
+use super::needs::Need;
 use super::{Digest, charts, dollars, length, local, rounded};
 use crate::base::clock::when;
 use crate::base::text::one_line;
@@ -14,7 +14,6 @@ use crate::operate::wording::counted;
 
 /// How many of a list are shown before the rest is folded away. Needs are counted for each kind.
 const OPEN_NEEDS: usize = 3;
-const OPEN_REVIEWS: usize = 5;
 const OPEN_ROWS: usize = 8;
 const OPEN_FILES: usize = 3;
 /// Beyond these, a card's files are only counted.
@@ -121,10 +120,7 @@ fn needs(needs: &[Need]) -> Markup {
     };
     html! {
         @for group in needs.chunk_by(|a, b| a.kind == b.kind) {
-            @match group[0].kind {
-                Kind::Review => (folded(group, OPEN_REVIEWS, "more in review", item)),
-                kind => (folded(group, OPEN_NEEDS, &format!("more marked {}", kind.label()), item)),
-            }
+            (folded(group, OPEN_NEEDS, &format!("more marked {}", group[0].kind.label()), item))
         }
     }
 }

@@ -4,13 +4,14 @@ mod text;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tracing::warn;
+use tracing::{info, warn};
 
 pub use text::{list_text, one_text};
 
+use crate::base::secrets;
 use crate::board::{Card, CardId};
 use crate::config::{Config, board_address, own_command};
-use crate::delivery::{self, Evidence, Grade, Inspector};
+use crate::delivery::{self, Evidence, Grade, Inspector, Store};
 use crate::run::{BoardFacts, Checkout, Machine};
 
 pub struct Waiting {
@@ -48,9 +49,14 @@ pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<Boa
     let is_wanted = |card: &Card| {
         fetch == Fetch::CardsAndCode || inspector.as_ref().is_ok_and(|inspector| inspector.lacks_work(card))
     };
-    if delivery::unmerged(&facts).any(is_wanted) {
-        delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts))
-            .unwrap_or_else(|error| warn!("this is the code as it was last fetched; {error:#}"));
+    let in_review = |card: &&Card| card.is_in_review(&facts.board.config, &facts.settings.skip_statuses);
+    if facts.board.cards.values().filter(in_review).any(is_wanted) {
+        delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts)).unwrap_or_else(
+            |error| match delivery::unmerged(&facts).next() {
+                Some(_) => warn!("this is the code as it was last fetched; {error:#}"),
+                None => info!("{error:#}"),
+            },
+        );
     }
     drop(inspector);
     Ok(facts)
@@ -71,6 +77,15 @@ pub fn waiting(config: &Config, checkout: &Checkout, facts: &BoardFacts) -> Resu
         evidence: inspector.evidence(card),
     };
     Ok(cards.into_iter().map(entry).collect())
+}
+
+/// A line for each finished card that cannot get to review yet, as when it waits for its reviewer.
+pub fn on_their_way(checkout: &Checkout, facts: &BoardFacts) -> Vec<String> {
+    let line = |id: &CardId| {
+        let obstacle = Store::of(checkout).open(*id).ok()??.obstacle?;
+        Some(format!("{}#{id} is not in review yet, as {}.", checkout.name(), secrets::mask(&obstacle)))
+    };
+    facts.submitted.iter().filter_map(line).collect()
 }
 
 /// One card in review, with its own diff.

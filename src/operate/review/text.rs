@@ -10,9 +10,10 @@ use crate::git::{FileChange, FileKind};
 use crate::operate::wording::counted;
 
 /// `waiting` is in the order to show. No line of evidence is longer than `width`.
-pub fn list_text(config: &Config, waiting: &[Waiting], width: usize) -> String {
+pub fn list_text(config: &Config, (waiting, on_their_way): (&[Waiting], &[String]), width: usize) -> String {
+    let on_their_way: String = on_their_way.iter().map(|line| one_line(line) + "\n\n").collect();
     if waiting.is_empty() {
-        return "Nothing waits for review.\n".to_owned();
+        return on_their_way + "Nothing waits for review.\n";
     }
     let doubtful = waiting.iter().filter(|each| !each.is_clear()).count();
     let headline = match doubtful {
@@ -33,8 +34,7 @@ pub fn list_text(config: &Config, waiting: &[Waiting], width: usize) -> String {
         }
         lines.push(String::new());
     }
-    lines.extend(commands(config, &next_steps(waiting)));
-    lines.join("\n") + "\n"
+    format!("{}\n{on_their_way}{}\n", lines.join("\n"), commands(config, &next_steps(waiting)).join("\n"))
 }
 
 /// To read the worst card, and to land all that nothing speaks against.
@@ -100,7 +100,7 @@ pub fn one_text(config: &Config, waiting: &Waiting, diff: &str) -> String {
 }
 
 fn place(waiting: &Waiting) -> String {
-    one_line(&format!("{}#{}", waiting.board, waiting.evidence.card))
+    one_line(&waiting.card_address())
 }
 
 fn heading(waiting: &Waiting, grades: usize, places: usize) -> String {

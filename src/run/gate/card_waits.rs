@@ -65,7 +65,7 @@ impl CardWaits {
                 state.red_base.clone().filter(|red| red.commit == base.commit && red.checks == checks);
             found.red_base = red_base.map(|red| red.failure);
             for card in dependents {
-                match workspaces.missing_for(card, base.commit) {
+                match workspaces.missing_for(card, &base, board) {
                     Ok(missing) => {
                         found.cards.extend(missing.map(|missing| (card.id, CardWait::Dependency(missing))))
                     }

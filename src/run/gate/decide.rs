@@ -107,12 +107,15 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
         }
         Work::Board { force, first } => {
             let tagged = tagged_tickets(facts, around.now);
-            let for_tagged = (!tagged.is_empty()).then(|| staff(facts, work, tagged, agents, around));
-            match (for_tagged, trigger(facts, *force, *first, around.now)) {
-                (Some(Ok(plan)), _) => return Ok(plan),
-                (Some(Err(hold)), Ok(None)) => return Err(hold),
-                (_, Ok(Some(cards))) => cards,
-                (_, Err(hold)) => return Err(hold),
+            match (
+                first.filter(|_| facts.settings.mode != Mode::Ticket),
+                trigger(facts, *force, *first, around.now),
+            ) {
+                (Some(id), _) if tagged.contains(&id) => vec![id],
+                (Some(id), _) => return Err(Reason::Card(id, "is no longer workable".to_owned()).into()),
+                (None, Ok(Some(cards))) => cards,
+                (None, _) if !tagged.is_empty() => tagged,
+                (None, Err(hold)) => return Err(hold),
                 (None, Ok(None)) if *force && facts.settings.mode == Mode::Ticket => {
                     return Ok(Plan::NoTicket);
                 }

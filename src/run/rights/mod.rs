@@ -28,6 +28,9 @@ const MOST_LOGGED_REFUSALS: usize = 50;
 /// Of the words with which a card is sent back, in bytes. They have to fit into a prompt beside the card.
 pub const LONGEST_FEEDBACK: usize = 16_000;
 
+/// Of the note at a handoff, as it is shown with the evidence. The card's body has all of it.
+pub const LONGEST_NOTE: usize = 2000;
+
 /// A reviewer's verdict, with its remarks.
 #[derive(Clone, Debug)]
 pub enum Opinion {

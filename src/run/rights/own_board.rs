@@ -6,14 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use tracing::info;
 
-use super::Asker;
 use super::rules::finishes;
+use super::{Asker, LONGEST_NOTE};
 use crate::base::{clock, text};
 use crate::board::{ARCHIVED, Action, BoardConfig, Card, Field, Guard};
 use crate::run::{Standing, Veto};
-
-/// Of the note at a handoff, as it is shown with the evidence. The card's body has all of it.
-const LONGEST_NOTE: usize = 2000;
 
 pub(super) struct OwnBoard(pub Arc<Asker>);
 

@@ -224,3 +224,15 @@ fn the_owners_hook_may_accept() {
     world.tick();
     assert_eq!((files(&board, "main"), statuses(&board)), ("README card1".into(), "done".into()));
 }
+
+#[test]
+fn a_landed_card_that_was_moved_back_to_review_is_closed_again() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({}));
+    world.tick();
+    kf(&board, &["accept", "1"]).ok();
+    let landed = tip(&board, "main");
+    board.karr(&["move", "1", "review", "--claim", "me"]);
+    kf(&board, &["accept", "1"]).ok();
+    assert_eq!((statuses(&board), tip(&board, "main")), ("done".into(), landed));
+}

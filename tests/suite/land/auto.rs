@@ -125,3 +125,17 @@ fn no_hook_of_the_owners_runs_the_code_that_has_just_landed() {
     world.tick();
     assert!(board.path.join("card1").exists() && world.read("hook").is_empty());
 }
+
+#[test]
+fn a_chains_next_step_finds_the_card_on_the_base() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), auto(json!({})));
+    world.config(json!({"hub": world.repo("hub").path}));
+    let plan = json!([
+        {"id": "fix", "kind": "ticket", "repo": board.path, "ticket": 1},
+        {"id": "ship", "kind": "shell", "repo": board.path, "needs": "fix", "command": r#"ls > "$OUT/shipped""#},
+    ]);
+    world.foundation(&["plan"]).run_with(plan.to_string()).ok();
+    world.kf(&["chain"]);
+    assert_eq!(world.read("shipped"), "README\ncard1\n");
+}

@@ -110,3 +110,21 @@ fn a_board_with_nothing_in_review_starts_no_git_in_an_idle_tick() {
     world.foundation(&[]).env("GIT_TRACE", world.out.join("trace")).run().ok();
     assert_eq!(world.read("trace"), "");
 }
+
+#[test]
+fn a_clone_that_was_never_synced_lists_and_lands_work_that_no_run_has_handed_off() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"command": format!("{COMMIT}karr edit 1 --block Unsure")}));
+    let origin = publish(&world, &board);
+    world.tick();
+    board.karr(&["edit", "1", "--unblock", "--status", "review", "--claim", "me"]);
+    for (name, command) in [("reader", &["review"][..]), ("lander", &["accept", "1"])] {
+        world.command("git").args(["clone", "-q", origin.dir(), name]).run().ok();
+        let mut there = Repo::at(&world.root, name).command(BINARY);
+        assert_says(
+            &there.env("XDG_CONFIG_HOME", world.root.join("none")).args(command).run().ok().stdout,
+            "#1 ",
+        );
+    }
+    assert_eq!((files(&origin, "main"), statuses(&origin)), ("README card1".into(), "done".into()));
+}

@@ -127,6 +127,13 @@ fn what_the_owner_took_off_the_base_does_not_come_back_with_a_card() {
     world.tick();
     board.git(&["reset", "-q", "--hard", "HEAD~"]);
     refused(&[&board], &["accept", "1"], &["taken off the base", "--fresh"]);
+    kf(&board, &["revise", "1", "-m", "Once more"]).ok();
+    world.tick();
+    refused(&[&board], &["accept", "1"], &["taken off the base"]);
+    kf(&board, &["revise", "1", "-m", "Once more", "--fresh"]).ok();
+    world.tick();
+    kf(&board, &["accept", "1"]).ok();
+    assert_eq!(files(&board, "main"), "README card1");
 }
 
 #[test]
@@ -137,6 +144,12 @@ fn a_secret_that_only_the_timer_knows_is_not_pushed_by_a_persons_accept() {
     board.karr(&["remote", "--none"]);
     world.foundation(&[]).env("SHOP_API_KEY", "made-up-value-0123456789").run().ok();
     refused(&[&board, &origin], &["accept", "1"], &["the value of SHOP_API_KEY"]);
+    board.git(&["switch", "-q", "karr/1"]);
+    board.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
+    board.git(&["switch", "-q", "main"]);
+    refused(&[&board, &origin], &["accept", "1", "--tip"], &["with SHOP_API_KEY set"]);
+    let mut knowing = board.command(BINARY);
+    knowing.env("SHOP_API_KEY", "made-up-value-0123456789").args(["accept", "1", "--tip"]).run().exits(1);
 }
 
 #[test]
@@ -152,4 +165,13 @@ fn a_run_can_settle_no_card_and_give_no_verdict() {
     ticks(&world, 2);
     assert_eq!((world.read("codes"), statuses(&board)), ("111110".into(), "review review".into()));
     assert_says(&kf(&board, &["verdict", "pass"]).exits(1).stderr, "use `accept` or `revise`");
+}
+
+#[test]
+fn a_dry_run_foresees_a_conflict() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({}));
+    world.tick();
+    board.commit_file("card1", "the owner's");
+    refused(&[&board], &["accept", "1", "--dry-run"], &["would not land: it conflicts with main in card1"]);
 }

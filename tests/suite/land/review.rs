@@ -175,3 +175,29 @@ fn a_skip_for_want_of_work_says_what_the_open_cards_wait_for() {
     let expected = "(blocked: #3; claimed by ann: #5; in backlog: #4; in review: #1; waiting for #1: #2)";
     assert_says(&world.kf(&["--dry-run"]).stdout, expected);
 }
+
+#[test]
+fn a_renamed_file_shows_only_what_has_changed_in_it() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"command": agent("git mv old new; echo edit >> new")}));
+    board.commit_file("old", &"a line\n".repeat(30));
+    world.tick();
+    let shown = kf(&board, &["review", "1"]).ok().stdout;
+    assert!(shown.contains("rename from old") && !shown.contains("-a line"), "{shown}");
+}
+
+#[test]
+fn a_card_from_the_checkout_shows_its_check_and_one_that_no_run_handed_off_its_last_note() {
+    let world = World::new();
+    let advice = json!({"status": "review", "body": "The disk is full.\n\n```\nBuy a disk\n```"});
+    world.board(
+        "shop",
+        &[json!({}), advice],
+        json!({"mode": "ticket", "command": HAND_OFF, "verify": "true"}),
+    );
+    world.tick();
+    assert_eq!(
+        (&evidence(&world, 1)["verified"], &evidence(&world, 2)["note"]),
+        (&json!(true), &json!("Buy a disk"))
+    );
+}

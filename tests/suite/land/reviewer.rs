@@ -123,3 +123,15 @@ fn a_card_that_failed_its_check_costs_no_review() {
     world.tick();
     assert_eq!((world.runs().len(), reviews(&world)), (1, 0));
 }
+
+#[test]
+fn review_names_a_card_that_waits_for_its_reviewer_and_dropping_that_frees_it() {
+    let world = World::new();
+    let board = reviewed(&world, "karr-foundation verdict pass", json!({"budget": {"runs": 1}}));
+    world.tick();
+    assert_says(&world.kf(&["review"]).stdout, "shop#1 is not in review yet, as it waits for its reviewer");
+    let karr = board.path.join(".karr");
+    write(&karr, &std::fs::read_to_string(&karr).unwrap().replace("reviewer:", "# reviewer:"));
+    world.tick();
+    assert_eq!((reviews(&world), statuses(&board)), (0, "review".into()));
+}

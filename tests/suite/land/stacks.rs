@@ -120,3 +120,72 @@ fn the_squash_of_a_stacks_top_closes_all_of_it() {
     world.tick();
     assert_eq!(statuses(&board), "done done done");
 }
+
+#[test]
+fn a_dependency_stays_beneath_a_card_whose_agent_has_amended_it() {
+    let world = World::new();
+    let work = "touch card$KARR_TASK; [ $KARR_TASK = 1 ] || { git add -A; git commit -q --amend -m Both; }";
+    let board = feature(&world, 2, json!({"command": agent(work)}));
+    world.tick();
+    assert_says(&kf(&board, &["accept", "2"]).exits(1).stderr, "built on #1");
+    kf(&board, &["reject", "1"]).ok();
+    assert_says(&kf(&board, &["accept", "2"]).exits(1).stderr, "rejected");
+}
+
+#[test]
+fn a_person_can_take_rejected_work_out_of_a_card_by_a_rebase() {
+    let world = World::new();
+    let board = shop(&world, &in_a_row(2), json!({"stack": 1}));
+    world.tick();
+    kf(&board, &["reject", "1"]).ok();
+    board.git(&["rebase", "-q", "--onto", "main", "karr/2~", "karr/2"]);
+    board.git(&["switch", "-q", "main"]);
+    kf(&board, &["accept", "2", "--tip"]).ok();
+    assert_eq!(files(&board, "main"), "README card2");
+}
+
+#[test]
+fn work_that_was_merged_unasked_is_still_known_once_its_card_has_started_afresh() {
+    let world = World::new();
+    let work = r#"[ $KARR_TASK = 1 ] || git merge -q "$(karr show 1 | sed -n 's/^Commit: *//p')"; touch card$KARR_TASK"#;
+    let board = shop(&world, &cards(2), json!({"command": agent(work)}));
+    ticks(&world, 2);
+    kf(&board, &["revise", "1", "--fresh", "-m", "Again"]).ok();
+    assert_says(&kf(&board, &["accept", "2"]).exits(1).stderr, "work that #1 has dropped");
+}
+
+#[test]
+fn an_empty_card_on_top_neither_holds_nor_hides_the_work_beneath_it() {
+    let world = World::new();
+    let work = "[ $KARR_TASK = 2 ] || { [ -e .envrc ] && touch more; touch .envrc; }";
+    let board = feature(&world, 2, json!({"command": agent(work)}));
+    world.tick();
+    kf(&board, &["revise", "1", "-m", "More"]).ok();
+    world.tick();
+    kf(&board, &["reject", "2"]).ok();
+    assert_eq!(evidence(&world, 1)["flags"], json!(["protected"]));
+    kf(&board, &["accept", "1"]).ok();
+}
+
+#[test]
+fn the_whole_stack_is_named_after_its_bottom_card_was_delivered_again() {
+    let world = World::new();
+    let board = shop(&world, &in_a_row(3), json!({"stack": 2}));
+    world.tick();
+    kf(&board, &["revise", "1", "-m", "More"]).ok();
+    world.tick();
+    assert_says(&kf(&board, &["review", "3"]).ok().stdout, "accept shop#1 shop#2 shop#3");
+    kf(&board, &["accept", "1", "2", "3"]).ok();
+}
+
+#[test]
+fn no_run_is_spent_on_top_of_a_card_that_cannot_land() {
+    let world = World::new();
+    let board = feature(&world, 2, json!({}));
+    world.tick();
+    kf(&board, &["reject", "1"]).ok();
+    board.karr(&["create", "Third", "--status", "todo", "--depends-on", "2"]);
+    world.tick();
+    assert_eq!(world.runs().len(), 2);
+    assert_says(&world.kf(&["--dry-run"]).stdout, "it depends on #2, which cannot land as it is");
+}

@@ -30,14 +30,13 @@ fn a_tagged_card_is_worked_by_that_agent_or_waits_without_holding_up_the_others(
 }
 
 #[test]
-fn an_agent_that_picks_its_own_cards_leaves_a_tagged_one_alone() {
+fn one_tick_of_a_drain_works_tagged_and_other_cards_in_their_order_each_with_its_agent() {
     let world = World::new();
-    let tagged = |name: &str| json!({"tags": [format!("agent:{name}")]});
-    let board = world.board("shop", &[tagged("huge"), tagged("big"), json!({})], Value::Null);
+    let tagged = |name: &str, priority| json!({"tags": [format!("agent:{name}")], "priority": priority});
+    let deck = [tagged("huge", "high"), tagged("big", "low"), json!({}), tagged("big", "high"), json!({})];
+    let board = world.board("shop", &deck, Value::Null);
     agents(&world, &format!(r#"if [ "$KARR_TASK" ]; then {FINISH_TASK} else {FINISH_NEXT} fi"#), json!({}));
-    ticks(&world, 3);
-    assert_eq!(
-        (worked(&world), statuses(&board)),
-        (vec!["2 big".into(), "3 small".into()], "todo done done".into())
-    );
+    world.tick();
+    assert_eq!(worked(&world), ["4 big", "3 small", "5 small", "2 big"]);
+    assert_eq!(statuses(&board), "todo done done done done");
 }
