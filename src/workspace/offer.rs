@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Base, Note, Workspaces, branch};
+use super::{Base, Note, Workspaces, branch, branch_ref};
 use crate::board::{Card, CardId, Field, Snapshot};
 use crate::git::{Commit, Merge, ORIGIN, Tree};
 
@@ -102,7 +102,8 @@ impl Workspaces<'_> {
             base.name != branch(card.id),
             "its own branch is checked out; switch to the base first"
         );
-        let cut_at = note.base.filter(|cut_at| repo.leads_to(*cut_at, commit));
+        let cut_at =
+            note.base.or_else(|| self.first_tip(card.id)).filter(|cut_at| repo.leads_to(*cut_at, commit));
         // Once it is merged, the base's history no longer tells where it began.
         let mut shared = match repo.leads_to(commit, base.commit) {
             true => vec![cut_at.unwrap_or(commit)],
@@ -180,6 +181,12 @@ impl Workspaces<'_> {
             .filter(|(_, tip, was)| is_moved(*tip, *was))
             .map(|(name, tip, _)| MovedBranch { name, tip })
             .collect())
+    }
+
+    /// Where the card's branch began, for one that has no note, as those of format 1 have not.
+    fn first_tip(&self, card: CardId) -> Option<Commit> {
+        let log = self.repo().raw().reflog(&branch_ref(card)).ok()?;
+        log.iter().next_back().map(|entry| Commit(entry.id_new()))
     }
 
     /// The note that tells of the card's delivery, whichever machine made that.

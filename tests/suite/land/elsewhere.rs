@@ -128,3 +128,16 @@ fn a_clone_that_was_never_synced_lists_and_lands_work_that_no_run_has_handed_off
     }
     assert_eq!((files(&origin, "main"), statuses(&origin)), ("README card1".into(), "done".into()));
 }
+
+#[test]
+fn of_two_cards_that_have_only_a_branch_the_merged_one_is_closed_and_the_empty_one_is_not() {
+    let world = World::new();
+    let board = shop(&world, &vec![json!({"status": "review"}); 2], json!({}));
+    board.git(&["branch", "karr/2"]);
+    board.git(&["switch", "-qc", "karr/1"]);
+    board.commit_file("by-hand", "");
+    board.git(&["switch", "-q", "main"]);
+    board.git(&["merge", "-q", "karr/1"]);
+    world.tick();
+    assert_eq!(statuses(&board), "done review");
+}

@@ -3,6 +3,7 @@
 
 mod confined;
 mod model;
+mod reviewing;
 mod spending;
 
 use std::fs;
