@@ -164,7 +164,7 @@ impl<'a> Inspector<'a> {
         let (repo, board) = (self.workspaces.repo(), &self.facts.board);
         let beneath = offer.beneath.iter().find_map(|&(id, work)| {
             let card = self.checkout.board.as_ref().and_then(|board| board.card(id).ok()?);
-            let is_current = card.as_ref().is_some_and(|card| self.workspaces.has_delivered(card, work));
+            let is_current = card.as_ref().is_some_and(|card| self.workspaces.still_has(card, work));
             let version = if is_current { Version::Current } else { Version::Replaced };
             Obstacle::beneath(
                 (id, card.as_ref()),

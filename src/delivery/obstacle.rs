@@ -63,12 +63,13 @@ impl Obstacle {
     /// The arguments of the command that gets past it, for the card at `address`.
     pub fn remedy(&self, address: &str) -> String {
         match self {
-            Obstacle::Blocked(_) | Obstacle::NoWork => format!("revise {address} -m TEXT"),
+            Obstacle::Blocked(_) | Obstacle::NoWork | Obstacle::DroppedBase => {
+                format!("revise {address} -m TEXT")
+            }
             Obstacle::Elsewhere { machine: None, .. } | Obstacle::Reworked(_) => format!("review {address}"),
             Obstacle::Elsewhere { .. }
             | Obstacle::Rejected(_)
             | Obstacle::Outdated(_)
-            | Obstacle::DroppedBase
             | Obstacle::Secret(_) => format!("revise {address} --fresh -m TEXT"),
             Obstacle::Moved { .. } => format!("accept {address} --tip"),
             Obstacle::Unmerged(_) | Obstacle::Trouble(_) => {
@@ -111,7 +112,7 @@ impl fmt::Display for Obstacle {
             }
             Obstacle::Reworked(id) => write!(f, "it is built on #{id}, which is being worked again and has to land first"),
             Obstacle::DroppedBase => f.write_str(
-                "it would bring back commits that were taken off the base; rebase its branch, or have it done again",
+                "it would bring back commits that were taken off the base; rebase its branch, or send it back for its agent to do that",
             ),
             Obstacle::Moved { branch, added } if added.is_empty() => {
                 write!(f, "{branch} has been reset since the delivery; put it back, or land it as it is now")

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
-use super::{Review, Store, checks};
+use super::{Inspector, Review, Store, checks};
 use crate::base::clock;
 use crate::board::{ARCHIVED, Action, Actor, Blocker, BoardConfig, Card, CardId, Field, Sender, Transaction};
 use crate::config::{Workspace, own_command};
@@ -88,6 +88,9 @@ impl<'a> Answer<'a> {
 
     /// Archives a card that is finished, blocked or being worked, and throws its work away.
     pub fn reject(&self, id: CardId, words: Option<&str>) -> Result<Answered> {
+        let offer = Inspector::new(&self.machine.config, self.checkout, &self.facts)?
+            .offer(&super::find_card(self.checkout, id)?);
+        let is_empty = matches!(offer, Ok(Some(offer)) if offer.is_empty());
         self.write(id, Start::FromTheBase, |card, config, work| {
             let has_begun = card.blocked
                 || card.is_in_review(config, &self.facts.settings.skip_statuses)
@@ -115,10 +118,11 @@ impl<'a> Answer<'a> {
             card.append_note(checks::dated(&words.map_or("A person rejected it.".to_owned(), |words| {
                 format!("A person rejected it: {words}")
             })));
-            // The cards that depend on it, or contain it, are held by the commit that it names.
+            // The cards that depend on it, or contain it, are held by the commit that it names. That of an empty
+            // delivery is not its own.
             if let Some(work) = work {
-                card.set_field(Field::Branch, Some(workspace::branch(id)));
-                card.set_field(Field::Commit, Some(work.to_string()));
+                card.set_field(Field::Branch, (!is_empty).then(|| workspace::branch(id)));
+                card.set_field(Field::Commit, (!is_empty).then(|| work.to_string()));
             }
             Ok(())
         })

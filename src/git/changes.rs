@@ -1,5 +1,6 @@
 //! What a commit changes, and what comes of merging it. Neither needs a checkout, or starts a program.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -85,6 +86,20 @@ impl Repo {
             true
         })?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
+    }
+
+    /// For each changed file, the lines that are added and removed, with their signs.
+    pub fn changed_lines(&self, from: Tree, to: Tree) -> Result<HashMap<Vec<u8>, HashSet<Vec<u8>>>> {
+        let mut files = HashMap::<_, HashSet<_>>::new();
+        self.diff(from, to)?.print(DiffFormat::Patch, |delta, _, line| {
+            let lines =
+                files.entry(delta.new_file().path_bytes().unwrap_or_default().to_owned()).or_default();
+            if let sign @ ('+' | '-') = line.origin() {
+                lines.insert([&[sign as u8], line.content()].concat());
+            }
+            true
+        })?;
+        Ok(files)
     }
 
     fn diff(&self, from: Tree, to: Tree) -> Result<Diff<'_>> {

@@ -47,7 +47,12 @@ impl<'a> Briefing<'a> {
             };
             rules + if settings.confines(agent) { CONFINED } else { "" }
         };
-        let news = [recap.as_ref().map(Recap::to_string), ready.and_then(open_merges), note];
+        let news = [
+            recap.as_ref().map(Recap::to_string),
+            ready.and_then(open_merges),
+            ready.and_then(needed_rebase),
+            note,
+        ];
         let instructions = settings.instructions.iter().map(|text| format!("\n\n{}", text.trim_end()));
         let rules = whole.clone().or_else(|| settings.prompt.clone()).unwrap_or_else(built_in);
         // An agent that picks its own card hears of the one that it is likely to get. Any other has the words in its body.
@@ -137,6 +142,15 @@ fn open_merges(ready: &Ready) -> Option<String> {
             merges.join("\n")
         )
     })
+}
+
+fn needed_rebase(ready: &Ready) -> Option<String> {
+    let (dropped, base) = (ready.note.dropped_base?, &ready.note.base_branch);
+    Some(format!(
+        "The base has been rewritten, and your branch still has commits that were taken off it. It cannot land with \
+         those, so first run `git rebase --onto {} {dropped}`.",
+        text::quote(base)
+    ))
 }
 
 fn for_draining(config: &BoardConfig, settings: &BoardSettings) -> String {

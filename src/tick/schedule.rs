@@ -101,7 +101,12 @@ fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPla
         fetch_code(machine_facts.machine, &checkout);
         Ok(look(&checkout, Code::Fresh))
     });
-    pulled.unwrap_or_else(|hold| BoardPlan { next: Err(hold), chores: Vec::new(), ..board })
+    pulled.unwrap_or_else(|hold| BoardPlan {
+        next: Err(hold),
+        chores: Vec::new(),
+        passes: Vec::new(),
+        ..board
+    })
 }
 
 /// Without the network, cards in review only wait a little longer, which is not worth a mail every minute.

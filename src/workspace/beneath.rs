@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::{Note, Whereabouts, Workspaces};
-use crate::board::{Card, CardId, Field, Snapshot};
-use crate::git::{Commit, Oid};
+use crate::board::{ARCHIVED, Card, CardId, Field, Snapshot};
+use crate::git::{Commit, Oid, Tree};
 
 impl Workspaces<'_> {
     /// By card, the latest of its commits that `commit` has. A card is listed twice if those are unrelated.
@@ -28,22 +28,17 @@ impl Workspaces<'_> {
                 None => _ = unclaimed.insert(inside.to_string()),
             }
         }
-        // Once a card is rejected elsewhere, only the card itself still says which commit was its own. One that was
-        // stacked on this card and delivered nothing names a commit of this card's.
-        for other in board
-            .cards
-            .values()
-            .filter(|other| other.field(Field::Commit).is_some_and(|id| unclaimed.contains(id)))
+        // The note of a card that was rejected elsewhere is gone, and one that was delivered by hand never had one.
+        let dependencies = card.open_dependencies(board);
+        let is_rejected = |other: &Card| other.status == ARCHIVED && other.field(Field::Restarted).is_some();
+        for other in
+            board.cards.values().filter(|other| is_rejected(other) || dependencies.contains(&other.id))
         {
-            if !other.open_dependencies(board).contains(&card.id) {
+            if other.field(Field::Commit).is_some_and(|id| unclaimed.contains(id)) {
                 found.extend(self.named(other, Field::Commit).map(|named| (other.id, named)));
             }
         }
-        for &(id, given) in &note.dependencies {
-            if repo.leads_to(given, commit) || self.may_be_rewritten_into((id, given), commit)? {
-                found.push((id, given));
-            }
-        }
+        found.extend(note.dependencies.iter().filter(|(_, given)| repo.leads_to(*given, commit)));
         found.retain(|(id, _)| *id != card.id);
         found.sort_by_key(|(id, work)| (*id, work.0));
         found.dedup();
@@ -53,18 +48,25 @@ impl Workspaces<'_> {
         Ok(found.iter().filter(|entry| !is_outdone(entry)).copied().collect())
     }
 
-    /// An amend or a rebase gives work another id, and what it becomes cannot be told for sure. So it counts as
-    /// there while `commit` changes any of the same files, unless that is built on the card's later work instead.
-    fn may_be_rewritten_into(&self, (id, given): (CardId, Commit), commit: Commit) -> Result<bool> {
-        let repo = self.repo();
-        let latest = self.board.card(id)?.and_then(|card| self.named(&card, Field::Commit));
-        let Some(fork) = repo.fork_point(given, commit) else { return Ok(false) };
-        if latest.is_some_and(|latest| repo.leads_to(latest, commit)) {
-            return Ok(false);
+    /// The work that it was given and that has become part of its own change, which is what differs from `start`.
+    /// An amend or a rebase gives work another id, so it is known by its lines: half of those of one file are enough.
+    pub(super) fn rewritten_work(
+        &self,
+        note: &Note,
+        commit: Commit,
+        start: Tree,
+    ) -> Result<Vec<(CardId, Commit)>> {
+        let (repo, mut found) = (self.repo(), Vec::new());
+        for &(id, given) in note.dependencies.iter().filter(|(_, given)| !repo.leads_to(*given, commit)) {
+            let Some(fork) = repo.fork_point(given, commit) else { continue };
+            let theirs = repo.changed_lines(repo.tree_of(fork)?, repo.tree_of(given)?)?;
+            let own = repo.changed_lines(start, repo.tree_of(commit)?)?;
+            let is_taken_over = |(path, lines): (&Vec<u8>, &HashSet<Vec<u8>>)| {
+                own.get(path).is_some_and(|own| 2 * lines.intersection(own).count() >= lines.len())
+            };
+            found.extend(theirs.iter().any(is_taken_over).then_some((id, given)));
         }
-        let changes = |tip| repo.changes(repo.tree_of(fork)?, repo.tree_of(tip)?);
-        let theirs: HashSet<String> = changes(given)?.into_iter().map(|file| file.path).collect();
-        Ok(changes(commit)?.iter().any(|file| theirs.contains(&file.path)))
+        Ok(found)
     }
 
     /// The card whose run made each commit, as far as the notes in this clone tell.
@@ -80,9 +82,11 @@ impl Workspaces<'_> {
         Ok(self.makers.get_or_init(|| makers))
     }
 
-    /// Whether the commit that the card offers has this part of its work.
-    pub fn has_delivered(&self, card: &Card, work: Commit) -> bool {
-        matches!(self.whereabouts(card), Ok(Whereabouts::Here(commit)) if self.repo().leads_to(work, commit))
+    /// Whether this is still part of the card's work: of the commit that it offers, or of what a person has made of that.
+    pub fn still_has(&self, card: &Card, work: Commit) -> bool {
+        let Ok(Whereabouts::Here(commit)) = self.whereabouts(card) else { return false };
+        let moved = self.moved_branches(card, commit).unwrap_or_default().into_iter().map(|moved| moved.tip);
+        moved.chain([commit]).any(|tip| self.repo().leads_to(work, tip))
     }
 
     /// Whether the base has this work of card `id`, though not its commit.
@@ -95,7 +99,13 @@ impl Workspaces<'_> {
         let (repo, Some(card)) = (self.repo(), self.board.card(id)?) else {
             return self.repo().has_work(base, work);
         };
-        let is_delivered = self.has_delivered(&card, work);
+        let is_delivered = match self.named(&card, Field::Commit) {
+            Some(commit) => repo.leads_to(work, commit),
+            // A squashed commit may never have come to this clone.
+            None => {
+                card.field(Field::Landed).is_some() && !self.is_older(work, &self.board.identity(&card))?
+            }
+        };
         match self.named(&card, Field::Landed) {
             Some(landed) if is_delivered && repo.leads_to(landed, base) => Ok(true),
             // If the base has it, the next tick closes that card. Asking git here would make `review` slow.

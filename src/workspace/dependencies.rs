@@ -59,7 +59,7 @@ impl Workspaces<'_> {
                     None => {
                         Cause::OnlyOn(dependency.field(Field::WorkOn).unwrap_or("another machine").to_owned())
                     }
-                    Some(commit) if self.is_doomed(&dependency, commit, base, board)? => Cause::CannotLand,
+                    Some(commit) if self.is_doomed(&dependency, commit, base, board) => Cause::CannotLand,
                     Some(_) => continue,
                 };
                 return Ok(Some(Missing { dependency: dependency.id, through, cause }));
@@ -69,18 +69,19 @@ impl Workspaces<'_> {
     }
 
     /// Whether a card in review has to be done again, so that a run on top of it would be wasted.
-    fn is_doomed(&self, card: &Card, commit: Commit, base: &Base, board: &Snapshot) -> Result<bool> {
+    fn is_doomed(&self, card: &Card, commit: Commit, base: &Base, board: &Snapshot) -> bool {
         if board.config.is_terminal(&card.status) {
-            return Ok(false);
+            return false;
         }
-        let offer = self.offer(card, commit, self.base_of(card, Some(&base.name))?, board)?;
+        // `review` says what is wrong with one that cannot even be judged.
+        let offer =
+            self.base_of(card, Some(&base.name)).and_then(|base| self.offer(card, commit, base, board));
+        let Ok(offer) = offer else { return true };
         let is_current = |&(id, work): &(CardId, Commit)| {
             let other = board.cards.get(&id).filter(|other| other.status != ARCHIVED);
-            other.is_some_and(|other| {
-                board.config.is_terminal(&other.status) || self.has_delivered(other, work)
-            })
+            other.is_some_and(|other| board.config.is_terminal(&other.status) || self.still_has(other, work))
         };
-        Ok(offer.has_dropped_base || !offer.beneath.iter().all(is_current))
+        offer.has_dropped_base || !offer.beneath.iter().all(is_current)
     }
 
     pub(super) fn needed_by(&self, card: &Card, base: Commit) -> Result<Needed> {

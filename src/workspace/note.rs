@@ -39,7 +39,7 @@ pub struct Note {
     #[serde(default)]
     pub(super) made: Vec<Commit>,
     /// A commit of the base that it has, and that was taken off the base.
-    pub(super) dropped_base: Option<Commit>,
+    pub dropped_base: Option<Commit>,
 }
 
 impl Note {

@@ -109,30 +109,34 @@ impl Workspaces<'_> {
             true => vec![cut_at.unwrap_or(commit)],
             false => repo.fork_points(base.commit, commit),
         };
-        anyhow::ensure!(!shared.is_empty(), "it shares no history with {}; start it again", base.name);
+        anyhow::ensure!(
+            !shared.is_empty(),
+            "it shares no history with {} here; run `git fetch --unshallow` if this clone is shallow, or else start it again",
+            base.name
+        );
         let (forks, mut beneath) = (shared.len(), Vec::new());
+        let has_dropped_base = self.dropped_base(&note, commit, base.commit)?.is_some();
+        // A base that was only rebased or reworded has the same work under other ids.
+        let is_rebased = |was: &Commit| {
+            !has_dropped_base && repo.leads_to(*was, commit) && !repo.leads_to(*was, base.commit)
+        };
+        shared.extend(note.base.filter(is_rebased));
         let others = self.work_of_others((card, &note), (commit, base.commit), board)?;
-        // Work that its agent has rewritten is shown and merged as its own.
-        let is_intact = |work: &Commit| repo.leads_to(*work, commit);
-        for &(id, work) in others.iter().filter(|(_, work)| !repo.leads_to(*work, base.commit)) {
+        let start = repo
+            .combine(&Vec::from_iter(shared.iter().copied().chain(others.iter().map(|(_, work)| *work))))?;
+        let rewritten = self.rewritten_work(&note, commit, start)?;
+        for &(id, work) in
+            others.iter().chain(&rewritten).filter(|(_, work)| !repo.leads_to(*work, base.commit))
+        {
             if !self.is_squashed((id, work), base.commit, board)? {
                 beneath.push((id, work));
-            } else if is_intact(&work) {
+            } else if repo.leads_to(work, commit) {
                 shared.push(work);
             }
         }
-        let everything = Vec::from_iter(
-            shared.iter().copied().chain(others.iter().map(|(_, work)| *work).filter(is_intact)),
-        );
-        Ok(Offer {
-            commit,
-            tree: repo.tree_of(commit)?,
-            start: repo.combine(&everything)?,
-            common: (shared.len() > forks).then(|| repo.combine(&shared)).transpose()?,
-            has_dropped_base: self.dropped_base(&note, commit, base.commit)?.is_some(),
-            base,
-            beneath,
-        })
+        beneath.sort_by_key(|(id, _)| *id);
+        let common = (shared.len() > forks).then(|| repo.combine(&shared)).transpose()?;
+        Ok(Offer { commit, tree: repo.tree_of(commit)?, base, start, beneath, has_dropped_base, common })
     }
 
     /// A commit of the base which `tip` was built on, and which has been taken off the base since.

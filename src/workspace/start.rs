@@ -73,7 +73,7 @@ impl Workspaces<'_> {
         self.show_base(&worktree.clone, base)?;
         let mut has_merged = self.merge(&worktree, &mut note, sources)?;
         let is_behind = note.base != Some(base.commit) && note.base_branch == base.name;
-        if wants_the_base && is_behind && note.unmerged.is_empty() {
+        if wants_the_base && is_behind && note.unmerged.is_empty() && note.dropped_base.is_none() {
             has_merged |= self.merge(&worktree, &mut Note::default(), vec![(the_base, base.commit)])?;
         }
         // Whatever the owner did to the branch is taken in now, unless the agent has yet to merge it.

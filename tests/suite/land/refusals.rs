@@ -126,11 +126,13 @@ fn what_the_owner_took_off_the_base_does_not_come_back_with_a_card() {
     board.commit_file("passwords", "oops");
     world.tick();
     board.git(&["reset", "-q", "--hard", "HEAD~"]);
-    refused(&[&board], &["accept", "1"], &["taken off the base", "--fresh"]);
+    refused(&[&board], &["accept", "1"], &["taken off the base", "revise shop#1"]);
     kf(&board, &["revise", "1", "-m", "Once more"]).ok();
     world.tick();
     refused(&[&board], &["accept", "1"], &["taken off the base"]);
-    kf(&board, &["revise", "1", "-m", "Once more", "--fresh"]).ok();
+    let obedient = agent(r#"eval "$(grep -o 'git rebase --onto [^`]*' "$OUT/prompt")""#);
+    board.settings(json!({"mode": "ticket", "workspace": "worktree", "command": obedient}));
+    kf(&board, &["revise", "1", "-m", "Once more"]).ok();
     world.tick();
     kf(&board, &["accept", "1"]).ok();
     assert_eq!(files(&board, "main"), "README card1");
@@ -174,4 +176,17 @@ fn a_dry_run_foresees_a_conflict() {
     world.tick();
     board.commit_file("card1", "the owner's");
     refused(&[&board], &["accept", "1", "--dry-run"], &["would not land: it conflicts with main in card1"]);
+}
+
+#[test]
+fn a_base_that_was_only_reworded_leaves_each_card_its_own_change() {
+    let world = World::new();
+    let board = shop(&world, &cards(2), json!({"command": agent("[ $KARR_TASK = 1 ] || touch card2")}));
+    board.commit_file("owners", "x");
+    ticks(&world, 2);
+    board.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
+    world.tick();
+    assert_eq!(evidence(&world, 1)["flags"], json!(["empty"]));
+    assert_eq!(evidence(&world, 2)["files"].as_array().unwrap().len(), 1);
+    kf(&board, &["accept", "2"]).ok();
 }

@@ -189,3 +189,65 @@ fn no_run_is_spent_on_top_of_a_card_that_cannot_land() {
     assert_eq!(world.runs().len(), 2);
     assert_says(&world.kf(&["--dry-run"]).stdout, "it depends on #2, which cannot land as it is");
 }
+
+#[test]
+fn thrown_away_work_that_a_rebase_has_hidden_is_not_excused_by_its_cards_later_work() {
+    let world = World::new();
+    let work = "case $KARR_TASK:$PROMPT in 1:*Better*) touch good;; 1:*) echo x > bad;; *) touch card2; git commit -q --amend -m Mine;; esac";
+    let board = shop(&world, &in_a_row(2), json!({"command": agent(work), "stack": 1}));
+    world.tick();
+    kf(&board, &["revise", "1", "--fresh", "-m", "Better"]).ok();
+    world.tick();
+    kf(&board, &["accept", "1"]).ok();
+    kf(&board, &["revise", "2", "-m", "More"]).ok();
+    world.tick();
+    assert_says(&kf(&board, &["accept", "2"]).exits(1).stderr, "work that #1 has dropped");
+}
+
+#[test]
+fn a_card_that_was_rebased_onto_its_amended_dependency_lands() {
+    let world = World::new();
+    let board = feature(&world, 2, json!({"command": agent("echo $KARR_TASK >> shared")}));
+    world.tick();
+    let old = tip(&board, "karr/1");
+    let amend = "git switch -q karr/1 && touch polish && git add -A && git commit -q --amend -m Polished";
+    board
+        .command("sh")
+        .args(["-c", &format!("{amend} && git rebase -q --onto karr/1 {old} karr/2 && git switch -q main")])
+        .run()
+        .ok();
+    kf(&board, &["accept", "1", "2", "--tip"]).ok();
+    assert_eq!(board.git(&["show", "main:shared"]), "1\n2\n");
+}
+
+#[test]
+fn a_clone_that_never_had_a_squashed_dependencys_last_commit_lands_the_card_on_top() {
+    let world = World::new();
+    let board = feature(&world, 2, json!({"command": agent("echo $$ > card$KARR_TASK")}));
+    let origin = publish(&world, &board);
+    world.tick();
+    kf(&board, &["revise", "1", "-m", "More"]).ok();
+    world.tick();
+    board
+        .command("sh")
+        .args(["-c", "git merge --squash karr/1 && git commit -m Squashed && git push -q"])
+        .run()
+        .ok();
+    world.tick();
+    origin.git(&["gc", "-q", "--prune=now"]);
+    kf(&clone(&world, &origin, "laptop"), &["accept", "2"]).ok();
+    assert_eq!(origin.git(&["show", "main:card1"]), board.git(&["show", "main:card1"]));
+}
+
+#[test]
+fn a_dependency_whose_base_is_gone_holds_the_card_on_top_quietly() {
+    let world = World::new();
+    let board = shop(&world, &in_a_row(2), json!({}));
+    board.git(&["switch", "-qc", "topic"]);
+    world.tick();
+    board.git(&["switch", "-q", "main"]);
+    board.git(&["branch", "-qD", "topic"]);
+    world.config(json!({"stack": 1}));
+    assert_eq!((world.tick().stderr, world.runs().len()), (String::new(), 1));
+    assert_says(&world.kf(&["review"]).stdout, "its base, topic, is not in this clone");
+}
