@@ -17,6 +17,7 @@ const MOST_NAMED: usize = 5;
 pub struct Evidence {
     pub card: CardId,
     pub title: String,
+    /// `None` also if the owner has deleted it.
     pub branch: Option<String>,
     pub commit: Option<String>,
     /// The branch that it is to land on. `None` if it has no commit that this clone can read.

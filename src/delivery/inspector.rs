@@ -127,7 +127,8 @@ impl<'a> Inspector<'a> {
             }
         };
         let (offer, delivery) = (self.offer_of(card, commit)?, self.delivery_of(card)?);
-        (evidence.branch, evidence.commit) = (Some(workspace::branch(card.id)), Some(commit.to_string()));
+        let branch = (!self.workspaces.is_branch_deleted(card.id)?).then(|| workspace::branch(card.id));
+        (evidence.branch, evidence.commit) = (branch, Some(commit.to_string()));
         evidence.base = Some(offer.base.name.clone());
         evidence.beneath = offer.cards_beneath();
         let conflicts = match self.workspaces.merge_of(&offer)? {

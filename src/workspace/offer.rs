@@ -187,6 +187,11 @@ impl Workspaces<'_> {
             .collect())
     }
 
+    /// Whether the branch that we made in this clone is gone, which is how an owner throws work away by hand.
+    pub fn is_branch_deleted(&self, card: CardId) -> Result<bool> {
+        Ok(self.local_tip(card).is_none() && self.note(card)?.is_some_and(|note| note.branch_at.is_some()))
+    }
+
     /// Where the card's branch began, for one that has no note, as those of format 1 have not.
     fn first_tip(&self, card: CardId) -> Option<Commit> {
         let log = self.repo().raw().reflog(&branch_ref(card)).ok()?;

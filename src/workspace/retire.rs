@@ -14,9 +14,8 @@ impl Workspaces<'_> {
     pub fn retire(&self, card: &Card) -> Result<()> {
         let (repo, id, _turn) = (self.repo(), card.id, self.turn()?);
         let Some(commit) = self.named(card, Field::Commit) else { return Ok(()) };
-        if !self.named(card, Field::Landed).is_some_and(|landed| repo.leads_to(commit, landed)) {
-            self.keep(id, commit)?;
-        }
+        // The base may have it only by a squash, or the owner may yet reset the base.
+        self.keep(id, commit)?;
         if let Some(tip) = self.local_tip(id).filter(|tip| repo.leads_to(*tip, commit))
             && repo.place_of(&branch(id))?.is_none()
         {
@@ -54,7 +53,8 @@ impl Workspaces<'_> {
 
     /// Whether this clone still has the branch of work that the card has been restarted without.
     pub fn has_discarded_work(&self, card: &Card) -> Result<bool> {
-        Ok(self.note(card.id)?.is_some_and(|note| !note.card.matches(&self.board.identity(card))))
+        let is_earlier = |note: Note| !note.card.matches(&self.board.identity(card));
+        Ok(card.field(Field::Restarted).is_some() && self.note(card.id)?.is_some_and(is_earlier))
     }
 
     /// Removes this clone's branch and worktree of a card that has been restarted. `delivered` is the commit that it

@@ -236,3 +236,20 @@ fn a_landed_card_that_was_moved_back_to_review_is_closed_again() {
     kf(&board, &["accept", "1"]).ok();
     assert_eq!((statuses(&board), tip(&board, "main")), ("done".into(), landed));
 }
+
+#[test]
+fn an_owner_who_undoes_a_landing_by_a_reset_has_not_lost_the_work() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({}));
+    world.tick();
+    kf(&board, &["accept", "1"]).ok();
+    board
+        .command("sh")
+        .args([
+            "-c",
+            "git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now",
+        ])
+        .run()
+        .ok();
+    assert_eq!(files(&board, board.card(1)["commit"].as_str().unwrap()), "README card1");
+}

@@ -139,3 +139,15 @@ fn a_chains_next_step_finds_the_card_on_the_base() {
     world.kf(&["chain"]);
     assert_eq!(world.read("shipped"), "README\ncard1\n");
 }
+
+#[test]
+fn a_card_whose_branch_the_owner_has_deleted_does_not_land_by_itself() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), auto(json!({"land": "review"})));
+    world.tick();
+    board.git(&["branch", "-qD", "karr/1"]);
+    change_settings(&board, r#""review""#, "auto");
+    world.tick();
+    assert_eq!((statuses(&board), files(&board, "main")), ("review".into(), "README".into()));
+    assert_says(&world.kf(&["review"]).stdout, "its branch has been deleted");
+}
