@@ -21,7 +21,7 @@ const VERIFY: &str =
 const AGENT: &str = r#"id=$KARR_TASK; karr move $id in-progress > /dev/null
 [ ! -e shared ] || sed -i '/^<<<<<<<\|^=======\|^>>>>>>>/d' shared
 echo $id > card-$id
-case $(karr show $id) in
+case $PROMPT in
 *Conflicting*) grep -qsx $id shared || echo $id >> shared ;;
 *Clashing*) rm -f slot-$id; n=1; while cat slot-* 2>/dev/null | grep -qx $n; do n=$((n + 1)); done; echo $n > slot-$id ;;
 esac
