@@ -86,9 +86,9 @@ impl fmt::Display for Obstacle {
             Obstacle::Blocked(reason) => {
                 write!(f, "it is blocked ({reason}); unblock it with `karr edit`, or send it back")
             }
-            Obstacle::NoWork => {
-                f.write_str("it has no commit and no branch in this clone; close it with `karr move`, or have it worked")
-            }
+            Obstacle::NoWork => f.write_str(
+                "it has no commit and no branch in this clone; close it with `karr move`, or have it worked",
+            ),
             Obstacle::Elsewhere { commit, machine: Some(machine) } => write!(
                 f,
                 "its commit {} is not in this clone; accept it on {machine}, or have it done again",
@@ -102,27 +102,39 @@ impl fmt::Display for Obstacle {
             ),
             Obstacle::Rejected(id) => write!(
                 f,
-                "it contains the work of #{id}, which was rejected; take that dependency off it with `karr edit` and `--remove-depends-on {id}`, and have it done again"
+                "it contains the work of #{id}, which was rejected; take that dependency off it with \
+                 `karr edit` and `--remove-depends-on {id}`, and have it done again"
             ),
             Obstacle::Outdated(id) => {
                 write!(f, "it contains work that #{id} has dropped since; have it done again")
             }
             Obstacle::Unmerged(id) => {
-                write!(f, "it is built on #{id}, which is closed but not on the base; merge that card's commit first")
+                write!(
+                    f,
+                    "it is built on #{id}, which is closed but not on the base; merge that card's commit first"
+                )
             }
-            Obstacle::Reworked(id) => write!(f, "it is built on #{id}, which is being worked again and has to land first"),
+            Obstacle::Reworked(id) => {
+                write!(f, "it is built on #{id}, which is being worked again and has to land first")
+            }
             Obstacle::DroppedBase => f.write_str(
-                "it would bring back commits that were taken off the base; rebase its branch, or send it back for its agent to do that",
+                "it would bring back commits that were taken off the base; rebase its branch, or send it \
+                 back for its agent to do that",
             ),
             Obstacle::Moved { branch, added } if added.is_empty() => {
                 write!(f, "{branch} has been reset since the delivery; put it back, or land it as it is now")
             }
             Obstacle::Moved { branch, added } => {
-                write!(f, "{branch} has gained {} since the delivery; land it as it is now", text::some_of(added, 10))
+                write!(
+                    f,
+                    "{branch} has gained {} since the delivery; land it as it is now",
+                    text::some_of(added, 10)
+                )
             }
             Obstacle::Secret(name) => write!(
                 f,
-                "a commit contains the value of {name}, which landing would publish; rewrite its branch and accept that with {name} set, or have it done again"
+                "a commit contains the value of {name}, which landing would publish; rewrite its branch \
+                 and accept that with {name} set, or have it done again"
             ),
             Obstacle::Trouble(problem) => f.write_str(problem),
         }

@@ -61,7 +61,8 @@ impl<'a> Answer<'a> {
             }
             if !(card.blocked || card.is_in_review(config, skipped)) {
                 bail!(
-                    "it is in {}, and neither in review nor blocked; add a note with `karr edit {id} -a TEXT`, or `stop` it first",
+                    "it is in {}, and neither in review nor blocked; add a note with `karr edit {id} -a TEXT`, \
+                     or `stop` it first",
                     card.status
                 );
             }

@@ -190,8 +190,8 @@ fn carry_out(pass: &mut Pass, chore: Chore) -> Result<()> {
     };
     // An earlier chore may have taken minutes, in which a person or another machine has changed this card.
     let is_as_seen = |card: &Card| {
-        let is_its_work = matches!(workspaces.whereabouts(card), Ok(Whereabouts::Here(own)) if workspaces.repo().leads_to(own, commit));
-        is_unsettled(card, &pass.facts) && !card.blocked && is_its_work
+        let Ok(Whereabouts::Here(own)) = workspaces.whereabouts(card) else { return false };
+        is_unsettled(card, &pass.facts) && !card.blocked && workspaces.repo().leads_to(own, commit)
     };
     let Some(card) = card.filter(is_as_seen) else { return Ok(()) };
     let before = store.latest(card.id)?.map(|delivery| delivery.stage);

@@ -111,7 +111,8 @@ impl Workspaces<'_> {
         };
         anyhow::ensure!(
             !shared.is_empty(),
-            "it shares no history with {} here; run `git fetch --unshallow` if this clone is shallow, or else start it again",
+            "it shares no history with {} here; run `git fetch --unshallow` if this clone is shallow, \
+             or else start it again",
             base.name
         );
         let (forks, mut beneath) = (shared.len(), Vec::new());

@@ -65,7 +65,10 @@ pub(super) fn of_cards(
             need
         });
     let lacking_code = contents.lacking_code.iter().map(|(card, missing)| {
-        let detail = format!("It waits, as {missing}. Bring that work into the base. If it is there already, or not needed, remove the dependency");
+        let detail = format!(
+            "It waits, as {missing}. Bring that work into the base. If it is there already, \
+             or not needed, remove the dependency"
+        );
         about(
             Kind::Blocked,
             card,
@@ -87,8 +90,16 @@ pub(super) fn of_cards(
         need(Kind::Blocked, &place(card.id), &card.title, Some(detail), logs(card))
     });
     let unstaffed = contents.unstaffed.iter().map(|(card, name)| {
-        let detail = format!("It waits for the agent '{name}', which this machine's config lacks. Define that, or remove the tag");
-        about(Kind::Blocked, card, Some(detail), format!("edit {} --remove-tag {}", card.id, quote(&format!("{AGENT_TAG}{name}"))))
+        let detail = format!(
+            "It waits for the agent '{name}', which this machine's config lacks. \
+             Define that, or remove the tag"
+        );
+        about(
+            Kind::Blocked,
+            card,
+            Some(detail),
+            format!("edit {} --remove-tag {}", card.id, quote(&format!("{AGENT_TAG}{name}"))),
+        )
     });
     let set_aside = contents.set_aside.iter().filter(|card| !is_listed(card.id)).map(|card| {
         about(

@@ -126,10 +126,18 @@ fn needs(needs: &[Need]) -> Markup {
 }
 
 fn evidence(evidence: &Evidence) -> Markup {
-    let finding = |finding: &Finding| html! { dt { (finding.label) } dd class=(tone(finding.tone)) { (excerpt(&finding.text)) } };
+    let finding = |finding: &Finding| {
+        html! {
+            dt { (finding.label) }
+            dd class=(tone(finding.tone)) { (excerpt(&finding.text)) }
+        }
+    };
     let file = |file: &FileChange| {
         html! {
-            li { code { (one_line(&file.path)) } " " span.counts { span.good { "+" (file.added) } " " span.bad { "−" (file.removed) } } }
+            li {
+                code { (one_line(&file.path)) } " "
+                span.counts { span.good { "+" (file.added) } " " span.bad { "−" (file.removed) } }
+            }
         }
     };
     let (listed, unlisted) = evidence.files.split_at(evidence.files.len().min(MOST_FILES));
