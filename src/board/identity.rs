@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Card, Field, parse_time};
+use super::{ARCHIVED, Board, Card, Field, parse_time};
 use crate::base::clock::Time;
 
 /// A part that is unknown matches anything.
@@ -34,6 +34,11 @@ impl Identity {
 }
 
 impl Card {
+    /// Whether a person has archived it and thrown its work away.
+    pub fn is_rejected(&self) -> bool {
+        self.status == ARCHIVED && self.field(Field::Restarted).is_some()
+    }
+
     /// From now on, none of the work that it has had is its own.
     pub fn restart(&mut self, now: Time) {
         self.set_field(Field::Restarted, Some(now.to_rfc3339()));

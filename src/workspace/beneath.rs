@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::{Note, Whereabouts, Workspaces};
-use crate::board::{ARCHIVED, Card, CardId, Field, Snapshot};
+use crate::board::{Card, CardId, Field, Snapshot};
 use crate::git::{Commit, Oid, Tree};
 
 impl Workspaces<'_> {
@@ -30,9 +30,8 @@ impl Workspaces<'_> {
         }
         // The note of a card that was rejected elsewhere is gone, and one that was delivered by hand never had one.
         let dependencies = card.open_dependencies(board);
-        let is_rejected = |other: &Card| other.status == ARCHIVED && other.field(Field::Restarted).is_some();
         for other in
-            board.cards.values().filter(|other| is_rejected(other) || dependencies.contains(&other.id))
+            board.cards.values().filter(|other| other.is_rejected() || dependencies.contains(&other.id))
         {
             if other.field(Field::Commit).is_some_and(|id| unclaimed.contains(id)) {
                 found.extend(self.named(other, Field::Commit).map(|named| (other.id, named)));

@@ -111,6 +111,8 @@ impl Workspaces<'_> {
             }
             let Some(dependency) = self.board.card(id)? else { continue };
             match self.work_of(&dependency, base)? {
+                // What was to be built on it is in doubt, even if it had no commit yet.
+                None if dependency.is_rejected() => found.push((dependency, None)),
                 None if dependency.field(Field::WorkOn).or(delivered(&dependency)).is_none() => {
                     queue.extend(&dependency.depends_on)
                 }

@@ -88,13 +88,15 @@ fn a_rejected_card_holds_its_dependents_and_comes_back_by_the_command_that_was_p
 #[test]
 fn reject_ends_a_run_at_once_and_keeps_what_it_had_committed() {
     let world = World::new();
-    let board = shop(&world, &cards(1), json!({"command": format!("{CLAIM}{COMMIT}{PAUSE}")}));
+    let board = shop(&world, &in_a_row(2), json!({"command": format!("{CLAIM}{COMMIT}{PAUSE}")}));
     let tick = world.foundation(&[]).start();
     until_busy(&world);
-    kf(&board, &["reject", "1"]).ok();
+    let said = kf(&board, &["reject", "1"]).ok().stdout;
     tick.wait().ok();
-    assert_eq!((statuses(&board), board.refs("refs/heads/karr")), ("archived".into(), vec![]));
-    assert_eq!(files(&board, &board.refs("refs/karr-local/kept/1")[0]), "README card1");
+    assert_eq!((statuses(&board), board.refs("refs/heads/karr")), ("archived todo".into(), vec![]));
+    let kept = said.lines().find_map(|line| line.split_once("branch karr/1 ")).unwrap().1;
+    assert_eq!(files(&board, &format!("refs/karr-local/kept/1/{}", &kept[..10])), "README card1");
+    assert_says(&world.kf(&["--dry-run"]).stdout, "card #2 waits, as it depends on #1");
 }
 
 #[test]
