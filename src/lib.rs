@@ -14,6 +14,8 @@ mod triage;
 
 mod supervisor;
 
+mod forge;
+
 mod delivery;
 
 mod run;

@@ -1,8 +1,9 @@
-//! What every layer shares and none owns: time, text, files, locks and YAML. Nothing here knows a board.
+//! What every layer shares and none owns: time, text, files, locks, HTTP and YAML. Nothing here knows a board.
 
 pub mod clock;
 pub mod files;
 pub mod host;
+pub mod http;
 pub mod lock;
 pub mod secrets;
 pub mod stored;

@@ -4,9 +4,11 @@ use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Blocker {
-    /// A person, an agent, or a cap on the card's runs. Only a person lifts such a block.
+    /// A person. Only a person lifts such a block.
     #[default]
     Hand,
+    /// An agent, or a cap on the card's runs. A person lifts this too, but has yet to hear of it.
+    Run,
     /// The card is finished, but its work did not get where it should.
     OnDone,
     /// The job of this name, which has the card worked for ends of its own.
@@ -19,6 +21,7 @@ impl Blocker {
     pub(super) fn parse(text: &str) -> Option<Blocker> {
         Some(match text {
             "hand" => Blocker::Hand,
+            "run" => Blocker::Run,
             "on_done" => Blocker::OnDone,
             _ => match text.split_once(' ')? {
                 ("job", name) => Blocker::Job(name.to_owned()),
@@ -46,6 +49,7 @@ impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Blocker::Hand => f.write_str("hand"),
+            Blocker::Run => f.write_str("run"),
             Blocker::OnDone => f.write_str("on_done"),
             Blocker::Job(name) => write!(f, "job {name}"),
             Blocker::Question(id) => write!(f, "question {id}"),

@@ -161,6 +161,13 @@ impl Card {
         self.block_as(if self.is_undelivered() { Blocker::OnDone } else { Blocker::Hand }, reason);
     }
 
+    /// Says that the block which it has just been given is no person's own.
+    pub fn ascribe_block_to_run(&mut self) {
+        if self.blocked && self.blocker == Blocker::Hand {
+            self.blocker = Blocker::Run;
+        }
+    }
+
     pub fn block_as(&mut self, blocker: Blocker, reason: impl Into<String>) {
         (self.blocked, self.blocker) = (true, blocker);
         self.block_reason = Some(reason.into()).filter(|reason| !reason.is_empty());

@@ -30,6 +30,11 @@ pub enum Field {
     Restarted,
     /// A commit of the base that has its work.
     Landed,
+    /// The addresses of the issue that it was made from, and of its latest pull request.
+    Issue,
+    PullRequest,
+    /// What has been done about it on the forge, for as long as there may be more to do.
+    Forge,
 }
 
 impl Field {
@@ -48,6 +53,9 @@ impl Field {
             Field::Feedback => "feedback",
             Field::Restarted => "restarted",
             Field::Landed => "landed",
+            Field::Issue => "issue_url",
+            Field::PullRequest => "pull_request",
+            Field::Forge => "forge",
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod conflicts;
 mod field;
 mod guard;
 mod identity;
+mod intake;
 pub mod kanban_md;
 mod legacy;
 pub mod links;

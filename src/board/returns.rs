@@ -10,11 +10,15 @@ pub enum Sender {
     Reviewer,
     /// Its merge onto the base had a conflict, or failed the checks.
     Landing,
+    /// A person, in words that come from the forge.
+    Forge,
+    /// A check of its pull request.
+    Ci,
 }
 
 impl Sender {
     fn name(self) -> &'static str {
-        ["person", "reviewer", "landing"][self as usize]
+        ["person", "reviewer", "landing", "forge", "ci"][self as usize]
     }
 }
 
@@ -22,7 +26,8 @@ impl Card {
     /// Who sent it back and what they said, until it is delivered again.
     pub fn returned(&self) -> Option<(Sender, &str)> {
         let name = self.field(Field::ReturnedBy)?;
-        let mut senders = [Sender::Person, Sender::Reviewer, Sender::Landing].into_iter();
+        let mut senders =
+            [Sender::Person, Sender::Reviewer, Sender::Landing, Sender::Forge, Sender::Ci].into_iter();
         Some((senders.find(|sender| sender.name() == name)?, self.field(Field::Feedback)?))
     }
 

@@ -109,11 +109,11 @@ fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<(
     let mut woken = Vec::new();
     if let Some(board) = board {
         let checkout = find_board(config, board)?;
-        woken.extend(run::wake(&machine_facts, &checkout, now)?.then(|| checkout.name()));
+        woken.extend(wake_board(&machine_facts, &checkout, now)?.then(|| checkout.name()));
     } else if agent.is_none() {
         let wake = |checkout: run::Checkout| {
             let woke =
-                run::wake(&machine_facts, &checkout, now).inspect_err(|error| tracing::warn!("{error:#}"));
+                wake_board(&machine_facts, &checkout, now).inspect_err(|error| tracing::warn!("{error:#}"));
             woke.ok()?.then(|| checkout.name())
         };
         woken.extend(each_board(config, |_, checkout| wake(checkout.ok()?))?.into_iter().flatten());
@@ -132,4 +132,9 @@ fn wake(machine: &Machine, board: Option<&str>, agent: Option<&str>) -> Result<(
         outln!("Woke {}.", text::one_line(&woken.join(", ")));
     }
     Ok(())
+}
+
+fn wake_board(machine_facts: &MachineFacts, checkout: &run::Checkout, now: clock::Time) -> Result<bool> {
+    crate::forge::wake(checkout)?;
+    run::wake(machine_facts, checkout, now)
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::agents::DEFAULT_MAX_TURNS;
 use super::budget::{Budget, BudgetKeys};
 use super::document::Document;
+use super::forge::{ForgeSettings, ForgeValue};
 use super::hours::Hours;
 use super::sandbox::{SandboxSettings, SandboxValue};
 use super::value::{
@@ -105,6 +106,8 @@ pub struct BoardSettings {
     /// Git pathspecs, of the config and of `.karr` together.
     pub protect: Vec<String>,
     pub sandbox: SandboxSettings,
+    /// Only a board with worktrees has one.
+    pub forge: Option<ForgeSettings>,
 }
 
 impl Default for BoardSettings {
@@ -150,6 +153,7 @@ impl Default for BoardSettings {
             land: Land::Review,
             protect: Vec::new(),
             sandbox: SandboxSettings::default(),
+            forge: None,
         }
     }
 }
@@ -183,6 +187,7 @@ struct KarrKeys {
     agent: Option<Names>,
     prompt: Option<Text>,
     budget: Option<BudgetKeys>,
+    forge: Option<ForgeValue>,
     #[serde(default, deserialize_with = "value::blank_is_off")]
     drain: Option<bool>,
 }
@@ -249,6 +254,9 @@ pub(super) fn resolve(karr: &Document, file: &Path, config: &Config) -> Result<(
             "land: `auto` lands only what has been checked, so cards wait for you; add `verify`".to_owned(),
         );
     }
+    if let Some(ForgeValue(Some(forge))) = own.forge {
+        settings.apply_forge(forge, &mut warnings);
+    }
     warnings.extend(karr.unknown_keys());
     Ok((settings, warnings))
 }
@@ -291,6 +299,22 @@ impl BoardSettings {
 
     pub fn lands_by_itself(&self) -> bool {
         self.land == Land::Auto && self.workspace == Workspace::Worktree && self.verify.is_some()
+    }
+
+    fn apply_forge(&mut self, forge: ForgeSettings, warnings: &mut Vec<String>) {
+        if self.workspace != Workspace::Worktree {
+            return warnings.push(
+                "forge: a pull request needs a card's own commit; add `workspace: worktree`".to_owned(),
+            );
+        }
+        let tokens = forge.token_variables();
+        for name in self.sandbox.env.extract_if(.., |name| tokens.contains(name)) {
+            warnings.push(format!(
+                "sandbox.env: no run gets {name}, which may be the forge's token; give runs a token of their own, under \
+                 another name"
+            ));
+        }
+        self.forge = Some(forge);
     }
 
     pub(super) fn apply_shared(

@@ -186,10 +186,8 @@ fn variables(node: &Node) -> Result<Vec<String>> {
                 value::shown(&name.into())
             );
         }
-        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && !name.starts_with(|c: char| c.is_ascii_digit());
         ensure!(
-            is_name,
+            value::is_variable_name(name),
             "{} is no variable's name; write one like DATABASE_URL",
             value::shown(&name.as_str().into())
         );

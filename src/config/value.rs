@@ -164,6 +164,11 @@ pub fn names(node: &Node) -> Result<Vec<String>> {
         .collect())
 }
 
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 pub fn boolean(node: &Node) -> Result<bool> {
     node.as_bool().with_context(|| format!("{} is neither true nor false; write one of the two", shown(node)))
 }

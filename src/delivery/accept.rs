@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::approval::{land, take_in_hand};
-use super::{Approver, Inspector, Obstacle, Stage, landing};
+use super::{Approver, Consent, Inspector, Obstacle, Stage, Store, landing};
 use crate::base::clock;
 use crate::board::{Action, Card, CardId, Field};
 use crate::config::{Config, Workspace, board_address, own_command};
@@ -29,13 +29,18 @@ pub enum Accepted {
     Landed(Base),
     /// It changes nothing, or its work was done in the checkout.
     Closed,
+    /// A tick merges its pull request later. With what it waits for.
+    Waits(String),
 }
+
+/// Has the board's forge do what it can for this card now.
+pub type AskForge = fn(&Machine, &Checkout, CardId) -> Result<()>;
 
 /// `tell` hears of each card as soon as it is settled. Fails if none can be tried.
 pub fn accept(
     (machine, checkout): (&Machine, &Checkout),
     (cards, options): (&[CardId], AcceptOptions),
-    interpreter: Interpreter,
+    (interpreter, ask_forge): (Interpreter, AskForge),
     tell: &mut dyn FnMut(CardId, Result<Accepted>),
 ) -> Result<()> {
     let facts = super::latest_facts(machine, checkout)?;
@@ -61,7 +66,7 @@ pub fn accept(
     // It takes no lane and no slot, so that a person need not wait for an agent.
     Pass::begin(machine, checkout, facts, Occupancy::OneOf(1), interpreter)?.complete(|pass| {
         for id in cards.into_iter().take_while(|_| machine.stop.signal().is_none()) {
-            tell(id, accept_one(pass, id, options));
+            tell(id, accept_one(pass, id, options, ask_forge));
         }
     });
     Ok(())
@@ -91,7 +96,7 @@ fn rehearse(
     Ok(Accepted::Landed(offer.base))
 }
 
-fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Accepted> {
+fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions, ask_forge: AskForge) -> Result<Accepted> {
     let planned = |pass: &mut Pass| {
         pass.refresh()?;
         plan((&pass.machine.config, pass.checkout, &pass.facts), id, options, &BTreeSet::new())
@@ -112,7 +117,9 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
         bail!("a run is at work in the checkout; try again once it is over");
     }
     let by = if options.no_verify { Approver::PersonUnchecked } else { Approver::Person };
-    match land(pass, &card, offer.commit, by)? {
+    let stage = land(pass, &card, offer.commit, by)?;
+    match through_the_forge(pass, (id, stage), (offer.commit, by), ask_forge)? {
+        Stage::Accepted | Stage::Mergeable(_) => what_it_waits_for(pass, id).map(Accepted::Waits),
         Stage::Landed(_) if offer.is_empty() => Ok(Accepted::Closed),
         Stage::Landed(base) => Ok(Accepted::Landed(base)),
         Stage::Returned(feedback) if super::find_card(pass.checkout, id)?.blocked => {
@@ -125,6 +132,44 @@ fn accept_one(pass: &mut Pass, id: CardId, options: AcceptOptions) -> Result<Acc
         Stage::Unlanded(why) => bail!("{why}"),
         stage => bail!("its landing has stopped at {stage:?}; please report that"),
     }
+}
+
+/// Takes a landing that waits for the forge as far as that allows now.
+fn through_the_forge(
+    pass: &mut Pass,
+    (id, mut stage): (CardId, Stage),
+    (commit, by): (Commit, Approver),
+    ask_forge: AskForge,
+) -> Result<Stage> {
+    // The forge is asked for its checks, then for the merge, and once more if the base has moved in between.
+    for _ in 0..3 {
+        if !matches!(stage, Stage::Accepted | Stage::Mergeable(_)) {
+            break;
+        }
+        ask_forge(pass.machine, pass.checkout, id)
+            .context("it is accepted, and a tick merges it once the forge allows that")?;
+        pass.refresh()?;
+        stage = Store::of(pass.checkout).latest(id)?.map_or(stage, |delivery| delivery.stage);
+        let card = super::find_card(pass.checkout, id)?;
+        let inspector = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?;
+        let evidence = inspector.evidence(&card);
+        let is_due = evidence.held.is_none() && inspector.consent(&card, &evidence)? == Consent::Accepted;
+        if !is_due || !card.is_in_review(&pass.facts.board.config, &pass.facts.settings.skip_statuses) {
+            break;
+        }
+        drop(inspector);
+        stage = land(pass, &card, commit, by)?;
+    }
+    Ok(stage)
+}
+
+fn what_it_waits_for(pass: &Pass, id: CardId) -> Result<String> {
+    let card = super::find_card(pass.checkout, id)?;
+    if !card.is_in_review(&pass.facts.board.config, &pass.facts.settings.skip_statuses) {
+        bail!("news from the forge has moved it to {}; `karr show {id}` says why", card.status);
+    }
+    let evidence = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?.evidence(&card);
+    Ok(evidence.held.unwrap_or_else(|| "for the forge to make the merge".to_owned()))
 }
 
 /// The card with what there is to land of it, or why it cannot land. `landed` count as being on the base.
@@ -148,15 +193,32 @@ fn plan(
             own_command(config, "review")
         );
     }
+    // An owner who has taken `forge` out of a board's settings means to land without it.
+    let is_only_for_reviewing = facts.settings.workspace != Workspace::Worktree && !options.no_verify;
+    if let (true, Some(url), Some(_)) =
+        (is_only_for_reviewing, card.field(Field::PullRequest), card.field(Field::Forge))
+    {
+        bail!(
+            "this clone has no `forge`, and would pass over the checks of {url}. Merge it there, accept it where .karr \
+             names the forge, or give --no-verify"
+        );
+    }
     let inspector = Inspector::new(config, checkout, facts)?;
     let mut evidence = inspector.evidence(&card);
-    let mut offer = if evidence.base.is_some() { inspector.offer(&card)? } else { None };
+    let mut offer = if evidence.base.is_some() {
+        inspector.commit_to_land(&card)?.map(|commit| inspector.offer_of(&card, commit)).transpose()?
+    } else {
+        None
+    };
     if let (true, Some(delivered), Some(Obstacle::Moved { .. })) = (options.tip, &offer, &evidence.obstacle) {
         let at_tip = inspector.offer_of(&card, tip_of(&inspector, &card, delivered.commit)?)?;
         evidence.obstacle = inspector.obstacle(&at_tip, inspector.delivery_of(&card)?.as_ref());
         (evidence.beneath, offer) = (at_tip.cards_beneath(), Some(at_tip));
     }
-    evidence.beneath.retain(|id| !landed.contains(id));
+    let is_accepted = |id: &CardId| {
+        facts.board.cards.get(id).is_some_and(|card| matches!(inspector.acceptance(card), Ok(Some(_))))
+    };
+    evidence.beneath.retain(|id| !landed.contains(id) && !is_accepted(id));
     let address = board_address(config, &checkout.path);
     match refusal(config, &address, id, evidence.obstacle.as_ref(), &evidence.beneath) {
         Some(why) => Err(anyhow!(why)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::advance::take_steps;
-use super::{Approval, Approver, Checks, Delivery, Origin, Stage, Store, policy};
+use super::{Approval, Approver, Checks, Delivery, Origin, Stage, Store, policy, proposal};
 use crate::base::clock;
 use crate::base::lock::Lock;
 use crate::board::{Card, CardId};
@@ -30,7 +30,7 @@ pub(super) fn take_in_hand(pass: &mut Pass, id: CardId, patience: Duration) -> R
 /// Lands `commit` as the card's work, and returns how that ended. The caller has the card in hand.
 ///
 /// Unlike a delivery, a landing that cannot go on does not wait. The card is in review all the while, and nobody
-/// expects it to land hours after an `accept` has failed or was interrupted.
+/// expects it to land hours after an `accept` has failed or was interrupted. It waits only for a forge's checks.
 pub(super) fn land(pass: &mut Pass, card: &Card, commit: Commit, by: Approver) -> Result<Stage> {
     let (store, mut delivery) = (Store::of(pass.checkout), approved(pass, card, commit, by)?);
     store.save(&delivery)?;
@@ -73,5 +73,6 @@ fn approved(pass: &Pass, card: &Card, commit: Commit, by: Approver) -> Result<De
     delivery.history.rounds = 0;
     let known_base = || pass.workspaces()?.base_of(card, settings.base.as_deref());
     let stage = if by == Approver::Merge { Stage::OnBase(known_base()?) } else { Stage::Approved };
-    Ok(Delivery { stage, standing, approval: Some(Approval { by, commit, checks }), ..delivery })
+    let approval = Approval { by, commit, checks, version: proposal::approved_version(card) };
+    Ok(Delivery { stage, standing, approval: Some(approval), ..delivery })
 }

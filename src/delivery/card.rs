@@ -116,7 +116,7 @@ pub(super) fn announce(pass: &mut Pass, delivery: &Delivery) -> Result<Stage> {
         branch: delivery.change.is_some().then_some(branch),
         evidence: evidence.as_ref().map(stored::to_text).transpose()?,
     };
-    run::in_ledger(pass, |db| runs::record_delivery(db, &row, delivery.submitted));
+    run::in_ledger((pass.machine, pass.checkout), |db| runs::record_delivery(db, &row, delivery.submitted));
     if delivery.run.handling == Handling::ByTheBoard {
         let once = format!("delivered:{}:{}:{}", pass.checkout.key(), card.id, delivery.submitted);
         let mut text = format!("{}: delivered to {news}", card.title);

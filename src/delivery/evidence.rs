@@ -35,8 +35,10 @@ pub struct Evidence {
     pub obstacle: Option<Obstacle>,
     /// Why its last landing in this clone came to nothing.
     pub last_try: Option<String>,
-    /// Why `land: auto` has not landed it.
+    /// Why it has not landed, although `land: auto` or a person's `accept` wants that.
     pub held: Option<String>,
+    /// Its address.
+    pub pull_request: Option<String>,
 }
 
 /// How much of a look a card needs. The worst comes first.
@@ -98,6 +100,9 @@ impl Evidence {
                     (format!("with {} in {paths}", self.base.as_deref().unwrap_or_default()), Tone::Doubtful)
                 }
                 FlagKind::Empty => ("it changes nothing".to_owned(), Tone::Doubtful),
+                FlagKind::ClosesIssues => {
+                    (format!("its commit messages would close {paths}"), Tone::Doubtful)
+                }
             };
             Finding::new(kind.name(), words, tone)
         });
@@ -127,6 +132,7 @@ impl Evidence {
                 .then(|| Finding::new("stack", format!("on top of {}", beneath.join(", ")), Tone::Plain)),
             self.cost_usd.map(|cost| Finding::new("cost", format!("${cost:.2}"), Tone::Plain)),
             self.held.as_ref().map(|why| Finding::new("waits", why, Tone::Plain)),
+            self.pull_request.as_ref().map(|url| Finding::new(Finding::LINK, url, Tone::Plain)),
         ];
         findings.into_iter().flatten().collect()
     }
@@ -161,6 +167,9 @@ impl Grade {
 }
 
 impl Finding {
+    /// The label of the one whose text is an address.
+    pub const LINK: &str = "pull request";
+
     fn new(label: &'static str, text: impl ToString, tone: Tone) -> Finding {
         Finding { label, text: text.to_string(), tone }
     }

@@ -1,5 +1,6 @@
 //! What in a card's change a person should look at before it lands. Pure.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -7,15 +8,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::{FileChange, FileKind};
 
-/// Files and directories of these names are protected at any depth. What they say is run with rights that the card's
-/// own code does not have, or steers the next agent.
+/// What CI runs, with the repository's secrets.
 #[rustfmt::skip]
-const PROTECTED: [&str; 40] = [
-    // CI
+pub(super) const CI: [&str; 19] = [
     ".github/workflows", ".github/actions", ".gitea/workflows", ".gitea/actions", ".forgejo/workflows",
     ".forgejo/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".travis.yml", ".drone.yml",
     ".woodpecker", ".woodpecker.yml", ".woodpecker.yaml", ".ci", "Jenkinsfile", "azure-pipelines.yml",
-    "bitbucket-pipelines.yml", "CODEOWNERS",
+    "bitbucket-pipelines.yml",
+];
+
+/// Like those, files and directories of these names are protected at any depth. What they say is run with rights
+/// that the card's own code does not have, or steers the next agent.
+#[rustfmt::skip]
+const PROTECTED: [&str; 21] = [
+    "CODEOWNERS",
     // Hooks
     ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml", ".lefthook",
     ".envrc",
@@ -37,12 +43,13 @@ pub enum FlagKind {
     TestsChanged,
     Conflicts,
     Empty,
+    ClosesIssues,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub kind: FlagKind,
-    /// The files that raise it.
+    /// The files, or the issues, that raise it.
     pub paths: Vec<String>,
 }
 
@@ -60,7 +67,7 @@ pub struct Guarded<'a> {
 
 impl FlagKind {
     pub fn name(self) -> &'static str {
-        ["protected", "tests-changed", "conflicts", "empty"][self as usize]
+        ["protected", "tests-changed", "conflicts", "empty", "closes-issues"][self as usize]
     }
 }
 
@@ -72,10 +79,8 @@ pub fn flags(files: &[FileChange], conflicts: Vec<String>, guarded: &Guarded) ->
     named.extend(Vec::from_iter(implied));
     let is_protected = |FileChange { path, kind, .. }: &FileChange| {
         *kind == FileKind::Submodule
-            || PROTECTED
-                .into_iter()
-                .chain(guarded.hooks)
-                .any(|name| format!("/{path}/").contains(&format!("/{name}/")))
+            || is_ci(path)
+            || PROTECTED.into_iter().chain(guarded.hooks).any(|name| has_part(path, name))
             || named.iter().any(|word| names(word, path))
             || guarded.listed.contains(path)
             || (runs_package_scripts && guarded.new_package_scripts.contains(path))
@@ -93,6 +98,30 @@ pub fn flags(files: &[FileChange], conflicts: Vec<String>, guarded: &Guarded) ->
     let found = found.into_iter().filter(|(_, paths)| !paths.is_empty());
     let empty = files.is_empty().then_some((FlagKind::Empty, Vec::new()));
     found.chain(empty).map(|(kind, paths)| Flag { kind, paths }).collect()
+}
+
+pub fn is_ci(path: &str) -> bool {
+    CI.iter().any(|name| has_part(path, name))
+}
+
+fn has_part(path: &str, name: &str) -> bool {
+    format!("/{path}/").contains(&format!("/{name}/"))
+}
+
+/// The issues, other than the one at `own`, that a forge closes once commits with these messages reach its main branch.
+pub fn closed_issues(messages: &[String], own: Option<&str>) -> Option<Flag> {
+    static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)\b[:\s]*(\S*[#!]\d+|GH-\d+|https?://\S+/\d+)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let own_number = own.and_then(|url| url.rsplit('/').next()).map(|number| format!("#{number}"));
+    let named =
+        messages.iter().flat_map(|message| CLOSING.captures_iter(message)).map(|found| found[1].to_owned());
+    let others = BTreeSet::from_iter(
+        named.filter(|issue| Some(issue.as_str()) != own && Some(issue) != own_number.as_ref()),
+    );
+    (!others.is_empty()).then(|| Flag { kind: FlagKind::ClosesIssues, paths: others.into_iter().collect() })
 }
 
 /// Whether a word of a script may mean this file. The script may have changed its directory first, or have put a
@@ -149,6 +178,27 @@ mod tests {
         for path in ["latest.py", "contest/a.c", "special.rs", "Attestation.java", "inspect.js"] {
             assert_eq!(kinds(path, 1, ""), [], "{path}");
         }
+    }
+
+    #[test]
+    fn a_commit_may_close_only_its_cards_own_issue() {
+        let closed = |message: &str| {
+            closed_issues(&[message.to_owned()], Some("https://forge.example/jo/shop/issues/7"))
+                .map(|flag| flag.paths)
+        };
+        for harmless in [
+            "Fixes #7",
+            "closes https://forge.example/jo/shop/issues/7",
+            "See #3",
+            "Prefix #3",
+            "Fix the cart",
+        ] {
+            assert_eq!(closed(harmless), None, "{harmless}");
+        }
+        assert_eq!(
+            closed("Add it\n\nFIXED: #3, resolves jo/wiki#7 and close GH-9").unwrap(),
+            ["#3", "GH-9", "jo/wiki#7"]
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::flags::{self, Flag, Guarded};
 use super::obstacle::Version;
-use super::{Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
+use super::{Approver, Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
 use crate::board::{Card, Field, parse_time};
@@ -24,8 +24,8 @@ pub(super) const IN_THE_CHECKOUT: &str = "checkout";
 
 pub struct Inspector<'a> {
     config: &'a Config,
-    checkout: &'a Checkout,
-    facts: &'a BoardFacts,
+    pub(super) checkout: &'a Checkout,
+    pub(super) facts: &'a BoardFacts,
     pub(super) workspaces: Workspaces<'a>,
     ledger: OnceCell<Option<Ledger>>,
 }
@@ -63,9 +63,14 @@ impl<'a> Inspector<'a> {
     }
 
     pub(super) fn offer(&self, card: &Card) -> Result<Option<Offer>> {
-        match self.workspaces.whereabouts(card)? {
-            Whereabouts::Here(commit) => self.offer_of(card, commit).map(Some),
-            Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => Ok(None),
+        self.workspaces.whereabouts(card)?.commit().map(|commit| self.offer_of(card, commit)).transpose()
+    }
+
+    /// The commit that it names, or the later one that a person has accepted.
+    pub(super) fn commit_to_land(&self, card: &Card) -> Result<Option<Commit>> {
+        match self.acceptance(card)? {
+            Some((approval, _)) => Ok(Some(approval.commit)),
+            None => Ok(self.workspaces.whereabouts(card)?.commit()),
         }
     }
 
@@ -91,6 +96,7 @@ impl<'a> Inspector<'a> {
             note: field(Field::HandoffNote).or_else(|| last_note(card)).map(|note| without_fences(&note)),
             review: Review::on(card),
             cost_usd: self.cost_of(card),
+            pull_request: field(Field::PullRequest),
             ..Evidence::default()
         }
     }
@@ -126,6 +132,10 @@ impl<'a> Inspector<'a> {
                 return Ok(());
             }
         };
+        let accepted =
+            self.acceptance(card)?.map(|(approval, _)| approval).filter(|it| it.by != Approver::Policy);
+        evidence.verified &= accepted.as_ref().is_none_or(|approval| approval.commit == commit);
+        let commit = accepted.as_ref().map_or(commit, |approval| approval.commit);
         let (offer, delivery) = (self.offer_of(card, commit)?, self.delivery_of(card)?);
         let branch = (!self.workspaces.is_branch_deleted(card.id)?).then(|| workspace::branch(card.id));
         (evidence.branch, evidence.commit) = (branch, Some(commit.to_string()));
@@ -137,15 +147,32 @@ impl<'a> Inspector<'a> {
         };
         evidence.files = self.workspaces.repo().changes(offer.start, offer.tree)?;
         evidence.flags = self.flags(&offer, &evidence.files, conflicts)?;
+        evidence.flags.extend(self.closed_issues(card, &offer)?);
         evidence.obstacle = self.moved(card, &offer)?.or_else(|| self.obstacle(&offer, delivery.as_ref()));
         if let Some(Stage::Unlanded(why)) = delivery.as_ref().map(|delivery| &delivery.stage) {
             evidence.last_try = Some(secrets::mask(why));
         }
-        if self.facts.settings.lands_by_itself() {
-            let objection = policy::objection(card, evidence, delivery.as_ref(), self.facts, clock::now());
-            evidence.held = objection.map(|objection| objection.to_string());
-        }
+        let objection = if accepted.is_some() {
+            evidence.beneath.first().map(|id| policy::Objection::Dependency(*id))
+        } else if self.facts.settings.lands_by_itself() {
+            policy::objection(card, evidence, delivery.as_ref(), self.facts, clock::now())
+        } else {
+            return Ok(());
+        };
+        evidence.held =
+            objection.map(|objection| objection.to_string()).or_else(|| self.forge_wait(card.id, commit));
         Ok(())
+    }
+
+    fn closed_issues(&self, card: &Card, offer: &Offer) -> Result<Option<Flag>> {
+        if self.facts.settings.forge.is_none() {
+            return Ok(None);
+        }
+        let repo = self.workspaces.repo();
+        let is_own = |commit: &Commit| !offer.beneath.iter().any(|(_, work)| repo.leads_to(*commit, *work));
+        let commits = repo.commits_between(offer.base.commit, offer.commit)?.into_iter().filter(is_own);
+        let messages = commits.map(|commit| repo.message_of(commit)).collect::<Result<Vec<_>>>()?;
+        Ok(flags::closed_issues(&messages, card.field(Field::Issue)))
     }
 
     fn moved(&self, card: &Card, offer: &Offer) -> Result<Option<Obstacle>> {

@@ -15,7 +15,7 @@ use crate::config::{KarrFile, board_address};
 use crate::git::{Commit, Merge, Repo, Tree};
 use crate::ledger::runs;
 use crate::run::{self, Pass};
-use crate::workspace::{self, BaseMove, Offer};
+use crate::workspace::{self, BaseMove, Offer, Workspaces};
 
 /// A base that is overtaken this often in a row moves faster than the check can follow.
 const MOST_ROUNDS: u32 = 10;
@@ -35,7 +35,9 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
         .fetch(workspaces.base_branch_of(&card)?.or(pass.facts.settings.base.clone()).as_deref())?;
     pass.refresh()?;
     let offer = workspaces.offer(&card, approval.commit, base, &pass.facts.board)?;
-    if workspaces.is_in_base(&offer)? {
+    let has_forge = pass.facts.settings.forge.is_some();
+    // Commits that change nothing get no pull request, and so have no way onto the base.
+    if workspaces.is_in_base(&offer)? || (has_forge && offer.is_empty() && offer.beneath.is_empty()) {
         return Ok(Stage::OnBase(offer.base));
     }
     if let Some(stage) = withheld(pass, delivery)? {
@@ -44,7 +46,16 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     if let Some(why) = refusal(pass, delivery, &offer)? {
         return Ok(Stage::Unlanded(why));
     }
-    let tree = match workspaces.merge_of(&offer)? {
+    if has_forge && !offer.beneath.is_empty() {
+        return Ok(Stage::Accepted);
+    }
+    // A forge knows of no squash, and merges by the history alone.
+    let merged = if has_forge {
+        workspaces.repo().merge(offer.base.commit, offer.commit, None)?
+    } else {
+        workspaces.merge_of(&offer)?
+    };
+    let tree = match merged {
         Merge::Clean(tree) => tree,
         Merge::Conflicts(paths) => return Ok(Stage::Bounced(conflict(&offer, &paths))),
     };
@@ -53,6 +64,13 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
         && loses_its_check(workspaces.repo(), &card, tree)?
     {
         return Ok(Stage::Unlanded(unchecked(&offer)));
+    }
+    // The check comes last, since the base may move any number of times before CI has finished.
+    if Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?
+        .forge_wait(card.id, offer.commit)
+        .is_some()
+    {
+        return Ok(Stage::Accepted);
     }
     let commit = workspaces.commit_for_landing(&card, &offer, tree)?;
     Ok(Stage::Merged(Candidate { base: offer.base, commit, check: approval.checks.key_for(tree) }))
@@ -86,7 +104,8 @@ fn refusal(pass: &Pass, delivery: &Delivery, offer: &Offer) -> Result<Option<Str
     let is_pushed = workspace::branch_on_origin(&offer.base.name).is_some();
     let secret = if is_pushed { inspector.workspaces.secret_in(offer.commit)? } else { None };
     let obstacle = inspector.obstacle(offer, Some(delivery)).or(secret.map(Obstacle::Secret));
-    let beneath = offer.cards_beneath();
+    // On a forge it can wait for them.
+    let beneath = if pass.facts.settings.forge.is_some() { Vec::new() } else { offer.cards_beneath() };
     Ok(super::accept::refusal(
         config,
         &board_address(config, &pass.checkout.path),
@@ -154,7 +173,7 @@ pub(super) fn verify(pass: &mut Pass, delivery: &mut Delivery, candidate: Candid
 }
 
 pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candidate) -> Result<Stage> {
-    let Candidate { base, commit, .. } = candidate;
+    let Candidate { base, commit, .. } = candidate.clone();
     let workspaces = pass.workspaces()?;
     // After a kill the base may have it already, and the merge finds that out.
     if workspaces.known_base(Some(&base.name)).as_ref() != Some(&base) {
@@ -163,6 +182,9 @@ pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candida
     pass.refresh()?;
     if let Some(stage) = withheld(pass, delivery)? {
         return Ok(stage);
+    }
+    if pass.facts.settings.forge.is_some() {
+        return Ok(Stage::Mergeable(candidate));
     }
     pass.runner.show(format!("moving {} to {}", base.name, commit.short()));
     Ok(match workspaces.move_base(&base, commit)? {
@@ -188,7 +210,7 @@ pub(super) fn close(pass: &mut Pass, delivery: &Delivery, base: workspace::Base)
         }
         if delivery.standing.is_landing(card) && (is_done || card.status == delivery.standing.status) {
             card.move_released(config, config.final_status(), now)?;
-            name_landed(card, approval.commit, base.commit);
+            set_landed(card, approval.commit, base.commit);
             return Ok(true);
         }
         // What a person has done to the card in the last moment stands, but they have to know that it came too late.
@@ -205,7 +227,7 @@ pub(super) fn close(pass: &mut Pass, delivery: &Delivery, base: workspace::Base)
         base.commit.short()
     ));
     let path = pass.checkout.real_path();
-    run::in_ledger(pass, |db| {
+    run::in_ledger((pass.machine, pass.checkout), |db| {
         runs::note_landing(db, (&path, id), delivery.submitted, pass.facts.board.config.final_status())
     });
     // Other machines must hear that the card is done before they see its work ref go.
@@ -216,7 +238,8 @@ pub(super) fn close(pass: &mut Pass, delivery: &Delivery, base: workspace::Base)
     Ok(Stage::Landed(base))
 }
 
-fn name_landed(card: &mut Card, commit: Commit, landed: Commit) {
+/// Says on the card that `landed`, a commit of the base, has its `commit`.
+pub fn set_landed(card: &mut Card, commit: Commit, landed: Commit) {
     card.set_field(Field::Branch, Some(workspace::branch(card.id)));
     card.set_field(Field::Commit, Some(commit.to_string()));
     card.set_field(Field::Landed, Some(landed.to_string()));
@@ -232,7 +255,17 @@ fn tidy(pass: &Pass, delivery: &Delivery, commit: Commit) -> Result<()> {
     let workspaces = pass.workspaces()?;
     workspaces.retire(&card)?;
     Store::of(pass.checkout).stop_watching(card.id)?;
-    workspaces.unpublish(card.id, &[commit])
+    withdraw_work(&workspaces, &card, &[commit])
+}
+
+/// Removes the card's work ref and its branch on `origin`, where they have nothing that `tips` lack.
+pub(super) fn withdraw_work(workspaces: &Workspaces, card: &Card, tips: &[Commit]) -> Result<()> {
+    workspaces.unshare(card.id, tips)?;
+    // A forge closes the pull requests from and to a branch that goes, so that waits until they have been seen to.
+    if card.field(Field::Forge).is_none() {
+        workspaces.unpublish(card.id, tips)?;
+    }
+    Ok(())
 }
 
 fn approval_of(delivery: &Delivery) -> Result<Approval> {

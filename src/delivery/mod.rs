@@ -18,6 +18,7 @@ mod lookup;
 mod next;
 mod obstacle;
 mod policy;
+mod proposal;
 mod reviewer;
 mod revise;
 mod send_back;
@@ -34,8 +35,10 @@ pub use accept::{AcceptOptions, Accepted, accept};
 pub use advance::advance;
 pub use evidence::{Evidence, Finding, Grade, Tone};
 pub use inspector::Inspector;
+pub use landing::set_landed;
 pub use lookup::{find_card, latest_facts};
 pub use obstacle::Obstacle;
+pub use proposal::{Consent, Content, ForgeWord, Proposal, note_merge};
 pub use reviewer::Review;
 pub use revise::{Answer, Answered, Start};
 pub use settle::{Chore, chores, fetch_for, settle, unmerged};
@@ -100,6 +103,9 @@ struct Approval {
     commit: Commit,
     /// The board's when the word was given.
     checks: Checks,
+    /// Stands for the card as it was then.
+    #[serde(default)]
+    version: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +194,12 @@ pub enum Stage {
     /// A landing came to nothing, for this reason.
     Unlanded(String),
 
+    // It rests until the forge has had its say.
+    /// It is approved, and waits for the checks of its pull request or for the cards beneath it.
+    Accepted,
+    /// The merge has passed its check, and is for the forge to make.
+    Mergeable(Candidate),
+
     // The delivery is over.
     Landed(Base),
     Returned(Feedback),
@@ -220,8 +232,9 @@ pub enum Cause {
 impl Stage {
     /// Whether no step follows by itself.
     pub fn is_over(&self) -> bool {
-        use Stage::{Delivered, Landed, Returned, Undelivered, Unlanded, Withdrawn};
-        matches!(self, Delivered | Unlanded(_) | Landed(_) | Returned(_) | Undelivered(_) | Withdrawn(_))
+        use Stage::{Accepted, Delivered, Landed, Mergeable, Returned, Undelivered, Unlanded, Withdrawn};
+        matches!(self, Delivered | Unlanded(_) | Accepted | Mergeable(_))
+            || matches!(self, Landed(_) | Returned(_) | Undelivered(_) | Withdrawn(_))
     }
 }
 

@@ -42,6 +42,7 @@ pub fn next(delivery: &Delivery, facts: &Facts) -> Step {
     match (&delivery.stage, &facts.veto) {
         (Stage::Delivered | Stage::Unlanded(_) | Stage::Landed(_), _) => Step::Rest,
         (Stage::Returned(_) | Stage::Undelivered(_) | Stage::Withdrawn(_), _) => Step::Rest,
+        (Stage::Accepted | Stage::Mergeable(_), _) => Step::Rest,
         // It is too late for a veto.
         (Stage::OnBase(base), _) => Step::Close(base.clone()),
         // These two neither publish anything nor touch the card, so no veto is about them.
@@ -164,6 +165,8 @@ mod tests {
             (OnBase(main()),         [close(),           close(),                         close(),  close(),   close(),    close()]),
             (Bounced(red()),         [SendBack(red()),   SendBack(red()),                 Wait,     blocked(), finished(), SendBack(red())]),
             (Unlanded("no".into()),  [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
+            (Accepted,               [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
+            (Mergeable(merge()),     [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
             (Landed(main()),         [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
             (Delivered,              [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),
             (Returned(red()),        [Rest,              Rest,                            Rest,     Rest,      Rest,       Rest]),

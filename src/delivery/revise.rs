@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
-use super::{Inspector, Review, Store, checks};
-use crate::base::clock;
+use super::{Inspector, Review, Store, checks, landing};
+use crate::base::{clock, text};
 use crate::board::{ARCHIVED, Action, Actor, Blocker, BoardConfig, Card, CardId, Field, Sender, Transaction};
 use crate::config::{Workspace, own_command};
 use crate::git::Commit;
 use crate::run::{self, BoardFacts, BoardState, Checkout, Machine, tally};
-use crate::workspace::{self, Whereabouts};
+use crate::workspace;
 
 /// How long a run on the card gets to end and save its work, before its branch is left to a tick.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -47,44 +47,94 @@ impl<'a> Answer<'a> {
         Ok(Answer { machine, checkout, actor, facts: super::latest_facts(machine, checkout)? })
     }
 
+    /// For a caller that has just pulled the cards and fetched the code.
+    pub fn on_fresh(machine: &'a Machine, checkout: &'a Checkout, actor: &'a Actor) -> Result<Answer<'a>> {
+        Ok(Answer { machine, checkout, actor, facts: BoardFacts::at(machine, checkout)? })
+    }
+
     /// Sends back a card that is in review, or unblocks one that is blocked, with `words` for its agent.
     pub fn revise(&self, id: CardId, words: &str, start: Start) -> Result<Answered> {
-        let skipped = &self.facts.settings.skip_statuses;
         let answered = self.write(id, start, |card, config, _| {
-            if let Blocker::Question(question) = card.blocker {
-                let answer = own_command(&self.machine.config, &format!("answer {question} ANSWER"));
-                bail!("it waits for question #{question}; answer that with `{answer}`");
-            }
-            let is_stopped = config.is_terminal(&card.status) || config.is_held_back(&card.status) || skipped.contains(&card.status);
-            if card.status == ARCHIVED || (config.is_terminal(&card.status) && !card.blocked) {
-                bail!("it is {}, not in review; reopen it with `karr move`, or file a new card", card.status);
-            }
-            if !(card.blocked || card.is_in_review(config, skipped)) {
-                bail!(
-                    "it is in {}, and neither in review nor blocked; add a note with `karr edit {id} -a TEXT`, \
-                     or `stop` it first",
-                    card.status
-                );
-            }
-            if is_stopped || card.is_in_review(config, skipped) || start == Start::FromTheBase {
-                card.reopen(config, clock::now())?;
-            }
-            card.unblock();
-            card.release();
-            card.set_field(Field::Landed, None);
-            card.append_note(checks::dated(&format!("A person sent it back: {words}")));
-            card.set_returned(Some((Sender::Person, words)));
-            card.set_field(Field::Objections, None);
-            Review::write_to(None, card);
-            if start == Start::FromTheBase {
-                [Field::Branch, Field::Commit, Field::Verified, Field::WorkOn].into_iter().for_each(|field| card.set_field(field, None));
-            }
-            Ok(())
+            self.check_revisable(card, config)?;
+            self.hand_back(card, config, (Sender::Person, words), start)
         })?;
-        if !self.machine.dry_run {
-            BoardState::update(self.checkout, |state| tally::clear(state, id))?;
+        self.count_runs_after(id, Sender::Person).map(|()| answered)
+    }
+
+    /// The same for words from the forge. `prepare` gets the card first, in the same write, and may refuse it.
+    pub fn pass_on(
+        &self,
+        id: CardId,
+        said: (Sender, &str),
+        prepare: impl Fn(&mut Card) -> Result<()>,
+    ) -> Result<()> {
+        self.write(id, Start::FromItsWork, |card, config, _| {
+            prepare(card)?;
+            self.hand_back(card, config, said, Start::FromItsWork)
+        })?;
+        self.count_runs_after(id, said.0)
+    }
+
+    fn check_revisable(&self, card: &Card, config: &BoardConfig) -> Result<()> {
+        if let Blocker::Question(question) = card.blocker {
+            let answer = own_command(&self.machine.config, &format!("answer {question} ANSWER"));
+            bail!("it waits for question #{question}; answer that with `{answer}`");
         }
-        Ok(answered)
+        if card.status == ARCHIVED || (config.is_terminal(&card.status) && !card.blocked) {
+            bail!("it is {}, not in review; reopen it with `karr move`, or file a new card", card.status);
+        }
+        ensure!(
+            card.blocked || card.is_in_review(config, &self.facts.settings.skip_statuses),
+            "it is in {}, and neither in review nor blocked; add a note with `karr edit {} -a TEXT`, or `stop` it first",
+            card.status,
+            card.id
+        );
+        Ok(())
+    }
+
+    fn hand_back(
+        &self,
+        card: &mut Card,
+        config: &BoardConfig,
+        (sender, words): (Sender, &str),
+        start: Start,
+    ) -> Result<()> {
+        let (status, skipped) = (&card.status, &self.facts.settings.skip_statuses);
+        let is_stopped =
+            config.is_terminal(status) || config.is_held_back(status) || skipped.contains(status);
+        if is_stopped || card.is_in_review(config, skipped) || start == Start::FromTheBase {
+            card.reopen(config, clock::now())?;
+        }
+        card.unblock();
+        card.release();
+        card.set_field(Field::Landed, None);
+        card.append_note(checks::dated(&match sender {
+            Sender::Ci => format!("CI sent it back:\n\n{}", text::fence(words)),
+            _ => format!("A person sent it back: {words}"),
+        }));
+        card.set_returned(Some((sender, words)));
+        Review::write_to(None, card);
+        if sender != Sender::Ci {
+            card.set_field(Field::Objections, None);
+        }
+        if start == Start::FromTheBase {
+            for field in [Field::Branch, Field::Commit, Field::Verified, Field::WorkOn] {
+                card.set_field(field, None);
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a person's return starts the count afresh.
+    fn count_runs_after(&self, id: CardId, sender: Sender) -> Result<()> {
+        if self.machine.dry_run {
+            return Ok(());
+        }
+        let so_far = if sender == Sender::Ci { Store::of(self.checkout).latest(id)? } else { None };
+        BoardState::update(self.checkout, |state| match so_far {
+            Some(delivery) => tally::carry_on(state, id, delivery.history.runs, &delivery.target),
+            None => tally::clear(state, id),
+        })
     }
 
     /// Archives a card that is finished, blocked or being worked, and throws its work away.
@@ -97,6 +147,7 @@ impl<'a> Answer<'a> {
                 || card.is_in_review(config, &self.facts.settings.skip_statuses)
                 || card.live_claim(config, clock::now()).is_some()
                 || self.facts.is_in_hand(id)
+                || card.field(Field::Commit).is_some()
                 || work.is_some();
             ensure!(card.status != ARCHIVED, "it is archived already, not in review; `karr show {id}` says why");
             ensure!(
@@ -143,10 +194,7 @@ impl<'a> Answer<'a> {
             .as_ref()
             .zip(checkout.workspaces(config, &self.facts.settings))
             .context("there is no board")?;
-        let work = match workspaces.whereabouts(&card)? {
-            Whereabouts::Here(commit) => Some(commit),
-            Whereabouts::Elsewhere(_) | Whereabouts::Nowhere => None,
-        };
+        let work = workspaces.whereabouts(&card)?.commit();
         let change = |card: &mut Card, config: &BoardConfig| {
             change(card, config, work)?;
             if start == Start::FromTheBase {
@@ -192,7 +240,7 @@ impl<'a> Answer<'a> {
             lock.context("a run still has the card; a tick removes the branch once that has ended")?;
         let tips = workspaces.throw_away(card, work)?;
         store.stop_watching(card.id)?;
-        if let Err(error) = workspaces.unpublish(card.id, &tips) {
+        if let Err(error) = landing::withdraw_work(&workspaces, card, &tips) {
             warn!("the remote still has the card's old work, which no run will start from: {error:#}");
         }
         Ok(tips.first().copied())

@@ -9,26 +9,27 @@ use anyhow::Result;
 use tracing::{info, warn};
 
 use super::approval::{land, take_in_hand};
-use super::{Approver, Inspector, Stage, Store};
+use super::{Approver, Consent, Inspector, Stage, Store};
 use crate::base::clock::Time;
 use crate::board::{Card, CardId, Field};
 use crate::config::{Config, Workspace};
 use crate::exec::Interrupted;
 use crate::git::Commit;
 use crate::run::{BoardFacts, Checkout, Pass};
-use crate::workspace::Whereabouts;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Chore {
     /// The base has this commit's work.
     Close(CardId, Commit),
     Land(CardId, Commit),
+    /// A person has accepted this commit, and the forge is now ready to merge it.
+    LandAccepted(CardId, Commit),
     Tidy(CardId),
 }
 
 impl Chore {
     fn card(self) -> CardId {
-        let (Chore::Close(id, _) | Chore::Land(id, _) | Chore::Tidy(id)) = self;
+        let (Chore::Close(id, _) | Chore::Land(id, _) | Chore::LandAccepted(id, _) | Chore::Tidy(id)) = self;
         id
     }
 }
@@ -37,7 +38,7 @@ impl fmt::Display for Chore {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Chore::Close(id, _) => write!(f, "close card #{id}, as the base has its work"),
-            Chore::Land(id, _) => write!(f, "land card #{id}"),
+            Chore::Land(id, _) | Chore::LandAccepted(id, _) => write!(f, "land card #{id}"),
             Chore::Tidy(id) => write!(f, "tidy up after card #{id}, which has left review"),
         }
     }
@@ -110,13 +111,27 @@ fn is_unsettled(card: &Card, facts: &BoardFacts) -> bool {
 }
 
 fn landing(inspector: &Inspector, card: &Card, facts: &BoardFacts) -> Option<(Time, Chore)> {
-    if !facts.settings.lands_by_itself() {
-        return None;
-    }
-    let (evidence, delivery) = (inspector.evidence(card), inspector.delivery_of(card).ok()??);
-    let commit = delivery.change?.commit;
-    (evidence.obstacle.is_none() && evidence.held.is_none())
-        .then_some((delivery.submitted, Chore::Land(card.id, commit)))
+    let accepted = inspector.acceptance(card).ok()?.filter(|(approval, _)| approval.by != Approver::Policy);
+    let chore = match accepted {
+        Some((approval, _)) => (Time::UNIX_EPOCH, Chore::LandAccepted(card.id, approval.commit)),
+        None if facts.settings.lands_by_itself() => {
+            let delivery = inspector.delivery_of(card).ok()??;
+            (delivery.submitted, Chore::Land(card.id, delivery.change?.commit))
+        }
+        None => return None,
+    };
+    let evidence = inspector.evidence(card);
+    let is_due = evidence.obstacle.is_none() && evidence.held.is_none();
+    (is_due && inspector.consent(card, &evidence).ok()? != Consent::Cleared).then_some(chore)
+}
+
+/// Whether a forge is about to merge a card. That moves the base, and would outdate the check of any other merge.
+fn is_merge_ahead(inspector: &Inspector, facts: &BoardFacts) -> bool {
+    let is_cleared = |card: &Card| {
+        matches!(inspector.acceptance(card), Ok(Some((_, Stage::Mergeable(_)))))
+            && matches!(inspector.consent(card, &inspector.evidence(card)), Ok(Consent::Cleared))
+    };
+    unmerged(facts).any(is_cleared)
 }
 
 /// The cards whose work the base has. One that changes nothing is in every base, and waits for a person all the same.
@@ -173,7 +188,15 @@ fn carry_out(pass: &mut Pass, chore: Chore) -> Result<()> {
     let store = Store::of(pass.checkout);
     pass.refresh()?;
     let (card, workspaces) = (pass.facts.board.cards.get(&chore.card()).cloned(), pass.workspaces()?);
+    let inspector = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?;
     let (commit, by) = match chore {
+        Chore::Land(..) | Chore::LandAccepted(..) if is_merge_ahead(&inspector, &pass.facts) => return Ok(()),
+        Chore::LandAccepted(..) => {
+            match card.as_ref().map(|card| inspector.acceptance(card)).transpose()?.flatten() {
+                Some((approval, _)) => (approval.commit, approval.by),
+                None => return Ok(()),
+            }
+        }
         Chore::Close(_, commit) => (commit, Approver::Merge),
         Chore::Land(_, commit) => (commit, Approver::Policy),
         Chore::Tidy(id) => {
@@ -190,10 +213,11 @@ fn carry_out(pass: &mut Pass, chore: Chore) -> Result<()> {
     };
     // An earlier chore may have taken minutes, in which a person or another machine has changed this card.
     let is_as_seen = |card: &Card| {
-        let Ok(Whereabouts::Here(own)) = workspaces.whereabouts(card) else { return false };
+        let Ok(Some(own)) = inspector.commit_to_land(card) else { return false };
         is_unsettled(card, &pass.facts) && !card.blocked && workspaces.repo().leads_to(own, commit)
     };
     let Some(card) = card.filter(is_as_seen) else { return Ok(()) };
+    drop(inspector);
     let before = store.latest(card.id)?.map(|delivery| delivery.stage);
     match land(pass, &card, commit, by)? {
         // Cron mails a warning, so the same one is not given every minute.

@@ -1,6 +1,6 @@
 //! Where deliveries are kept: a file for each card, in the repository's private directory. One that is over moves
 //! to a second directory, so that an idle tick has nothing to read. A third has an empty file for each card that this
-//! clone has delivered and that nobody has settled yet.
+//! clone has delivered and that nobody has settled yet, and a fourth what the forge last said of each.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Delivery;
+use super::{Delivery, ForgeWord};
 use crate::base::{files, stored};
 use crate::board::CardId;
 use crate::run::Checkout;
@@ -18,6 +18,7 @@ pub struct Store {
     open: PathBuf,
     over: PathBuf,
     watched: PathBuf,
+    words: PathBuf,
 }
 
 impl Store {
@@ -26,6 +27,7 @@ impl Store {
             open: checkout.submitted_dir(),
             over: checkout.private.join("deliveries"),
             watched: checkout.private.join("in-review"),
+            words: checkout.private.join("forge-words"),
         }
     }
 
@@ -62,6 +64,19 @@ impl Store {
 
     pub(super) fn stop_watching(&self, card: CardId) -> Result<()> {
         files::remove(&self.watched.join(card.to_string()))
+    }
+
+    pub(super) fn forge_word(&self, card: CardId) -> Option<ForgeWord> {
+        stored::load(&self.words.join(name(card))).ok()?
+    }
+
+    /// `None` once the card has nothing to merge.
+    pub fn hear(&self, card: CardId, word: Option<ForgeWord>) -> Result<()> {
+        match word {
+            _ if word == self.forge_word(card) => Ok(()),
+            Some(word) => stored::save(&self.words.join(name(card)), &word),
+            None => files::remove(&self.words.join(name(card))),
+        }
     }
 
     /// For a submission that its own run takes back.

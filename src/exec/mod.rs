@@ -17,7 +17,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use environment::{Prepared, RUN_VARIABLE, Rights, SUPERVISOR_VARIABLE, Start};
-pub use log::{Log, rotated};
+pub use log::{Log, event_line, rotated};
 pub use runner::{Interrupted, Runner};
 pub use trace::Trace;
 

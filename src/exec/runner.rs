@@ -29,6 +29,8 @@ pub struct Runner<'a> {
     /// The name under which progress is shown.
     pub name: String,
     pub trace: Trace,
+    /// The variables that only the owner's own commands get, even without a sandbox.
+    pub withheld: Vec<String>,
     pub log: Log,
     /// Takes the output instead of `log`, and the events as well.
     pub side_log: Option<Log>,
@@ -64,6 +66,9 @@ impl Runner<'_> {
         let Command { role, program, place, rights, limits, subject } = command;
         let start = Start { role, place: &place, rights, agent, text: &text, run: &self.trace.id };
         let mut prepared = start.prepare("/bin/sh".as_ref(), self.config)?;
+        if !matches!(role, Role::Chain | Role::Hook | Role::OnDone) {
+            self.withheld.iter().for_each(|name| _ = prepared.process.env_remove(name));
+        }
         prepared.process.arg("-c").arg(&text).stdin(Stdio::null());
         let metered = match program {
             Program::Script(_) => None,

@@ -134,6 +134,11 @@ impl Repo {
         Ok(Tree(tree.id()))
     }
 
+    /// Whether there is a file or a directory at this path.
+    pub fn has_path(&self, tree: Tree, path: &str) -> bool {
+        self.raw().find_tree(tree.0).is_ok_and(|tree| tree.get_path(path.as_ref()).is_ok())
+    }
+
     /// Merges `commit` into `base`. `common` is what they share, for when their history does not show that.
     pub fn merge(&self, base: Commit, commit: Commit, common: Option<Tree>) -> Result<Merge> {
         if self.leads_to(base, commit) {

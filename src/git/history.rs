@@ -92,6 +92,10 @@ impl Repo {
         Ok(commits.filter(|commit| commit.parent_count() < 2).take(most).map(line).collect())
     }
 
+    pub fn message_of(&self, commit: Commit) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.raw().find_commit(commit.0)?.message_bytes()).into_owned())
+    }
+
     /// When the commit was made, in epoch seconds.
     pub fn commit_time(&self, commit: Commit) -> Result<i64> {
         Ok(self.raw().find_commit(commit.0)?.time().seconds())

@@ -91,6 +91,9 @@ const NO_ACCESS: [&str; 17] = [
     "unable to create temporary object directory",
 ];
 
+/// Gitea lets a reader begin a push, and turns them away in its hook. Any other hook's refusal is about the refs.
+const GITEA_READER: &str = "user permission denied for writing";
+
 const BUSY: [&str; 6] = [
     "cannot lock ref",
     "failed to lock",
@@ -124,6 +127,7 @@ pub(super) fn classify(output: &Output) -> PushError {
             PushError::Stale(refusal)
         }
         Some(_) if denied && !reason.contains("hook") => PushError::Denied(complaint),
+        Some(_) if stderr.contains(GITEA_READER) => PushError::Denied(complaint),
         Some(_) if cause.is_none() => PushError::Stale(complaint),
         Some(_) if says(reason, &BUSY) => PushError::Contended(complaint),
         // The connection broke before the remote gave its verdict.
@@ -165,6 +169,11 @@ mod tests {
                 "Denied",
             ),
             (&["[remote rejected] (pre-receive hook declined)"], "remote: Permission denied", "Rejected"),
+            (
+                &["[remote rejected] (pre-receive hook declined)"],
+                "User permission denied for writing.",
+                "Denied",
+            ),
             (&["[remote rejected] (deny updating a hidden ref)", collateral], "", "Rejected"),
             (&["[remote failure] (remote failed to report status)"], "", "Unreachable"),
             (&[], "fatal: unable to access 'x': The requested URL returned error: 403", "Denied"),

@@ -34,6 +34,12 @@ pub fn open_questions(config: &Config) -> Vec<Question> {
     look(config, Hub::open_questions)
 }
 
+/// Gives the cards the answers that they wait for, without waiting for the next tick.
+pub fn give_answers(config: &Config) -> Result<()> {
+    let hub = Hub::require(config)?;
+    mailbox::give_answers_to_cards(&hub, config, &hub.questions()?, crate::base::clock::now())
+}
+
 /// The chain's failed and stale steps, as this clone has them. Only a new plan moves those on.
 pub fn troubled_steps(config: &Config) -> Vec<Step> {
     look(config, |hub| {

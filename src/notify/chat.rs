@@ -1,15 +1,16 @@
 //! Discord's and Slack's webhooks. A letter's text goes inside a code block, where it can neither format,
-//! link nor ping. The HTTP client's errors are worded here from their kind alone, because they may quote the URL.
+//! link nor ping.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq::http::{Method, Request};
+use ureq::tls::TlsConfig;
 
 use super::reply::Reply;
 use super::{Failure, Letter};
-use crate::base::text;
+use crate::base::{http, text};
 use crate::config::Webhook;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -17,15 +18,7 @@ const DISCORD_LENGTH: usize = 2000;
 /// Slack splits a longer message, and with it the code block.
 const SLACK_LENGTH: usize = 4000;
 
-static CLIENT: LazyLock<ureq::Agent> = LazyLock::new(|| {
-    ureq::Agent::config_builder()
-        .timeout_global(Some(TIMEOUT))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .user_agent(concat!("karr-foundation/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .into()
-});
+static CLIENT: LazyLock<ureq::Agent> = LazyLock::new(|| http::client(TIMEOUT, TlsConfig::default()));
 
 /// Edits the message `earlier` if there still is one, and posts otherwise. Returns a new message's id.
 pub(super) fn to_discord(
@@ -89,24 +82,10 @@ fn render(letter: &Letter, limit: usize) -> String {
 fn request(method: Method, url: &str, body: &Value) -> Result<Reply, Failure> {
     let request = Request::builder().method(method).uri(url).header("Content-Type", "application/json");
     let sent = request.body(body.to_string()).map_err(Into::into).and_then(|request| CLIENT.run(request));
-    let mut response = sent.map_err(|error| Failure::Down(describe(&error)))?;
+    let mut response = sent.map_err(|error| Failure::Down(http::describe(&error, "webhook", TIMEOUT)))?;
     let header = response.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
     let bytes = response.body_mut().with_config().limit(1 << 20).read_to_vec().unwrap_or_default();
     Ok(Reply::new(response.status().as_u16(), header, &bytes, url))
-}
-
-fn describe(error: &ureq::Error) -> String {
-    use ureq::Error;
-    match error {
-        Error::Timeout(_) => format!("no answer within {} s", TIMEOUT.as_secs()),
-        Error::HostNotFound => "the webhook's host is unknown".to_owned(),
-        Error::BadUri(_) | Error::Http(_) => "the webhook's URL is malformed; copy it again".to_owned(),
-        Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => {
-            "no secure connection: the certificate or the protocol is not accepted".to_owned()
-        }
-        Error::Io(error) => format!("the connection failed: {}", error.kind()),
-        _ => "the connection failed".to_owned(),
-    }
 }
 
 #[cfg(test)]

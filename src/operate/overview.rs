@@ -19,8 +19,8 @@ use crate::delivery::Store;
 use crate::hub::{self, Question};
 use crate::run::{BoardFacts, CardWait, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::tick::each_board;
-use crate::triage;
 use crate::workspace::{Missing, Worktree};
+use crate::{forge, triage};
 
 /// Of a title or a reason, in bytes. The card has the rest.
 const LONGEST_EXCERPT: usize = 300;
@@ -78,6 +78,8 @@ pub struct Contents {
     pub filed: Vec<Filed>,
     /// How the base fails the checks by itself.
     pub red_base: Option<String>,
+    /// What keeps it from its forge.
+    pub forge_troubles: Vec<String>,
     /// Where a reviewed card goes.
     pub final_status: String,
     pub worktrees: Vec<KeptWorktree>,
@@ -249,6 +251,11 @@ fn contents(machine_facts: &MachineFacts, checkout: &Checkout, facts: BoardFacts
         hogs: hogs.collect(),
         filed: filed.collect(),
         red_base: facts.waits.red_base.clone(),
+        forge_troubles: if facts.settings.forge.is_some() {
+            forge::trouble(checkout, now)
+        } else {
+            Vec::new()
+        },
         final_status: config.final_status().to_owned(),
         worktrees: kept_worktrees(machine_facts.machine, checkout, &facts, now),
         disabled: config.disabled().map(str::to_owned),

@@ -56,6 +56,7 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
         (None, Staffing::Waiting(why)) => detail("waiting", why),
         _ => {}
     }
+    contents.forge_troubles.iter().for_each(|trouble| detail("forge", trouble));
     contents.runs.iter().for_each(|run| detail("run", &run_line(run, now)));
     detail("in-progress", &ids(contents.in_progress.iter().copied()));
     detail("blocked", &ids(contents.blocked.iter().map(|card| card.id)));

@@ -25,6 +25,7 @@ pub fn auto_block(pass: &mut Pass, blocks: Vec<(CardId, String)>) -> Result<Vec<
             holder = if is_ours { None } else { card.live_claim(config, clock::now()).map(str::to_owned) };
             let is_ours_to_block = holder.is_none() && !card.blocked && !config.is_terminal(&card.status);
             card.block(&reason);
+            card.ascribe_block_to_run();
             Ok(is_ours_to_block)
         })?;
         if let Some(card) = written {
@@ -49,7 +50,7 @@ pub(super) fn announce_blocks(pass: &mut Pass, run: &Judged) {
     let was_open = |id: &CardId| run.before.cards.get(id).is_some_and(|card| !card.blocked);
     for (id, _) in run.acts.touched.iter().filter(|(id, left)| left.is_blocked() && was_open(id)) {
         if let Some(card) =
-            pass.facts.board.cards.get(id).filter(|card| card.blocked && card.blocker == Blocker::Hand)
+            pass.facts.board.cards.get(id).filter(|card| card.blocked && card.blocker == Blocker::Run)
         {
             let reason = card.block_reason.clone().unwrap_or_else(|| "no reason given".to_owned());
             let (config, path) = (&pass.machine.config, &pass.checkout.path);

@@ -100,6 +100,11 @@ impl Checkout {
         self.private.join("submitted")
     }
 
+    /// Held by the one process of this clone that deals with its forge.
+    pub fn forge_lock(&self) -> PathBuf {
+        self.private.join("forge.lock")
+    }
+
     pub fn submitted(&self) -> BTreeSet<CardId> {
         let card = |file: PathBuf| file.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok();
         files::entries(&self.submitted_dir()).filter_map(card).collect()

@@ -9,7 +9,7 @@ use tracing::warn;
 
 use super::gate::budget::{Budgets, Uncounted};
 use super::record::Running;
-use super::{Halt, Pass, spending};
+use super::{Checkout, Halt, Machine, Pass, spending};
 use crate::agent::{Agent, Spent};
 use crate::base::clock::{self, SECOND, Time};
 use crate::base::text;
@@ -68,7 +68,7 @@ pub(super) fn finish(pass: &mut Pass, row: Option<i64>, card: Option<CardId>, en
 
 /// If the ledger cannot be written now, the record keeps the row for a later tick to close.
 fn close(pass: &mut Pass, row: Option<i64>, write: impl FnOnce(&rusqlite::Connection, i64) -> Result<()>) {
-    if row.is_none_or(|id| in_ledger(pass, |db| write(db, id))) {
+    if row.is_none_or(|id| in_ledger((pass.machine, pass.checkout), |db| write(db, id))) {
         pass.record.notes.open_rows.pop();
     }
 }
@@ -110,7 +110,7 @@ pub(super) fn announce_spent_budget(pass: &Pass, agent: &Agent) {
 pub(super) fn on_other_cards(pass: &Pass, agent: &Agent, card: CardId, since: Time) -> Vec<runs::Run> {
     let (path, mut found) = (pass.checkout.real_path(), Vec::new());
     let scope = agent.name.as_deref().map_or(runs::Scope::Board(&path), runs::Scope::Agent);
-    in_ledger(pass, |db| runs::since(db, scope, since).map(|runs| found = runs));
+    in_ledger((pass.machine, pass.checkout), |db| runs::since(db, scope, since).map(|runs| found = runs));
     found.retain(|run| run.agent == agent.name && !(run.card == Some(card) && path == Path::new(&run.path)));
     found
 }
@@ -122,11 +122,14 @@ pub(super) fn budgets<'a>(pass: &Pass<'a>, agent: &'a Agent) -> Budgets<'a> {
 }
 
 /// Whether it was written.
-pub fn in_ledger(pass: &Pass, write: impl FnOnce(&rusqlite::Connection) -> Result<()>) -> bool {
-    let state_dir = &pass.machine.config.state_dir;
+pub fn in_ledger(
+    (machine, checkout): (&Machine, &Checkout),
+    write: impl FnOnce(&rusqlite::Connection) -> Result<()>,
+) -> bool {
+    let state_dir = &machine.config.state_dir;
     Ledger::open(state_dir)
         .and_then(|ledger| write(ledger.connection()))
         .map_err(|error| ledger::explain(state_dir, error))
-        .inspect_err(|error| warn!("the history of {} has a gap: {error:#}", pass.checkout.path.display()))
+        .inspect_err(|error| warn!("the history of {} has a gap: {error:#}", checkout.path.display()))
         .is_ok()
 }

@@ -130,7 +130,9 @@ impl Judged {
             && self.verdict.fault.is_none()
             && outcome != self.first_outcome()
         {
-            history::in_ledger(pass, |db| runs::revise(db, id, &outcome.to_string()));
+            history::in_ledger((pass.machine, pass.checkout), |db| {
+                runs::revise(db, id, &outcome.to_string())
+            });
         }
         self.result(outcome)
     }

@@ -1,10 +1,11 @@
 //! The ticket lease: `refs/karr-lease/ID` on the board's remote, so that two machines never start an agent on
 //! one card. It is won by a push that only one of them can make, is renewed while it is held, and expires in case
-//! its holder dies.
+//! its holder dies. `refs/karr-lease/forge` does the same for writes to the board's forge.
 //!
 //! A local ref remembers each lease from before it is asked for until it is freed. That happens only once the
 //! remote has the card as the pass left it, or another machine would work the card again.
 
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Checkout, Halt, Reason, Veto, record};
 use crate::base::clock::{HOUR, MINUTE, Time};
-use crate::base::{host, stored, waits};
+use crate::base::{host, lock, stored, waits};
 use crate::board::{Board, CardId};
 use crate::config::BoardSettings;
 use crate::git::{Oid, PushError, RefUpdate, Repo};
@@ -29,10 +30,22 @@ const LATEST_ARRIVAL: Duration = Duration::from_secs(600);
 /// Below this are the leases that this clone may hold, as `CARD-RUN`.
 const HELD: &str = "refs/karr-local/lease-held/";
 
-/// One run's right to one card.
+/// Far longer than any one request to a forge, and short enough not to hold up another machine for long.
+const FOR_THE_FORGE: Duration = MINUTE.saturating_mul(4);
+
+/// What a lease is on. It is stored as the card's id.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Subject {
+    Card(CardId),
+    Forge,
+}
+
+/// One run's right to one card, or one process's right to write to the forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lease {
-    card: CardId,
+    #[serde(rename = "card")]
+    subject: Subject,
     run: String,
     claim: String,
     /// How long it lasts without being renewed.
@@ -61,21 +74,26 @@ impl Lease {
     pub fn new(card: CardId, run: &str, claim: &str, settings: &BoardSettings) -> Lease {
         let length =
             settings.max_runtime.map_or(LONGEST, |runtime| (runtime.mul_f64(1.1) + SLACK).min(LONGEST));
-        Lease { card, run: run.to_owned(), claim: claim.to_owned(), length }
+        Lease { subject: Subject::Card(card), run: run.to_owned(), claim: claim.to_owned(), length }
+    }
+
+    /// The caller holds [`Checkout::forge_lock`].
+    pub fn on_the_forge(run: &str) -> Lease {
+        Lease { subject: Subject::Forge, run: run.to_owned(), claim: String::new(), length: FOR_THE_FORGE }
     }
 
     /// Whether the run now holds it. The caller holds the card's local lock.
     pub fn win(&self, repo: &Repo, now: Time) -> Result<bool, Halt> {
-        let (commit, memo) = (self.store(repo, now)?, memo(self.card, &self.run));
+        let (commit, memo) = (self.store(repo, now)?, memo(self.subject, &self.run));
         repo.set(&memo, Some(commit))?;
-        let push = |expected| match replace(repo, self.card, expected, Some(commit)) {
+        let push = |expected| match replace(repo, self.subject, expected, Some(commit)) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
             Err(error) => {
                 if !error.is_unanswered() {
                     repo.set(&memo, None)?;
                 }
-                let name = name(self.card);
+                let name = name(self.subject);
                 let problem = format!(
                     "cannot take the lease {name}: {error}; this clone must be able to push that ref"
                 );
@@ -83,7 +101,7 @@ impl Lease {
             }
         };
         let is_won = push(None)?
-            || match current(repo, self.card)? {
+            || match current(repo, self.subject)? {
                 Some(held) if !self.may_take(repo, held, now)? => false,
                 expected => push(expected)?,
             };
@@ -95,25 +113,25 @@ impl Lease {
 
     /// Whether this clone asked for it, and has not freed it.
     pub fn was_taken(&self, repo: &Repo) -> bool {
-        matches!(repo.target(&memo(self.card, &self.run)), Ok(Some(_)))
+        matches!(repo.target(&memo(self.subject, &self.run)), Ok(Some(_)))
     }
 
     /// Asks the remote whether the run still holds it, and renews it if that is due.
     pub fn keep(&self, repo: &Repo, now: Time) -> Result<Option<Veto>> {
-        let held = current(repo, self.card)?;
+        let held = current(repo, self.subject)?;
         match self.tenancy(held.and_then(|held| terms(repo, held)).as_ref(), now) {
             Tenancy::Held => Ok(None),
             Tenancy::Lost(veto) => Ok(Some(veto)),
             Tenancy::DueForRenewal => {
                 let renewed = self.store(repo, now)?;
-                replace(repo, self.card, held, Some(renewed)).context("cannot renew the lease")?;
-                repo.set(&memo(self.card, &self.run), Some(renewed)).map(|()| None)
+                replace(repo, self.subject, held, Some(renewed)).context("cannot renew the lease")?;
+                repo.set(&memo(self.subject, &self.run), Some(renewed)).map(|()| None)
             }
         }
     }
 
     pub fn free(&self, repo: &Repo) -> Result<()> {
-        free(repo, self.card, &self.run)
+        free(repo, self.subject, &self.run)
     }
 
     fn tenancy(&self, terms: Option<&Terms>, now: Time) -> Tenancy {
@@ -131,7 +149,7 @@ impl Lease {
         Ok(match terms(repo, held) {
             Some(terms) => {
                 !waits::is_pending(terms.expires, waits::FURTHEST_RESET, now)
-                    || matches!(repo.target(&memo(self.card, &terms.run)), Ok(Some(_)))
+                    || matches!(repo.target(&memo(self.subject, &terms.run)), Ok(Some(_)))
             }
             None => waits::has_run_out(repo.written_at(held)?.into(), HOUR, now),
         })
@@ -146,13 +164,18 @@ impl Lease {
 /// Frees the lease of each pass that is over, and whose card is neither being delivered nor unpublished.
 pub(super) fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
     for memo in board.repo().list_below(HELD)?.keys() {
-        if let Some((card, run)) = memo.split_once('-')
-            && let Ok(card) = card.parse()
-            && !record::exists(checkout, run)
-            && !checkout.submitted().contains(&card)
-            && !board.unpublished()?.0.contains(&card)
-        {
-            free(board.repo(), card, run)?;
+        let Some((subject, run)) = memo.split_once('-') else { continue };
+        let subject = subject.parse().map_or(Subject::Forge, Subject::Card);
+        let is_needed = match subject {
+            Subject::Card(card) => {
+                record::exists(checkout, run)
+                    || checkout.submitted().contains(&card)
+                    || board.unpublished()?.0.contains(&card)
+            }
+            Subject::Forge => lock::is_held(&checkout.forge_lock()) || board.has_unpublished()?,
+        };
+        if !is_needed {
+            free(board.repo(), subject, run)?;
         }
     }
     Ok(())
@@ -162,38 +185,47 @@ pub(super) fn any_held(board: &Board) -> Result<bool> {
     Ok(!board.repo().list(HELD)?.is_empty())
 }
 
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Subject::Card(card) => card.fmt(f),
+            Subject::Forge => f.write_str("forge"),
+        }
+    }
+}
+
 /// Deletes the lease that this run took, if it took one and nobody has taken it over.
-fn free(repo: &Repo, card: CardId, run: &str) -> Result<()> {
-    let Some(commit) = repo.target(&memo(card, run))? else { return Ok(()) };
-    let mut freed = replace(repo, card, Some(commit), None);
+fn free(repo: &Repo, subject: Subject, run: &str) -> Result<()> {
+    let Some(commit) = repo.target(&memo(subject, run))? else { return Ok(()) };
+    let mut freed = replace(repo, subject, Some(commit), None);
     // A renewal may have arrived although its push got no answer.
     if matches!(freed, Err(PushError::Stale(_)))
-        && let Some(held) = current(repo, card)?
+        && let Some(held) = current(repo, subject)?
         && terms(repo, held).is_some_and(|terms| terms.run == run)
     {
-        freed = replace(repo, card, Some(held), None);
+        freed = replace(repo, subject, Some(held), None);
     }
     let may_yet_arrive = repo.written_at(commit)?.elapsed().is_ok_and(|age| age < LATEST_ARRIVAL);
     match freed {
         // The memo stays, so a later tick looks again.
         Err(PushError::Stale(_)) if may_yet_arrive => Ok(()),
         Ok(()) | Err(PushError::Stale(_) | PushError::Denied(_) | PushError::Rejected(_)) => {
-            repo.set(&memo(card, run), None)
+            repo.set(&memo(subject, run), None)
         }
-        Err(error) => Err(error).with_context(|| format!("cannot free the lease on card #{card}")),
+        Err(error) => Err(error).with_context(|| format!("cannot free the lease {}", name(subject))),
     }
 }
 
-fn name(card: CardId) -> String {
-    format!("refs/karr-lease/{card}")
+fn name(subject: Subject) -> String {
+    format!("refs/karr-lease/{subject}")
 }
 
-fn memo(card: CardId, run: &str) -> String {
-    format!("{HELD}{card}-{run}")
+fn memo(subject: Subject, run: &str) -> String {
+    format!("{HELD}{subject}-{run}")
 }
 
-fn replace(repo: &Repo, card: CardId, expected: Option<Oid>, new: Option<Oid>) -> Result<(), PushError> {
-    repo.require_remote()?.push_leased(&[RefUpdate { name: name(card), expected, new }])
+fn replace(repo: &Repo, subject: Subject, expected: Option<Oid>, new: Option<Oid>) -> Result<(), PushError> {
+    repo.require_remote()?.push_leased(&[RefUpdate { name: name(subject), expected, new }])
 }
 
 /// Every release reads these keys, whatever version the lease gives.
@@ -202,9 +234,11 @@ fn terms(repo: &Repo, lease: Oid) -> Option<Terms> {
 }
 
 /// The remote's lease on the card. Each look is fetched to a place of its own, as passes run side by side.
-fn current(repo: &Repo, card: CardId) -> Result<Option<Oid>> {
-    let copy = format!("refs/karr-local/lease-fetched/{card}-{}/", std::process::id());
-    repo.require_remote()?.fetch(&format!("+{}*:{copy}ref*", name(card))).context("cannot read the lease")?;
+fn current(repo: &Repo, subject: Subject) -> Result<Option<Oid>> {
+    let copy = format!("refs/karr-local/lease-fetched/{subject}-{}/", std::process::id());
+    repo.require_remote()?
+        .fetch(&format!("+{}*:{copy}ref*", name(subject)))
+        .context("cannot read the lease")?;
     let copies = repo.list(&copy)?;
     repo.discard(&copies)?;
     Ok(copies.get(&format!("{copy}ref")).copied())

@@ -9,9 +9,10 @@ use super::record::Record;
 use super::remote_watch::RemoteWatch;
 use super::trust::Trust;
 use super::{BoardFacts, BoardState, Checkout, Interpreter, Machine, Occupancy, lease};
+use crate::base::secrets::{self, Variable};
 use crate::base::{clock, files};
 use crate::board::{Action, Actor, BoardConfig, Card, CardId};
-use crate::config::Event;
+use crate::config::{Event, ForgeSettings};
 use crate::exec::{Log, Place, Runner};
 use crate::sandbox::Site;
 use crate::workspace::Workspaces;
@@ -42,7 +43,12 @@ impl<'a> Pass<'a> {
         Trust::of(&machine.config, checkout).remember();
         let record = Record::begin(checkout, occupancy, clock::now())?;
         checkout.owe_push();
+        let withheld = facts.settings.forge.as_ref().map(ForgeSettings::token_variables).unwrap_or_default();
+        // The owner may have given the variable a name that does not sound like a secret.
+        let token = |name: &String| Variable::new(name.clone(), &std::env::var(name).ok()?);
+        secrets::learn(withheld.iter().filter_map(token).collect());
         let runner = Runner {
+            withheld,
             config: &machine.config,
             stop: &machine.stop,
             observer: &*machine.observer,

@@ -6,13 +6,13 @@ use tracing::warn;
 use super::agent_pass::agent_pass;
 use super::{Limits, chores, resume};
 use crate::base::lock::Lock;
-use crate::delivery;
 use crate::exec::Interrupted;
 use crate::run::record::{self, Passes, Record};
 use crate::run::{
     self, BoardFacts, BoardLock, Checkout, Halt, Handling, Hold, Interpreter, Job, JobResult, Left, Machine,
     MachineFacts, Occupancy, Pass, Phase, Plan, Reason, Receipt, RunResult, Ticket, Work,
 };
+use crate::{delivery, forge};
 
 /// Far more than the agents and the hook of one job come to.
 const MOST_TURNS: usize = 64;
@@ -139,6 +139,7 @@ impl Supervisor<'_> {
                 (Plan::Resume, _) => {
                     let delivered = resume::resume(pass, dead)?;
                     self.phase = Phase::Resumed;
+                    tell_the_forge(pass);
                     self.owes_landing = matches!(work, Work::Board { .. }) && self.has_landings(pass);
                     Ok(match work {
                         // That was the run which this job asks for.
@@ -157,11 +158,16 @@ impl Supervisor<'_> {
                 }
                 (Plan::Settle, _) => {
                     delivery::settle(pass)?;
+                    // A forge merges one card at a time, and the next is then checked against the base that has it.
+                    while tell_the_forge(pass) {
+                        delivery::settle(pass)?;
+                    }
                     Ok(if matches!(self.work, Work::Settle) { Turn::Over(None) } else { Turn::Again(None) })
                 }
                 (Plan::Agent { agent, cards, .. }, _) => {
                     pass.agent.clone_from(&agent.name);
                     let ended = agent_pass(pass, work, &agent, &cards)?;
+                    tell_the_forge(pass);
                     if ended.hands_over && work.handling() == Handling::ByTheBoard {
                         self.spent.extend(agent.name);
                         return Ok(Turn::Again(Some(ended.result)));
@@ -227,4 +233,13 @@ impl Supervisor<'_> {
         facts.submitted = self.checkout.submitted();
         Ok(dead)
     }
+}
+
+/// So that a delivery has its pull request without waiting for the next tick. Returns whether anything was done.
+fn tell_the_forge(pass: &mut Pass) -> bool {
+    if pass.facts.settings.forge.is_none() || pass.machine.stop.signal().is_some() {
+        return false;
+    }
+    let has_acted = forge::tell(pass.machine, pass.checkout);
+    has_acted && pass.refresh().inspect_err(|error| warn!("{error:#}")).is_ok()
 }

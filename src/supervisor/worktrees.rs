@@ -28,7 +28,9 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
     let last = Store::of(pass.checkout).latest(card.id).unwrap_or_default().map(|delivery| delivery.stage);
     let has_failed = matches!(last, Some(Stage::Returned(Feedback { cause: Cause::Check, .. })));
     let catch_up = match card.returned() {
-        Some((Sender::Landing, _)) => CatchUp::Always,
+        // Whoever writes on a pull request expects to merge it next, and a forge merges none that has a conflict.
+        Some((Sender::Landing | Sender::Forge, _)) => CatchUp::Always,
+        Some((Sender::Ci, _)) => CatchUp::IfPossible,
         _ if has_failed => CatchUp::IfPossible,
         _ => CatchUp::IfNeeded,
     };

@@ -3,6 +3,7 @@
 
 mod boards;
 mod line;
+mod mailbox;
 mod schedule;
 
 use std::collections::BTreeSet;
@@ -21,7 +22,7 @@ use crate::delivery::{self, Chore};
 use crate::run::trust::{self, Trust};
 use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
 use crate::supervisor::Limits;
-use crate::{hub, notify, triage};
+use crate::{forge, hub, notify, triage};
 
 pub struct Tick<'a> {
     machine: &'a Machine,
@@ -43,6 +44,7 @@ struct BoardPlan {
     wants_pull: bool,
     /// Whether a card waits for something that only a fetch of the code can show.
     wants_code: bool,
+    wants_forge: bool,
     /// What its cards in review call for, if it may be done now.
     chores: Vec<Chore>,
     /// If cards may be stacked, the workable ones that depend on others.
@@ -118,6 +120,9 @@ fn rehearse(machine: &Machine, boards: Vec<BoardPlan>) -> Vec<(PathBuf, String)>
     for board in &boards {
         board.warnings.iter().for_each(|warning| warn!("{warning}"));
         let name = board_name(&board.candidate.path);
+        if board.wants_forge {
+            machine.say(format!("{name}: would ask its forge for news"));
+        }
         board
             .chores
             .iter()
@@ -152,6 +157,7 @@ impl BoardPlan {
             confines: false,
             wants_pull,
             wants_code: false,
+            wants_forge: false,
             chores: Vec::new(),
             stackable: None,
             passes: Vec::new(),
@@ -196,13 +202,15 @@ impl BoardPlan {
             workable.filter(|id| !facts.board.cards[id].depends_on.is_empty()).collect()
         };
         let can_start = |first| machine_facts.next(checkout, &facts, &Work::Board { force, first }).is_ok();
+        let has_agent = facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some());
         BoardPlan {
+            wants_forge: has_agent && forge::is_due(machine_facts.machine, checkout, &facts),
             chores,
             stackable: stacks.then(dependents),
             passes: passes(&next, &facts, &can_start),
             candidate: candidate.clone(),
             last_run: facts.state.last_run_at(clock::now()),
-            has_agent: facts.is_board && (!matches!(route, Route::Nobody) || facts.distrust.is_some()),
+            has_agent,
             confines: matches!(&next, Ok(Plan::Agent { agent, .. }) if facts.settings.confines(agent)),
             wants_pull: (is_worth_a_pull || watches_the_base) && checkout.has_remote(),
             wants_code: watches_the_base || (is_worth_a_pull && facts.waits.depend_on_the_base()),

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use tracing::{info, warn};
 
 use super::line::Line;
+use super::mailbox::HubMailbox;
 use super::{BoardPlan, Code};
 use crate::run::{BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, enter_board};
 use crate::supervisor::Limits;
-use crate::{delivery, git};
+use crate::{delivery, forge, git};
 
 /// Pulls mostly wait for the network.
 const PULLERS: usize = 32;
@@ -31,8 +32,10 @@ pub(super) fn work(
     mut boards: Vec<BoardPlan>,
 ) -> Vec<(PathBuf, String)> {
     boards.sort_by_key(|board| board.last_run);
-    let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) =
-        boards.into_iter().enumerate().partition(|(_, board)| board.wants_pull || board.wants_code);
+    let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) = boards
+        .into_iter()
+        .enumerate()
+        .partition(|(_, board)| board.wants_pull || board.wants_code || board.wants_forge);
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
     let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
     let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
@@ -90,6 +93,9 @@ fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPla
         // What is unfinished is saved even without the network, and looks at the remote by itself.
         if !matches!(board.next, Ok(Plan::Resume)) {
             checkout.pull()?;
+        }
+        if board.wants_forge {
+            forge::poll(machine_facts.machine, &checkout, &HubMailbox(&machine_facts.machine.config));
         }
         // The pull may have brought the first card that calls for the code.
         if !board.wants_code

@@ -73,8 +73,7 @@ impl Workspaces<'_> {
     fn resolve(&self, name: Option<&str>) -> Result<Base> {
         let checked_out = || Some(self.repo().raw().head().ok()?.shorthand().ok()?.to_owned());
         // The owner is only looking at a card's work, which is not to be built on yet.
-        let cards_base =
-            || Some(self.note(checked_out()?.strip_prefix("karr/")?.parse().ok()?).ok()??.base_branch);
+        let cards_base = || Some(self.note(super::card_of(&checked_out()?)?).ok()??.base_branch);
         let name = name.map(str::to_owned).or_else(cards_base);
         let name = name.as_deref().filter(|name| !name.is_empty());
         match (self.repo().commit(name.unwrap_or("HEAD")), name) {

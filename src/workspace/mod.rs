@@ -15,6 +15,7 @@ mod home;
 mod landing;
 mod note;
 mod offer;
+mod publish;
 mod retire;
 mod save;
 mod settings;
@@ -66,6 +67,11 @@ pub struct Workspaces<'a> {
 /// The branch that holds a card's work in the owner's repository.
 pub fn branch(card: CardId) -> String {
     format!("karr/{card}")
+}
+
+/// The card whose branch has this name.
+pub fn card_of(branch: &str) -> Option<CardId> {
+    branch.strip_prefix("karr/")?.parse().ok()
 }
 
 pub fn branch_ref(card: CardId) -> String {

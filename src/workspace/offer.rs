@@ -36,6 +36,13 @@ pub struct MovedBranch {
     pub tip: Commit,
 }
 
+impl Whereabouts {
+    /// The commit, if it is here.
+    pub fn commit(&self) -> Option<Commit> {
+        if let Whereabouts::Here(commit) = self { Some(*commit) } else { None }
+    }
+}
+
 impl Offer {
     pub fn is_empty(&self) -> bool {
         self.start == self.tree

@@ -4,10 +4,9 @@
 use anyhow::{Result, bail};
 
 use super::note::own_ref;
-use super::sources::origin_ref;
 use super::{Note, Tip, Workspaces, branch, branch_ref};
 use crate::board::{Card, CardId, Field};
-use crate::git::{Commit, ORIGIN, RefUpdate};
+use crate::git::Commit;
 
 impl Workspaces<'_> {
     /// Removes this clone's branch of a landed card, unless it has more or is checked out.
@@ -77,27 +76,5 @@ impl Workspaces<'_> {
         tips.iter().try_for_each(|tip| self.discard(card.id, &mut note, *tip))?;
         self.repo().set(&own_ref(card.id, "merge"), None)?;
         self.write_note(card.id, &note).map(|()| tips)
-    }
-
-    /// Removes the card's work ref and its branch on `origin`, where they have nothing that `tips` lack.
-    pub fn unpublish(&self, card: CardId, tips: &[Commit]) -> Result<()> {
-        let repo = self.repo();
-        let is_covered = |theirs: &Commit| tips.iter().any(|tip| repo.leads_to(*theirs, *tip));
-        if self.shared_tip(card).filter(is_covered).is_some() {
-            self.unshare(card)?;
-        }
-        if let (Some(tip), Some(origin)) =
-            (self.origin_tip(card).filter(is_covered), repo.remote_named(ORIGIN)?)
-        {
-            match origin.push_leased(&[RefUpdate {
-                name: branch_ref(card),
-                expected: Some(tip.0),
-                new: None,
-            }]) {
-                Err(error) if !error.lost_race() => return Err(error.into()),
-                _ => repo.set(&origin_ref(card), None)?,
-            }
-        }
-        Ok(())
     }
 }

@@ -74,9 +74,12 @@ impl Workspaces<'_> {
         Ok(secret_in(self.repo(), tip, &secrets::known())?.map(str::to_owned))
     }
 
-    /// Removes the card's work from the remote, unless it has changed there since the last fetch.
-    pub(super) fn unshare(&self, card: CardId) -> Result<()> {
-        let (repo, Some(remote)) = (self.repo(), self.repo().remote()?) else { return Ok(()) };
+    /// Removes the card's work from the remote, if it has nothing that `tips` lack.
+    pub fn unshare(&self, card: CardId, tips: &[Commit]) -> Result<()> {
+        let repo = self.repo();
+        let covered =
+            self.shared_tip(card).filter(|theirs| tips.iter().any(|tip| repo.leads_to(*theirs, *tip)));
+        let (Some(_), Some(remote)) = (covered, repo.remote()?) else { return Ok(()) };
         let pairs = [(WORK, WORK_COPIES), (NOTES, NOTE_COPIES)]
             .map(|(there, here)| (format!("{there}{card}"), format!("{here}{card}")));
         let mut updates = Vec::new();

@@ -26,7 +26,8 @@ struct Holder {
 }
 
 impl Workspaces<'_> {
-    pub(super) fn origin_tip(&self, card: CardId) -> Option<Commit> {
+    /// Its branch on `origin`, as that was last fetched or pushed.
+    pub fn origin_tip(&self, card: CardId) -> Option<Commit> {
         self.repo().commit(&origin_ref(card))
     }
 

@@ -8,6 +8,7 @@ mod done;
 mod examples;
 mod faults;
 mod fleet;
+mod forge;
 mod hub;
 mod karr;
 mod land;

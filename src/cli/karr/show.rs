@@ -107,6 +107,8 @@ fn describe(card: &Card, board: &Board) -> String {
         ("Blocked", card.blocked.then(|| card.block_reason.clone().unwrap_or_else(|| "yes".to_owned()))),
         ("Branch", field(Field::Branch)),
         ("Commit", field(Field::Commit)),
+        ("Issue", field(Field::Issue)),
+        ("Pull", field(Field::PullRequest)),
         ("Work on", field(Field::WorkOn)),
         ("Filed by", field(Field::FiledBy)),
         ("Created", Some(card.created.clone())),

@@ -12,12 +12,13 @@ use crate::cli::console::{errln, outln};
 use crate::cli::{Invocation, display, tick};
 use crate::delivery::{self, AcceptOptions, Accepted};
 use crate::run::{Checkout, enter_board};
-use crate::workspace;
+use crate::{forge, workspace};
 
 /// Land cards on the base, dependencies first
 ///
 /// Each is merged onto the freshly fetched base, and `verify` runs on the result before the base moves. A card that
-/// conflicts or fails goes back to its agent. Exits with 1 if a card did not land.
+/// conflicts or fails goes back to its agent. With a forge, its pull request is merged once its checks are green.
+/// Exits with 1 if a card has not landed.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  karr-foundation accept 4\n  karr-foundation accept shop#4 shop#5 wiki#2"
@@ -67,6 +68,10 @@ pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Res
                     outln!("Would close {card}, which has no change to land.")
                 }
                 Ok(Accepted::Closed) => outln!("{card} is closed. It has no change to land."),
+                Ok(Accepted::Waits(what)) => {
+                    is_all_landed = false;
+                    outln!("{card} is accepted, and waits {}. A tick merges it then.", one_line(&what));
+                }
                 Err(why) => {
                     is_all_landed = false;
                     errln!(
@@ -81,9 +86,12 @@ pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Res
             }
         };
         let options = AcceptOptions { tip, no_verify };
-        if let Err(error) =
-            delivery::accept((&machine, checkout), (ids, options), serving::interpret, &mut tell)
-        {
+        if let Err(error) = delivery::accept(
+            (&machine, checkout),
+            (ids, options),
+            (serving::interpret, forge::see_to),
+            &mut tell,
+        ) {
             is_all_landed = false;
             errln!("karr-foundation: {}", one_line(&format!("{error:#}")));
         }

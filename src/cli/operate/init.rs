@@ -9,6 +9,7 @@ use crate::agent::Kind;
 use crate::base::text::one_line;
 use crate::cli::Invocation;
 use crate::cli::console::outln;
+use crate::config::ForgeKind;
 use crate::git::ORIGIN;
 use crate::operate::init::{Request, init};
 
@@ -29,6 +30,16 @@ pub struct Args {
     /// Share the cards through this git remote, where all its readers see them
     #[arg(long, value_name = "REMOTE", num_args = 0..=1, default_missing_value = ORIGIN)]
     share: Option<String>,
+    /// Make cards of origin's labelled issues, and a pull request of each finished card
+    #[arg(long, value_name = "KIND", value_parser = forges())]
+    forge: Option<ForgeKind>,
+}
+
+fn forges() -> impl TypedValueParser<Value = ForgeKind> {
+    let kind =
+        |name: String| ForgeKind::NAMES.into_iter().find(|(known, _)| *known == name).context("no such kind");
+    PossibleValuesParser::new(ForgeKind::NAMES.map(|(name, _)| name))
+        .try_map(move |name| kind(name).map(|(_, kind)| kind))
 }
 
 /// A plain shell agent is left out: it would need a command.
@@ -44,6 +55,7 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
         dir: &dir,
         agent: args.agent,
         share: args.share,
+        forge: args.forge,
         config: &config,
         surroundings,
         dry_run,

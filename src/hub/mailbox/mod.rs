@@ -144,6 +144,19 @@ impl Hub {
         })
     }
 
+    /// Takes any text, but leaves a question alone that has its answer.
+    pub fn answer_freely(&self, id: QuestionId, answer: Answer) -> Result<()> {
+        let answer = Answer { answered: Some(clock::now()), answered_by: self.author(), ..answer };
+        let write = || {
+            let slot = self.slots()?.remove(&id).unwrap_or_default();
+            let open = self.question(id, slot).filter(|question| question.answer.is_none());
+            let update =
+                open.map(|open| self.replacement(answer_ref(id), slot.answer, answer.to_fields(&open)));
+            Ok((Vec::from_iter(update.transpose()?), ()))
+        };
+        self.write(write).map(drop)
+    }
+
     /// The deletions of the questions that have aged out, and the id that is next after those.
     fn make_room(&self, now: Time) -> Result<(Vec<RefUpdate>, QuestionId)> {
         let (mut deletions, mut highest) = (Vec::new(), 0);

@@ -109,6 +109,15 @@ pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Ve
                     && issues.iter().any(|issue| issue.card == Some(id)))
         };
         needs.extend(of_board(config, board).or_else(|| of_command(config, board, runs, overview.now)));
+        needs.extend(board.contents.forge_troubles.iter().map(|trouble| {
+            need(
+                Kind::Stopped,
+                &board.name,
+                "Its forge is in trouble",
+                Some(trouble.clone()),
+                own_command(config, "doctor"),
+            )
+        }));
         needs.extend(of_cards(config, board, is_listed_above));
         if board.contents.in_review > 0 {
             let waiting =

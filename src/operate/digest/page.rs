@@ -129,7 +129,14 @@ fn evidence(evidence: &Evidence) -> Markup {
     let finding = |finding: &Finding| {
         html! {
             dt { (finding.label) }
-            dd class=(tone(finding.tone)) { (excerpt(&finding.text)) }
+            dd class=(tone(finding.tone)) {
+                // Anybody can write a card, so its address may be a script.
+                @if finding.label == Finding::LINK && ["https://", "http://"].iter().any(|web| finding.text.starts_with(web)) {
+                    a href=(one_line(&finding.text)) rel="noreferrer" { (excerpt(&finding.text)) }
+                } @else {
+                    (excerpt(&finding.text))
+                }
+            }
         }
     };
     let file = |file: &FileChange| {

@@ -1,7 +1,7 @@
 //! The checks of one board, and of a repository's way to its remote.
 
 use super::programs::Programs;
-use super::{Level, Notes, sandbox};
+use super::{Level, Notes, forge, sandbox};
 use crate::board::Board;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};
@@ -89,6 +89,9 @@ pub fn check(
         identity(notes, repo);
         if settings.workspace == Workspace::Worktree {
             base(notes, config, repo, settings.base.as_deref(), programs);
+        }
+        if let Some(settings) = &settings.forge {
+            forge::check(notes, (machine_facts.machine, programs), (repo, &facts), settings);
         }
         match &facts.read_only {
             Some(why) => notes.relay(Level::Fault, why, &karr_command(config, &checkout.path, "readonly")),

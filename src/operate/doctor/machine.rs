@@ -24,7 +24,8 @@ const CREDENTIALS: [&str; 6] = [
     "GEMINI_API_KEY",
 ];
 
-const GIVE_TO_TIMER: &str = "set it at the top of your crontab, or for systemd in ~/.config/environment.d";
+pub(super) const GIVE_TO_TIMER: &str =
+    "set it at the top of your crontab, or for systemd in ~/.config/environment.d";
 
 pub fn config(notes: &mut Notes, machine_facts: &MachineFacts, boards: usize) -> Option<String> {
     let (config, path) = (

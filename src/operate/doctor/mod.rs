@@ -2,6 +2,7 @@
 //! changes nothing.
 
 mod board;
+mod forge;
 mod machine;
 mod programs;
 mod sandbox;

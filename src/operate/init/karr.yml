@@ -21,6 +21,10 @@ mode: ticket
 # reviewer: codex
 # land: auto
 
+# Issues with the label `karr` become cards, and each finished card gets a pull request, on `github` or `gitea`.
+# Your CI then runs an agent's code, with the repository's secrets, before you have read it.
+# forge: github
+
 # Runs once a card has passed.
 # on_done: git push origin "$KARR_BRANCH"
 

@@ -3,6 +3,7 @@
 
 mod board;
 mod config_file;
+mod forge;
 mod splice;
 
 use std::path::Path;
@@ -13,7 +14,7 @@ use tracing::warn;
 use super::wording::{karr_command, own_command, shell_path};
 use crate::agent::Kind;
 use crate::base::files;
-use crate::config::{Config, KarrFile, Reach, Surroundings};
+use crate::config::{Config, ForgeKind, KarrFile, Reach, Surroundings};
 use crate::git::{self, Repo};
 use crate::run::trust::{Doubt, Trust};
 use crate::run::{BoardFacts, Checkout, Machine, MachineFacts, Route};
@@ -27,6 +28,7 @@ pub struct Request<'a> {
     pub agent: Option<Kind>,
     /// The remote that the owner wants the cards on.
     pub share: Option<String>,
+    pub forge: Option<ForgeKind>,
     pub config: &'a Path,
     pub surroundings: Surroundings,
     pub dry_run: bool,
@@ -63,14 +65,22 @@ pub fn init(request: Request) -> Result<Report> {
     if !is_covered && objection.is_none() {
         file.add_board(&root)?;
     }
-    let mut report = Report::default();
-    report.parts.extend(board::make(board, &checkout.name(), request.share, dry_run)?);
     let config = file.config.clone();
-    let (text, news) = match objection {
+    let (mut text, news) = match objection {
         None => karr_text(&karr, board.repo(), agent.as_deref(), &config)?,
         Some(_) => (None, "kept, and not trusted".to_owned()),
     };
-    report.parts.push((".karr", news));
+    let mut parts = vec![(".karr", news)];
+    if let (Some(kind), None) = (request.forge, &objection) {
+        let so_far = KarrFile { path: karr.path.clone(), text: text.clone().or(karr.text.clone()) };
+        let (with_forge, news) = forge::add(&so_far, kind, board.repo(), &config)?;
+        text = with_forge.or(text);
+        parts.push(("forge", news));
+    }
+    let mut report = Report::default();
+    report
+        .parts
+        .extend(board::make(board, &checkout.name(), request.share, dry_run)?.into_iter().chain(parts));
     report.parts.push(("config", format!("{}: {}", shell_path(&config, &config.path), file.news())));
     if !dry_run {
         checkout.exclude_own_files()?;
@@ -165,7 +175,18 @@ fn next_steps(machine: &Machine, checkout: &Checkout) -> Result<Vec<(String, &'s
         login.map(|account| {
             (account.login_command(config), "log the agent in, as its sandbox hides your own login")
         }),
-        Some((karr_command(config, &checkout.path, "create 'What to do'"), "add a card")),
+        facts.settings.forge.as_ref().filter(|forge| forge.token_env.is_none()).map(|forge| {
+            match forge.kind {
+                ForgeKind::GitHub => ("gh auth login".to_owned(), "give it a token, unless GH_TOKEN has one"),
+                ForgeKind::Gitea => {
+                    ("export GITEA_TOKEN=TOKEN".to_owned(), "give it a token, and the timer too")
+                }
+            }
+        }),
+        Some((
+            karr_command(config, &checkout.path, "create 'What to do'"),
+            if facts.settings.forge.is_some() { "add a card, or label an issue" } else { "add a card" },
+        )),
         Some((own_command(config, ""), "work it now, while you watch")),
         Some((own_command(config, &format!("timer {scheduler} --install")), "keep working unattended")),
         Some((own_command(config, "doctor"), "check that nothing stands in the way")),

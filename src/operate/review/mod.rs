@@ -143,10 +143,14 @@ impl Waiting {
             &self.evidence;
         let files =
             files.iter().map(|file| json!({"path": file.path, "added": file.added, "removed": file.removed}));
-        json!({
+        let mut entry = json!({
             "board": self.board, "card": card, "title": title, "branch": branch, "commit": commit,
             "files": Value::from_iter(files), "verified": verified,
             "flags": Value::from_iter(flags.iter().map(|flag| flag.kind.name())), "note": note, "cost_usd": cost_usd,
-        })
+        });
+        if let Some(url) = &self.evidence.pull_request {
+            entry["pull_request"] = url.as_str().into();
+        }
+        entry
     }
 }

@@ -9,7 +9,7 @@ use crate::delivery::{Finding, Tone};
 use crate::git::{FileChange, FileKind};
 use crate::operate::wording::counted;
 
-/// `waiting` is in the order to show. No line of evidence is longer than `width`.
+/// `waiting` is in the order to show. Lines of evidence are cut at `width`.
 pub fn list_text(config: &Config, (waiting, on_their_way): (&[Waiting], &[String]), width: usize) -> String {
     let on_their_way: String = on_their_way.iter().map(|line| one_line(line) + "\n\n").collect();
     if waiting.is_empty() {
@@ -29,8 +29,9 @@ pub fn list_text(config: &Config, (waiting, on_their_way): (&[Waiting], &[String
         lines.push(cut(&heading(each, grades, places), width));
         for finding in findings {
             let line = format!("{:grades$}  {}", "", row(finding, labels, &one_line(&finding.text)));
-            // What is in the way is no use by halves.
-            lines.push(if finding.tone == Tone::Bad { line } else { cut(&line, width) });
+            // Neither what is in the way nor an address is any use by halves.
+            let is_kept_whole = finding.tone == Tone::Bad || finding.label == Finding::LINK;
+            lines.push(if is_kept_whole { line } else { cut(&line, width) });
         }
         lines.push(String::new());
     }

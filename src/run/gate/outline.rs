@@ -60,6 +60,8 @@ fn dormant(board: &Snapshot) -> Dormant {
         .filter(|card| card.field(Field::FiledBy).is_none() || board.config.is_terminal(&card.status))
         // No card may land that contains this one's commit.
         .filter(|card| card.status != ARCHIVED || card.field(Field::Commit).is_none())
+        // Its pull request or its issue may have yet to be closed.
+        .filter(|card| card.field(Field::Forge).is_none())
         .filter(|card| !card.status.contains('\n'))
         .filter_map(entry)
         .collect()

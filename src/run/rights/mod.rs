@@ -259,6 +259,9 @@ impl Asker {
             created: acts.created.len(),
         };
         masking::mask_additions(found.unwrap_or(&Card::default()), card);
+        if found.is_some_and(|found| !found.blocked || found.block_reason != card.block_reason) {
+            card.ascribe_block_to_run();
+        }
         let judged = match found {
             Some(found) => rules.check_change(action, found, card),
             None => rules.admit(card, self.card),

@@ -5,8 +5,6 @@
 
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal;
-
 use super::*;
 
 const CARDS: u64 = 30;
@@ -35,14 +33,6 @@ fn deck(rng: &mut fastrand::Rng) -> Vec<Value> {
         _ => json!({"title": "Plain"}),
     };
     (1..=CARDS).map(card).collect()
-}
-
-/// Kills one of this world's processes that is `karr-foundation`: a tick, a supervisor, an `accept` or a run's `karr`.
-fn kill_one(world: &World, rng: &mut fastrand::Rng) -> bool {
-    let is_ours =
-        |pid: &u32| std::fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.as_os_str() == BINARY);
-    let ours = Vec::from_iter(world.processes().into_iter().filter(is_ours));
-    rng.choice(ours).map(|pid| signal(pid, Signal::SIGKILL)).is_some()
 }
 
 #[test]
@@ -92,7 +82,7 @@ fn two_machines_land_thirty_cards_through_kills_and_the_base_never_breaks() {
             let kill_at = Instant::now() + Duration::from_millis(rng.u64(..1500));
             until(|| Instant::now() >= kill_at || running.iter_mut().all(Running::has_ended));
             let most = if is_landing { MOST_KILLS } else { MOST_KILLS / 4 };
-            kills += usize::from(kills < most && kill_one(&world, &mut rng));
+            kills += usize::from(kills < most && world.kill_one(&mut rng));
         }
     }
     until(|| world.processes().is_empty());

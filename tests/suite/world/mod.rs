@@ -166,6 +166,14 @@ impl World {
     pub fn processes(&self) -> Vec<u32> {
         process::carrying(&format!("OUT={}", self.out.display()))
     }
+
+    /// Kills one of those that is `karr-foundation`: a tick, a supervisor, an `accept` or a run's `karr`.
+    pub fn kill_one(&self, rng: &mut fastrand::Rng) -> bool {
+        let is_ours =
+            |pid: &u32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe.as_os_str() == BINARY);
+        let ours = Vec::from_iter(self.processes().into_iter().filter(is_ours));
+        rng.choice(ours).map(|pid| signal(pid, nix::sys::signal::SIGKILL)).is_some()
+    }
 }
 
 impl Drop for World {

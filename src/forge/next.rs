@@ -1,0 +1,240 @@
+//! What to do next for one card, from the card and from what the forge says. Pure.
+
+use super::api::{Check, Pull, PullState, Remark, State};
+use super::ci::{self, Verdict};
+use super::link::Link;
+use crate::delivery::{Consent, Content, ForgeWord, Proposal};
+use crate::git::Commit;
+use crate::workspace;
+
+const MOST_CI_RETURNS: u32 = 2;
+
+/// How a card stands on its board.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// It waits for a run.
+    Queued,
+    /// A run has it, or a person has set it aside. What is written to it keeps until that is over.
+    Engaged,
+    /// A run has blocked it, or has asked a question.
+    Asking,
+    InReview,
+    Landed,
+    /// A person has moved it to the last column, and may yet merge it.
+    Finished,
+    Archived,
+}
+
+#[derive(Clone, Debug)]
+pub struct Situation {
+    pub phase: Phase,
+    /// Whether the card names a delivered commit.
+    pub has_delivered: bool,
+    pub link: Link,
+    pub issue: Option<State>,
+    /// The one that the link names, or else one of the card's branch that it has yet to name.
+    pub pull: Option<Pull>,
+    pub has_lost_its_base: bool,
+    /// Whether open pull requests are to be merged into its branch.
+    pub is_built_on: bool,
+    /// What writers have said that its agent has not heard.
+    pub remarks: Vec<Remark>,
+    /// Stands for the block or the delivery with which it waits for a person.
+    pub topic: Option<String>,
+    /// What the forge is to be told about that, if it does not show it by itself.
+    pub notice: Option<String>,
+    pub review: Option<Review>,
+}
+
+/// The part of a situation that only a card in review has, if this clone has its commit.
+#[derive(Clone, Debug)]
+pub struct Review {
+    pub proposal: Proposal,
+    /// Where its branch is on the forge.
+    pub pushed: Option<Commit>,
+    /// The branch to merge it into. `None` while the forge lacks that.
+    pub target: Option<String>,
+    /// Whether its pull request has a description of ours that is about an earlier delivery.
+    pub is_description_stale: bool,
+    /// `None` until the forge shows this commit in an open pull request.
+    pub ci: Option<Verdict>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    // These change the card.
+    NotePull,
+    ForgetPull,
+    /// The base has its work, in this commit.
+    Finish(Commit),
+    Reject,
+    Withdraw,
+    PassOnRemarks,
+    ReturnFromCi(Vec<Check>),
+    ForgetNotice,
+    /// Removes its branch, and with that nothing is left to do.
+    Unlink,
+
+    // These change the forge.
+    Push,
+    OpenPull(String),
+    Retarget(String),
+    Describe,
+    PostNotice(u64),
+    Merge,
+    ClosePull,
+    CloseIssue(u64),
+
+    Rest,
+}
+
+impl Phase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Phase::Landed | Phase::Finished | Phase::Archived)
+    }
+}
+
+impl Step {
+    /// Whether it cannot be undone, so that it must be decided on the very latest cards and code.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Step::Merge | Step::Reject | Step::Withdraw)
+    }
+}
+
+pub fn next(now: &Situation) -> Step {
+    let ends = outcome(now).or_else(|| now.phase.is_over().then(|| tidying(now)));
+    ends.or_else(|| conversation(now))
+        .or_else(|| publication(now, now.review.as_ref()?))
+        .unwrap_or(Step::Rest)
+}
+
+/// What has become of its pull request and its issue. A merge comes first, since that may be what closed the issue.
+fn outcome(now: &Situation) -> Option<Step> {
+    if now.pull.as_ref().map(|pull| pull.number) != now.link.pull {
+        return Some(if now.pull.is_some() { Step::NotePull } else { Step::ForgetPull });
+    }
+    if matches!(now.phase, Phase::Landed | Phase::Archived) {
+        return None;
+    }
+    let merged = now.pull.as_ref().filter(|pull| pull.state() == PullState::Merged);
+    // A merge into the branch of another card has put nothing on the base.
+    if let Some(commit) = merged.filter(|pull| !is_stacked(pull)).and_then(Pull::merge_commit) {
+        return Some(Step::Finish(commit));
+    }
+    let proposal = now.review.as_ref().map(|review| &review.proposal);
+    if let Some(proposal) = proposal.filter(|proposal| proposal.content == Content::InTheBase) {
+        return Some(Step::Finish(proposal.base.commit));
+    }
+    let is_outgrown = |pull: &Pull| {
+        let differs = |review: &Review| {
+            review.target.as_deref() != Some(pull.base()) || pull.head() != Some(review.proposal.commit)
+        };
+        is_stacked(pull) && now.review.as_ref().is_some_and(differs)
+    };
+    match now.pull.as_ref().map(Pull::state) {
+        _ if now.phase == Phase::Finished => None,
+        // After `revise --fresh` it shows work that is thrown away already.
+        Some(PullState::Closed) if now.has_lost_its_base || !now.has_delivered => Some(Step::ForgetPull),
+        Some(PullState::Closed) => Some(Step::Reject),
+        _ if now.issue == Some(State::Closed) => Some(Step::Withdraw),
+        _ => merged.is_some_and(is_outgrown).then_some(Step::ForgetPull),
+    }
+}
+
+fn tidying(now: &Situation) -> Step {
+    match (now.open_pull(), now.link.issue.filter(|_| now.phase != Phase::Archived)) {
+        (Some(_), _) if now.phase == Phase::Finished => Step::Rest,
+        (Some(_), _) => Step::ClosePull,
+        (None, Some(issue)) => Step::CloseIssue(issue),
+        // GitHub would close those with the branch, and Gitea would turn them towards the base.
+        (None, None) if now.is_built_on => Step::Rest,
+        (None, None) => Step::Unlink,
+    }
+}
+
+fn conversation(now: &Situation) -> Option<Step> {
+    if !now.remarks.is_empty() && now.phase != Phase::Engaged {
+        return Some(Step::PassOnRemarks);
+    }
+    match &now.link.notice {
+        Some(posted) => (Some(&posted.topic) != now.topic.as_ref()).then_some(Step::ForgetNotice),
+        None => now.notice.as_ref().and(now.thread()).map(Step::PostNotice),
+    }
+}
+
+fn publication(now: &Situation, review: &Review) -> Option<Step> {
+    let Review { proposal, pushed, ci, .. } = review;
+    let is_sound = proposal.evidence.obstacle.is_none() && proposal.content == Content::New;
+    let target = review.target.as_ref().filter(|_| is_sound)?;
+    let pull = now.open_pull();
+    // A branch that the owner has chosen stays. This comes before the push, which may be held back.
+    if pull.is_some_and(|pull| pull.base() != target && (is_stacked(pull) || proposal.parent.is_some())) {
+        return Some(Step::Retarget(target.clone()));
+    }
+    if *pushed != Some(proposal.commit) {
+        return (!review.is_held_for_its_ci_files()).then_some(Step::Push);
+    }
+    match ci {
+        _ if now.pull.is_none() => Some(Step::OpenPull(target.clone())),
+        _ if pull.is_some() && review.is_description_stale => Some(Step::Describe),
+        Some(Verdict::Red(failed)) => {
+            let is_new = !now.link.heard.contains(&ci_failure_id(proposal.commit));
+            (is_new && now.link.ci_returns < MOST_CI_RETURNS).then(|| Step::ReturnFromCi(failed.clone()))
+        }
+        _ => (proposal.consent == Consent::Cleared && wait(now, review).is_none()).then_some(Step::Merge),
+    }
+}
+
+/// What keeps the forge from merging it, in words that follow "waits".
+fn wait(now: &Situation, review: &Review) -> Option<String> {
+    let Some(pull) = now.open_pull() else { return Some("for its pull request to be opened".to_owned()) };
+    match &review.ci {
+        None => Some("for its commit to reach its pull request".to_owned()),
+        _ if is_stacked(pull) || review.target.as_deref() != Some(pull.base()) => Some(format!(
+            "for its pull request to go to {}, and not to {}",
+            review.proposal.base.name,
+            pull.base()
+        )),
+        _ if pull.is_draft() => Some("for you, as its pull request is a draft".to_owned()),
+        Some(Verdict::Red(failed)) => Some(format!("for {} to pass", ci::names(failed))),
+        Some(Verdict::Waits(what)) => Some(what.clone()),
+        Some(Verdict::Green) => None,
+    }
+}
+
+pub fn ci_failure_id(commit: Commit) -> String {
+    format!("ci{}", commit.short())
+}
+
+fn is_stacked(pull: &Pull) -> bool {
+    workspace::card_of(pull.base()).is_some()
+}
+
+impl Situation {
+    pub fn open_pull(&self) -> Option<&Pull> {
+        self.pull.as_ref().filter(|pull| pull.state() == PullState::Open)
+    }
+
+    /// Where people read about the card.
+    fn thread(&self) -> Option<u64> {
+        self.open_pull().map(|pull| pull.number).or(self.link.issue)
+    }
+
+    /// For the card's landing to go by.
+    pub fn word(&self) -> Option<ForgeWord> {
+        self.review
+            .as_ref()
+            .map(|review| ForgeWord { commit: review.proposal.commit, waits: wait(self, review) })
+    }
+}
+
+impl Review {
+    /// CI would run what the agent has written with the repository's secrets, before anybody has read it.
+    pub fn is_held_for_its_ci_files(&self) -> bool {
+        let Proposal { ci_files, consent, commit, .. } = &self.proposal;
+        !ci_files.is_empty() && *consent == Consent::Lacking && self.pushed != Some(*commit)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,94 @@
+//! What only a real Gitea shows: its rights, its paging, and two machines that are killed while they use it.
+
+mod campaign;
+mod server;
+
+pub use server::Server;
+
+use super::*;
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_readers_refused_push_makes_the_clone_read_only() {
+    let site = Site::new(Kind::Gitea, &cards(1), json!({}));
+    site.board.git(&["remote", "set-url", "origin", &site.clone_url("stranger")]);
+    assert_says(&site.board.karr_command(&["create", "Two"]).run().exits(1).stderr, "denies write access");
+    assert_says(&site.poll().stderr, "read-only");
+    assert_eq!((site.board.cards().len(), site.runs()), (1, 0));
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn an_unknown_label_makes_no_card_of_every_issue() {
+    let site = Site::new(Kind::Gitea, &[], json!({"max_iterations": 0}));
+    site.order("Labelled");
+    (0..55).for_each(|_| _ = site.open_issue("owner", "Not labelled", ""));
+    for (label, count) in [("agent", 0), ("KARR", 1)] {
+        site.set_forge(json!({"label": label}));
+        site.ticks(1);
+        assert_eq!(site.board.cards().len(), count);
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_failure_is_found_on_whichever_page_of_the_statuses_it_is() {
+    let site = Site::new(Kind::Gitea, &cards(1), json!({}));
+    site.ticks(1);
+    for (run, failing) in [(2, 0), (3, 55)] {
+        let commit = site.commit_of(1);
+        (0..56).for_each(|check| {
+            site.report(
+                &commit,
+                &format!("check{check:02}"),
+                if check == failing { "failure" } else { "success" },
+            )
+        });
+        site.ticks(1);
+        assert_eq!(site.runs(), run);
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_token_that_is_no_administrators_still_tells_writers_from_readers() {
+    let site = Site::new(Kind::Gitea, &cards(1), json!({}));
+    site.api("owner", "PUT collaborators/stranger", json!({"permission": "read"}));
+    let token = site.gitea().token("writer", "write:issue,write:repository,read:user");
+    let tick = || assert_eq!(site.command(&[]).env("SHOP_ACCESS", &token).run().ok().stderr, "");
+    tick();
+    for (user, runs) in [("stranger", 1), ("owner", 2)] {
+        site.comment(user, 1, "Quote the commas");
+        tick();
+        assert_eq!(site.runs(), runs, "{user}");
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_team_that_may_push_counts_and_whoever_cannot_be_told_is_named() {
+    let mut site = Site::new(Kind::Gitea, &[], json!({"max_iterations": 0}));
+    site.tokens.insert("member", site.gitea().add_user("member"));
+    site.api("owner", "POST /orgs", json!({"username": "acme"}));
+    site.api("owner", "POST transfer", json!({"new_owner": "acme"}));
+    for (user, code) in [("member", "write"), ("stranger", "read")] {
+        let units = json!({"repo.code": code, "repo.issues": "write", "repo.pulls": "read"});
+        let team = json!({"name": code, "permission": "read", "units_map": units, "includes_all_repositories": true});
+        let team = site.api("owner", "POST /orgs/acme/teams", team)["id"].clone();
+        site.api("owner", &format!("PUT /teams/{team}/members/{user}"), Value::Null);
+        site.api(user, "POST /repos/acme/shop/issues", json!({"title": user, "labels": [1]}));
+    }
+    site.set_forge(json!({"repo": "acme/shop"}));
+    site.board.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        &site.clone_url("owner").replace("owner/shop", "acme/shop"),
+    ]);
+
+    let said = site.command(&[]).env("SHOP_ACCESS", &site.tokens["writer"]).run().ok().stderr;
+    assert_says(&said, "whether member may push");
+    assert_eq!(site.board.cards().len(), 0);
+    site.ticks(1);
+    assert_eq!(Vec::from_iter(site.board.cards().iter().map(|card| card["title"].clone())), ["member"]);
+}
