@@ -26,6 +26,8 @@ pub enum Field {
     /// See [`Card::returned`].
     ReturnedBy,
     Feedback,
+    /// The commit that a person last sent back.
+    SentBack,
     /// When a person last threw its work away.
     Restarted,
     /// A commit of the base that has its work.
@@ -51,6 +53,7 @@ impl Field {
             Field::Objections => "objections",
             Field::ReturnedBy => "returned_by",
             Field::Feedback => "feedback",
+            Field::SentBack => "sent_back",
             Field::Restarted => "restarted",
             Field::Landed => "landed",
             Field::Issue => "issue_url",

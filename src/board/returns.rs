@@ -17,6 +17,10 @@ pub enum Sender {
 }
 
 impl Sender {
+    pub fn is_a_person(self) -> bool {
+        matches!(self, Sender::Person | Sender::Forge)
+    }
+
     fn name(self) -> &'static str {
         ["person", "reviewer", "landing", "forge", "ci"][self as usize]
     }

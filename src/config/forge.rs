@@ -30,6 +30,8 @@ pub struct ForgeSettings {
     pub token_env: Option<String>,
     pub label: String,
     pub trusted: Vec<String>,
+    /// Logins whose remarks reach no agent, although they may push.
+    pub ignored: Vec<String>,
 }
 
 impl ForgeKind {
@@ -59,6 +61,7 @@ impl ForgeSettings {
             token_env: None,
             label: "karr".to_owned(),
             trusted: Vec::new(),
+            ignored: Vec::new(),
         }
     }
 
@@ -90,6 +93,7 @@ struct ForgeKeys {
     token_env: Option<TokenVariable>,
     label: Option<Label>,
     trusted: Option<Names>,
+    ignored: Option<Names>,
 }
 
 impl<'de> Deserialize<'de> for ForgeValue {
@@ -126,13 +130,17 @@ impl<'de> Visitor<'de> for NameOrMapping {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ForgeValue, A::Error> {
         let keys = ForgeKeys::deserialize(MapAccessDeserializer::new(map))?;
         let usual = ForgeSettings::of(keys.kind.into());
-        let trusted: Vec<String> = or(keys.trusted, Vec::new());
+        let logins = |names: Option<Names>| {
+            let names: Vec<String> = or(names, Vec::new());
+            names.iter().map(|login| login.trim_start_matches('@').to_owned()).collect()
+        };
         Ok(ForgeValue(Some(ForgeSettings {
             url: keys.url.map(Into::into),
             repo: keys.repo.map(Into::into),
             token_env: keys.token_env.map(Into::into),
             label: or(keys.label, usual.label),
-            trusted: trusted.iter().map(|login| login.trim_start_matches('@').to_owned()).collect(),
+            trusted: logins(keys.trusted),
+            ignored: logins(keys.ignored),
             kind: usual.kind,
         })))
     }

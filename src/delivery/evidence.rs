@@ -26,6 +26,9 @@ pub struct Evidence {
     pub files: Vec<FileChange>,
     pub verified: bool,
     pub flags: Vec<Flag>,
+    /// Whether its agent has committed nothing since a person sent it back.
+    #[serde(default)]
+    pub is_unchanged: bool,
     pub note: Option<String>,
     pub review: Option<Review>,
     /// Of this machine's runs.
@@ -100,6 +103,7 @@ impl Evidence {
                     (format!("with {} in {paths}", self.base.as_deref().unwrap_or_default()), Tone::Doubtful)
                 }
                 FlagKind::Empty => ("it changes nothing".to_owned(), Tone::Doubtful),
+                FlagKind::CiFails => (format!("its pull request fails {paths}"), Tone::Bad),
                 FlagKind::ClosesIssues => {
                     (format!("its commit messages would close {paths}"), Tone::Doubtful)
                 }

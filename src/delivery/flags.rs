@@ -44,12 +44,13 @@ pub enum FlagKind {
     Conflicts,
     Empty,
     ClosesIssues,
+    CiFails,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub kind: FlagKind,
-    /// The files, or the issues, that raise it.
+    /// The files, the issues or the checks that raise it.
     pub paths: Vec<String>,
 }
 
@@ -67,7 +68,7 @@ pub struct Guarded<'a> {
 
 impl FlagKind {
     pub fn name(self) -> &'static str {
-        ["protected", "tests-changed", "conflicts", "empty", "closes-issues"][self as usize]
+        ["protected", "tests-changed", "conflicts", "empty", "closes-issues", "ci-fails"][self as usize]
     }
 }
 

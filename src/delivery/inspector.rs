@@ -141,13 +141,14 @@ impl<'a> Inspector<'a> {
         (evidence.branch, evidence.commit) = (branch, Some(commit.to_string()));
         evidence.base = Some(offer.base.name.clone());
         evidence.beneath = offer.cards_beneath();
-        let conflicts = match self.workspaces.merge_of(&offer)? {
+        let conflicts = match self.merge_of(&offer)? {
             Merge::Clean(_) => Vec::new(),
             Merge::Conflicts(paths) => paths,
         };
         evidence.files = self.workspaces.repo().changes(offer.start, offer.tree)?;
         evidence.flags = self.flags(&offer, &evidence.files, conflicts)?;
-        evidence.flags.extend(self.closed_issues(card, &offer)?);
+        evidence.flags.extend(self.forge_flags(card, &offer)?);
+        evidence.is_unchanged = self.is_unchanged(card, &offer)?;
         evidence.obstacle = self.moved(card, &offer)?.or_else(|| self.obstacle(&offer, delivery.as_ref()));
         if let Some(Stage::Unlanded(why)) = delivery.as_ref().map(|delivery| &delivery.stage) {
             evidence.last_try = Some(secrets::mask(why));
@@ -164,21 +165,23 @@ impl<'a> Inspector<'a> {
         Ok(())
     }
 
-    fn closed_issues(&self, card: &Card, offer: &Offer) -> Result<Option<Flag>> {
-        if self.facts.settings.forge.is_none() {
-            return Ok(None);
-        }
+    /// A merge of the base is no answer to what a person has said.
+    fn is_unchanged(&self, card: &Card, offer: &Offer) -> Result<bool> {
         let repo = self.workspaces.repo();
-        let is_own = |commit: &Commit| !offer.beneath.iter().any(|(_, work)| repo.leads_to(*commit, *work));
-        let commits = repo.commits_between(offer.base.commit, offer.commit)?.into_iter().filter(is_own);
-        let messages = commits.map(|commit| repo.message_of(commit)).collect::<Result<Vec<_>>>()?;
-        Ok(flags::closed_issues(&messages, card.field(Field::Issue)))
+        let Some(sent_back) = card.field(Field::SentBack).and_then(|id| repo.commit(id)) else {
+            return Ok(false);
+        };
+        Ok(repo.leads_to(sent_back, offer.commit)
+            && repo.subjects(offer.commit, [sent_back, offer.base.commit], 1)?.is_empty())
     }
 
     fn moved(&self, card: &Card, offer: &Offer) -> Result<Option<Obstacle>> {
         let Some(moved) = self.workspaces.moved_branches(card, offer.commit)?.into_iter().next() else {
             return Ok(None);
         };
+        if self.workspaces.was_overtaken(card.id, offer.commit, moved.tip)? {
+            return Ok(Some(Obstacle::Diverged(moved.name)));
+        }
         let repo = self.workspaces.repo();
         let mut added = repo.subjects(moved.tip, [offer.commit, offer.base.commit], 100)?;
         if added.is_empty() && repo.leads_to(offer.commit, moved.tip) {

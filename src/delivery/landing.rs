@@ -49,13 +49,8 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     if has_forge && !offer.beneath.is_empty() {
         return Ok(Stage::Accepted);
     }
-    // A forge knows of no squash, and merges by the history alone.
-    let merged = if has_forge {
-        workspaces.repo().merge(offer.base.commit, offer.commit, None)?
-    } else {
-        workspaces.merge_of(&offer)?
-    };
-    let tree = match merged {
+    let inspector = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?;
+    let tree = match inspector.merge_of(&offer)? {
         Merge::Clean(tree) => tree,
         Merge::Conflicts(paths) => return Ok(Stage::Bounced(conflict(&offer, &paths))),
     };
@@ -66,10 +61,7 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
         return Ok(Stage::Unlanded(unchecked(&offer)));
     }
     // The check comes last, since the base may move any number of times before CI has finished.
-    if Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?
-        .forge_wait(card.id, offer.commit)
-        .is_some()
-    {
+    if inspector.forge_wait(card.id, offer.commit).is_some() {
         return Ok(Stage::Accepted);
     }
     let commit = workspaces.commit_for_landing(&card, &offer, tree)?;

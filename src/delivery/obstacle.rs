@@ -31,6 +31,8 @@ pub enum Obstacle {
         branch: String,
         added: Vec<String>,
     },
+    /// Somebody has pushed to this branch during its run, so each has commits that the other lacks.
+    Diverged(String),
     /// The name of the variable whose value is in a commit.
     Secret(String),
     Trouble(String),
@@ -63,7 +65,7 @@ impl Obstacle {
     /// The arguments of the command that gets past it, for the card at `address`.
     pub fn remedy(&self, address: &str) -> String {
         match self {
-            Obstacle::Blocked(_) | Obstacle::NoWork | Obstacle::DroppedBase => {
+            Obstacle::Blocked(_) | Obstacle::NoWork | Obstacle::DroppedBase | Obstacle::Diverged(_) => {
                 format!("revise {address} -m TEXT")
             }
             Obstacle::Elsewhere { machine: None, .. } | Obstacle::Reworked(_) => format!("review {address}"),
@@ -129,6 +131,12 @@ impl fmt::Display for Obstacle {
                     f,
                     "{branch} has gained {} since the delivery; land it as it is now",
                     text::some_of(added, 10)
+                )
+            }
+            Obstacle::Diverged(branch) => {
+                write!(
+                    f,
+                    "{branch} has moved during its run, and lacks that run's work; send it back to have both"
                 )
             }
             Obstacle::Secret(name) => write!(

@@ -14,6 +14,7 @@ pub(super) const QUICK_TRIES: usize = 3;
 #[derive(Debug, PartialEq)]
 pub enum Objection {
     Flagged,
+    Unchanged,
     BranchDeleted,
     FiledByARun,
     Claimed(String),
@@ -34,6 +35,9 @@ pub(super) fn objection(
 ) -> Option<Objection> {
     if evidence.obstacle.is_some() || !evidence.flags.is_empty() {
         return Some(Objection::Flagged);
+    }
+    if evidence.is_unchanged {
+        return Some(Objection::Unchanged);
     }
     if evidence.branch.is_none() {
         return Some(Objection::BranchDeleted);
@@ -73,6 +77,7 @@ impl fmt::Display for Objection {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Objection::Flagged => f.write_str("for you, as it is flagged"),
+            Objection::Unchanged => f.write_str("for you, as it has no new commit since it was sent back"),
             Objection::BranchDeleted => f.write_str("for you, as its branch has been deleted"),
             Objection::FiledByARun => f.write_str("for you, as a run created it"),
             Objection::Claimed(holder) => write!(f, "for {holder}, who has claimed it"),

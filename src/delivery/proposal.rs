@@ -6,10 +6,11 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::flags::{Flag, FlagKind};
 use super::{Approval, Approver, Evidence, Inspector, Stage, Store, flags};
 use crate::base::text;
 use crate::board::{Card, CardId, Field};
-use crate::git::Commit;
+use crate::git::{Commit, Merge};
 use crate::ledger::runs;
 use crate::run::{self, BoardFacts, Checkout, Machine};
 use crate::workspace::{Base, Offer};
@@ -45,6 +46,18 @@ pub enum Consent {
     Accepted,
     /// Its merge with the base as that is now has passed the check, so it is to be merged at once.
     Cleared,
+    /// The same for `land: auto`.
+    ClearedByPolicy,
+}
+
+impl Consent {
+    pub fn is_cleared(self) -> bool {
+        matches!(self, Consent::Cleared | Consent::ClearedByPolicy)
+    }
+
+    pub fn is_a_persons(self) -> bool {
+        matches!(self, Consent::Accepted | Consent::Cleared)
+    }
 }
 
 /// What the forge last said of a card's pull request.
@@ -53,6 +66,8 @@ pub struct ForgeWord {
     pub commit: Commit,
     /// What it waits for, in words that follow "waits". `None` if it can be merged.
     pub waits: Option<String>,
+    /// The checks that fail for this commit, and not for its base.
+    pub failed: Vec<String>,
 }
 
 /// Changes with each delivery and each note, either of which takes an approval back.
@@ -125,7 +140,11 @@ impl Inspector<'_> {
                     && (!is_auto || self.facts.settings.lands_by_itself())
                     && self.workspaces.known_base(Some(&merge.base.name)).as_ref() == Some(&merge.base) =>
             {
-                Consent::Cleared
+                if is_auto {
+                    Consent::ClearedByPolicy
+                } else {
+                    Consent::Cleared
+                }
             }
             _ if is_auto => Consent::Lacking,
             _ => Consent::Accepted,
@@ -135,8 +154,35 @@ impl Inspector<'_> {
     /// What the merge of this commit waits for on the forge. `None` if nothing does, as on a board without one.
     pub(super) fn forge_wait(&self, card: CardId, commit: Commit) -> Option<String> {
         self.facts.settings.forge.as_ref()?;
-        let word = Store::of(self.checkout).forge_word(card).filter(|word| word.commit == commit);
-        word.map_or(Some("for its pull request to be opened".to_owned()), |word| word.waits)
+        self.forge_word(card, commit)
+            .map_or(Some("for its pull request to be opened".to_owned()), |word| word.waits)
+    }
+
+    /// The flags that only a board with a forge has.
+    pub(super) fn forge_flags(&self, card: &Card, offer: &Offer) -> Result<Vec<Flag>> {
+        if self.facts.settings.forge.is_none() {
+            return Ok(Vec::new());
+        }
+        let repo = self.workspaces.repo();
+        let is_own = |commit: &Commit| !offer.beneath.iter().any(|(_, work)| repo.leads_to(*commit, *work));
+        let commits = repo.commits_between(offer.base.commit, offer.commit)?.into_iter().filter(is_own);
+        let messages = commits.map(|commit| repo.message_of(commit)).collect::<Result<Vec<_>>>()?;
+        let failed =
+            self.forge_word(card.id, offer.commit).map(|word| word.failed).filter(|it| !it.is_empty());
+        let failed = failed.map(|paths| Flag { kind: FlagKind::CiFails, paths });
+        Ok(flags::closed_issues(&messages, card.field(Field::Issue)).into_iter().chain(failed).collect())
+    }
+
+    fn forge_word(&self, card: CardId, commit: Commit) -> Option<ForgeWord> {
+        Store::of(self.checkout).forge_word(card).filter(|word| word.commit == commit)
+    }
+
+    /// A forge knows of no squash, and merges by the history alone.
+    pub(super) fn merge_of(&self, offer: &Offer) -> Result<Merge> {
+        match self.facts.settings.forge {
+            Some(_) => self.workspaces.repo().merge(offer.base.commit, offer.commit, None),
+            None => self.workspaces.merge_of(offer),
+        }
     }
 }
 

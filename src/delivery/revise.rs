@@ -102,19 +102,29 @@ impl<'a> Answer<'a> {
         let (status, skipped) = (&card.status, &self.facts.settings.skip_statuses);
         let is_stopped =
             config.is_terminal(status) || config.is_held_back(status) || skipped.contains(status);
-        if is_stopped || card.is_in_review(config, skipped) || start == Start::FromTheBase {
+        let (is_in_review, is_a_persons) = (card.is_in_review(config, skipped), sender.is_a_person());
+        if is_stopped || is_in_review || start == Start::FromTheBase {
             card.reopen(config, clock::now())?;
+        }
+        if is_in_review && is_a_persons && !card.blocked {
+            card.set_field(Field::SentBack, card.field(Field::Commit).map(str::to_owned));
+        }
+        // An answer such as "the second" means nothing without its question.
+        if let Some(question) = card.block_reason.clone().filter(|_| card.blocked && sender == Sender::Forge)
+        {
+            card.append_note(checks::dated(&format!("It was blocked: {question}")));
         }
         card.unblock();
         card.release();
         card.set_field(Field::Landed, None);
         card.append_note(checks::dated(&match sender {
             Sender::Ci => format!("CI sent it back:\n\n{}", text::fence(words)),
-            _ => format!("A person sent it back: {words}"),
+            Sender::Person | Sender::Forge => format!("A person sent it back: {words}"),
+            Sender::Landing | Sender::Reviewer => format!("It was sent back: {words}"),
         }));
         card.set_returned(Some((sender, words)));
         Review::write_to(None, card);
-        if sender != Sender::Ci {
+        if is_a_persons {
             card.set_field(Field::Objections, None);
         }
         if start == Start::FromTheBase {
@@ -130,7 +140,7 @@ impl<'a> Answer<'a> {
         if self.machine.dry_run {
             return Ok(());
         }
-        let so_far = if sender == Sender::Ci { Store::of(self.checkout).latest(id)? } else { None };
+        let so_far = if sender.is_a_person() { None } else { Store::of(self.checkout).latest(id)? };
         BoardState::update(self.checkout, |state| match so_far {
             Some(delivery) => tally::carry_on(state, id, delivery.history.runs, &delivery.target),
             None => tally::clear(state, id),

@@ -122,14 +122,14 @@ fn landing(inspector: &Inspector, card: &Card, facts: &BoardFacts) -> Option<(Ti
     };
     let evidence = inspector.evidence(card);
     let is_due = evidence.obstacle.is_none() && evidence.held.is_none();
-    (is_due && inspector.consent(card, &evidence).ok()? != Consent::Cleared).then_some(chore)
+    (is_due && !inspector.consent(card, &evidence).ok()?.is_cleared()).then_some(chore)
 }
 
 /// Whether a forge is about to merge a card. That moves the base, and would outdate the check of any other merge.
 fn is_merge_ahead(inspector: &Inspector, facts: &BoardFacts) -> bool {
     let is_cleared = |card: &Card| {
         matches!(inspector.acceptance(card), Ok(Some((_, Stage::Mergeable(_)))))
-            && matches!(inspector.consent(card, &inspector.evidence(card)), Ok(Consent::Cleared))
+            && inspector.consent(card, &inspector.evidence(card)).is_ok_and(Consent::is_cleared)
     };
     unmerged(facts).any(is_cleared)
 }

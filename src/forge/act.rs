@@ -1,11 +1,14 @@
 //! Takes the step that [`super::next`] has chosen for a card. Each is safe to repeat after a kill.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 
 use super::api::{Check, Merging, Pull, PullState, Remark, State};
 use super::link::{Link, Notice};
 use super::next::{Phase, Situation, Step, ci_failure_id};
 use super::posts::{self, Mark};
+use super::talk::says_go;
 use super::visit::{Passing, Visit};
 use crate::base::{clock, secrets, text};
 use crate::board::{ARCHIVED, Actor, Blocker, Card, Field, Sender};
@@ -46,6 +49,11 @@ impl Visit<'_> {
             Step::Withdraw => self.withdraw(card)?,
             Step::PassOnRemarks => return self.pass_on(card, now),
             Step::ReturnFromCi(failed) => self.return_from_ci(card, now, (proposal()?.commit, &failed))?,
+            Step::ReturnToMerge => {
+                let why = "Somebody has pushed to its branch during the last run. Keep their commits as well as yours.";
+                self.send_back(card, (Sender::Landing, why), &now.link.having_heard([]))?;
+                "sent back, as somebody has pushed to its branch during its run".to_owned()
+            }
             Step::ForgetNotice => return self.relink(card, &now.link.having_heard([])).map(|()| Then::GoOn),
             Step::Unlink => return self.unlink(card, now).map(|()| Then::GoOn),
             Step::Push => self.push(card, proposal()?.commit)?,
@@ -67,17 +75,13 @@ impl Visit<'_> {
             Step::PostNotice(thread) => self.post_notice(card, now, thread)?,
             Step::Merge => return self.merge(card, pull()?, proposal()?),
             Step::ClosePull => {
-                let why = if now.phase == Phase::Landed {
-                    "has reached the base by other means"
-                } else {
-                    "was archived"
-                };
+                let why = if now.phase == Phase::Landed { "is done without it" } else { "was archived" };
                 self.post_once(pull()?.number, &self.mark(card, "closing"), &posts::closing(card.id, why))?;
                 self.api.edit_pull(pull()?.number, "state", "closed")?;
                 format!("its pull request is closed, as the card {why}")
             }
             Step::CloseIssue(issue) => {
-                if self.api.issue_state(issue)? == State::Open {
+                if self.api.issue_state(issue)? == Some(State::Open) {
                     self.api.close_issue(issue)?;
                 }
                 self.relink(card, &Link { issue: None, ..now.link.clone() })?;
@@ -90,7 +94,7 @@ impl Visit<'_> {
     }
 
     fn note_pull(&mut self, card: &Card, now: &Situation, pull: &Pull) -> Result<String> {
-        let mut link = Link { pull: Some(pull.number), ..now.link.clone() };
+        let mut link = Link { pull: Some(pull.number), first_on_issue: None, ..now.link.clone() };
         // Whatever was said on one that somebody else opened has been dealt with in their way.
         if Mark::of(pull.body.as_deref().unwrap_or_default()).is_none() {
             link.heard.extend(self.all_remarks_on(pull.number)?.into_iter().map(|remark| remark.id));
@@ -114,8 +118,14 @@ impl Visit<'_> {
             "it is not pushed, as a commit contains the value of {}; `revise --fresh` it",
             secret.unwrap_or_default()
         );
-        self.workspaces.publish(card.id, commit).context("its branch cannot be pushed")?;
-        Ok(format!("{} is pushed, at {}", workspace::branch(card.id), commit.short()))
+        let aside = self.workspaces.publish(card.id, commit).context("its branch cannot be pushed")?;
+        let aside = aside.map(|name| format!("; the commits that somebody else had there are now on {name}"));
+        Ok(format!(
+            "{} is pushed, at {}{}",
+            workspace::branch(card.id),
+            commit.short(),
+            aside.unwrap_or_default()
+        ))
     }
 
     fn finish(&mut self, card: &Card, now: &Situation, landed: Commit) -> Result<String> {
@@ -172,13 +182,11 @@ impl Visit<'_> {
         if heard.is_empty() {
             return Ok(Then::Wait);
         }
-        self.send_back(
-            card,
-            (Sender::Forge, &words),
-            &now.link.having_heard(heard.iter().map(|it| it.id.clone())),
-        )?;
-        let authors =
-            std::collections::BTreeSet::from_iter(heard.iter().filter_map(|remark| remark.author.as_deref()));
+        let mut link = now.link.having_heard(heard.iter().map(|it| it.id.clone()));
+        link.returns = if now.remarks.iter().any(says_go) { 0 } else { link.returns };
+        link.returns += u32::from(now.phase == Phase::InReview);
+        self.send_back(card, (Sender::Forge, &words), &link)?;
+        let authors = BTreeSet::from_iter(heard.iter().filter_map(|remark| remark.author.as_deref()));
         self.event(
             card.id,
             &format!("sent back with the words of {}", text::some_of(&Vec::from_iter(authors), 5)),
@@ -229,13 +237,21 @@ impl Visit<'_> {
     }
 
     fn post_notice(&mut self, card: &Card, now: &Situation, thread: u64) -> Result<String> {
-        let (text, topic) = now.notice.clone().zip(now.topic.clone()).context("it has nothing to say")?;
-        let notices = now.link.notices + 1;
-        let comment = self.post_once(thread, &self.mark(card, &format!("notice{notices}-{topic}")), &text)?;
-        self.relink(
-            card,
-            &Link { notices, notice: Some(Notice { topic, thread, comment }), ..now.link.clone() },
-        )?;
+        let ((concern, text), topic) =
+            now.notice.clone().zip(now.topic.clone()).context("it has nothing to say")?;
+        let mut link = Link { notices: now.link.notices + 1, ..now.link.clone() };
+        let is_on_the_issue = link.issue == Some(thread);
+        let reviews =
+            if is_on_the_issue { Vec::new() } else { self.api.dialect.reviews(&self.api, thread)? };
+        let earlier =
+            reviews.into_iter().map(|remark| remark.id).filter(|id| !link.heard.contains(id)).collect();
+        let comment =
+            self.post_once(thread, &self.mark(card, &format!("notice{}-{topic}", link.notices)), &text)?;
+        let concerns =
+            link.notice.take().into_iter().flat_map(|posted| posted.concerns).chain([concern]).collect();
+        link.notice = Some(Notice { topic, concerns, comment, earlier });
+        link.first_on_issue = link.first_on_issue.or(is_on_the_issue.then_some(comment));
+        self.relink(card, &link)?;
         Ok(format!("a comment on #{thread} says what it waits for"))
     }
 

@@ -37,8 +37,11 @@ pub fn judge(own: &[Check], beneath: &Beneath, age: Duration) -> Verdict {
         let is_doubtful = |other: &Check| matches!(other.state, CheckState::Failed | CheckState::Pending);
         beneath.checks.iter().any(|other| other.name == check.name && is_doubtful(other))
     };
-    let (inherited, failed): (Vec<_>, Vec<_>) =
+    let (inherited, mut failed): (Vec<_>, Vec<_>) =
         with(CheckState::Failed).into_iter().partition(may_be_inherited);
+    // A workflow that runs for pushes and for pull requests fails twice.
+    failed.sort_by(|one, other| one.name.cmp(&other.name));
+    failed.dedup_by(|one, other| one.name == other.name);
     let (stopped, pending) = (with(CheckState::Stopped), with(CheckState::Pending));
     if !failed.is_empty() {
         Verdict::Red(failed)

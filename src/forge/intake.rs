@@ -1,5 +1,6 @@
 //! Makes one card of each open issue that a writer has labelled.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
@@ -15,8 +16,8 @@ use crate::board::{Actor, Board, BoardConfig, Card, CardId, Field, Subject, Tran
 /// A card holds a megabyte, with all the notes that it is yet to get.
 const LONGEST_BODY: usize = 200_000;
 
-const MAY_BE_EDITED: &str = "The issue has changed since it was labelled, and its author may not push to this repository. \
-    Read the card's copy of it, and reply if it is to be worked.";
+pub const MAY_BE_EDITED: &str = "The issue has changed since it was labelled, and its author may not push to this \
+    repository. Read the card, and unblock it if it is to be worked.";
 
 /// How far the text of an issue can be relied on.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,11 +112,8 @@ fn cards_of(board: &Board, issue: &str) -> Result<Vec<CardId>> {
 }
 
 fn draft(issue: &Issue, source: Source, config: &BoardConfig, skip_statuses: &[String]) -> Card {
-    static HIDDEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)<!--.*?(-->|\z)").expect("the pattern is valid"));
     let whole = text::printable(issue.body.as_deref().unwrap_or_default());
-    // The writer who labelled it has read the page, which shows no such comment.
-    let whole = if source == Source::Writer { whole.as_ref().into() } else { HIDDEN.replace_all(&whole, "") };
+    let whole = if source == Source::Writer { whole.as_ref().into() } else { as_shown(&whole) };
     let mut card = Card::draft(text::one_line(&issue.title), config);
     card.body = text::head(whole.trim(), LONGEST_BODY).to_owned();
     if whole.trim().len() > LONGEST_BODY {
@@ -131,4 +129,30 @@ fn draft(issue: &Issue, source: Source, config: &BoardConfig, skip_statuses: &[S
         card.ascribe_block_to_run();
     }
     card
+}
+
+/// Without the comments of HTML and Markdown, as the writer who labelled the issue has only read its page. Code is shown
+/// whatever is in it.
+fn as_shown(markdown: &str) -> Cow<'_, str> {
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+        let code = r"(?<code>^ {0,3}```.*?^ {0,3}```|`[^`\n]+`)";
+        let hidden = r"<!--.*?-->|<\?.*?\?>|^ {0,3}<!--.*|^ {0,3}\[[^\]\n]*\]:\s*(#|<>)[^\n]*";
+        Regex::new(&format!("(?sm){code}|{hidden}")).expect("the pattern is valid")
+    });
+    PARTS.replace_all(markdown, "$code")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_the_page_hides_is_left_out_and_nothing_else() {
+        assert_eq!(as_shown("a<!-- b\n`c` -->d<?e f?>\n[//]: # (g)\n<!-- h\ni"), "ad\n\n");
+        for shown in
+            ["It fails on `<!--` and `-->`", "a <!-- b", "```\n<!-- a -->\n```", "[1]: https://example.org"]
+        {
+            assert_eq!(as_shown(shown), shown);
+        }
+    }
 }

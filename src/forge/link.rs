@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::api::Remark;
 use crate::base::stored;
 use crate::board::{Card, Field};
 
@@ -21,6 +22,10 @@ pub struct Link {
     /// old id and date, so the highest of those would not do.
     pub heard: BTreeSet<String>,
     pub ci_returns: u32,
+    /// How often remarks have sent it back from review, since a writer last said that this is wanted.
+    pub returns: u32,
+    /// The id of our first comment on its issue. What follows that counts, until it has a pull request.
+    pub first_on_issue: Option<u64>,
     /// How many notices it has had.
     pub notices: u32,
     pub notice: Option<Notice>,
@@ -31,8 +36,27 @@ pub struct Link {
 pub struct Notice {
     /// Stands for the block or the delivery that it is about.
     pub topic: String,
-    pub thread: u64,
+    /// What has been said about that, in this comment and in earlier ones.
+    pub concerns: BTreeSet<Concern>,
     pub comment: u64,
+    /// The reviews and the comments on lines that were there before it, which their ids do not show.
+    pub earlier: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Concern {
+    Block,
+    Obstacle,
+    ManyReturns,
+    CiFiles,
+    RedCi,
+    NoChange,
+}
+
+impl Notice {
+    pub fn precedes(&self, remark: &Remark) -> bool {
+        remark.comment_id().map_or(!self.earlier.contains(&remark.id), |id| id > self.comment)
+    }
 }
 
 impl Link {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::api::{Pull, PullState, Remark, State};
+use super::api::{Pull, PullState, State};
 use super::ci::{self, Beneath, Verdict};
 use super::link::{Link, number_in};
 use super::next::{Phase, Review, Situation};
@@ -10,7 +10,7 @@ use super::posts::{self, Mark};
 use super::visit::Visit;
 use crate::base::{clock, text};
 use crate::board::{ARCHIVED, Blocker, Card, Field};
-use crate::delivery::{Content, Inspector, Obstacle, Proposal};
+use crate::delivery::{Inspector, Proposal};
 use crate::run::BoardFacts;
 use crate::workspace;
 
@@ -44,8 +44,8 @@ impl Visit<'_> {
     pub(super) fn situation(&self, card: &Card) -> Result<Situation> {
         let (api, phase, link) = (&self.api, phase_of(card, &self.facts), self.link_of(card)?);
         // The issue is read first. If a merge has closed it, the pull request then shows that merge.
-        let issue =
-            link.issue.filter(|_| !phase.is_over()).map(|issue| api.issue_state(issue)).transpose()?;
+        let issue = link.issue.filter(|_| !phase.is_over());
+        let issue = issue.map(|issue| api.issue_state(issue)).transpose()?.flatten();
         let pull = match link.pull {
             Some(number) => api.pull(number)?,
             None if phase == Phase::InReview || self.workspaces.origin_tip(card.id).is_some() => {
@@ -57,7 +57,9 @@ impl Visit<'_> {
         let branch = workspace::branch(card.id);
         let mut now = Situation {
             phase,
-            has_delivered: card.field(Field::Commit).is_some(),
+            shows_dropped_work: card.field(Field::Commit).is_none()
+                || (card.field(Field::Restarted).is_some() && self.predates(closed, card)),
+            bases: self.bases_of(card)?,
             has_lost_its_base: closed.map(|pull| api.dialect.has_lost_its_base(api, pull)).transpose()?
                 == Some(true),
             is_built_on: phase.is_over() && api.open_pulls()?.iter().any(|pull| pull.base() == branch),
@@ -66,6 +68,7 @@ impl Visit<'_> {
             issue,
             pull,
             remarks: Vec::new(),
+            doubt: None,
             notice: None,
             review: None,
         };
@@ -73,9 +76,24 @@ impl Visit<'_> {
             now.review = self.review(card, now.open_pull())?;
         }
         if matches!(phase, Phase::Queued | Phase::Asking | Phase::InReview) {
-            (now.remarks, now.notice) = (self.remarks(card, &now)?, self.notice(card, &now));
+            (now.remarks, now.doubt) = self.listen(card, &now)?;
+            now.notice = self.notice(card, &now);
         }
         Ok(now)
+    }
+
+    /// Whether the pull request's commit was made before the card was, or before that was started afresh.
+    fn predates(&self, pull: Option<&Pull>, card: &Card) -> bool {
+        let identity = self.board.identity(card);
+        pull.and_then(Pull::head)
+            .is_some_and(|head| matches!(self.workspaces.is_older(head, &identity), Ok(true)))
+    }
+
+    /// The default branch may have been renamed since the card was cut from it.
+    fn bases_of(&self, card: &Card) -> Result<Vec<String>> {
+        let own = self.workspaces.base_branch_of(card)?.or(self.facts.settings.base.clone());
+        let own = own.as_deref().and_then(workspace::branch_on_origin).map(str::to_owned);
+        Ok(own.into_iter().chain(self.api.repository.default_branch.clone()).collect())
     }
 
     /// A card that is worked again after it was settled has its issue back, if that is still open.
@@ -88,7 +106,7 @@ impl Visit<'_> {
         if let Some(issue) =
             card.field(Field::Issue).filter(|url| url.starts_with(&own_issues)).and_then(number_in)
         {
-            link.issue = (self.api.issue_state(issue)? == State::Open).then_some(issue);
+            link.issue = (self.api.issue_state(issue)? != Some(State::Closed)).then_some(issue);
         }
         Ok(link)
     }
@@ -104,6 +122,11 @@ impl Visit<'_> {
                 (PullState::Open, Some(false)) => bail!(
                     "its branch is that of {}, which is for a card of another board. Close that, or let all machines share \
                      one board with `karr remote`",
+                    pull.html_url
+                ),
+                (PullState::Open, None) if self.predates(Some(&pull), card) => bail!(
+                    "its branch is that of {}, which is older than the card; merge or close that, and the card gets a pull \
+                     request of its own",
                     pull.html_url
                 ),
                 (PullState::Open, _) => return Ok(Some(pull)),
@@ -152,56 +175,5 @@ impl Visit<'_> {
         let checks = if ci::needs_comparison(&own) { checks_of(beneath)? } else { Vec::new() };
         let age = clock::between(pull.updated_at, clock::now());
         Ok(ci::judge(&own, &Beneath { checks: &checks, has_ci_files: proposal.base_has_ci }, age))
-    }
-
-    /// Everything on its open pull request counts. On its issue, only a reply to a notice does.
-    fn remarks(&self, card: &Card, now: &Situation) -> Result<Vec<Remark>> {
-        let pull = now.open_pull().map(|pull| pull.number);
-        let mut remarks = pull.map(|pull| self.all_remarks_on(pull)).transpose()?.unwrap_or_default();
-        let notice = now.link.notice.as_ref().filter(|notice| Some(&notice.topic) == now.topic.as_ref());
-        if let Some(notice) = notice.filter(|notice| Some(notice.thread) != pull) {
-            let comments = self.api.dialect.comments(&self.api, notice.thread)?;
-            remarks.extend(
-                comments.iter().filter(|comment| comment.id > notice.comment).map(|comment| comment.remark()),
-            );
-        }
-        remarks.retain(|remark| !now.link.heard.contains(&remark.id));
-        if let Blocker::Question(id) = card.blocker {
-            // Only what follows the question answers it. The rest keeps until the card is free.
-            let Some((question, notice)) = self.question(id).zip(notice) else { return Ok(Vec::new()) };
-            remarks.retain(|remark| {
-                remark.follows(notice.comment) && question.answer_in(&remark.text).is_some()
-            });
-        }
-        self.writers.words_in(&self.api, remarks)
-    }
-
-    pub(super) fn all_remarks_on(&self, pull: u64) -> Result<Vec<Remark>> {
-        let (api, dialect) = (&self.api, self.api.dialect);
-        let comments = Vec::from_iter(dialect.comments(api, pull)?.iter().map(|comment| comment.remark()));
-        Ok([comments, dialect.reviews(api, pull)?].concat())
-    }
-
-    fn notice(&self, card: &Card, now: &Situation) -> Option<String> {
-        match (&card.blocker, &now.review) {
-            (Blocker::Question(id), _) => Some(posts::blocked(card.id, &self.question(*id)?.text)),
-            (Blocker::Run, _) => {
-                Some(posts::blocked(card.id, card.block_reason.as_deref().unwrap_or("no reason given")))
-            }
-            (_, None) => None,
-            (_, Some(review)) => match &review.proposal.evidence.obstacle {
-                Some(
-                    why @ (Obstacle::Rejected(_)
-                    | Obstacle::Outdated(_)
-                    | Obstacle::DroppedBase
-                    | Obstacle::Secret(_)),
-                ) => Some(posts::stuck(card.id, &why.to_string())),
-                Some(_) => None,
-                None if review.proposal.content == Content::Empty => {
-                    Some(posts::empty(&review.proposal.evidence))
-                }
-                None => review.is_held_for_its_ci_files().then(|| posts::held_for_ci_files(&review.proposal)),
-            },
-        }
     }
 }

@@ -14,6 +14,7 @@ mod look;
 mod memory;
 mod next;
 mod posts;
+mod talk;
 mod visit;
 mod writers;
 

@@ -2,8 +2,8 @@
 
 use super::api::{Check, Pull, PullState, Remark, State};
 use super::ci::{self, Verdict};
-use super::link::Link;
-use crate::delivery::{Consent, Content, ForgeWord, Proposal};
+use super::link::{Concern, Link};
+use crate::delivery::{Consent, Content, ForgeWord, Obstacle, Proposal};
 use crate::git::Commit;
 use crate::workspace;
 
@@ -28,8 +28,10 @@ pub enum Phase {
 #[derive(Clone, Debug)]
 pub struct Situation {
     pub phase: Phase,
-    /// Whether the card names a delivered commit.
-    pub has_delivered: bool,
+    /// Whether its pull request has only work that `revise --fresh` has thrown away.
+    pub shows_dropped_work: bool,
+    /// The branches into which a merge lands it.
+    pub bases: Vec<String>,
     pub link: Link,
     pub issue: Option<State>,
     /// The one that the link names, or else one of the card's branch that it has yet to name.
@@ -37,13 +39,25 @@ pub struct Situation {
     pub has_lost_its_base: bool,
     /// Whether open pull requests are to be merged into its branch.
     pub is_built_on: bool,
-    /// What writers have said that its agent has not heard.
+    /// What writers have said that its agent is to hear now.
     pub remarks: Vec<Remark>,
+    pub doubt: Option<Doubt>,
     /// Stands for the block or the delivery with which it waits for a person.
     pub topic: Option<String>,
     /// What the forge is to be told about that, if it does not show it by itself.
-    pub notice: Option<String>,
+    pub notice: Option<(Concern, String)>,
     pub review: Option<Review>,
+}
+
+/// What has been said against a merge, and is not for the agent to hear now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// Remarks wait, as they may be a bot's.
+    ManyReturns,
+    /// By this writer, who has yet to approve what the agent has made of it.
+    ChangesRequested(String),
+    /// The forge does not tell whether the remarks of this login count.
+    UnknownVoice(String),
 }
 
 /// The part of a situation that only a card in review has, if this clone has its commit.
@@ -71,6 +85,8 @@ pub enum Step {
     Withdraw,
     PassOnRemarks,
     ReturnFromCi(Vec<Check>),
+    /// For its next run to merge what somebody has pushed to its branch during the last.
+    ReturnToMerge,
     ForgetNotice,
     /// Removes its branch, and with that nothing is left to do.
     Unlink,
@@ -117,8 +133,9 @@ fn outcome(now: &Situation) -> Option<Step> {
         return None;
     }
     let merged = now.pull.as_ref().filter(|pull| pull.state() == PullState::Merged);
-    // A merge into the branch of another card has put nothing on the base.
-    if let Some(commit) = merged.filter(|pull| !is_stacked(pull)).and_then(Pull::merge_commit) {
+    // A merge into another branch, such as another card's, has put nothing on the base.
+    let goes_to_the_base = |pull: &Pull| now.bases.iter().any(|base| base == pull.base());
+    if let Some(commit) = merged.filter(|pull| goes_to_the_base(pull)).and_then(Pull::merge_commit) {
         return Some(Step::Finish(commit));
     }
     let proposal = now.review.as_ref().map(|review| &review.proposal);
@@ -129,12 +146,11 @@ fn outcome(now: &Situation) -> Option<Step> {
         let differs = |review: &Review| {
             review.target.as_deref() != Some(pull.base()) || pull.head() != Some(review.proposal.commit)
         };
-        is_stacked(pull) && now.review.as_ref().is_some_and(differs)
+        !goes_to_the_base(pull) && now.review.as_ref().is_some_and(differs)
     };
     match now.pull.as_ref().map(Pull::state) {
         _ if now.phase == Phase::Finished => None,
-        // After `revise --fresh` it shows work that is thrown away already.
-        Some(PullState::Closed) if now.has_lost_its_base || !now.has_delivered => Some(Step::ForgetPull),
+        Some(PullState::Closed) if now.has_lost_its_base || now.shows_dropped_work => Some(Step::ForgetPull),
         Some(PullState::Closed) => Some(Step::Reject),
         _ if now.issue == Some(State::Closed) => Some(Step::Withdraw),
         _ => merged.is_some_and(is_outgrown).then_some(Step::ForgetPull),
@@ -156,14 +172,21 @@ fn conversation(now: &Situation) -> Option<Step> {
     if !now.remarks.is_empty() && now.phase != Phase::Engaged {
         return Some(Step::PassOnRemarks);
     }
-    match &now.link.notice {
-        Some(posted) => (Some(&posted.topic) != now.topic.as_ref()).then_some(Step::ForgetNotice),
-        None => now.notice.as_ref().and(now.thread()).map(Step::PostNotice),
+    let posted = now.link.notice.as_ref();
+    if posted.is_some_and(|posted| Some(&posted.topic) != now.topic.as_ref()) {
+        return Some(Step::ForgetNotice);
     }
+    let (concern, _) = now.notice.as_ref()?;
+    now.thread()
+        .filter(|_| posted.is_none_or(|posted| !posted.concerns.contains(concern)))
+        .map(Step::PostNotice)
 }
 
 fn publication(now: &Situation, review: &Review) -> Option<Step> {
     let Review { proposal, pushed, ci, .. } = review;
+    if matches!(proposal.evidence.obstacle, Some(Obstacle::Diverged(_))) {
+        return Some(Step::ReturnToMerge);
+    }
     let is_sound = proposal.evidence.obstacle.is_none() && proposal.content == Content::New;
     let target = review.target.as_ref().filter(|_| is_sound)?;
     let pull = now.open_pull();
@@ -178,10 +201,9 @@ fn publication(now: &Situation, review: &Review) -> Option<Step> {
         _ if now.pull.is_none() => Some(Step::OpenPull(target.clone())),
         _ if pull.is_some() && review.is_description_stale => Some(Step::Describe),
         Some(Verdict::Red(failed)) => {
-            let is_new = !now.link.heard.contains(&ci_failure_id(proposal.commit));
-            (is_new && now.link.ci_returns < MOST_CI_RETURNS).then(|| Step::ReturnFromCi(failed.clone()))
+            now.may_return_from_ci(review).then(|| Step::ReturnFromCi(failed.clone()))
         }
-        _ => (proposal.consent == Consent::Cleared && wait(now, review).is_none()).then_some(Step::Merge),
+        _ => (proposal.consent.is_cleared() && wait(now, review).is_none()).then_some(Step::Merge),
     }
 }
 
@@ -198,7 +220,18 @@ fn wait(now: &Situation, review: &Review) -> Option<String> {
         _ if pull.is_draft() => Some("for you, as its pull request is a draft".to_owned()),
         Some(Verdict::Red(failed)) => Some(format!("for {} to pass", ci::names(failed))),
         Some(Verdict::Waits(what)) => Some(what.clone()),
-        Some(Verdict::Green) => None,
+        Some(Verdict::Green) => match now.doubt.as_ref()? {
+            Doubt::ManyReturns => {
+                Some("for you, as comments on its pull request have not been passed on".to_owned())
+            }
+            _ if review.proposal.consent.is_a_persons() => None,
+            Doubt::ChangesRequested(login) => {
+                Some(format!("for {login}, who has asked for changes, to approve it"))
+            }
+            Doubt::UnknownVoice(login) => {
+                Some(format!("for you, as it is unknown whether {login}'s words count"))
+            }
+        },
     }
 }
 
@@ -220,11 +253,19 @@ impl Situation {
         self.open_pull().map(|pull| pull.number).or(self.link.issue)
     }
 
-    /// For the card's landing to go by.
+    pub fn may_return_from_ci(&self, review: &Review) -> bool {
+        self.link.ci_returns < MOST_CI_RETURNS
+            && !self.link.heard.contains(&ci_failure_id(review.proposal.commit))
+    }
+
+    /// For the card's evidence and its landing to go by.
     pub fn word(&self) -> Option<ForgeWord> {
-        self.review
-            .as_ref()
-            .map(|review| ForgeWord { commit: review.proposal.commit, waits: wait(self, review) })
+        let review = self.review.as_ref()?;
+        let failed = match &review.ci {
+            Some(Verdict::Red(failed)) => failed.iter().map(|check| check.name.clone()).collect(),
+            _ => Vec::new(),
+        };
+        Some(ForgeWord { commit: review.proposal.commit, waits: wait(self, review), failed })
     }
 }
 

@@ -92,7 +92,30 @@ pub fn blocked(card: CardId, reason: &str) -> String {
     format!("Card {card} is blocked, and needs an answer:\n\n{}\n\n{REPLY}", quote(reason))
 }
 
-pub fn empty(evidence: &Evidence) -> String {
+pub fn may_be_edited(card: &Card) -> String {
+    format!(
+        "This issue has changed since it was labelled, and its author may not push to this repository. Card {} has this copy \
+         of it:\n\n{}\n\nReply with `/go` to have that worked, or close the issue.",
+        card.id,
+        quote(&format!("{}\n\n{}", card.title, card.body))
+    )
+}
+
+pub fn many_returns(card: CardId, count: u32) -> String {
+    format!(
+        "Comments have sent card {card} back {count} times, so further ones wait. Reply with `/go` to pass them on. If they \
+         are a bot's, list its login under `ignored` in the settings of the forge."
+    )
+}
+
+pub fn still_red(card: CardId, checks: &str) -> String {
+    format!(
+        "CI still fails for card {card}, and will not send it back for this:\n\n{}\n\n{REPLY}",
+        quote(checks)
+    )
+}
+
+pub fn no_change(evidence: &Evidence) -> String {
     let note = quote(evidence.note.as_deref().unwrap_or("It left no note."));
     format!(
         "The agent of card {} has finished without changing anything:\n\n{note}\n\n{REPLY}",

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::api::{Api, Remark, Right};
-use super::posts::Mark;
+use super::api::{Api, Right};
 
 /// Remembers what the forge has said for one visit only, since a right can be taken away.
 pub struct Writers {
@@ -20,30 +19,22 @@ impl Writers {
         Writers { trusted: trusted.to_owned(), own: OnceCell::new(), asked: RefCell::default() }
     }
 
-    /// Somebody of whom the forge does not tell is no writer for now, and is asked about again in the next visit.
     pub fn include(&self, api: &Api, login: Option<&str>) -> Result<bool> {
-        let Some(login) = login else { return Ok(false) };
+        Ok(login.map(|login| self.right_of(api, login)).transpose()? == Some(Right::Granted))
+    }
+
+    /// Somebody of whom the forge does not tell is asked about again in the next visit.
+    pub fn right_of(&self, api: &Api, login: &str) -> Result<Right> {
         if self.own.get().is_none() {
             let _ = self.own.set(api.login()?);
         }
         if self.trusted.iter().chain(self.own.get()).any(|known| known.eq_ignore_ascii_case(login)) {
-            return Ok(true);
+            return Ok(Right::Granted);
         }
         let known = self.asked.borrow().get(login).copied();
         let right = known.map_or_else(|| api.dialect.may_push(api, login), Ok)?;
         self.asked.borrow_mut().insert(login.to_owned(), right);
-        Ok(right == Right::Granted)
-    }
-
-    /// The remarks of writers, without our own posts. Those cannot be told by their login, which the owner may share.
-    pub fn words_in(&self, api: &Api, remarks: impl IntoIterator<Item = Remark>) -> Result<Vec<Remark>> {
-        let mut words = Vec::new();
-        for remark in remarks.into_iter().filter(|remark| Mark::of(&remark.text).is_none()) {
-            if self.include(api, remark.author.as_deref())? {
-                words.push(remark);
-            }
-        }
-        Ok(words)
+        Ok(right)
     }
 
     pub fn unknown(&self) -> Vec<String> {

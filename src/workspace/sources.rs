@@ -31,7 +31,7 @@ impl Workspaces<'_> {
         self.repo().commit(&origin_ref(card))
     }
 
-    pub(super) fn is_older(&self, tip: Commit, card: &Identity) -> Result<bool> {
+    pub fn is_older(&self, tip: Commit, card: &Identity) -> Result<bool> {
         Ok(card.is_later_than(self.repo().commit_time(tip)?))
     }
 
@@ -134,7 +134,7 @@ impl Workspaces<'_> {
     }
 
     /// Where `origin`'s branch was when we last looked, and where git has seen it since, as after a person's push.
-    fn earlier_on_origin(&self, card: CardId, note: &Note) -> Vec<Commit> {
+    pub(super) fn earlier_on_origin(&self, card: CardId, note: &Note) -> Vec<Commit> {
         let created = note.card.created.map_or(0, |created| created.timestamp());
         let log = self.repo().raw().reflog(&origin_ref(card));
         let entries = log.iter().flat_map(|log| log.iter());

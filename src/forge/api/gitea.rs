@@ -10,7 +10,8 @@ use ureq::http::Method;
 
 use super::items::{Identified, Label, User, login_of};
 use super::{
-    Api, Check, CheckState, Comment, Dialect, Failure, Fault, Labelling, Merging, Pull, Remark, Right, encode,
+    Api, Check, CheckState, Comment, Dialect, Failure, Fault, Labelling, Merging, Pull, Remark, Right,
+    Weight, encode,
 };
 use crate::base::clock::Time;
 use crate::git::Commit;
@@ -169,17 +170,20 @@ impl Dialect for Gitea {
     }
 
     fn reviews(&self, api: &Api, pull: u64) -> Result<Vec<Remark>> {
-        let mut remarks = Vec::new();
-        for review in whole::<Review>(api, &format!("pulls/{pull}/reviews"))? {
+        let (reviews, mut remarks) = (whole::<Review>(api, &format!("pulls/{pull}/reviews"))?, Vec::new());
+        for review in &reviews {
+            // Gitea itself dismisses a request for changes when its author makes another.
+            let is_repeated = |other: &Review| {
+                other.state == "REQUEST_CHANGES"
+                    && !other.dismissed
+                    && login_of(&other.user) == login_of(&review.user)
+            };
+            let summary = |weight| Remark::of_review(review.id, &review.user, &review.body, weight);
             match review.state.as_str() {
-                _ if review.dismissed => continue,
+                _ if review.dismissed && !reviews.iter().any(is_repeated) => continue,
                 "APPROVED" => {}
-                state @ ("COMMENT" | "REQUEST_CHANGES") => remarks.extend(Remark::of_review(
-                    review.id,
-                    &review.user,
-                    &review.body,
-                    state == "REQUEST_CHANGES",
-                )),
+                "COMMENT" => remarks.extend(summary(Weight::Comment)),
+                "REQUEST_CHANGES" => remarks.extend(summary(Weight::Objection)),
                 _ => continue,
             }
             if review.comments_count > 0 {

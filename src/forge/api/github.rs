@@ -8,7 +8,8 @@ use ureq::http::Method;
 
 use super::items::{Identified, Label, User, login_of};
 use super::{
-    Api, Check, CheckState, Comment, Dialect, Failure, Fault, Labelling, Merging, Pull, Remark, Right, encode,
+    Api, Check, CheckState, Comment, Dialect, Failure, Fault, Labelling, Merging, Pull, Remark, Right,
+    Weight, encode,
 };
 use crate::base::clock::Time;
 use crate::git::Commit;
@@ -146,11 +147,15 @@ impl Dialect for GitHub {
         if reviews.is_empty() {
             return Ok(Vec::new());
         }
-        let summaries = reviews
-            .iter()
-            .filter(|review| ["COMMENTED", "CHANGES_REQUESTED"].contains(&review.state.as_str()));
-        let summaries = summaries.filter_map(|Review { id, user, state, body }| {
-            Remark::of_review(*id, user, body.as_deref().unwrap_or_default(), state == "CHANGES_REQUESTED")
+        let summaries = reviews.iter().enumerate().filter_map(|(index, Review { id, user, state, body })| {
+            let approves =
+                |later: &Review| later.state == "APPROVED" && login_of(&later.user) == login_of(user);
+            let weight = match state.as_str() {
+                "CHANGES_REQUESTED" if !reviews[index..].iter().any(approves) => Weight::Objection,
+                "COMMENTED" => Weight::Comment,
+                _ => return None,
+            };
+            Remark::of_review(*id, user, body.as_deref().unwrap_or_default(), weight)
         });
         // The token's own user is shown the review that they are still writing.
         let stands = |id: u64| {

@@ -11,6 +11,7 @@ pub struct Repository {
     /// Unlike its name, this stays when it is renamed or moved.
     pub id: u64,
     pub html_url: String,
+    pub default_branch: Option<String>,
     pub(super) owner: User,
     pub(super) permissions: Option<Permissions>,
     pub(super) has_issues: Option<bool>,
@@ -80,6 +81,14 @@ pub struct Remark {
     pub id: String,
     pub author: Option<String>,
     pub text: String,
+    pub weight: Weight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weight {
+    Comment,
+    /// A request for changes that its author has not taken back by an approval.
+    Objection,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -180,25 +189,27 @@ impl Comment {
             id: format!("c{}", self.id),
             author: login_of(&self.user),
             text: self.body.clone().unwrap_or_default(),
+            weight: Weight::Comment,
         }
     }
 }
 
 impl Remark {
-    /// Whether it is a plain comment that was written after this one.
-    pub fn follows(&self, comment: u64) -> bool {
-        self.id.strip_prefix('c').and_then(|id| id.parse().ok()).is_some_and(|id: u64| id > comment)
+    /// `None` for a review, and for a comment on a line.
+    pub fn comment_id(&self) -> Option<u64> {
+        self.id.strip_prefix('c')?.parse().ok()
     }
 
     /// `None` if a review that asks for no change has no summary.
-    pub(super) fn of_review(
-        id: u64,
-        user: &Option<User>,
-        body: &str,
-        asks_for_changes: bool,
-    ) -> Option<Remark> {
-        let text = if asks_for_changes { format!("Changes are needed. {body}") } else { body.to_owned() };
-        (!text.trim().is_empty()).then(|| Remark { id: format!("r{id}"), author: login_of(user), text })
+    pub(super) fn of_review(id: u64, user: &Option<User>, body: &str, weight: Weight) -> Option<Remark> {
+        let text =
+            if weight == Weight::Objection { format!("Changes are needed. {body}") } else { body.to_owned() };
+        (!text.trim().is_empty()).then(|| Remark {
+            id: format!("r{id}"),
+            author: login_of(user),
+            text,
+            weight,
+        })
     }
 
     pub(super) fn on_a_line(
@@ -208,7 +219,8 @@ impl Remark {
         body: &str,
     ) -> Remark {
         let line = line.filter(|line| *line > 0).map(|line| format!(", line {line}")).unwrap_or_default();
-        Remark { id: format!("l{id}"), author: login_of(user), text: format!("On {path}{line}: {body}") }
+        let text = format!("On {path}{line}: {body}");
+        Remark { id: format!("l{id}"), author: login_of(user), text, weight: Weight::Comment }
     }
 }
 

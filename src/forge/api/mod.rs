@@ -19,7 +19,9 @@ use ureq::http::Method;
 pub use access::Access;
 pub use cache::Cache;
 pub use failure::{Failure, Fault};
-pub use items::{Check, CheckState, Comment, Issue, Labelling, Pull, PullState, Remark, Repository, State};
+pub use items::{
+    Check, CheckState, Comment, Issue, Labelling, Pull, PullState, Remark, Repository, State, Weight,
+};
 pub use pause::Pause;
 
 use crate::base::clock;
@@ -134,10 +136,13 @@ impl Api {
         Ok(issues)
     }
 
-    /// One that was deleted counts as closed.
-    pub fn issue_state(&self, number: u64) -> Result<State> {
+    /// One that was deleted counts as closed. `None` while the repository's issues are switched off.
+    pub fn issue_state(&self, number: u64) -> Result<Option<State>> {
+        if self.repository.has_issues == Some(false) {
+            return Ok(None);
+        }
         let issue = Failure::allow(self.get::<Issue>(&format!("issues/{number}")), &[404, 410])?;
-        Ok(issue.map_or(State::Closed, |issue| issue.state))
+        Ok(Some(issue.map_or(State::Closed, |issue| issue.state)))
     }
 
     pub fn close_issue(&self, number: u64) -> Result<()> {

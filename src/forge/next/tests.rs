@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
-use super::super::api::CheckState;
+use super::super::api::{CheckState, Weight};
 use super::super::link::Notice;
 use super::*;
-use crate::delivery::{Evidence, Obstacle};
+use crate::delivery::Evidence;
 use crate::workspace::Base;
 
 fn commit(digit: &str) -> Commit {
@@ -40,7 +40,8 @@ fn step(change: impl FnOnce(&mut Situation, &mut Review)) -> Step {
     let mut review = Review { proposal, pushed, target, is_description_stale: false, ci };
     let mut now = Situation {
         phase: Phase::InReview,
-        has_delivered: true,
+        shows_dropped_work: false,
+        bases: vec!["main".into()],
         link: Link::default(),
         issue: Some(State::Open),
         pull: pull(json!({})),
@@ -48,6 +49,7 @@ fn step(change: impl FnOnce(&mut Situation, &mut Review)) -> Step {
         is_built_on: false,
         remarks: Vec::new(),
         topic: Some("this delivery".into()),
+        doubt: None,
         notice: None,
         review: None,
     };
@@ -86,7 +88,8 @@ fn a_delivery_is_pushed_and_shown_unless_ci_would_run_its_configuration() {
 }
 
 #[test]
-fn only_a_merge_into_a_branch_that_is_no_cards_finishes_it() {
+fn only_a_merge_into_its_base_finishes_it() {
+    assert_eq!(step(|now, _| now.pull = merged("try")), Step::ForgetPull);
     assert_eq!(
         step(|now, _| (now.pull, now.issue) = (merged("main"), Some(State::Closed))),
         Step::Finish(commit("9"))
@@ -119,13 +122,14 @@ fn a_closed_pull_request_is_a_rejection_unless_something_else_explains_it() {
     assert_eq!(closed(|_, _| ()), Step::Reject);
     assert_eq!(closed(|_, review| review.proposal.content = Content::InTheBase), Step::Finish(commit("2")));
     assert_eq!(closed(|now, _| now.has_lost_its_base = true), Step::ForgetPull);
-    assert_eq!(closed(|now, _| (now.phase, now.has_delivered) = (Phase::Queued, false)), Step::ForgetPull);
+    assert_eq!(closed(|now, _| now.shows_dropped_work = true), Step::ForgetPull);
     assert_eq!(step(|now, _| now.issue = Some(State::Closed)), Step::Withdraw);
 }
 
 #[test]
 fn remarks_come_before_a_merge_and_keep_while_the_card_is_engaged() {
-    let remark = || vec![Remark { id: "c1".into(), author: None, text: "No".into() }];
+    let remark =
+        || vec![Remark { id: "c1".into(), author: None, text: "No".into(), weight: Weight::Comment }];
     assert_eq!(step(|_, review| review.proposal.consent = Consent::Cleared), Step::Merge);
     assert_eq!(
         step(|now, it| (now.remarks, it.proposal.consent) = (remark(), Consent::Cleared)),
@@ -154,13 +158,32 @@ fn ci_returns_a_commit_once_and_a_card_twice() {
 }
 
 #[test]
-fn a_notice_is_posted_once_for_its_topic() {
-    let posted = |topic: &str| Some(Notice { topic: topic.into(), thread: 2, comment: 5 });
-    assert_eq!(step(|now, _| now.notice = Some("Why?".into())), Step::PostNotice(2));
-    assert_eq!(
-        step(|now, _| (now.notice, now.link.notice) = (Some("Why?".into()), posted("this delivery"))),
-        Step::Rest
-    );
+fn a_doubt_holds_land_auto_and_remarks_that_wait_hold_a_person_too() {
+    let merges = |doubt: Doubt| {
+        [Consent::ClearedByPolicy, Consent::Cleared].map(|consent| {
+            step(|now, it| (now.doubt, it.proposal.consent) = (Some(doubt.clone()), consent)) == Step::Merge
+        })
+    };
+    assert_eq!(merges(Doubt::ChangesRequested("jo".into())), [false, true]);
+    assert_eq!(merges(Doubt::UnknownVoice("jo".into())), [false, true]);
+    assert_eq!(merges(Doubt::ManyReturns), [false, false]);
+}
+
+#[test]
+fn a_notice_is_posted_once_for_its_topic_and_concern() {
+    let posted = |topic: &str| {
+        Some(Notice {
+            topic: topic.into(),
+            concerns: [Concern::NoChange].into(),
+            comment: 5,
+            earlier: [].into(),
+        })
+    };
+    let after =
+        |concern, posted| step(|now, _| (now.notice, now.link.notice) = (Some((concern, "".into())), posted));
+    assert_eq!(after(Concern::NoChange, None), Step::PostNotice(2));
+    assert_eq!(after(Concern::NoChange, posted("this delivery")), Step::Rest);
+    assert_eq!(after(Concern::RedCi, posted("this delivery")), Step::PostNotice(2));
     assert_eq!(step(|now, _| now.link.notice = posted("an earlier one")), Step::ForgetNotice);
 }
 

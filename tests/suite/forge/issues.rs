@@ -51,11 +51,12 @@ on_both! {
         until(|| epoch() > labelled + 2);
         site.api("stranger", &format!("PATCH issues/{issue}"), json!({"body": "By name"}));
         site.ticks(1);
-        site.comment("stranger", issue, "Go on");
+        site.comment("stranger", issue, "/go");
+        site.comment("writer", issue, "No, leave this");
         site.ticks(1);
         assert_eq!(site.runs(), 0);
-        assert_says(&site.comments(issue)[0], "has changed since it was labelled");
-        site.comment("writer", issue, "That is fine");
+        assert_says(&site.comments(issue)[0], "Sort the list\n\nBy name");
+        site.comment("writer", issue, "/go");
         site.ticks(1);
         assert_says(&site.prompt(), "By name");
     }

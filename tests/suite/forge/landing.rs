@@ -39,6 +39,25 @@ on_both! {
         assert_eq!(site.files_on_main(), "README card1 card3");
     }
 
+    fn land_auto_merges_nothing_over_a_writers_objection(kind) {
+        let site = Site::new(kind, &cards(1), json!({"command": agent(r#"cat "$OUT/text" > card1"#), "verify": "true"}));
+        site.ticks(1);
+        site.api("writer", "POST pulls/1/reviews", json!({"event": "REQUEST_CHANGES", "body": "It drops data"}));
+        site.board.settings(overlay(site.settings.clone(), &json!({"land": "auto"})));
+        site.ticks(2);
+        assert_says(&site.world.kf(&["review"]).stdout, "no new commit since it was sent back");
+        assert_says(&site.comments(1).concat(), "without changing anything");
+
+        write(&site.world.out.join("text"), "better");
+        site.comment("writer", 1, "It really does");
+        site.ticks(2);
+        assert_says(&site.world.kf(&["review"]).stdout, "for writer, who has asked for changes");
+        let approval = if kind == Kind::GitHub { "APPROVE" } else { "APPROVED" };
+        site.api("writer", "POST pulls/1/reviews", json!({"event": approval}));
+        site.ticks(1);
+        assert_eq!((site.runs(), statuses(&site.board)), (3, "done".into()));
+    }
+
     fn the_protection_of_the_base_holds(kind) {
         let site = Site::new(kind, &cards(1), json!({}));
         site.ticks(1);

@@ -27,6 +27,7 @@ mod gitea;
 mod github;
 mod issues;
 mod landing;
+mod meanwhile;
 mod pulls;
 mod setup;
 mod site;

@@ -40,8 +40,11 @@ on_both! {
         site.ticks(1);
         assert_eq!(site.runs(), 1);
         review(&site, "writer", Some("REQUEST_CHANGES"), "Too slow", "Use a set");
+        review(&site, "writer", Some("REQUEST_CHANGES"), "Too long", "Split it");
         site.ticks(1);
-        assert_says(&site.prompt(), "Changes are needed. Too slow\n\nwriter wrote:\nOn card1, line 1: Use a set");
+        for part in ["Changes are needed. Too slow", "On card1, line 1: Use a set", "Too long", "Split it"] {
+            assert_says(&site.prompt(), part);
+        }
 
         let submit = format!("POST pulls/1/reviews/{draft}{}", if kind == Kind::GitHub { "/events" } else { "" });
         site.api("owner", &submit, json!({"event": "COMMENT", "body": "Nearly"}));
@@ -77,6 +80,8 @@ on_both! {
         }
         assert_eq!((site.runs(), statuses(&site.board)), (3, "review".into()));
         assert_says(&site.prompt(), "lint says error");
+        assert_says(&site.comments(1).concat(), "CI still fails");
+        assert_eq!(evidence(&site.world, 1)["flags"], json!(["ci-fails"]));
     }
 
     fn a_closed_pull_request_rejects_its_card_and_an_archived_card_closes_its_own(kind) {
@@ -92,6 +97,15 @@ on_both! {
         assert_eq!((statuses(&site.board), site.branches()), ("archived archived done".into(), "main".into()));
         assert_eq!((site.targets(), site.comments(2).len()), (vec!["closed main".to_owned(); 3], 1));
         assert_says(&site.board.git(&["for-each-ref", "refs/karr-local/kept/1"]), &commit);
+    }
+
+    fn work_that_is_pushed_straight_to_the_base_closes_its_card_and_its_pull_request(kind) {
+        let site = Site::new(kind, &[], json!({}));
+        let issue = site.order("Export orders");
+        site.ticks(1);
+        site.board.git(&["push", "-q", "origin", "karr/1:main"]);
+        site.ticks(2);
+        assert_eq!((statuses(&site.board), site.is_open(issue), site.is_open(2)), ("done".into(), false, false));
     }
 
     fn what_we_post_mentions_nobody_closes_no_issue_and_has_no_secret(kind) {
@@ -130,6 +144,24 @@ on_both! {
         site.command(&["accept", "1", "--tip"]).run().ok();
         assert_eq!(site.files_on_main(), "README by-hand card1");
     }
+}
+
+#[test]
+fn a_bot_that_comments_on_each_push_is_stopped() {
+    let site = Site::new(Kind::GitHub, &cards(1), json!({}));
+    site.ticks(1);
+    for share in 80..87 {
+        site.comment("writer", 1, &format!("Coverage is {share}%"));
+        site.ticks(1);
+    }
+    assert_eq!((site.runs(), site.comments(1).concat().matches("further ones wait").count()), (6, 1));
+    site.set_forge(json!({"ignored": ["writer"]}));
+    site.comment("owner", 1, "/Go\nQuote the commas");
+    site.ticks(1);
+    site.comment("writer", 1, "Coverage is 90%");
+    site.ticks(1);
+    assert_says(&site.prompt(), "Quote the commas");
+    assert_eq!(site.runs(), 7);
 }
 
 /// A board that has just been given its forge, with a card in review whose branch has a pull request already.

@@ -1,6 +1,7 @@
 //! What only a real Gitea shows: its rights, its paging, and two machines that are killed while they use it.
 
 mod campaign;
+mod runner;
 mod server;
 
 pub use server::Server;
@@ -47,6 +48,32 @@ fn a_failure_is_found_on_whichever_page_of_the_statuses_it_is() {
         site.ticks(1);
         assert_eq!(site.runs(), run);
     }
+}
+
+#[test]
+#[ignore = "needs Gitea"]
+fn a_failed_job_gives_its_log_to_the_owners_token_and_its_link_to_any_other() {
+    let site = Site::new(Kind::Gitea, &cards(1), json!({}));
+    let runner = runner::Runner::register(&site);
+    let workflow = "name: ci\non: [push, pull_request]\njobs: {test: {runs-on: here, steps: [run: make]}}\n";
+    site.board.commit_file(".gitea/workflows/ci.yml", workflow);
+    site.board.git(&["push", "-q"]);
+    runner.finish_job("SUCCESS", "all is well");
+    site.ticks(1);
+    let prompt_after_failing = |token: &str| {
+        (0..2).for_each(|_| runner.finish_job("FAILURE", "building\nthe total is wrong"));
+        site.command(&[]).env("SHOP_ACCESS", token).run().ok();
+        site.prompt()
+    };
+    let with_the_log = prompt_after_failing(&site.tokens["owner"]);
+    assert_eq!(
+        with_the_log.matches("Its log ends:\nbuilding\nthe total is wrong").count(),
+        1,
+        "{with_the_log}"
+    );
+    let with_a_link = prompt_after_failing(&site.tokens["writer"]);
+    assert_says(&with_a_link, "/owner/shop/actions/runs/");
+    assert_eq!(site.runs(), 3);
 }
 
 #[test]

@@ -23,7 +23,7 @@ impl Server {
     pub fn start(world: &World) -> Server {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let (dir, url) = (world.root.join("gitea"), format!("http://{address}"));
-        let off = ["cron.update_checker", "mailer", "mirror", "federation", "actions", "packages"];
+        let off = ["cron.update_checker", "mailer", "mirror", "federation", "packages"];
         let settings = format!(
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {}\nROOT_URL = {url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\n\
              [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n[log]\nLEVEL = warn\n\

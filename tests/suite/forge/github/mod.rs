@@ -183,6 +183,35 @@ fn a_failed_job_gives_the_end_of_its_log_with_or_without_the_right_to_read_check
 }
 
 #[test]
+fn a_refused_push_is_told_once_with_its_reason_and_is_made_later() {
+    let site = github(&cards(1), json!({}));
+    let origin = site.mock().inner().shop().origin.path.clone();
+    hook(
+        &origin,
+        "update",
+        r#"[ "$1" != refs/heads/karr/1 ] || { echo refusing to allow a workflow; exit 1; }"#,
+    );
+    let said = site.poll().stderr + &site.poll().stderr;
+    assert_eq!((said.matches("refusing to allow a workflow").count(), site.pulls().len()), (1, 0), "{said}");
+    hook(&origin, "update", "");
+    site.ticks(1);
+    assert_eq!((site.runs(), site.pulls().len()), (1, 1));
+}
+
+#[test]
+fn a_pull_request_that_somebody_has_just_opened_is_no_trouble() {
+    let site = github(&cards(1), json!({}));
+    let errors = json!([{"message": "A pull request already exists for owner:karr/1."}]);
+    let refusal = json!({"message": "Validation Failed", "errors": errors}).to_string();
+    fail(&site, "POST", Fault::Answers(422, Vec::new(), refusal));
+    site.ticks(1);
+    mend(&site);
+    site.api("writer", "POST pulls", json!({"head": "karr/1", "base": "main", "title": "Mine"}));
+    site.ticks(1);
+    assert_eq!(site.board.card(1)["pull_request"], site.pulls()[0]["html_url"]);
+}
+
+#[test]
 fn a_comment_is_found_after_a_full_page_that_has_not_changed() {
     let site = github(&cards(1), json!({}));
     site.ticks(1);

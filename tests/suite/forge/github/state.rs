@@ -95,7 +95,7 @@ impl State {
             (_, []) => {
                 self.settings =
                     if body.is_null() { self.settings.take() } else { overlay(self.settings.take(), body) };
-                let own = json!({"id": 7, "html_url": PAGE, "owner": {"login": "owner"}, "has_issues": true});
+                let own = json!({"id": 7, "html_url": PAGE, "owner": {"login": "owner"}, "has_issues": true, "default_branch": "main"});
                 (
                     200,
                     overlay(
