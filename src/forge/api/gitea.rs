@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use ureq::http::Method;
 
-use super::items::{Identified, Label, User, login_of};
+use super::items::{Identified, Label, Permission, User, login_of};
 use super::{
     Api, Check, CheckState, Comment, Dialect, Failure, Fault, Labelling, Merging, Pull, Remark, Right,
     Weight, encode,
@@ -32,11 +32,6 @@ struct Event {
     user: Option<User>,
     label: Option<Label>,
     created_at: Time,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Permission {
-    permission: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -27,6 +27,12 @@ pub(super) struct Permissions {
     pub push: bool,
 }
 
+/// What one user may do in the repository.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Permission {
+    pub permission: String,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct User {
     pub login: String,

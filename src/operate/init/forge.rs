@@ -24,7 +24,7 @@ pub fn add(
         "a forge needs worktrees; make a first commit if there is none, and have `mode: ticket` and `workspace: worktree` \
          in .karr"
     );
-    let is_set = old.lines().any(|line| line.starts_with("forge:"));
+    let is_set = settings.forge.is_some() || old.lines().any(|line| line.starts_with("forge:"));
     ensure!(
         !is_set || settings.forge.as_ref().is_some_and(|forge| forge.kind == kind),
         ".karr says something else under `forge`; write `{line}` there"

@@ -66,8 +66,9 @@ fn a_failed_job_gives_its_log_to_the_owners_token_and_its_link_to_any_other() {
         site.prompt()
     };
     let with_the_log = prompt_after_failing(&site.tokens["owner"]);
+    let (why_it_is_back, _) = with_the_log.split_once("You work unattended").unwrap();
     assert_eq!(
-        with_the_log.matches("Its log ends:\nbuilding\nthe total is wrong").count(),
+        why_it_is_back.matches("Its log ends:\nbuilding\nthe total is wrong").count(),
         1,
         "{with_the_log}"
     );
