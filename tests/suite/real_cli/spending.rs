@@ -10,6 +10,11 @@ fn run(command: &str) -> Step {
     Step::Run(command.to_owned())
 }
 
+/// It ignores TERM. A CLI that saw it end first could ask for one more answer, and be gone before that came.
+fn outlast_the_run() -> Step {
+    run("trap '' TERM; sleep 600")
+}
+
 /// What each run was booked at, in answers.
 fn answers_booked(stage: &Stage) -> Vec<f64> {
     let answers = |run: &Value| run["tokens"].as_f64().unwrap_or(0.0) / TOKENS_PER_ANSWER as f64;
@@ -51,7 +56,7 @@ fn books_what_is_served_however_a_run_ends(cli: Cli) {
     stage.model.plan([run("true"), run(r#"touch "$OUT/busy"; sleep 600"#)]);
     tick_and_kill(&stage, 2.0);
     settings("20s");
-    stage.model.plan([run("sleep 600")]);
+    stage.model.plan([outlast_the_run()]);
     let timed_out = stage.tick();
     settings("5m");
     stage.model.plan([run("true"), run("true"), run(DELIVER), Step::Finish]);
@@ -91,8 +96,8 @@ fn counts_its_subagents(cli: Cli) {
     let (board, _) = stage.board(&[cli], json!({"max_runtime": "20s"}));
     stage.configure(&board, json!({"allowed_tools": ["Bash", "Agent"]}));
     // Codex's goes on beside its parent, and either may get the next answer.
-    let meanwhile = if cli == Cli::Codex { run("sleep 600") } else { Step::Finish };
-    stage.model.plan([Step::Delegate, run("true"), meanwhile, run("sleep 600")]);
+    let meanwhile = if cli == Cli::Codex { outlast_the_run() } else { Step::Finish };
+    stage.model.plan([Step::Delegate, run("true"), meanwhile, outlast_the_run()]);
 
     stage.tick();
 
