@@ -168,6 +168,10 @@ impl Card {
         }
     }
 
+    pub fn why_blocked(&self) -> &str {
+        self.block_reason.as_deref().unwrap_or("no reason given")
+    }
+
     pub fn block_as(&mut self, blocker: Blocker, reason: impl Into<String>) {
         (self.blocked, self.blocker) = (true, blocker);
         self.block_reason = Some(reason.into()).filter(|reason| !reason.is_empty());

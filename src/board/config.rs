@@ -197,6 +197,13 @@ impl BoardConfig {
         status == BACKLOG && self.position(BACKLOG).is_some()
     }
 
+    /// Whether agents are given the cards of this column.
+    pub fn is_worked(&self, status: &str, skip_statuses: &[String]) -> bool {
+        !self.is_terminal(status)
+            && !self.is_held_back(status)
+            && !skip_statuses.iter().any(|it| it == status)
+    }
+
     pub fn requires_claim(&self, status: &str) -> bool {
         let entries =
             self.get("statuses").or(DEFAULTS.get("statuses")).and_then(Node::as_list).unwrap_or_default();

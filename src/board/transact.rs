@@ -52,6 +52,13 @@ pub struct Transacted<T> {
     pub push_failure: Option<anyhow::Error>,
 }
 
+impl<T> Transacted<T> {
+    /// For a caller to whom a write that has not reached the remote is a failure.
+    pub fn published(self) -> Result<T> {
+        self.push_failure.map_or(Ok(self.value), Err)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct SyncOptions {
     /// `None` to push without pulling.

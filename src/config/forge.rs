@@ -1,11 +1,7 @@
 //! `forge:`, which is the name of a kind of forge, or a mapping that says more about it.
 
-use std::fmt;
-
-use anyhow::{Result, ensure};
-use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Deserializer};
 
 use super::value::{self, Names, kinds, or};
 use crate::base::secrets;
@@ -98,52 +94,34 @@ struct ForgeKeys {
 
 impl<'de> Deserialize<'de> for ForgeValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<ForgeValue, D::Error> {
-        deserializer.deserialize_any(NameOrMapping)
+        value::word_or_mapping(deserializer, FORMS, short_form, long_form)
     }
 }
 
-struct NameOrMapping;
-
-impl<'de> Visitor<'de> for NameOrMapping {
-    type Value = ForgeValue;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(FORMS)
+fn short_form(word: &str) -> Result<ForgeValue> {
+    let node = Node::from(word);
+    match value::choice(&node, &ForgeKind::NAMES) {
+        Ok(kind) => Ok(ForgeValue(Some(ForgeSettings::of(kind)))),
+        Err(_) if node.as_bool() == Some(false) => Ok(ForgeValue(None)),
+        Err(_) => bail!("{} is unknown; write {FORMS}", value::shown(&secrets::mask(word).into())),
     }
+}
 
-    fn visit_str<E: Error>(self, word: &str) -> Result<ForgeValue, E> {
-        let node = Node::from(word);
-        match value::choice(&node, &ForgeKind::NAMES) {
-            Ok(kind) => Ok(ForgeValue(Some(ForgeSettings::of(kind)))),
-            Err(_) if node.as_bool() == Some(false) => Ok(ForgeValue(None)),
-            Err(_) => Err(E::custom(format!(
-                "{} is unknown; write {FORMS}",
-                value::shown(&secrets::mask(word).into())
-            ))),
-        }
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, bare: D) -> Result<ForgeValue, D::Error> {
-        self.visit_str(&String::deserialize(bare)?)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ForgeValue, A::Error> {
-        let keys = ForgeKeys::deserialize(MapAccessDeserializer::new(map))?;
-        let usual = ForgeSettings::of(keys.kind.into());
-        let logins = |names: Option<Names>| {
-            let names: Vec<String> = or(names, Vec::new());
-            names.iter().map(|login| login.trim_start_matches('@').to_owned()).collect()
-        };
-        Ok(ForgeValue(Some(ForgeSettings {
-            url: keys.url.map(Into::into),
-            repo: keys.repo.map(Into::into),
-            token_env: keys.token_env.map(Into::into),
-            label: or(keys.label, usual.label),
-            trusted: logins(keys.trusted),
-            ignored: logins(keys.ignored),
-            kind: usual.kind,
-        })))
-    }
+fn long_form(keys: ForgeKeys) -> ForgeValue {
+    let usual = ForgeSettings::of(keys.kind.into());
+    let logins = |names: Option<Names>| {
+        let names: Vec<String> = or(names, Vec::new());
+        names.iter().map(|login| login.trim_start_matches('@').to_owned()).collect()
+    };
+    ForgeValue(Some(ForgeSettings {
+        url: keys.url.map(Into::into),
+        repo: keys.repo.map(Into::into),
+        token_env: keys.token_env.map(Into::into),
+        label: or(keys.label, usual.label),
+        trusted: logins(keys.trusted),
+        ignored: logins(keys.ignored),
+        kind: usual.kind,
+    }))
 }
 
 kinds! {

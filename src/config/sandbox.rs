@@ -4,9 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::Surroundings;
 use super::value::{self, kinds, or, set};
@@ -120,34 +118,16 @@ impl SandboxSettings {
 
 impl<'de> Deserialize<'de> for SandboxValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<SandboxValue, D::Error> {
-        deserializer.deserialize_any(SwitchOrMapping)
+        value::word_or_mapping(deserializer, FORMS, switch, SandboxValue::Wider)
     }
 }
 
-struct SwitchOrMapping;
-
-impl<'de> Visitor<'de> for SwitchOrMapping {
-    type Value = SandboxValue;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(FORMS)
-    }
-
-    fn visit_str<E: Error>(self, word: &str) -> Result<SandboxValue, E> {
-        let node = Node::from(word);
-        match node.as_bool() {
-            Some(true) => Ok(SandboxValue::Switch(Extent::On)),
-            Some(false) => Ok(SandboxValue::Switch(Extent::Off)),
-            None => Err(E::custom(format!("{} is unknown; write {FORMS}", value::shown(&node)))),
-        }
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, bare: D) -> Result<SandboxValue, D::Error> {
-        self.visit_str(&String::deserialize(bare)?)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<SandboxValue, A::Error> {
-        SandboxKeys::deserialize(MapAccessDeserializer::new(map)).map(SandboxValue::Wider)
+fn switch(word: &str) -> Result<SandboxValue> {
+    let node = Node::from(word);
+    match node.as_bool() {
+        Some(true) => Ok(SandboxValue::Switch(Extent::On)),
+        Some(false) => Ok(SandboxValue::Switch(Extent::Off)),
+        None => bail!("{} is unknown; write {FORMS}", value::shown(&node)),
     }
 }
 

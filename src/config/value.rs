@@ -6,6 +6,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use crate::base::yaml::{Map, Node};
@@ -162,6 +163,42 @@ pub fn names(node: &Node) -> Result<Vec<String>> {
         .filter(|n| !n.is_empty())
         .map(Into::into)
         .collect())
+}
+
+/// Reads a setting that is either one word or a mapping of the keys `K`. `forms` names what may be written.
+pub fn word_or_mapping<'de, D: Deserializer<'de>, K: Deserialize<'de>, T>(
+    deserializer: D,
+    forms: &'static str,
+    word: fn(&str) -> Result<T>,
+    mapping: fn(K) -> T,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_any(WordOrMapping { forms, word, mapping })
+}
+
+struct WordOrMapping<K, T> {
+    forms: &'static str,
+    word: fn(&str) -> Result<T>,
+    mapping: fn(K) -> T,
+}
+
+impl<'de, K: Deserialize<'de>, T> Visitor<'de> for WordOrMapping<K, T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.forms)
+    }
+
+    fn visit_str<E: Error>(self, word: &str) -> Result<T, E> {
+        (self.word)(word).map_err(E::custom)
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, bare: D) -> Result<T, D::Error> {
+        self.visit_str(&String::deserialize(bare)?)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        K::deserialize(MapAccessDeserializer::new(map)).map(self.mapping)
+    }
 }
 
 pub fn is_variable_name(name: &str) -> bool {

@@ -154,7 +154,7 @@ fn through_the_forge(
         let inspector = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?;
         let evidence = inspector.evidence(&card);
         let is_due = evidence.held.is_none() && inspector.consent(&card, &evidence)? == Consent::Accepted;
-        if !is_due || !card.is_in_review(&pass.facts.board.config, &pass.facts.settings.skip_statuses) {
+        if !is_due || !pass.facts.is_in_review(&card) {
             break;
         }
         drop(inspector);
@@ -165,7 +165,7 @@ fn through_the_forge(
 
 fn what_it_waits_for(pass: &Pass, id: CardId) -> Result<String> {
     let card = super::find_card(pass.checkout, id)?;
-    if !card.is_in_review(&pass.facts.board.config, &pass.facts.settings.skip_statuses) {
+    if !pass.facts.is_in_review(&card) {
         bail!("news from the forge has moved it to {}; `karr show {id}` says why", card.status);
     }
     let evidence = Inspector::new(&pass.machine.config, pass.checkout, &pass.facts)?.evidence(&card);

@@ -9,7 +9,7 @@ use tracing::info;
 
 use super::flags::{self, Flag, Guarded};
 use super::obstacle::Version;
-use super::{Approver, Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
+use super::{Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
 use crate::board::{Card, Field, parse_time};
@@ -45,8 +45,7 @@ impl<'a> Inspector<'a> {
             evidence.obstacle = Some(Obstacle::Trouble(format!("{error:#}")));
         }
         if card.blocked {
-            let reason = card.block_reason.as_deref().unwrap_or("no reason given");
-            evidence.obstacle = Some(Obstacle::Blocked(secrets::mask(reason)));
+            evidence.obstacle = Some(Obstacle::Blocked(secrets::mask(card.why_blocked())));
         }
         evidence
     }
@@ -132,10 +131,9 @@ impl<'a> Inspector<'a> {
                 return Ok(());
             }
         };
-        let accepted =
-            self.acceptance(card)?.map(|(approval, _)| approval).filter(|it| it.by != Approver::Policy);
-        evidence.verified &= accepted.as_ref().is_none_or(|approval| approval.commit == commit);
-        let commit = accepted.as_ref().map_or(commit, |approval| approval.commit);
+        let accepted = self.accepted_commit(card)?;
+        evidence.verified &= accepted.is_none_or(|accepted| accepted == commit);
+        let commit = accepted.unwrap_or(commit);
         let (offer, delivery) = (self.offer_of(card, commit)?, self.delivery_of(card)?);
         let branch = (!self.workspaces.is_branch_deleted(card.id)?).then(|| workspace::branch(card.id));
         (evidence.branch, evidence.commit) = (branch, Some(commit.to_string()));

@@ -130,6 +130,12 @@ impl Inspector<'_> {
         Ok(approval.map(|approval| (approval, delivery.stage)))
     }
 
+    /// What a person has accepted, if that waits for the forge.
+    pub(super) fn accepted_commit(&self, card: &Card) -> Result<Option<Commit>> {
+        let approval = self.acceptance(card)?.map(|(approval, _)| approval);
+        Ok(approval.filter(|approval| approval.by != Approver::Policy).map(|approval| approval.commit))
+    }
+
     pub(super) fn consent(&self, card: &Card, evidence: &Evidence) -> Result<Consent> {
         let Some((approval, stage)) = self.acceptance(card)? else { return Ok(Consent::Lacking) };
         let is_auto = approval.by == Approver::Policy;

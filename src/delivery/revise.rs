@@ -99,9 +99,8 @@ impl<'a> Answer<'a> {
         (sender, words): (Sender, &str),
         start: Start,
     ) -> Result<()> {
-        let (status, skipped) = (&card.status, &self.facts.settings.skip_statuses);
-        let is_stopped =
-            config.is_terminal(status) || config.is_held_back(status) || skipped.contains(status);
+        let skipped = &self.facts.settings.skip_statuses;
+        let is_stopped = !config.is_worked(&card.status, skipped);
         let (is_in_review, is_a_persons) = (card.is_in_review(config, skipped), sender.is_a_person());
         if is_stopped || is_in_review || start == Start::FromTheBase {
             card.reopen(config, clock::now())?;

@@ -22,14 +22,14 @@ pub enum Chore {
     /// The base has this commit's work.
     Close(CardId, Commit),
     Land(CardId, Commit),
-    /// A person has accepted this commit, and the forge is now ready to merge it.
-    LandAccepted(CardId, Commit),
+    /// A person has accepted it, and the forge is now ready to merge it.
+    LandAccepted(CardId),
     Tidy(CardId),
 }
 
 impl Chore {
     fn card(self) -> CardId {
-        let (Chore::Close(id, _) | Chore::Land(id, _) | Chore::LandAccepted(id, _) | Chore::Tidy(id)) = self;
+        let (Chore::Close(id, _) | Chore::Land(id, _) | Chore::LandAccepted(id) | Chore::Tidy(id)) = self;
         id
     }
 }
@@ -38,7 +38,7 @@ impl fmt::Display for Chore {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Chore::Close(id, _) => write!(f, "close card #{id}, as the base has its work"),
-            Chore::Land(id, _) | Chore::LandAccepted(id, _) => write!(f, "land card #{id}"),
+            Chore::Land(id, _) | Chore::LandAccepted(id) => write!(f, "land card #{id}"),
             Chore::Tidy(id) => write!(f, "tidy up after card #{id}, which has left review"),
         }
     }
@@ -111,9 +111,8 @@ fn is_unsettled(card: &Card, facts: &BoardFacts) -> bool {
 }
 
 fn landing(inspector: &Inspector, card: &Card, facts: &BoardFacts) -> Option<(Time, Chore)> {
-    let accepted = inspector.acceptance(card).ok()?.filter(|(approval, _)| approval.by != Approver::Policy);
-    let chore = match accepted {
-        Some((approval, _)) => (Time::UNIX_EPOCH, Chore::LandAccepted(card.id, approval.commit)),
+    let chore = match inspector.accepted_commit(card).ok()? {
+        Some(_) => (Time::UNIX_EPOCH, Chore::LandAccepted(card.id)),
         None if facts.settings.lands_by_itself() => {
             let delivery = inspector.delivery_of(card).ok()??;
             (delivery.submitted, Chore::Land(card.id, delivery.change?.commit))

@@ -226,14 +226,13 @@ impl Visit<'_> {
         Ok(format!("sent back by CI, for {}", super::ci::names(failed)))
     }
 
-    fn send_back(&mut self, seen: &Card, said: (Sender, &str), link: &Link) -> Result<()> {
+    fn send_back(&self, seen: &Card, said: (Sender, &str), link: &Link) -> Result<()> {
         let actor = Actor::foundation();
         let sent = Answer::on_fresh(self.machine, self.checkout, &actor)?.pass_on(seen.id, said, |card| {
             ensure!(card == seen, "the card has just changed");
             link.write_to(card)
         });
-        sent.context(Passing)?;
-        self.reread()
+        sent.context(Passing)
     }
 
     fn post_notice(&mut self, card: &Card, now: &Situation, thread: u64) -> Result<String> {

@@ -11,7 +11,7 @@ use super::link::Link;
 use super::visit::{Passing, Visit};
 use crate::base::clock::{self, SECOND, Time};
 use crate::base::text;
-use crate::board::{Actor, Board, BoardConfig, Card, CardId, Field, Subject, Transaction};
+use crate::board::{Actor, Board, BoardConfig, Card, CardId, Field, Subject, Transacted, Transaction};
 
 /// A card holds a megabyte, with all the notes that it is yet to get.
 const LONGEST_BODY: usize = 200_000;
@@ -59,9 +59,7 @@ impl Visit<'_> {
         };
         let written =
             board.transact(Transaction { subject: Subject::Chosen, ..Transaction::default() }, create);
-        let created = written
-            .and_then(|written| written.push_failure.map_or(Ok(written.value), Err))
-            .context(Passing)?;
+        let created = written.and_then(Transacted::published).context(Passing)?;
         created.into_iter().for_each(|id| self.event(id, &format!("made from {}", issue.html_url)));
         self.reread().map(|()| created)
     }
@@ -119,10 +117,8 @@ fn draft(issue: &Issue, source: Source, config: &BoardConfig, skip_statuses: &[S
     if whole.trim().len() > LONGEST_BODY {
         card.append_note(format!("[The rest is only in {}.]", issue.html_url));
     }
-    let is_workable = |status: &&String| {
-        !config.is_held_back(status) && !config.is_terminal(status) && !skip_statuses.contains(status)
-    };
-    card.status = config.statuses.iter().find(is_workable).unwrap_or(&config.default_status).clone();
+    let first = config.statuses.iter().find(|status| config.is_worked(status, skip_statuses));
+    card.status = first.unwrap_or(&config.default_status).clone();
     card.set_field(Field::Issue, Some(issue.html_url.clone()));
     if source == Source::Doubtful {
         card.block(MAY_BE_EDITED);

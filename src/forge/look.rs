@@ -25,7 +25,7 @@ pub fn phase_of(card: &Card, facts: &BoardFacts) -> Phase {
         Blocker::Run | Blocker::Question(_) => Phase::Asking,
         _ if card.blocked => Phase::Engaged,
         _ if card.is_in_review(config, skipped) => Phase::InReview,
-        _ if config.is_held_back(status) || skipped.contains(status) => Phase::Engaged,
+        _ if !config.is_worked(status, skipped) => Phase::Engaged,
         _ if facts.is_in_hand(card.id) || card.live_claim(config, clock::now()).is_some() => Phase::Engaged,
         _ => Phase::Queued,
     }

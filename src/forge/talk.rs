@@ -83,7 +83,7 @@ impl Visit<'_> {
         let reason = match card.blocker {
             Blocker::Question(id) => self.question(id)?.text,
             Blocker::Run if may_be_edited(card) => return Some((Concern::Block, posts::may_be_edited(card))),
-            Blocker::Run => card.block_reason.clone().unwrap_or_else(|| "no reason given".to_owned()),
+            Blocker::Run => card.why_blocked().to_owned(),
             _ => return about_delivery(now, now.review.as_ref()?),
         };
         Some((Concern::Block, posts::blocked(card.id, &reason)))

@@ -14,7 +14,7 @@ use super::posts::Mark;
 use super::writers::Writers;
 use super::{Mailbox, OpenQuestion};
 use crate::base::clock;
-use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Field, Transaction};
+use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Field, Transacted, Transaction};
 use crate::config::ForgeSettings;
 use crate::delivery::{self, Consent, Inspector, Store};
 use crate::exec::{Interrupted, Log, event_line};
@@ -148,7 +148,7 @@ impl<'a> Visit<'a> {
     }
 
     fn lacks_work(&self, card: &Card) -> bool {
-        card.is_in_review(&self.facts.board.config, &self.facts.settings.skip_statuses)
+        self.facts.is_in_review(card)
             && Inspector::new(&self.machine.config, self.checkout, &self.facts)
                 .is_ok_and(|it| it.lacks_work(card))
     }
@@ -226,7 +226,7 @@ impl<'a> Visit<'a> {
             })
         };
         let written = self.board.transact(Transaction::default(), write);
-        let card = written.and_then(|written| written.push_failure.map_or(Ok(written.value), Err));
+        let card = written.and_then(Transacted::published);
         card.and_then(|card| card.context("the card has just been deleted")).context(Passing)
     }
 

@@ -34,9 +34,10 @@ pub fn open_questions(config: &Config) -> Vec<Question> {
     look(config, Hub::open_questions)
 }
 
-/// Gives the cards the answers that they wait for, without waiting for the next tick.
-pub fn give_answers(config: &Config) -> Result<()> {
+/// Answers a question that is still open with any text, and gives that to its card without waiting for the next tick.
+pub fn answer_for_card(config: &Config, id: mailbox::QuestionId, answer: Answer) -> Result<()> {
     let hub = Hub::require(config)?;
+    hub.answer_freely(id, answer)?;
     mailbox::give_answers_to_cards(&hub, config, &hub.questions()?, crate::base::clock::now())
 }
 

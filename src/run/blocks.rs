@@ -52,7 +52,7 @@ pub(super) fn announce_blocks(pass: &mut Pass, run: &Judged) {
         if let Some(card) =
             pass.facts.board.cards.get(id).filter(|card| card.blocked && card.blocker == Blocker::Run)
         {
-            let reason = card.block_reason.clone().unwrap_or_else(|| "no reason given".to_owned());
+            let reason = card.why_blocked().to_owned();
             let (config, path) = (&pass.machine.config, &pass.checkout.path);
             let answer = own_command(config, &format!("revise {}#{id} -m TEXT", board_address(config, path)));
             pass.tell(Event::Blocked, card, &format!("its agent blocked it: {reason}\nTo answer: {answer}"));

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::config::Config;
 use crate::forge::{Mailbox, OpenQuestion};
-use crate::hub::{self, Answer, Hub};
+use crate::hub::{self, Answer};
 
 pub(super) struct HubMailbox<'a>(pub &'a Config);
 
@@ -24,8 +24,6 @@ impl Mailbox for HubMailbox<'_> {
 
     fn answer(&self, id: u64, text: &str, login: &str) -> Result<()> {
         let note = Some(format!("{login} wrote this on the forge."));
-        Hub::require(self.0)?
-            .answer_freely(id, Answer { text: text.to_owned(), note, ..Answer::default() })?;
-        hub::give_answers(self.0)
+        hub::answer_for_card(self.0, id, Answer { text: text.to_owned(), note, ..Answer::default() })
     }
 }

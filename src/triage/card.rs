@@ -37,7 +37,7 @@ pub fn provide(board: &Board, issue: &Issue) -> Result<CardId> {
                 None => Ok(board.create(&actor(), draft(issue, &snapshot.config))?.id),
             }
         })?;
-    provided.push_failure.map_or(Ok(provided.value), Err)
+    provided.published()
 }
 
 /// By the fingerprint in its body, because a merge can give a card another id.

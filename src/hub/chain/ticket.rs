@@ -31,10 +31,7 @@ pub(super) fn state_of(step: &Step, card: &Card, facts: &BoardFacts) -> CardStat
         // One that was there from the start was put into the plan to be worked.
         CardState::Stopped(format!("card #{id} was moved to {status}"))
     } else if is_blocked {
-        CardState::Stopped(format!(
-            "card #{id} is blocked ({})",
-            card.block_reason.as_deref().unwrap_or("no reason given")
-        ))
+        CardState::Stopped(format!("card #{id} is blocked ({})", card.why_blocked()))
     } else if is_delivered {
         CardState::Delivered(format!("card #{id} has reached {status}"))
     } else {

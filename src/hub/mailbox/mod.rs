@@ -145,7 +145,7 @@ impl Hub {
     }
 
     /// Takes any text, but leaves a question alone that has its answer.
-    pub fn answer_freely(&self, id: QuestionId, answer: Answer) -> Result<()> {
+    pub(super) fn answer_freely(&self, id: QuestionId, answer: Answer) -> Result<()> {
         let answer = Answer { answered: Some(clock::now()), answered_by: self.author(), ..answer };
         let write = || {
             let slot = self.slots()?.remove(&id).unwrap_or_default();

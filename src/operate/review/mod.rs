@@ -49,7 +49,7 @@ pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<Boa
     let is_wanted = |card: &Card| {
         fetch == Fetch::CardsAndCode || inspector.as_ref().is_ok_and(|inspector| inspector.lacks_work(card))
     };
-    let in_review = |card: &&Card| card.is_in_review(&facts.board.config, &facts.settings.skip_statuses);
+    let in_review = |card: &&Card| facts.is_in_review(card);
     if facts.board.cards.values().filter(in_review).any(is_wanted) {
         delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts)).unwrap_or_else(
             |error| match delivery::unmerged(&facts).next() {
@@ -64,7 +64,7 @@ pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<Boa
 
 /// The cards in one board's review column.
 pub fn waiting(config: &Config, checkout: &Checkout, facts: &BoardFacts) -> Result<Vec<Waiting>> {
-    let is_in_review = |card: &&Card| card.is_in_review(&facts.board.config, &facts.settings.skip_statuses);
+    let is_in_review = |card: &&Card| facts.is_in_review(card);
     let cards = Vec::from_iter(facts.board.cards.values().filter(is_in_review));
     if cards.is_empty() {
         return Ok(Vec::new());
@@ -97,7 +97,7 @@ pub fn one(
 ) -> Result<(Waiting, String)> {
     let (card, inspector) = (delivery::find_card(checkout, id)?, Inspector::new(config, checkout, facts)?);
     anyhow::ensure!(
-        card.is_in_review(&facts.board.config, &facts.settings.skip_statuses),
+        facts.is_in_review(&card),
         "card {id} is in {}, not in review; `{}` lists the cards that are",
         card.status,
         own_command(config, "review")

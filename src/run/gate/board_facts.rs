@@ -10,7 +10,7 @@ use super::outline::Memory;
 use super::{Claimant, outline};
 use crate::base::clock::{self, Time};
 use crate::base::{lock, text};
-use crate::board::{CardId, Snapshot};
+use crate::board::{Card, CardId, Snapshot};
 use crate::config::{BoardSettings, KarrFile};
 use crate::exec::Place;
 use crate::run::record::{self, Passes};
@@ -132,6 +132,10 @@ impl BoardFacts {
     pub fn is_in_hand(&self, card: CardId) -> bool {
         let mut passes = self.passes.running.iter().chain(&self.passes.unfinished);
         self.submitted.contains(&card) || passes.any(|pass| pass.card == Some(card))
+    }
+
+    pub fn is_in_review(&self, card: &Card) -> bool {
+        card.is_in_review(&self.board.config, &self.settings.skip_statuses)
     }
 
     /// Whether a dead pass or a delivery has left something that no live pass is seeing to.

@@ -30,7 +30,7 @@ on_both! {
         let site = Site::new(kind, &cards(3), json!({"verify": NOT_BOTH}));
         site.ticks(3);
         site.report(&site.commit_of(3), "test", "pending");
-        site.board.settings(overlay(site.settings.clone(), &json!({"land": "auto", "max_iterations": 0})));
+        site.set(json!({"land": "auto", "max_iterations": 0}));
         site.ticks(1);
         assert_eq!((statuses(&site.board), site.files_on_main()), ("done todo review".into(), "README card1".into()));
         assert_says(&body(&site.board, 2), "they clash");
@@ -43,7 +43,7 @@ on_both! {
         let site = Site::new(kind, &cards(1), json!({"command": agent(r#"cat "$OUT/text" > card1"#), "verify": "true"}));
         site.ticks(1);
         site.api("writer", "POST pulls/1/reviews", json!({"event": "REQUEST_CHANGES", "body": "It drops data"}));
-        site.board.settings(overlay(site.settings.clone(), &json!({"land": "auto"})));
+        site.set(json!({"land": "auto"}));
         site.ticks(2);
         assert_says(&site.world.kf(&["review"]).stdout, "no new commit since it was sent back");
         assert_says(&site.comments(1).concat(), "without changing anything");

@@ -56,7 +56,7 @@ on_both! {
     fn comments_that_come_before_the_next_run_share_it(kind) {
         let site = Site::new(kind, &cards(1), json!({}));
         site.ticks(1);
-        site.board.settings(overlay(site.settings.clone(), &json!({"max_iterations": 0})));
+        site.set(json!({"max_iterations": 0}));
         for text in ["Quote the commas", "And the quotes"] {
             site.comment("owner", 1, text);
             site.ticks(1);
@@ -167,7 +167,7 @@ fn a_bot_that_comments_on_each_push_is_stopped() {
 /// A board that has just been given its forge, with a card in review whose branch has a pull request already.
 fn with_a_pull_request_by_hand() -> Site {
     let site = Site::new(Kind::GitHub, &cards(1), json!({"on_done": r#"git push -q origin "$KARR_BRANCH""#}));
-    site.board.settings(overlay(site.settings.clone(), &json!({"forge": "off"})));
+    site.set(json!({"forge": "off"}));
     site.ticks(1);
     let pull = json!({"head": "karr/1", "base": "main", "title": "Mine", "body": "By hand"});
     site.api("owner", "POST pulls", pull);

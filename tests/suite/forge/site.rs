@@ -91,10 +91,15 @@ impl Site {
         }
     }
 
+    /// Writes the `.karr` as it was at first, but for these keys.
+    pub fn set(&self, changes: Value) {
+        self.board.settings(overlay(self.settings.clone(), &changes));
+    }
+
     /// Changes these keys of the `.karr`'s `forge`.
     pub fn set_forge(&self, changes: Value) {
         let forge = overlay(self.settings["forge"].clone(), &changes);
-        self.board.settings(overlay(self.settings.clone(), &json!({"forge": forge})));
+        self.set(json!({"forge": forge}));
     }
 
     /// `karr-foundation` in the board's directory, with the token.

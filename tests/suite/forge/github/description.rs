@@ -12,7 +12,7 @@ const KEPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/github/c
 
 /// Each is below `/repos/{owner}/{repo}`, unless it starts with `/`.
 #[rustfmt::skip]
-const CALLS: [&str; 29] = [
+const CALLS: [&str; 28] = [
     "get /user", "get ", "get collaborators/{username}/permission",
     "get issues", "post issues", "get issues/{issue_number}", "patch issues/{issue_number}",
     "post issues/{issue_number}/labels", "get issues/{issue_number}/events",
@@ -22,7 +22,7 @@ const CALLS: [&str; 29] = [
     "post pulls/{pull_number}/reviews/{review_id}/events", "get pulls/{pull_number}/comments",
     "post statuses/{sha}", "get commits/{ref}/status", "post check-runs", "get commits/{ref}/check-runs",
     "get actions/runs", "get actions/runs/{run_id}/jobs", "get actions/jobs/{job_id}/logs",
-    "patch ", "get branches",
+    "patch ",
 ];
 
 static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| read_json(KEPT.as_ref()));

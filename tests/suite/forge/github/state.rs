@@ -104,9 +104,6 @@ impl State {
                     ),
                 )
             }
-            ("GET", ["branches"]) => {
-                (200, self.branches().into_keys().map(|name| json!({"name": name})).collect())
-            }
             ("GET", ["collaborators", login, _]) => {
                 (200, json!({"permission": if *login == "writer" { "write" } else { "read" }}))
             }
