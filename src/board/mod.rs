@@ -6,6 +6,7 @@
 
 mod access;
 pub mod activity;
+mod along;
 mod backup;
 mod block;
 mod card;
@@ -43,7 +44,7 @@ pub use guard::Guard;
 pub use identity::Identity;
 pub use names::{agent_name, slug};
 pub use pick::{PickLock, PickRequest};
-pub use pull::PullOptions;
+pub use pull::{PullOptions, Pulled};
 pub use repair::Repairs;
 pub use returns::Sender;
 pub use rules::{

@@ -10,7 +10,7 @@ use super::resolve::Resolver;
 use super::write::highest_id;
 use crate::base::files;
 use crate::git::sync::{Fetched, Session, Step, Versions, View};
-use crate::git::{Oid, Refs};
+use crate::git::{Look, Oid, Refs};
 
 /// The guards that a person has lifted.
 #[derive(Clone, Copy, Default)]
@@ -19,24 +19,31 @@ pub struct PullOptions {
     pub accept_foreign: bool,
 }
 
+pub struct Pulled {
+    pub look: Look,
+    /// False if it has left the board as it was.
+    pub has_news: bool,
+    /// The board's refs on the remote, by their names within the board.
+    pub(super) remote: Refs,
+}
+
 /// How often a command that a person waits for tries the network, and the pause between tries.
 pub(super) const ATTEMPTS: u32 = 3;
 pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 impl Board {
     /// Fetches once and merges. Without a remote it does nothing.
-    pub fn pull(&self) -> Result<()> {
+    pub fn pull(&self) -> Result<Option<Pulled>> {
         self.pull_trying(1)
     }
 
     /// [`Board::pull`] for a command that a person waits for, which tries the network three times.
     pub fn pull_patiently(&self) -> Result<()> {
-        self.pull_trying(ATTEMPTS)
+        self.pull_trying(ATTEMPTS).map(drop)
     }
 
-    fn pull_trying(&self, attempts: u32) -> Result<()> {
-        let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(()) };
-        self.pull_within(&session, attempts).map(drop)
+    fn pull_trying(&self, attempts: u32) -> Result<Option<Pulled>> {
+        Session::open(&self.repo, BOARD)?.map(|session| self.pull_within(&session, attempts)).transpose()
     }
 
     /// `git clone` does not bring the board, so a reader that finds none asks the remote. True if it fetched one.
@@ -49,7 +56,7 @@ impl Board {
         // The mark comes first, so that no kill can leave the board here without it.
         files::make_dir(&self.repo.private_dir())?;
         files::replace(&self.auto_fetch_mark(), "")?;
-        self.pull().map(|()| true)
+        self.pull().map(|_| true)
     }
 
     /// Whether the board came without anyone asking for it, and so from whoever controls the remote.
@@ -65,13 +72,13 @@ impl Board {
         self.repo.private_dir().join("auto-fetched")
     }
 
-    /// Returns what the remote holds.
-    pub(super) fn pull_within(&self, session: &Session, attempts: u32) -> Result<Refs> {
-        let fetched = fetch(session, attempts)?;
+    pub(super) fn pull_within(&self, session: &Session, attempts: u32) -> Result<Pulled> {
+        let mut fetched = fetch(session, attempts)?;
+        let look = std::mem::take(&mut fetched.look);
         if fetched.brings_nothing() && self.exists()? {
-            return Ok(fetched.remote);
+            return Ok(Pulled { look, has_news: false, remote: fetched.remote });
         }
-        self.absorb(session, fetched, PullOptions::default())
+        Ok(Pulled { look, has_news: true, remote: self.absorb(session, fetched, PullOptions::default())? })
     }
 
     /// Merges a fetch into the board, unless a guard refuses; then nothing changes.

@@ -87,7 +87,7 @@ impl Board {
         let attempts = if how.network == Network::Required { ATTEMPTS } else { 1 };
         let open = || {
             let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(Default::default()) };
-            let remote = self.pull_within(&session, attempts)?;
+            let remote = self.pull_within(&session, attempts)?.remote;
             anyhow::Ok((Some(session), remote))
         };
         let (session, mut remote) = match how.network {
@@ -267,7 +267,7 @@ impl Board {
         // A board from before there were ids gets one. It is kept only if it is the first to reach the
         // remote; otherwise two clones would each take the other's board for a foreign one.
         let new_id = if self.is_empty()? { None } else { self.create_board_id()? };
-        let is_first = !session.has_mirrored(within_board(CONFIG))?;
+        let is_first = session.last_synced(within_board(CONFIG))?.is_none();
         match session.push(scope) {
             Ok(0) if self.read_only_mode() == Some(ReadOnlyMode::Denied) => session.remote().probe_push(),
             Ok(1..) if is_first && self.exists()? => {
@@ -276,7 +276,10 @@ impl Board {
             }
             Ok(_) => Ok(()),
             Err(failure) => {
-                self.repo.point(BOARD_ID, new_id, None)?;
+                // Of several pushes, the first has the id.
+                if session.last_synced(within_board(BOARD_ID))? != new_id {
+                    self.repo.point(BOARD_ID, new_id, None)?;
+                }
                 Err(failure)
             }
         }

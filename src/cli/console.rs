@@ -2,7 +2,7 @@
 //! failure to write the result makes the exit code 1.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -53,6 +53,11 @@ pub fn refuse_arguments(refusal: &clap::Error) -> ExitCode {
         let _ = refusal.print();
     }
     ExitCode::from(if refusal.use_stderr() { 2 } else { 0 })
+}
+
+/// Whether somebody is there to read how far a long job has come. The lower layers say that at the debug level.
+pub fn shows_progress() -> bool {
+    serving::asker().is_none() && io::stderr().is_terminal()
 }
 
 pub fn output_lost() -> bool {

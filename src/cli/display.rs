@@ -57,6 +57,9 @@ pub fn show_events(verbose: bool) {
             screen().live_lines.suspend(|| errln!("karr-foundation: {}", text::printable(message)))
         }
         _ if verbose => screen().live_lines.suspend(|| show(format!("{}\n", text::printable(message)))),
+        Level::DEBUG if super::console::shows_progress() => {
+            screen().live_lines.suspend(|| errln!("{}", text::printable(message)))
+        }
         _ => {}
     });
 }

@@ -14,7 +14,7 @@ use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
 use crate::board::{Card, Field, parse_time};
 use crate::config::{Config, Workspace};
-use crate::git::{self, Commit, FileChange, Merge};
+use crate::git::{Commit, FileChange, Merge};
 use crate::ledger::{Ledger, runs};
 use crate::run::{BoardFacts, Checkout, LONGEST_NOTE};
 use crate::workspace::{self, Offer, Whereabouts, Workspaces};
@@ -239,9 +239,12 @@ impl<'a> Inspector<'a> {
         }
         let [from, to] = [offer.start, offer.tree].map(|tree| tree.0.to_string());
         let words = ["diff-tree", "-r", "--name-only", "-z", &from, &to, "--"].into_iter();
-        let listing =
-            git::run(self.workspaces.repo().root(), words.chain(pathspecs.iter().map(String::as_str)))
-                .context("`protect` cannot be used; correct it")?;
+        let listing = self
+            .workspaces
+            .repo()
+            .git(words.chain(pathspecs.iter().map(String::as_str)))
+            .succeed()
+            .context("`protect` cannot be used; correct it")?;
         Ok(listing.split_terminator('\0').map(str::to_owned).collect())
     }
 }

@@ -22,7 +22,7 @@ pub fn latest_facts(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts
     if !machine.dry_run {
         // Even a clone that works no cards in worktrees may be asked about one that was. A landing fetches its own base
         // once more, and fails there if it must.
-        fetch_for((&machine.config, checkout, &facts), unmerged(&facts))
+        fetch_for((&machine.config, checkout, &facts), unmerged(&facts), None)
             .unwrap_or_else(|error| info!("{error:#}"));
     }
     Ok(facts)

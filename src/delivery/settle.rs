@@ -15,6 +15,7 @@ use crate::board::{Card, CardId, Field};
 use crate::config::{Config, Workspace};
 use crate::exec::Interrupted;
 use crate::git::Commit;
+use crate::git::Look;
 use crate::run::{BoardFacts, Checkout, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,15 +57,18 @@ pub fn unmerged(facts: &BoardFacts) -> impl Iterator<Item = &Card> {
 pub fn fetch_for<'c>(
     (config, checkout, facts): (&Config, &Checkout, &BoardFacts),
     cards: impl Iterator<Item = &'c Card>,
+    look: Option<&Look>,
 ) -> Result<()> {
     let Some(workspaces) = checkout.workspaces(config, &facts.settings) else { return Ok(()) };
-    let usual = workspaces.fetch(facts.settings.base.as_deref());
+    let usual = workspaces.fetch_after(look, facts.settings.base.as_deref());
     let mut others = cards
         .filter_map(|card| workspaces.base_branch_of(card).transpose())
         .collect::<Result<BTreeSet<_>>>()?;
     others.remove(&usual?.name);
     // A card whose own base is gone says so by itself, and must not hold up the others.
-    others.iter().for_each(|name| _ = workspaces.fetch(Some(name)).inspect_err(|error| info!("{error:#}")));
+    others.iter().for_each(|name| {
+        _ = workspaces.fetch_after(look, Some(name)).inspect_err(|error| info!("{error:#}"))
+    });
     Ok(())
 }
 

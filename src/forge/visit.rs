@@ -165,7 +165,7 @@ impl<'a> Visit<'a> {
                 };
             }
             Turn::Ours(Some((Held(lease, board), renewed))) if renewed.elapsed() > lease.length / 3 => {
-                match lease.keep(board.repo(), clock::now()).context(Passing)? {
+                match lease.keep(board.repo(), None, clock::now()).context(Passing)? {
                     None => *renewed = Instant::now(),
                     Some(_) => self.turn = Turn::AnotherMachines,
                 }
@@ -199,7 +199,7 @@ impl<'a> Visit<'a> {
     pub(super) fn fetch(&mut self) -> Result<()> {
         self.reread()?;
         let place = (&self.machine.config, self.checkout, &self.facts);
-        delivery::fetch_for(place, delivery::unmerged(&self.facts)).context(Passing)
+        delivery::fetch_for(place, delivery::unmerged(&self.facts), None).context(Passing)
     }
 
     /// The settings are read again too, as their owner may have had second thoughts about a landing.

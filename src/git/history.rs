@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use git2::Oid;
 use serde::{Deserialize, Serialize};
 
-use super::Repo;
+use super::{Repo, parse_oid};
 
 /// How many of the base's commits are tried as the squash of a branch.
 const MOST_SQUASHES: &str = "--max-count=200";
@@ -19,10 +19,10 @@ const MOST_PATHS: usize = 100;
 pub struct Commit(pub Oid);
 
 impl TryFrom<String> for Commit {
-    type Error = git2::Error;
+    type Error = anyhow::Error;
 
-    fn try_from(text: String) -> Result<Commit, git2::Error> {
-        text.trim().parse().map(Commit)
+    fn try_from(text: String) -> Result<Commit> {
+        parse_oid(text.trim()).map(Commit).with_context(|| format!("{text:?} is not the id of a commit"))
     }
 }
 
@@ -108,7 +108,7 @@ impl Repo {
         }
         let Some(fork) = self.fork_point(base, commit).filter(|fork| *fork != base) else { return Ok(false) };
         let (fork, tip) = (fork.to_string(), commit.to_string());
-        let changed = super::run(self.root(), ["diff-tree", "-r", "--name-only", "-z", &fork, &tip])?;
+        let changed = self.git(["diff-tree", "-r", "--name-only", "-z", &fork, &tip]).succeed()?;
         // Commits that change nothing would seem to be in any base.
         if changed.is_empty() {
             return Ok(false);
@@ -116,10 +116,9 @@ impl Repo {
         // The base may have changed the same lines since, so the commits that touch these files are asked too.
         let range = format!("{fork}..{base}");
         let listing = ["--literal-pathspecs", "rev-list", MOST_SQUASHES, &range, "--"].into_iter();
-        let squashes =
-            super::run(self.root(), listing.chain(changed.split_terminator('\0').take(MOST_PATHS)))?;
+        let squashes = self.git(listing.chain(changed.split_terminator('\0').take(MOST_PATHS))).succeed()?;
         for squash in squashes.lines() {
-            if self.merge_adds_nothing(squash.parse()?, commit.0)? {
+            if self.merge_adds_nothing(Commit::try_from(squash.to_owned())?.0, commit.0)? {
                 return Ok(true);
             }
         }
@@ -137,7 +136,7 @@ impl Repo {
     /// The work tree in which this branch is checked out.
     pub fn place_of(&self, branch: &str) -> Result<Option<String>> {
         let name = format!("refs/heads/{branch}");
-        let place = super::run(self.root(), ["for-each-ref", "--format=%(worktreepath)", &name])?;
+        let place = self.git(["for-each-ref", "--format=%(worktreepath)", &name]).succeed()?;
         Ok(place.lines().find(|line| !line.is_empty()).map(str::to_owned))
     }
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Repo;
+use super::repo::RefFormat;
+use crate::base::files;
 
 /// A writer holds a ref's lock for an instant.
 const REF_ABANDONED_AFTER: Duration = Duration::from_secs(10);
@@ -14,15 +16,26 @@ const REF_ABANDONED_AFTER: Duration = Duration::from_secs(10);
 /// The packed file also holds the user's branches, and packing very many refs takes a while.
 const PACKED_ABANDONED_AFTER: Duration = Duration::from_secs(300);
 
+/// A reftable has this one lock for all its refs.
+const TABLE_LOCK: &str = "reftable/tables.list.lock";
+
 impl Repo {
     /// True if the ref had an abandoned lock.
     pub fn remove_abandoned_lock_of(&self, name: &str) -> Result<bool> {
-        self.remove_if_older(&self.common_dir().join(format!("{name}.lock")), REF_ABANDONED_AFTER)
+        let lock = match self.ref_format {
+            RefFormat::Files => format!("{name}.lock"),
+            RefFormat::Reftable => TABLE_LOCK.to_owned(),
+        };
+        self.remove_if_older(&self.common_dir().join(lock), REF_ABANDONED_AFTER)
     }
 
-    /// Those of every karr ref and of the packed file. True if there was one.
+    /// Those of every karr ref, and those that packing takes. True if there was one.
     pub(super) fn remove_abandoned_locks(&self) -> Result<bool> {
-        let mut removed = false;
+        let mut removed = self.remove_if_older(&self.common_dir().join(TABLE_LOCK), REF_ABANDONED_AFTER)?;
+        // A table is locked while it is merged with others, and a lock that stays keeps it from that for ever.
+        for file in files::entries(&self.common_dir().join("reftable")).filter(|file| is_lock(file)) {
+            removed |= self.remove_if_older(&file, PACKED_ABANDONED_AFTER)?;
+        }
         for file in ["packed-refs.new", "packed-refs.lock"] {
             removed |= self.remove_if_older(&self.common_dir().join(file), PACKED_ABANDONED_AFTER)?;
         }
@@ -40,7 +53,7 @@ impl Repo {
             let path = entry.path();
             if entry.file_type()?.is_dir() {
                 removed |= self.remove_abandoned_locks_below(&path)?;
-            } else if path.extension().is_some_and(|extension| extension == "lock") {
+            } else if is_lock(&path) {
                 removed |= self.remove_if_older(&path, REF_ABANDONED_AFTER)?;
             }
         }
@@ -65,4 +78,8 @@ impl Repo {
         }
         Ok(true)
     }
+}
+
+fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock")
 }

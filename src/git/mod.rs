@@ -3,17 +3,23 @@
 //! Refs and objects go through libgit2. Fetch and push run the `git` program, so that the user's ssh
 //! configuration and credential helpers apply.
 
+mod bulk;
 mod changes;
 mod history;
 mod listing;
 mod locks;
+mod look;
 mod objects;
+mod packing;
 mod program;
+mod push;
 mod push_error;
+mod push_target;
 mod refs;
 mod remote;
 mod repo;
 mod settings;
+mod swap;
 pub mod sync;
 mod transport;
 
@@ -21,6 +27,8 @@ pub use changes::{FileChange, FileKind, Merge, Tree};
 pub use git2::Oid;
 pub use history::Commit;
 pub use listing::Refs;
+pub use look::Look;
+pub use objects::parse_oid;
 pub use program::{Call, FLUSHED, NO_HOOKS, interrupt, run, without_userinfo};
 pub use push_error::PushError;
 pub use refs::{RefUpdate, contend};

@@ -8,7 +8,7 @@ use git2::{ObjectType, Odb, Oid};
 use rayon::prelude::*;
 
 use super::Repo;
-use super::listing::{PARALLEL_FROM, parse_oid};
+use super::listing::PARALLEL_FROM;
 use super::settings::Identity;
 use crate::base::clock::SECOND;
 use crate::base::files::MEGABYTE;
@@ -79,7 +79,7 @@ impl Repo {
         let stated = || {
             let header = self.raw().find_commit(commit).ok()?.header_field_bytes(PUT_BACK_HEADER).ok()?;
             let mut words = str::from_utf8(&header).ok()?.split(' ');
-            let [original, undoes] = [words.next()?, words.next()?].map(|id| parse_oid(id.as_bytes()));
+            let [original, undoes] = [words.next()?, words.next()?].map(parse_oid);
             let certainty =
                 if words.next() == Some(DOUBTFUL) { Certainty::Doubtful } else { Certainty::Sure };
             Some(Lineage { original: original?, undoes, certainty })
@@ -159,22 +159,31 @@ impl Repo {
     }
 }
 
+/// A whole id of either hash. The library's own parser takes any text for the start of a SHA-1.
+pub fn parse_oid(hex: impl AsRef<[u8]>) -> Option<Oid> {
+    let (hex, mut buffer) = (hex.as_ref(), [0; 32]);
+    let bytes = buffer.get_mut(..hex.len() / 2)?;
+    hex::decode_to_slice(hex, bytes).ok()?;
+    Oid::from_bytes(bytes).ok()
+}
+
 fn read_text(odb: &Odb, commit: Oid) -> Result<String> {
     let object = odb.read(commit)?;
-    let tree = object.data().strip_prefix(b"tree ").and_then(|rest| parse_oid(rest.get(..40)?));
+    let id_length = commit.as_bytes().len();
+    let tree = object.data().strip_prefix(b"tree ").and_then(|rest| parse_oid(rest.get(..2 * id_length)?));
     let (ObjectType::Commit, Some(tree)) = (object.kind(), tree) else { bail!("{commit} is not a commit") };
-    let Some(blob) = data_entry(odb.read(tree)?.data()) else { return Ok(String::new()) };
+    let Some(blob) = data_entry(odb.read(tree)?.data(), id_length) else { return Ok(String::new()) };
     let blob = odb.read(blob)?;
     ensure!(blob.len() <= MEGABYTE, "its {} bytes are more than the limit of 1 MB", blob.len());
     let text = str::from_utf8(blob.data()).context("it is not UTF-8 text")?;
     Ok(text.strip_suffix('\n').unwrap_or(text).to_owned())
 }
 
-/// A tree is a run of `MODE NAME\0` and 20 bytes of id.
-fn data_entry(mut tree: &[u8]) -> Option<Oid> {
+/// A tree is a run of `MODE NAME\0` and an id.
+fn data_entry(mut tree: &[u8], id_length: usize) -> Option<Oid> {
     loop {
         let (label, rest) = tree.split_at(memchr::memchr(0, tree)? + 1);
-        let (id, rest) = rest.split_at_checked(20)?;
+        let (id, rest) = rest.split_at_checked(id_length)?;
         if label == DATA_ENTRY || label == b"100755 data\0" {
             return Oid::from_bytes(id).ok();
         }

@@ -18,7 +18,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use regex::Regex;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Checking out a large tree takes minutes. This limit is only for a hook or a filter that hangs.
 const LOCAL_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -51,6 +51,9 @@ const REDIRECTING_VARIABLES: [&str; 13] = [
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 ];
+
+/// What a call says that [`interrupt`] has ended.
+pub(super) const INTERRUPTED: &str = "git was stopped, as this process is ending";
 
 static INTERRUPTIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -112,7 +115,9 @@ impl Output {
     }
 
     pub fn met_a_lock(&self) -> bool {
-        !self.succeeded() && self.stderr.contains(": File exists")
+        // A reftable's lock is not named.
+        let phrases = [": File exists", "cannot lock references", "data is locked"];
+        !self.succeeded() && phrases.iter().any(|phrase| self.stderr.contains(phrase))
     }
 
     /// What went wrong, in one line.
@@ -140,7 +145,7 @@ impl Call {
         arguments: impl IntoIterator<Item = S>,
     ) -> Call {
         // Maintenance would detach itself and run on after us.
-        command.current_dir(dir).args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]).args(arguments);
+        command.current_dir(dir).args(["-c", "maintenance.auto=false"]).args(arguments);
         // Failures are told apart by git's English messages, and cron cannot type a password.
         command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
         for variable in REDIRECTING_VARIABLES {
@@ -241,6 +246,7 @@ impl Call {
         let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.bytes).into_owned());
         let stderr = match status {
             Some(_) => without_userinfo(&stderr),
+            None if INTERRUPTIONS.load(Ordering::Relaxed) != interruptions => INTERRUPTED.to_owned(),
             None => format!("timed out after {waited:.1} s ({})", self.advice),
         };
         Ok(Output { status, stdout, stderr })

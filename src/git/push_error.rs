@@ -1,6 +1,6 @@
 //! The ways in which a push can fail, told apart by what git printed.
 
-use super::program::{Output, without_userinfo};
+use super::program::{INTERRUPTED, Output, without_userinfo};
 
 /// Why a push did not happen. Each holds the reason, without credentials.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -38,6 +38,11 @@ impl PushError {
         matches!(self, PushError::Unreachable(_) | PushError::Other(_))
     }
 
+    /// Whether it was sent, and neither answered nor stopped by a signal to this process.
+    pub(super) fn is_silence(&self) -> bool {
+        self.is_unanswered() && self.reason() != INTERRUPTED
+    }
+
     pub fn reason(&self) -> &str {
         let (Self::Stale(reason)
         | Self::Contended(reason)
@@ -55,6 +60,14 @@ impl From<anyhow::Error> for PushError {
         PushError::Other(format!("{error:#}"))
     }
 }
+
+/// What git says of a remote that cannot make several changes as one.
+pub(super) const NOT_ATOMIC: &str = "does not support --atomic";
+
+/// Git cannot send objects between a SHA-1 and a SHA-256 repository.
+pub(super) const OTHER_HASH: &str = "this clone and its remote name objects by different hashes, SHA-1 and SHA-256. \
+    Give the board a remote that was created with this clone's (`git rev-parse --show-object-format` prints it), and \
+    choose that with `karr remote`";
 
 const NO_CONNECTION: [&str; 12] = [
     "could not resolve",
@@ -133,6 +146,8 @@ pub(super) fn classify(output: &Output) -> PushError {
         // The connection broke before the remote gave its verdict.
         Some(_) if reason.contains("remote failure") => PushError::Unreachable(complaint),
         Some(refusal) => PushError::Rejected(format!("{refusal}; {complaint}")),
+        None if stderr.contains("hash algorithm") => PushError::Misdirected(OTHER_HASH.to_owned()),
+        None if stderr.contains(NOT_ATOMIC) => PushError::Rejected(complaint),
         None if says(&stderr, &NO_CONNECTION[..5]) => PushError::Unreachable(complaint),
         // Without git's own `fatal`, the words came from some other program that git started.
         None if denied && stderr.contains("fatal:") => PushError::Denied(complaint),

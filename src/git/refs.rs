@@ -1,17 +1,14 @@
 //! Reading and changing refs. Every change names the value it replaces and happens under git's own
-//! `<ref>.lock`, so losing a race is an ordinary result and a killed writer leaves the old value or the new.
+//! lock, so losing a race is an ordinary result and a killed writer leaves the old value or the new.
 
-use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use git2::{ErrorCode, Oid};
 
 use super::Repo;
-use super::listing::{Refs, list_refs, packed_refs};
-use super::program::{Call, FLUSHED, NO_HOOKS};
-use crate::base::files;
+use super::swap::Flush;
 
 /// How long to keep trying against other writers: long enough to see an abandoned lock removed.
 const PATIENCE: Duration = Duration::from_secs(22);
@@ -29,13 +26,6 @@ pub struct RefUpdate {
     pub name: String,
     pub expected: Option<Oid>,
     pub new: Option<Oid>,
-}
-
-/// When a change reaches the disk.
-#[derive(Clone, Copy, PartialEq)]
-enum Flush {
-    Now,
-    Later,
 }
 
 /// Repeats `attempt`, with a growing, jittered pause, for as long as it loses a race and gives `None`.
@@ -68,20 +58,6 @@ impl Repo {
         let Some(oid) = self.target(name)? else { return Ok(None) };
         let text = self.text(oid).with_context(|| format!("cannot read {name}"))?;
         Ok(Some(Stored { oid, text }))
-    }
-
-    /// Every ref whose full name starts with `prefix`.
-    pub fn list(&self, prefix: &str) -> Result<Refs> {
-        list_refs(self.common_dir(), prefix)
-    }
-
-    /// Like [`Repo::list`], with `prefix` taken off the names.
-    pub fn list_below(&self, prefix: &str) -> Result<Refs> {
-        Ok(self
-            .list(prefix)?
-            .into_iter()
-            .map(|(mut name, oid)| (name.split_off(prefix.len()), oid))
-            .collect())
     }
 
     /// Gives the ref this text, or deletes it, if it still points at `expected`. False if it does not.
@@ -128,97 +104,8 @@ impl Repo {
         contend(name, || Ok(self.point(name, self.target(name)?, new)?.then_some(())))
     }
 
-    /// [`Repo::set`] without waiting for the disk, for a ref that the next sync would put right.
-    pub(super) fn set_lazily(&self, name: &str, new: Option<Oid>) -> Result<()> {
-        contend(name, || Ok(self.point_with(Flush::Later, name, self.target(name)?, new)?.then_some(())))
-    }
-
     /// The bare compare-and-swap, which leaves no tombstone.
     pub fn point(&self, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
         self.point_with(Flush::Now, name, expected, new)
-    }
-
-    fn point_with(&self, flush: Flush, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
-        if expected == new {
-            return Ok(self.target(name)? == expected);
-        }
-        let mut vanished = 0..3;
-        contend(name, || match self.try_point(flush, name, expected, new) {
-            Ok(swapped) => Ok(Some(swapped)),
-            Err(error) => match error.downcast_ref().map(git2::Error::code) {
-                Some(ErrorCode::Locked) => self.remove_abandoned_lock_of(name).map(|_| None),
-                // A deletion nearby may have removed the empty directory that the lock goes into.
-                _ if vanished.next().is_some() => Ok(None),
-                _ => Err(error),
-            },
-        })
-        .with_context(|| format!("cannot write {name}"))
-    }
-
-    fn try_point(&self, flush: Flush, name: &str, expected: Option<Oid>, new: Option<Oid>) -> Result<bool> {
-        let handle = if flush == Flush::Now { self.durable()? } else { self.raw() };
-        let mut transaction = handle.transaction()?;
-        transaction.lock_ref(name)?;
-        if self.target(name)? != expected {
-            return Ok(false);
-        }
-        match (new, expected) {
-            (Some(new), _) => {
-                // libgit2 wants a signature for the reflog, even though these refs have none.
-                let signature = git2::Signature::now("karr", "karr@localhost")?;
-                transaction.set_target(name, new, Some(&signature), "karr")?;
-            }
-            // libgit2 rewrites `packed-refs` from what it read before locking it, which would undo the
-            // work of anyone else who is changing that file.
-            (None, Some(old)) if packed_refs(self.common_dir(), name)?.contains_key(name) => {
-                drop(transaction);
-                return self.delete_with_git(&Refs::from([(name.to_owned(), old)])).map(|()| true);
-            }
-            (None, _) => transaction.remove(name)?,
-        }
-        transaction.commit()?;
-        if new.is_none()
-            && let Some(directory) = self.common_dir().join(name).parent()
-        {
-            if name.matches('/').count() > 3 {
-                // Fails unless empty, as it should. Empty directories would slow every listing down.
-                let _ = fs::remove_dir(directory);
-            }
-            // libgit2 flushes what it writes, but not what it removes.
-            if flush == Flush::Now {
-                files::flush(directory)?;
-            }
-        }
-        Ok(true)
-    }
-
-    /// Deletes each of these refs that still points where it did, without tombstones. Returns the others.
-    pub fn discard(&self, refs: &Refs) -> Result<Vec<String>> {
-        // One by one, every packed ref costs a rewrite of the packed file.
-        if refs.len() > 16 && self.delete_with_git(refs).is_ok() {
-            return Ok(Vec::new());
-        }
-        let mut moved = Vec::new();
-        for (name, &oid) in refs {
-            if !self.point(name, Some(oid), None)? {
-                moved.push(name.clone());
-            }
-        }
-        Ok(moved)
-    }
-
-    fn delete_with_git(&self, refs: &Refs) -> Result<()> {
-        let orders: String = refs.iter().map(|(name, oid)| format!("delete {name} {oid}\n")).collect();
-        let arguments = ["core.packedRefsTimeout=5000", NO_HOOKS, FLUSHED]
-            .into_iter()
-            .flat_map(|setting| ["-c", setting]);
-        let arguments = arguments.chain(["update-ref", "--no-deref", "--stdin"]);
-        let call = || Call::new(self.root(), arguments.clone()).input(orders.clone());
-        let mut output = call().output()?;
-        if output.met_a_lock() && self.remove_abandoned_locks()? {
-            output = call().output()?;
-        }
-        ensure!(output.succeeded(), "git failed: {}", output.complaint());
-        Ok(())
     }
 }

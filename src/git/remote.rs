@@ -137,7 +137,7 @@ impl Remote<'_> {
     }
 
     pub(super) fn urls(&self) -> Result<Urls> {
-        let listing = super::run(self.repo.root(), ["remote", "--verbose"])?;
+        let listing = self.repo.git(["remote", "--verbose"]).succeed()?;
         let mut urls = Urls::default();
         for line in listing.lines().filter_map(|line| line.strip_prefix(&self.name)?.strip_prefix('\t')) {
             // A partial clone's filter may follow the word `fetch`.

@@ -1,16 +1,17 @@
 //! Opening a repository, and which of its files git tracks or ignores.
 
-use std::cell::{OnceCell, RefCell};
-use std::ffi::OsString;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use git2::{ConfigLevel, ErrorCode, Repository, RepositoryOpenFlags};
 
+use super::Call;
 use super::settings::Settings;
 
 const EXCLUSIONS: &str = "info/exclude";
@@ -21,7 +22,18 @@ pub struct Repo {
     durable: OnceCell<Repository>,
     root: PathBuf,
     common_dir: PathBuf,
+    pub(super) ref_format: RefFormat,
+    /// The most loose refs of ours that one listing has found.
+    pub(super) loose_refs: Cell<usize>,
     pub(super) settings: RefCell<Option<Arc<Settings>>>,
+}
+
+/// How git stores a repository's refs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RefFormat {
+    /// A file for each ref, and `packed-refs`.
+    Files,
+    Reftable,
 }
 
 impl Repo {
@@ -36,12 +48,6 @@ impl Repo {
     }
 
     fn open_with(dir: &Path, flags: RepositoryOpenFlags) -> Result<Option<Repo>> {
-        static TUNE: Once = Once::new();
-        TUNE.call_once(|| {
-            // Every object is read once, and git has checked its hash on the way in.
-            git2::opts::enable_caching(false);
-            git2::opts::strict_hash_verification(false);
-        });
         let raw = match Repository::open_ext(dir, flags, [] as [&Path; 0]) {
             Ok(raw) => raw,
             Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
@@ -50,7 +56,13 @@ impl Repo {
         // Collecting the components drops libgit2's trailing slash.
         let root = raw.workdir().unwrap_or(raw.path()).components().collect();
         let common_dir = raw.commondir().components().collect();
-        Ok(Some(Repo { raw, durable: OnceCell::new(), root, common_dir, settings: RefCell::default() }))
+        let own_config = raw.config()?.open_level(ConfigLevel::Local);
+        let ref_format = match own_config.and_then(|own| own.get_string("extensions.refStorage")).as_deref() {
+            Ok("reftable") => RefFormat::Reftable,
+            _ => RefFormat::Files,
+        };
+        let (durable, loose_refs, settings) = Default::default();
+        Ok(Some(Repo { raw, durable, root, common_dir, ref_format, loose_refs, settings }))
     }
 
     /// The work tree's root, or the directory of a bare repository.
@@ -70,6 +82,13 @@ impl Repo {
 
     pub fn raw(&self) -> &Repository {
         &self.raw
+    }
+
+    /// The `git` program in this repository.
+    pub fn git<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Call {
+        let call = Call::new(&self.root, arguments);
+        // Under `safe.bareRepository=explicit`, git does not find a bare repository by standing in it.
+        if self.raw.is_bare() { call.variable("GIT_DIR", &self.root) } else { call }
     }
 
     /// The handle for writing, which flushes each object and ref to disk before it gives it its name.
@@ -126,6 +145,7 @@ impl Repo {
     pub fn uncommitted_paths(&self) -> Result<Vec<String>> {
         let mut options = git2::StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
+        options.update_index(false);
         let statuses =
             self.raw().statuses(Some(&mut options)).context("cannot list the uncommitted files")?;
         Ok(statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
@@ -138,7 +158,7 @@ impl Repo {
             Ok(index) => index.iter().map(|entry| OsString::from_vec(entry.path).into()).collect(),
             // libgit2 reads neither a split nor a sparse index.
             Err(_) => {
-                super::run(&self.root, ["ls-files", "-z"])?.split_terminator('\0').map(Into::into).collect()
+                self.git(["ls-files", "-z"]).succeed()?.split_terminator('\0').map(Into::into).collect()
             }
         };
         let path = path.strip_prefix(&self.root).unwrap_or(path);
@@ -154,24 +174,16 @@ fn open_durable(git_dir: &Path) -> Result<Repository> {
     let repository = Repository::open_bare(git_dir)?;
     repository.config()?.add_file(config.path(), ConfigLevel::App, false)?;
     repository.odb()?;
-    repository.transaction()?;
+    repository.refdb()?;
     Ok(repository)
 }
 
 fn explain_unopened(dir: &Path, error: &git2::Error) -> anyhow::Error {
     let (dir, message) = (dir.display(), error.message());
-    let mentions = |word: &str| message.to_lowercase().contains(word);
     if error.code() == ErrorCode::Owner {
         anyhow!(
             "{dir} belongs to another user. If you trust it, run: git config --global --add safe.directory {dir}"
         )
-    } else if mentions("refstorage") {
-        anyhow!(
-            "{dir} keeps its refs in the reftable format, which is not supported. \
-             Convert it with: git refs migrate --ref-format=files"
-        )
-    } else if mentions("sha256") || mentions("objectformat") {
-        anyhow!("{dir} is a SHA-256 repository, which is not supported. Keep the board in a SHA-1 repository")
     } else {
         anyhow!("cannot open the git repository at {dir}: {message}")
     }

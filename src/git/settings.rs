@@ -154,7 +154,7 @@ impl Repo {
         if !is_conditional && VARIABLES.iter().all(|name| std::env::var_os(name).is_none()) {
             return Ok(values);
         }
-        let listing = super::run(self.root(), ["config", "--list", "--null"])?;
+        let listing = self.git(["config", "--list", "--null"]).succeed()?;
         let entries =
             listing.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "")));
         Ok(entries.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())

@@ -162,14 +162,15 @@ impl Hub {
                 warn!("{}: {error:#}; going on with this clone's refs", self.cannot("pull"));
             }
             let (updates, value) = decide()?;
-            if self.apply_all(&updates)? {
+            if self.repo.apply_all(&updates)? {
                 let pushed = match &session {
                     Some(session) => session.push(Scope::Changed).map(drop),
                     None => self.repo.discard_tombstones(FLEET).map_err(PushError::from),
                 };
+                self.repo.pack_if_due();
                 match pushed {
                     Ok(()) => return Ok(Written { value, published: true }),
-                    Err(error) if error.lost_race() && pulled.is_ok() => self.take_back(&updates)?,
+                    Err(error) if error.lost_race() && pulled.is_ok() => self.repo.take_back_all(&updates)?,
                     Err(error) => {
                         self.warn_unpublished(&error.into());
                         return Ok(Written { value, published: false });
@@ -179,22 +180,6 @@ impl Hub {
             sleep(Duration::from_millis(fastrand::u64(..=10 * u64::from(round))));
         }
         anyhow::bail!("other writers came first {ROUNDS} times, so nothing was written; try again")
-    }
-
-    /// Makes all of these changes locally or none.
-    fn apply_all(&self, updates: &[RefUpdate]) -> Result<bool> {
-        for (made, update) in updates.iter().enumerate() {
-            let applied = self.repo.apply(update);
-            if !matches!(applied, Ok(true)) {
-                self.take_back(&updates[..made])?;
-                return applied;
-            }
-        }
-        Ok(true)
-    }
-
-    fn take_back(&self, updates: &[RefUpdate]) -> Result<()> {
-        updates.iter().rev().try_for_each(|update| self.repo.take_back(update).map(drop))
     }
 
     fn warn_unpublished(&self, error: &anyhow::Error) {

@@ -67,6 +67,7 @@ fn board(config: &Config, checkout: &Checkout, dry_run: bool) -> Result<Synced> 
             board.fetch_if_fresh_clone()?;
         }
         board.sync()?;
+        board.repo().pack_if_due();
     }
     Ok(if board.fingerprint()? == before { Synced::Exchanged } else { Synced::Changed })
 }

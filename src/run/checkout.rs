@@ -5,9 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tracing::{info, warn};
 
-use super::{Hold, Reason, lease, record};
 use crate::base::{files, host, text};
 use crate::board::{self, Board, CardId, Snapshot};
 use crate::config::{BoardSettings, Candidate, Config, Reach, board_name};
@@ -140,47 +138,6 @@ impl Checkout {
     /// Outside git: no cards, and the empty fingerprint that Perl gives such a directory.
     pub fn snapshot(&self) -> Result<Snapshot> {
         self.board.as_ref().map_or_else(|| Ok(Snapshot::default()), Board::snapshot)
-    }
-
-    /// Takes the remote's changes, and publishes what is owed: a push that failed or was killed, or the undoing
-    /// of a revert.
-    pub fn pull(&self) -> Result<(), Hold> {
-        let Some(board) = self.shared_board() else { return Ok(()) };
-        info!("sync --pull {}", self.path.display());
-        board.pull().map_err(|error| Reason::PullFailed(format!("{error:#}")))?;
-        if board.owes_push() {
-            self.publish();
-        }
-        Ok(())
-    }
-
-    /// Pushes what is unpublished, and then frees the leases of the passes that are over. What cannot be done now
-    /// stays owed to the next tick.
-    pub fn publish(&self) {
-        let Some(board) = self.shared_board() else { return };
-        let is_quiet =
-            || anyhow::Ok(!record::any_exists(self) && !lease::any_held(board)? && !board.has_unpublished()?);
-        let publish = || {
-            let pushed = if board.has_unpublished()? { board.sync() } else { Ok(()) };
-            lease::free_finished(self, board).and(pushed)?;
-            if is_quiet()? {
-                board.clear_owed_push()?;
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) = publish() {
-            warn!("push error in {}: {error:#}; the next tick tries again", self.path.display());
-        }
-        // Also for a pass that has begun since the look above.
-        if !is_quiet().unwrap_or(false) {
-            self.owe_push();
-        }
-    }
-
-    /// Has every tick call [`Checkout::publish`] until nothing is left. Call it before the write, so that no kill can
-    /// come between the two.
-    pub fn owe_push(&self) {
-        self.board.iter().for_each(Board::owe_push);
     }
 
     /// Keeps our files out of `git add -A`.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Looked;
 use crate::board::CardId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,11 +14,12 @@ pub struct Job {
     pub work: Work,
     /// Where its result is stored, for a caller that may not live to hear it. See [`super::Receipt`].
     pub receipt: Option<PathBuf>,
+    pub looked: Option<Looked>,
 }
 
 impl Job {
     pub fn new(board: impl Into<PathBuf>, work: Work) -> Job {
-        Job { board: board.into(), work, receipt: None }
+        Job { board: board.into(), work, receipt: None, looked: None }
     }
 }
 

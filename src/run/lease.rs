@@ -5,6 +5,7 @@
 //! A local ref remembers each lease from before it is asked for until it is freed. That happens only once the
 //! remote has the card as the pass left it, or another machine would work the card again.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use crate::base::clock::{HOUR, MINUTE, Time};
 use crate::base::{host, lock, stored, waits};
 use crate::board::{Board, CardId};
 use crate::config::BoardSettings;
-use crate::git::{Oid, PushError, RefUpdate, Repo};
+use crate::git::{Look, Oid, PushError, RefUpdate, Repo};
 
 /// For the pushes and pulls around the commands, and for clocks that differ.
 const SLACK: Duration = Duration::from_secs(10);
@@ -26,6 +27,8 @@ const LONGEST: Duration = MINUTE.saturating_mul(30);
 
 /// How long after it began a push may still arrive, though its git was killed or timed out.
 const LATEST_ARRIVAL: Duration = Duration::from_secs(600);
+
+const LEASES: &str = "refs/karr-lease/";
 
 /// Below this are the leases that this clone may hold, as `CARD-RUN`.
 const HELD: &str = "refs/karr-local/lease-held/";
@@ -82,10 +85,18 @@ impl Lease {
         Lease { subject: Subject::Forge, run: run.to_owned(), claim: String::new(), length: FOR_THE_FORGE }
     }
 
+    /// Takes it if it is free and the remote is as the `pins` say. If not, [`Lease::win`] has to follow.
+    pub fn win_if_unchanged(&self, repo: &Repo, pins: &[RefUpdate], now: Time) -> Result<bool, Halt> {
+        let taking = RefUpdate { name: name(self.subject), expected: None, new: Some(self.ask(repo, now)?) };
+        match repo.require_remote()?.push_together(&[&[taking], pins].concat()) {
+            Err(error) if error.is_unanswered() => Err(self.cannot_take(&error)),
+            pushed => Ok(pushed.is_ok()),
+        }
+    }
+
     /// Whether the run now holds it. The caller holds the card's local lock.
     pub fn win(&self, repo: &Repo, now: Time) -> Result<bool, Halt> {
-        let (commit, memo) = (self.store(repo, now)?, memo(self.subject, &self.run));
-        repo.set(&memo, Some(commit))?;
+        let (commit, memo) = (self.ask(repo, now)?, memo(self.subject, &self.run));
         let push = |expected| match replace(repo, self.subject, expected, Some(commit)) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
@@ -93,11 +104,7 @@ impl Lease {
                 if !error.is_unanswered() {
                     repo.set(&memo, None)?;
                 }
-                let name = name(self.subject);
-                let problem = format!(
-                    "cannot take the lease {name}: {error}; this clone must be able to push that ref"
-                );
-                Err(Halt::from(Reason::Unprepared(problem)))
+                Err(self.cannot_take(&error))
             }
         };
         let is_won = push(None)?
@@ -116,9 +123,11 @@ impl Lease {
         matches!(repo.target(&memo(self.subject, &self.run)), Ok(Some(_)))
     }
 
-    /// Asks the remote whether the run still holds it, and renews it if that is due.
-    pub fn keep(&self, repo: &Repo, now: Time) -> Result<Option<Veto>> {
-        let held = current(repo, self.subject)?;
+    /// Asks the remote whether the run still holds it, unless a `look` has just shown that, and renews it if that is due.
+    pub fn keep(&self, repo: &Repo, look: Option<&Look>, now: Time) -> Result<Option<Veto>> {
+        let ours = repo.target(&memo(self.subject, &self.run))?;
+        let is_as_we_left_it = look.is_some_and(|look| look.target(&name(self.subject)) == ours);
+        let held = if is_as_we_left_it { ours } else { current(repo, self.subject)? };
         match self.tenancy(held.and_then(|held| terms(repo, held)).as_ref(), now) {
             Tenancy::Held => Ok(None),
             Tenancy::Lost(veto) => Ok(Some(veto)),
@@ -155,30 +164,75 @@ impl Lease {
         })
     }
 
+    /// Stores the terms, and remembers that they are asked for.
+    fn ask(&self, repo: &Repo, now: Time) -> Result<Oid> {
+        let commit = self.store(repo, now)?;
+        repo.set(&memo(self.subject, &self.run), Some(commit)).map(|()| commit)
+    }
+
+    fn cannot_take(&self, error: &PushError) -> Halt {
+        let name = name(self.subject);
+        Reason::Unprepared(format!(
+            "cannot take the lease {name}: {error}; this clone must be able to push that ref"
+        ))
+        .into()
+    }
+
     fn store(&self, repo: &Repo, now: Time) -> Result<Oid> {
         let (claim, run) = (self.claim.clone(), self.run.clone());
         repo.store(&stored::to_text(&Terms { host: host::name(), claim, run, expires: now + self.length })?)
     }
 }
 
-/// Frees the lease of each pass that is over, and whose card is neither being delivered nor unpublished.
-pub(super) fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
-    for memo in board.repo().list_below(HELD)?.keys() {
-        let Some((subject, run)) = memo.split_once('-') else { continue };
+/// A lease of this clone's that is to be given up. It may go in the push that publishes its card.
+pub(super) struct Release {
+    subject: Subject,
+    run: String,
+    pub update: RefUpdate,
+}
+
+impl Release {
+    /// Records that the remote has made the update.
+    pub fn note_arrival(&self, repo: &Repo) -> Result<()> {
+        repo.set(&memo(self.subject, &self.run), None)
+    }
+}
+
+/// The leases of the passes that are over, unless their cards are still being delivered. That of the pass `ending`
+/// counts too.
+pub(super) fn finished(checkout: &Checkout, repo: &Repo, ending: Option<&str>) -> Result<Vec<Release>> {
+    let release = |(memo, commit): (String, Oid)| {
+        let (subject, run) = memo.split_once('-')?;
         let subject = subject.parse().map_or(Subject::Forge, Subject::Card);
         let is_needed = match subject {
             Subject::Card(card) => {
-                record::exists(checkout, run)
-                    || checkout.submitted().contains(&card)
-                    || board.unpublished()?.0.contains(&card)
+                (Some(run) != ending && record::exists(checkout, run)) || checkout.submitted().contains(&card)
             }
-            Subject::Forge => lock::is_held(&checkout.forge_lock()) || board.has_unpublished()?,
+            Subject::Forge => lock::is_held(&checkout.forge_lock()),
         };
-        if !is_needed {
-            free(board.repo(), subject, run)?;
+        let update = RefUpdate { name: name(subject), expected: Some(commit), new: None };
+        (!is_needed).then(|| Release { subject, run: run.to_owned(), update })
+    };
+    Ok(repo.list_below(HELD)?.into_iter().filter_map(release).collect())
+}
+
+/// Frees each [`finished`] lease of which the remote lacks nothing.
+pub(super) fn free_finished(checkout: &Checkout, board: &Board) -> Result<()> {
+    for Release { subject, run, .. } in finished(checkout, board.repo(), None)? {
+        let is_unpublished = match subject {
+            Subject::Card(card) => board.unpublished()?.0.contains(&card),
+            Subject::Forge => board.has_unpublished()?,
+        };
+        if !is_unpublished {
+            free(board.repo(), subject, &run)?;
         }
     }
     Ok(())
+}
+
+/// The cards that some run had a lease on.
+pub(super) fn cards_in(look: &Look) -> BTreeSet<CardId> {
+    look.below(LEASES).keys().filter_map(|card| card.parse().ok()).collect()
 }
 
 pub(super) fn any_held(board: &Board) -> Result<bool> {
@@ -217,7 +271,7 @@ fn free(repo: &Repo, subject: Subject, run: &str) -> Result<()> {
 }
 
 fn name(subject: Subject) -> String {
-    format!("refs/karr-lease/{subject}")
+    format!("{LEASES}{subject}")
 }
 
 fn memo(subject: Subject, run: &str) -> String {

@@ -230,7 +230,7 @@ pub(super) fn is_alive(checkout: &Checkout, id: &str) -> bool {
     lock::is_held(&runs_dir(checkout).join(id).with_extension(LOCKS[0]))
 }
 
-pub(super) fn any_exists(checkout: &Checkout) -> bool {
+pub fn any_exists(checkout: &Checkout) -> bool {
     !locks(checkout).is_empty()
 }
 

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 use tracing::info;
 
 use super::lease::Lease;
+use super::publishing::Riders;
 use super::{Checkout, Hold, Reason, Veto, enter_board};
 use crate::base::clock;
 use crate::config::{Candidate, Config};
+use crate::workspace::Parcel;
 
 /// A veto on the remote takes effect within this time, and that of one sync.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(20);
@@ -31,6 +33,8 @@ pub struct RemoteWatch {
 pub struct Remote {
     /// Locked during a look, so that two never renew it at once.
     lease: Mutex<Option<Lease>>,
+    /// Work that is to go with the next push. Locked during that.
+    parcel: Mutex<Option<Parcel>>,
     news: Mutex<News>,
     changed: Condvar,
 }
@@ -41,9 +45,20 @@ struct News {
     lease_length: Option<Duration>,
     veto: Option<Veto>,
     reach: Reach,
-    /// How often a look was asked for, and how many of those times came before the last one.
+    /// When the last look ended.
+    looked: Option<Instant>,
+    errand: Errand,
+    /// How often an errand was asked for, and how many of those times came before the last one.
     asked: u64,
     served: u64,
+}
+
+/// What the thread is to do next.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
+enum Errand {
+    #[default]
+    Publish,
+    LookAndPublish,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -51,10 +66,16 @@ enum Reach {
     #[default]
     Unknown,
     Answered(Instant),
-    /// The present look is taking longer than [`COURTESY`].
+    /// The present errand is taking longer than [`COURTESY`].
     Slow,
-    /// The last look failed, or the present one is taking longer than [`PATIENCE`].
+    /// The last errand failed, or the present one is taking longer than [`PATIENCE`].
     Away,
+}
+
+impl Reach {
+    fn after<T, E>(errand: &Result<T, E>) -> Reach {
+        if errand.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away }
+    }
 }
 
 impl RemoteWatch {
@@ -68,11 +89,11 @@ impl RemoteWatch {
         let candidate = Candidate { path: checkout.path.clone(), reach: checkout.reach };
         let thread = thread::spawn(move || {
             let _board = enter_board(&candidate.path);
-            while let Some(asked) = shared.wait_for_turn() {
-                let looked = Checkout::open(&config, &candidate)
+            while let Some((asked, errand)) = shared.wait_for_turn() {
+                let done = Checkout::open(&config, &candidate)
                     .map_err(Hold::broken)
-                    .and_then(|ours| shared.look(&ours));
-                if let Err(hold) = looked {
+                    .and_then(|ours| shared.run(errand, &ours));
+                if let Err(hold) = done {
                     info!("{hold}");
                 }
                 shared.news().served = asked;
@@ -95,9 +116,27 @@ impl RemoteWatch {
         lock(&self.remote.lease).clone()
     }
 
-    /// Syncs the board and confirms the lease, now.
+    /// Pulls the board and confirms the lease, now.
     pub fn look(&self, checkout: &Checkout) -> Result<(), Hold> {
         self.remote.look(checkout)
+    }
+
+    /// Has this work go with the next push of the cards, which comes with the thread's next look at the latest.
+    pub fn carry(&self, parcel: Option<Parcel>) {
+        *lock(&self.remote.parcel) = parcel;
+    }
+
+    /// Tries to publish the cards and any work that is still carried, and to free the lease of this `run` if its
+    /// delivery is over, all in one push. What is left takes its usual way.
+    pub fn hand_in(&self, checkout: &Checkout, run: &str) {
+        let mut lease = lock(&self.remote.lease);
+        let (Some(work), Some(board)) = (lock(&self.remote.parcel).take(), checkout.shared_board()) else {
+            return;
+        };
+        if let Err(error) = checkout.push_along(board, Riders { work: Some(work), ending: Some(run) }) {
+            info!("{error:#}");
+        }
+        lease.take_if(|lease| !lease.was_taken(board.repo()));
     }
 
     /// Set once the lease is known to be lost.
@@ -125,7 +164,7 @@ impl Remote {
         match reach {
             Reach::Answered(at) if at.elapsed() < FRESH => {}
             Reach::Away => return false,
-            _ => self.wait_for_look(PATIENCE, Reach::Away),
+            _ => self.wait_for(Errand::LookAndPublish, PATIENCE, Reach::Away),
         }
         self.news().reach != Reach::Away
     }
@@ -134,15 +173,16 @@ impl Remote {
     pub fn publish(&self) {
         let reach = self.news().reach;
         match reach {
-            Reach::Slow | Reach::Away => self.wait_for_look(Duration::ZERO, reach),
-            _ => self.wait_for_look(COURTESY, Reach::Slow),
+            Reach::Slow => self.wait_for(Errand::Publish, Duration::ZERO, reach),
+            Reach::Away => self.wait_for(Errand::LookAndPublish, Duration::ZERO, reach),
+            _ => self.wait_for(Errand::Publish, COURTESY, Reach::Slow),
         }
     }
 
-    /// Asks the thread for a look. If that takes longer than `limit`, the remote counts as `otherwise`.
-    fn wait_for_look(&self, limit: Duration, otherwise: Reach) {
+    /// Gives the thread an errand. If that takes longer than `limit`, the remote counts as `otherwise`.
+    fn wait_for(&self, errand: Errand, limit: Duration, otherwise: Reach) {
         let mut news = self.news();
-        news.asked += 1;
+        (news.asked, news.errand) = (news.asked + 1, news.errand.max(errand));
         self.changed.notify_all();
         let asked = news.asked;
         let is_pending = |news: &mut News| news.is_watched && news.served < asked;
@@ -153,30 +193,48 @@ impl Remote {
         }
     }
 
+    fn run(&self, errand: Errand, checkout: &Checkout) -> Result<(), Hold> {
+        if errand == Errand::LookAndPublish {
+            self.look(checkout)?;
+        }
+        let mut parcel = lock(&self.parcel);
+        // The card's work is now another machine's to share.
+        let published = checkout.publish_with(parcel.take().filter(|_| self.veto().is_none()));
+        if errand == Errand::Publish {
+            self.news().reach = Reach::after(&published);
+        }
+        published.map_err(|error| Reason::PullFailed(format!("{error:#}")).into())
+    }
+
     fn look(&self, checkout: &Checkout) -> Result<(), Hold> {
         let lease = lock(&self.lease);
-        let looked = checkout.pull().and_then(|()| match (&*lease, checkout.repo()) {
-            (Some(lease), Some(repo)) if repo.has_remote() => lease
-                .keep(repo, clock::now())
+        let looked = checkout.pull_only().and_then(|pulled| match (&*lease, checkout.repo(), pulled) {
+            (Some(lease), Some(repo), Some(pulled)) => lease
+                .keep(repo, Some(&pulled.look), clock::now())
                 .map_err(|error| Reason::PullFailed(format!("{error:#}")).into()),
             _ => Ok(None),
         });
         let mut news = self.news();
-        news.reach = if looked.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away };
+        (news.reach, news.looked) = (Reach::after(&looked), Some(Instant::now()));
         news.veto = news.veto.take().or(looked?);
         Ok(())
     }
 
-    /// Waits until a look is asked for or due. Returns how often one was asked for, or `None` at the pass's end.
-    fn wait_for_turn(&self) -> Option<u64> {
-        let (since, mut news) = (Instant::now(), self.news());
+    /// Waits until an errand is asked for or a look is due. Returns how often one was asked for, and what is to be
+    /// done, or `None` at the pass's end.
+    fn wait_for_turn(&self) -> Option<(u64, Errand)> {
+        let mut news = self.news();
         while news.is_watched {
             let pause = news.lease_length.map_or(BETWEEN_LOOKS, |length| BETWEEN_LOOKS.min(length / 4));
-            let left = pause.saturating_sub(since.elapsed());
-            if left.is_zero() || news.served < news.asked {
-                return Some(news.asked);
+            let left = pause.saturating_sub(news.looked.get_or_insert_with(Instant::now).elapsed());
+            if left.is_zero() {
+                // Also so that a look which fails before it has begun is not repeated at once.
+                (news.errand, news.looked) = (Errand::LookAndPublish, None);
+            } else if news.served == news.asked {
+                news = self.changed.wait_timeout(news, left).unwrap_or_else(PoisonError::into_inner).0;
+                continue;
             }
-            news = self.changed.wait_timeout(news, left).unwrap_or_else(PoisonError::into_inner).0;
+            return Some((news.asked, std::mem::take(&mut news.errand)));
         }
         None
     }

@@ -30,7 +30,7 @@ pub fn stop(machine: &Machine, checkout: &Checkout, actor: &Actor, card: Option<
     let running = facts.passes.running.clone();
     // A run of this machine must not wait for the network.
     if card.is_some() && running.is_empty() && !machine.dry_run {
-        checkout.pull().unwrap_or_else(|hold| warn!("{hold}"));
+        checkout.pull().map(drop).unwrap_or_else(|hold| warn!("{hold}"));
     }
     facts.refresh(machine, checkout)?;
     let held = facts.held_cards(clock::now());

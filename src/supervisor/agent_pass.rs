@@ -23,8 +23,8 @@ use crate::process::Ending;
 use crate::run::confinement::{self, Launcher};
 use crate::run::tally::{self, Blame};
 use crate::run::{
-    self, AgentRun, Assignment, Halt, Judged, LastRun, LastRuns, Left, MachineFacts, Memory, Outcome, Pass,
-    Reason, RunEnd, RunOrder, RunResult, Standing, Work, cards_digest,
+    self, AgentRun, Assignment, Halt, Judged, LastRun, LastRuns, Left, Looked, MachineFacts, Memory, Outcome,
+    Pass, Reason, RunEnd, RunOrder, RunResult, Standing, Veto, Work, cards_digest,
 };
 use crate::sandbox::Resident;
 use crate::workspace::Shared;
@@ -36,8 +36,14 @@ pub struct Ended {
 }
 
 /// `tickets` are the cards to try, best first, and empty outside ticket mode.
-pub fn agent_pass(pass: &mut Pass, work: &Work, agent: &Agent, tickets: &[CardId]) -> Result<Ended, Halt> {
-    let taken = if tickets.is_empty() { None } else { Some(ticket::take(pass, work, tickets)?) };
+pub fn agent_pass(
+    pass: &mut Pass,
+    work: &Work,
+    agent: &Agent,
+    tickets: &[CardId],
+    looked: Option<&Looked>,
+) -> Result<Ended, Halt> {
+    let taken = if tickets.is_empty() { None } else { Some(ticket::take(pass, work, tickets, looked)?) };
     let may_go_on =
         |pass: &Pass| MachineFacts::take(pass.machine).may_go_on(pass.checkout, &pass.facts, work, agent);
     if let Some(Taken { card, worktree: Some(_), .. }) = &taken {
@@ -151,8 +157,17 @@ impl<'a> Runs<'a> {
         if let (Some(hint), true) = (&judged.hint, is_fruitless) {
             warn!("its agent finished no card: {hint}");
         }
+        let mut carried = None;
         if let (Some(ready), Some(Ok(_))) = (ready, saved) {
-            self.share(pass, ready, &judged)?;
+            let card = ready.worktree.card;
+            // A forge is told of the card before the pass ends.
+            let may_wait = judged.acts.veto.is_none() && pass.facts.settings.forge.is_none();
+            if may_wait && judged.acts.submitted.contains(&card) && worktrees::send_with_the_card(pass, card)
+            {
+                carried = Some(card);
+            } else {
+                share(pass, card, judged.acts.veto.as_ref())?;
+            }
         }
         // A block that follows is no progress of the run's.
         let after = pass.facts.board.clone();
@@ -162,17 +177,26 @@ impl<'a> Runs<'a> {
             if has_changed_files { tally::Files::Changed } else { tally::Files::Unchanged },
         )?;
 
-        let mut sent_back = BTreeSet::new();
+        let (mut sent_back, mut veto) = (BTreeSet::new(), None);
         for &card in &judged.acts.submitted {
             // Only the first delivery comes right after the look.
-            if let Some(Stage::Returned(_)) = resume::deliver(pass, card, Some(&judged), looked.take())? {
-                sent_back.insert(card);
+            match resume::deliver(pass, card, Some(&judged), looked.take())? {
+                Some(Stage::Returned(_)) => drop(sent_back.insert(card)),
+                Some(Stage::Withdrawn(withdrawn)) => veto = Some(withdrawn),
+                _ => {}
             }
         }
         if !judged.acts.submitted.is_empty() {
             pass.refresh()?;
         }
         let result = RunResult { left, ..judged.conclude(pass, &mut self.memory, &after, &sent_back) };
+        if let Some(card) = carried {
+            if veto.is_none() {
+                pass.remote.hand_in(pass.checkout, &pass.record.id);
+            }
+            pass.remote.carry(None);
+            share(pass, card, veto.as_ref())?;
+        }
         Ok((result, judged))
     }
 
@@ -246,19 +270,19 @@ impl<'a> Runs<'a> {
         let (role, agent) = (Role::Agent, self.agent);
         Ok(AgentRun { role, agent, prompt, place, rights, runtime, order, handling, assignment })
     }
+}
 
-    /// What the remote does not take now stays in the record, for a later tick.
-    fn share(&self, pass: &mut Pass, ready: &Ready, judged: &Judged) -> Result<()> {
-        let is_anothers = judged.acts.veto.as_ref().is_some_and(|veto| veto.takes_the_card());
-        let shared = if is_anothers { Ok(Shared::Yes) } else { worktrees::share(pass, ready.worktree.card) };
-        match shared {
-            Ok(Shared::Yes | Shared::No(_)) => pass.record.notes.unsaved = None,
-            Ok(Shared::NotYet(_)) => {}
-            Err(error) => warn!("the work of card #{} is not shared yet: {error:#}", ready.worktree.card),
-        }
-        pass.record.save_if_possible();
-        pass.refresh()
+/// What the remote does not take now stays in the record, for a later tick.
+fn share(pass: &mut Pass, card: CardId, veto: Option<&Veto>) -> Result<()> {
+    let is_anothers = veto.is_some_and(Veto::takes_the_card);
+    let shared = if is_anothers { Ok(Shared::Yes) } else { worktrees::share(pass, card) };
+    match shared {
+        Ok(Shared::Yes | Shared::No(_)) => pass.record.notes.unsaved = None,
+        Ok(Shared::NotYet(_)) => {}
+        Err(error) => warn!("the work of card #{card} is not shared yet: {error:#}"),
     }
+    pass.record.save_if_possible();
+    pass.refresh()
 }
 
 /// The commits of the owner's checkout that a new one would be told by.

@@ -10,8 +10,9 @@ use crate::base::{clock, secrets, text};
 use crate::board::CardId;
 use crate::config::Workspace;
 use crate::exec::Interrupted;
+use crate::git::Look;
 use crate::run::lease::Lease;
-use crate::run::{self, Halt, Handling, Hold, Pass, Reason, Work, record};
+use crate::run::{self, Halt, Handling, Hold, Looked, Pass, Reason, Work, record};
 use crate::workspace::{self, Base};
 
 /// If this many cards in a row cannot be set up, the trouble is hardly theirs, and the others can wait a tick.
@@ -30,11 +31,21 @@ enum Try {
     Failed(Hold),
 }
 
+/// What came of asking for a card's lease.
+#[derive(Clone, Copy, PartialEq)]
+enum Leased {
+    /// It is ours, and the card is as the last look found it.
+    AsLastSeen,
+    /// It is ours, or none is needed.
+    Blindly,
+    ToAnother,
+}
+
 /// Takes the first of the cards that can be had.
-pub fn take(pass: &mut Pass, work: &Work, cards: &[CardId]) -> Result<Taken, Halt> {
+pub fn take(pass: &mut Pass, work: &Work, cards: &[CardId], looked: Option<&Looked>) -> Result<Taken, Halt> {
     let (mut obstacle, mut failures) = (Hold::from(Reason::CardsTaken), 0);
     for &card in cards {
-        let tried = try_card(pass, work, card);
+        let tried = try_card(pass, work, card, looked);
         if !matches!(tried, Ok(Try::Taken(_))) {
             let_go(pass)?;
         }
@@ -67,7 +78,7 @@ fn report(obstacle: &Hold) {
     }
 }
 
-fn try_card(pass: &mut Pass, work: &Work, id: CardId) -> Result<Try, Halt> {
+fn try_card(pass: &mut Pass, work: &Work, id: CardId, looked: Option<&Looked>) -> Result<Try, Halt> {
     let (checkout, taken_by_others) = (pass.checkout, || Ok(Try::PassedOver(Reason::CardsTaken.into())));
     let Some(lock) = run::card_lock(checkout, id)? else { return taken_by_others() };
     // The lock went with a killed supervisor, but its commands and its delivery did not.
@@ -86,13 +97,17 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId) -> Result<Try, Halt> {
             workspace::branch(id)
         )).into()));
     }
-    if !win_lease(pass, id)? {
-        info!("card #{id} in {} is leased to another machine", checkout.path.display());
-        return taken_by_others();
-    }
-    // Whoever had the card before may have finished or claimed it.
-    checkout.pull()?;
-    let base = if uses_worktree { Some(fetch_base(pass, id)?) } else { None };
+    let (looked, pulled) = match win_lease(pass, id, looked)? {
+        Leased::ToAnother => {
+            info!("card #{id} in {} is leased to another machine", checkout.path.display());
+            return taken_by_others();
+        }
+        Leased::AsLastSeen => (looked, None),
+        // Whoever had the card before may have finished or claimed it.
+        Leased::Blindly => (None, checkout.pull()?),
+    };
+    let look = pulled.as_ref().map(|pulled| &pulled.look);
+    let base = if uses_worktree { Some(fetch_base(pass, id, looked, look)?) } else { None };
     pass.refresh()?;
     if let Err(hold) = run::ticket(&pass.facts, id, work, clock::now()) {
         return Ok(Try::PassedOver(hold));
@@ -116,20 +131,31 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId) -> Result<Try, Halt> {
     }
 }
 
-fn win_lease(pass: &Pass, card: CardId) -> Result<bool, Halt> {
-    let Some(board) = pass.checkout.shared_board() else { return Ok(true) };
+fn win_lease(pass: &Pass, card: CardId, looked: Option<&Looked>) -> Result<Leased, Halt> {
+    let Some(board) = pass.checkout.shared_board() else { return Ok(Leased::Blindly) };
     let claim = pass.facts.claimant.name_for(Some(card));
     let lease = Lease::new(card, &pass.record.id, &claim, &pass.facts.settings);
-    let is_won = lease.win(board.repo(), clock::now())?;
-    pass.remote.hold(is_won.then_some(lease));
-    Ok(is_won)
+    let is_covered = || looked.is_some_and(|looked| looked.covers(card, clock::now()));
+    let leased = match board.pins_for(card)? {
+        Some(pins) if is_covered() && lease.win_if_unchanged(board.repo(), &pins, clock::now())? => {
+            // The push itself may have taken long.
+            if is_covered() { Leased::AsLastSeen } else { Leased::Blindly }
+        }
+        _ if lease.win(board.repo(), clock::now())? => Leased::Blindly,
+        _ => Leased::ToAnother,
+    };
+    pass.remote.hold((leased != Leased::ToAnother).then_some(lease));
+    Ok(leased)
 }
 
 /// No card has a base if this fails, so it holds the whole board. One that has a worktree can go on without it.
-fn fetch_base(pass: &Pass, card: CardId) -> Result<Base, Halt> {
+fn fetch_base(pass: &Pass, card: CardId, looked: Option<&Looked>, look: Option<&Look>) -> Result<Base, Halt> {
     let unprepared = |error| Reason::Unprepared(format!("no worktree for card #{card}: {error:#}"));
     let (workspaces, setting) = (pass.workspaces().map_err(unprepared)?, pass.facts.settings.base.as_deref());
-    workspaces.fetch(setting).or_else(|error| match workspaces.known_base(setting) {
+    if let Some(base) = looked.and_then(|looked| workspaces.known_base(Some(looked.base(setting)?))) {
+        return Ok(base);
+    }
+    workspaces.fetch_after(look, setting).or_else(|error| match workspaces.known_base(setting) {
         Some(base) if workspaces.worktree(card).exists() => Ok(base),
         _ => Err(unprepared(error).into()),
     })

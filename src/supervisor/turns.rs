@@ -5,12 +5,13 @@ use tracing::warn;
 
 use super::agent_pass::agent_pass;
 use super::{Limits, chores, resume};
+use crate::base::clock;
 use crate::base::lock::Lock;
 use crate::exec::Interrupted;
 use crate::run::record::{self, Passes, Record};
 use crate::run::{
-    self, BoardFacts, BoardLock, Checkout, Halt, Handling, Hold, Interpreter, Job, JobResult, Left, Machine,
-    MachineFacts, Occupancy, Pass, Phase, Plan, Reason, Receipt, RunResult, Ticket, Work,
+    self, BoardFacts, BoardLock, Checkout, Halt, Handling, Hold, Interpreter, Job, JobResult, Left, Looked,
+    Machine, MachineFacts, Occupancy, Pass, Phase, Plan, Reason, Receipt, RunResult, Ticket, Work,
 };
 use crate::{delivery, forge};
 
@@ -37,6 +38,7 @@ pub fn supervise(machine: &Machine, job: &Job, limits: &Limits, interpreter: Int
             spent: Vec::new(),
             phase,
             owes_landing: false,
+            looked: job.looked.clone(),
         }
         .serve()
     };
@@ -65,6 +67,8 @@ struct Supervisor<'a> {
     phase: Phase,
     /// Whether its next turn is for landing what it has just delivered.
     owes_landing: bool,
+    /// For its first turn.
+    looked: Option<Looked>,
 }
 
 /// What one turn under the lock leaves to do.
@@ -110,7 +114,8 @@ impl Supervisor<'_> {
             return Err(Halt::Failed(Interrupted.into()));
         }
         let mut facts = BoardFacts::at(machine, checkout).map_err(Hold::broken)?;
-        let occupancy = match self.plan(&facts, work)? {
+        let foreseen = self.plan(&facts, work)?;
+        let occupancy = match foreseen {
             Plan::Hook { .. } => Occupancy::Whole,
             _ => facts.occupancy(work),
         };
@@ -121,8 +126,12 @@ impl Supervisor<'_> {
         }
         // The board may have waited hours for its turn. What is resumed looks at the remote by itself.
         let resumes = self.phase == Phase::Start && facts.has_unfinished_work();
-        if self.phase != Phase::AfterAgent && !resumes && work.is_on_cards() {
-            checkout.pull()?;
+        let mut looked =
+            self.looked.take().filter(|looked| foreseen.is_a_ticket() && looked.is_fresh(clock::now()));
+        let must_pull = self.phase != Phase::AfterAgent && !resumes && work.is_on_cards() && looked.is_none();
+        let pulled = if must_pull { checkout.pull()? } else { None };
+        if let Some(pulled) = pulled.filter(|_| foreseen.is_a_ticket()) {
+            looked = Some(Looked::after(&pulled.look, &machine.config, checkout, &facts.settings));
         }
         facts.refresh(machine, checkout).map_err(Hold::broken)?;
         let plan = self.plan(&facts, work)?;
@@ -166,7 +175,7 @@ impl Supervisor<'_> {
                 }
                 (Plan::Agent { agent, cards, .. }, _) => {
                     pass.agent.clone_from(&agent.name);
-                    let ended = agent_pass(pass, work, &agent, &cards)?;
+                    let ended = agent_pass(pass, work, &agent, &cards, looked.as_ref())?;
                     tell_the_forge(pass);
                     if ended.hands_over && work.handling() == Handling::ByTheBoard {
                         self.spent.extend(agent.name);

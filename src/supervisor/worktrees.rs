@@ -83,6 +83,16 @@ pub fn save(pass: &Pass, worktree: &Worktree) -> Result<Note> {
     })
 }
 
+/// Has the card's saved work go in the card's next push. False if it needs a push of its own, or none.
+pub fn send_with_the_card(pass: &Pass, id: CardId) -> bool {
+    login::guard_tokens(&pass.machine.config);
+    // `share` meets the same error, and reports it.
+    let parcel = pass.workspaces().and_then(|workspaces| workspaces.parcel(id)).unwrap_or_default();
+    let is_carried = parcel.is_some();
+    pass.remote.carry(parcel);
+    is_carried
+}
+
 /// Pushes the card's saved work with a shared board. If that fails, the card says which machine has the work.
 pub fn share(pass: &mut Pass, id: CardId) -> Result<Shared> {
     login::guard_tokens(&pass.machine.config);

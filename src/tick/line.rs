@@ -95,7 +95,10 @@ impl<'a> Line<'a> {
         }
         // Every board gets its first card started before any gets a second.
         for (lane, first) in board.passes.iter().copied().enumerate() {
-            let job = Job::new(path, Work::Board { force: self.force, first });
+            let job = Job {
+                looked: board.looked.clone(),
+                ..Job::new(path, Work::Board { force: self.force, first })
+            };
             self.scheduler.add_ranked((lane << 24) + rank, (path.clone(), Then::NewCards), job);
         }
     }

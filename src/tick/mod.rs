@@ -1,10 +1,11 @@
-//! One tick: discover the boards, pull them, sweep triage, work the boards in fair order, coordinate and
-//! notify. A board's trouble is reported and never keeps another from its turn.
+//! One tick: discover the boards, pull them, sweep triage, work the boards in fair order, coordinate, notify
+//! and pack. A board's trouble is reported and never keeps another from its turn.
 
 mod boards;
 mod line;
 mod mailbox;
 mod schedule;
+mod upkeep;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use anyhow::Result;
 use tracing::{info, warn};
 
 pub use boards::{each_board, find_board};
+use schedule::Leftovers;
 
 use crate::agent::Walls;
 use crate::base::clock::{self, Time};
@@ -20,7 +22,7 @@ use crate::board::{Card, CardId};
 use crate::config::{Candidate, Mode, Workspace, board_name};
 use crate::delivery::{self, Chore};
 use crate::run::trust::{self, Trust};
-use crate::run::{self, BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, Route, Work};
+use crate::run::{self, BoardFacts, Checkout, Hold, Looked, Machine, MachineFacts, Plan, Route, Work};
 use crate::supervisor::Limits;
 use crate::{forge, hub, notify, triage};
 
@@ -45,6 +47,7 @@ struct BoardPlan {
     /// Whether a card waits for something that only a fetch of the code can show.
     wants_code: bool,
     wants_forge: bool,
+    wants_packing: bool,
     /// What its cards in review call for, if it may be done now.
     chores: Vec<Chore>,
     /// If cards may be stacked, the workable ones that depend on others.
@@ -54,6 +57,8 @@ struct BoardPlan {
     /// What the assignment lacks for it, if it has work.
     unrouted: Option<String>,
     warnings: Vec<String>,
+    /// For the passes that are to take a ticket.
+    looked: Option<Looked>,
 }
 
 /// Whether a board's code is as fresh as this tick will make it.
@@ -103,14 +108,15 @@ impl<'a> Tick<'a> {
     pub fn run(self) {
         let Tick { machine, force, limits, hub_pull, boards } = self;
         triage::sweep_in_tick(machine);
-        let unrouted = if machine.dry_run {
-            rehearse(machine, boards)
+        let left = if machine.dry_run {
+            Leftovers { unrouted: rehearse(machine, boards), to_pack: Vec::new() }
         } else {
             schedule::work(machine, force, limits, boards)
         };
-        hub::after_tick(machine, hub_pull, unrouted);
+        hub::after_tick(machine, hub_pull, left.unrouted);
         if machine.stop.signal().is_none() && !machine.dry_run {
             notify::deliver(&machine.config);
+            upkeep::pack(machine, &left.to_pack);
         }
     }
 }
@@ -163,6 +169,8 @@ impl BoardPlan {
             passes: Vec::new(),
             unrouted: None,
             warnings: Vec::new(),
+            looked: None,
+            wants_packing: false,
         };
         let checkout = match checkout {
             Ok(checkout) => checkout,
@@ -215,6 +223,11 @@ impl BoardPlan {
             wants_pull: (is_worth_a_pull || watches_the_base) && checkout.has_remote(),
             wants_code: watches_the_base || (is_worth_a_pull && facts.waits.depend_on_the_base()),
             unrouted: if may_get_agent && has_work() { gap } else { None },
+            // Git may run any program that a stranger's settings name.
+            wants_packing: facts.is_board
+                && facts.distrust.is_none()
+                && checkout.repo().is_some_and(|repo| next.is_ok() || repo.is_untidy()),
+            looked: None,
             warnings: facts.warnings,
             next,
         }

@@ -11,7 +11,9 @@ use tracing::{info, warn};
 use super::line::Line;
 use super::mailbox::HubMailbox;
 use super::{BoardPlan, Code};
-use crate::run::{BoardFacts, Checkout, Hold, Machine, MachineFacts, Plan, enter_board};
+use crate::config::{Candidate, KarrFile};
+use crate::git::Look;
+use crate::run::{BoardFacts, Checkout, Hold, Looked, Machine, MachineFacts, Plan, enter_board};
 use crate::supervisor::Limits;
 use crate::{delivery, forge, git};
 
@@ -24,13 +26,15 @@ const BEAT: Duration = Duration::from_millis(20);
 /// A board with its place in line.
 type Ranked = (usize, BoardPlan);
 
-/// Works the boards. Returns those that have work and no route.
-pub(super) fn work(
-    machine: &Machine,
-    force: bool,
-    limits: Limits,
-    mut boards: Vec<BoardPlan>,
-) -> Vec<(PathBuf, String)> {
+/// What the boards leave for the end of the tick.
+#[derive(Default)]
+pub(super) struct Leftovers {
+    /// Those that have work and no route, with what the assignment lacks.
+    pub unrouted: Vec<(PathBuf, String)>,
+    pub to_pack: Vec<Candidate>,
+}
+
+pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: Vec<BoardPlan>) -> Leftovers {
     boards.sort_by_key(|board| board.last_run);
     let (to_pull, local): (Vec<Ranked>, Vec<Ranked>) = boards
         .into_iter()
@@ -39,7 +43,8 @@ pub(super) fn work(
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
     let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
     let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
-    let (mut line, mut unrouted, began) = (Line::new(machine, force, limits), Vec::new(), Instant::now());
+    let (mut line, mut left, began) =
+        (Line::new(machine, force, limits), Leftovers::default(), Instant::now());
     std::thread::scope(|scope| {
         let (done, pulled) = mpsc::channel();
         for _ in 0..PULLERS.min(pulling.len()) {
@@ -60,7 +65,8 @@ pub(super) fn work(
                 usize::MAX
             };
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
-                unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
+                left.to_pack.extend(board.wants_packing.then(|| board.candidate.clone()));
+                left.unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
                 line.enlist(rank, board);
             }
             line.poll(BEAT);
@@ -80,45 +86,62 @@ pub(super) fn work(
             }
         }
     });
-    unrouted
+    left
 }
 
 fn pull(machine_facts: &MachineFacts, board: BoardPlan, force: bool) -> BoardPlan {
     let _board = enter_board(&board.candidate.path);
     let checkout = Checkout::open(&machine_facts.machine.config, &board.candidate).map_err(Hold::broken);
-    let look = |checkout: &Checkout, code| {
-        BoardPlan::of(machine_facts, &board.candidate, Ok(checkout), (force, code))
+    match checkout.and_then(|checkout| plan_afresh(machine_facts, &checkout, &board, force)) {
+        Ok(Some(planned)) => planned,
+        Ok(None) => board,
+        Err(hold) => BoardPlan { next: Err(hold), chores: Vec::new(), passes: Vec::new(), ..board },
+    }
+}
+
+/// `None` if the board has nothing to do, and the remote has nothing to say to that.
+fn plan_afresh(
+    machine_facts: &MachineFacts,
+    checkout: &Checkout,
+    board: &BoardPlan,
+    force: bool,
+) -> Result<Option<BoardPlan>, Hold> {
+    let machine = machine_facts.machine;
+    // What is unfinished is saved even without the network, and looks at the remote by itself.
+    let mut pulled = if matches!(board.next, Ok(Plan::Resume)) { None } else { checkout.pull()? };
+    if board.wants_forge {
+        forge::poll(machine, checkout, &HubMailbox(&machine.config));
+        // That may have taken minutes, and may have moved the base.
+        pulled = None;
+    }
+    if board.next.is_err() && !board.wants_code && pulled.as_ref().is_some_and(|pulled| !pulled.has_news) {
+        return Ok(None);
+    }
+    let look = pulled.map(|pulled| pulled.look);
+    let plan = |code| BoardPlan::of(machine_facts, &board.candidate, Ok(checkout), (force, code));
+    // The pull may have brought the first card that calls for the code.
+    let planned = if !board.wants_code
+        && let planned = plan(Code::ToBeFetched)
+        && !planned.wants_code
+    {
+        planned
+    } else {
+        fetch_code(machine, checkout, look.as_ref());
+        plan(Code::Fresh)
     };
-    let pulled = checkout.and_then(|checkout| {
-        // What is unfinished is saved even without the network, and looks at the remote by itself.
-        if !matches!(board.next, Ok(Plan::Resume)) {
-            checkout.pull()?;
-        }
-        if board.wants_forge {
-            forge::poll(machine_facts.machine, &checkout, &HubMailbox(&machine_facts.machine.config));
-        }
-        // The pull may have brought the first card that calls for the code.
-        if !board.wants_code
-            && let pulled = look(&checkout, Code::ToBeFetched)
-            && !pulled.wants_code
-        {
-            return Ok(pulled);
-        }
-        fetch_code(machine_facts.machine, &checkout);
-        Ok(look(&checkout, Code::Fresh))
+    // Chores come first, and outdate the look.
+    let is_for_a_ticket = planned.next.as_ref().is_ok_and(Plan::is_a_ticket) && planned.chores.is_empty();
+    let looked = look.filter(|_| is_for_a_ticket).and_then(|look| {
+        let (settings, _) = KarrFile::read(&checkout.path).ok()?.settings(&machine.config).ok()?;
+        Some(Looked::after(&look, &machine.config, checkout, &settings))
     });
-    pulled.unwrap_or_else(|hold| BoardPlan {
-        next: Err(hold),
-        chores: Vec::new(),
-        passes: Vec::new(),
-        ..board
-    })
+    Ok(Some(BoardPlan { looked, ..planned }))
 }
 
 /// Without the network, cards in review only wait a little longer, which is not worth a mail every minute.
-fn fetch_code(machine: &Machine, checkout: &Checkout) {
+fn fetch_code(machine: &Machine, checkout: &Checkout, look: Option<&Look>) {
     let Ok(facts) = BoardFacts::at(machine, checkout) else { return };
-    match delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts)) {
+    match delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts), look) {
         Err(error) if facts.waits.depend_on_the_base() => warn!("{error:#}"),
         Err(error) => info!("{error:#}"),
         Ok(()) => {}

@@ -12,7 +12,6 @@ use super::{FINGERPRINT_VARIABLE, Issue, IssueState, Summary, board_dir, card};
 use crate::base::{clock, text};
 use crate::board::{Board, CardId};
 use crate::config::Config;
-use crate::git;
 use crate::process::{self, Ending, Stop};
 
 const MOST_LISTED: usize = 30;
@@ -100,8 +99,7 @@ impl Peers {
             .map(|card| OpenCard { id: card.id, status: line(&card.status), title: line(&card.title) })
             .collect();
         // Every branch, since somebody's fix may not be merged yet.
-        let log =
-            git::run(board.repo().root(), ["log", "--branches", "--remotes", "-15", "--format=%h %cs %s"]);
+        let log = board.repo().git(["log", "--branches", "--remotes", "-15", "--format=%h %cs %s"]).succeed();
         match log {
             Ok(log) => self.commits = log.lines().map(line).collect(),
             // A repository without a commit has no log.

@@ -6,7 +6,7 @@ use tracing::info;
 
 use super::Workspaces;
 use super::share::FETCH_SHARED;
-use crate::git::{Commit, ORIGIN};
+use crate::git::{Commit, Look, ORIGIN};
 
 /// The default branch of `origin` as it was last fetched, for those who may not use the network.
 pub(super) const LAST_FETCHED: &str = "refs/karr-local/base";
@@ -28,27 +28,41 @@ impl Workspaces<'_> {
     /// Fetches the base, the cards' branches and their shared work. `setting` is the board's `base`.
     /// Code comes from `origin`, wherever the cards are shared.
     pub fn fetch(&self, setting: Option<&str>) -> Result<Base> {
+        self.fetch_after(None, setting)
+    }
+
+    /// [`Workspaces::fetch`], without the network if a `look` that has just been taken shows nothing new.
+    pub fn fetch_after(&self, look: Option<&Look>, setting: Option<&str>) -> Result<Base> {
         let (repo, _turn) = (self.repo(), self.turn()?);
         let (origin, shared) = (repo.remote_named(ORIGIN)?, repo.remote()?);
+        let own_look = match &origin {
+            Some(origin) if setting.is_none() && !look.is_some_and(|look| look.is_at(origin)) => {
+                Some(origin.look()?)
+            }
+            _ => None,
+        };
+        let at_origin = own_look.as_ref().or(look);
         let name = match (setting, &origin) {
             (Some(name), _) => Some(name.to_owned()),
-            (None, Some(origin)) => origin.default_branch()?.map(|branch| format!("{ORIGIN}/{branch}")),
+            (None, Some(_)) => {
+                at_origin.and_then(Look::default_branch).map(|branch| format!("{ORIGIN}/{branch}"))
+            }
             (None, None) => None,
         };
         let mut refspecs = vec![FETCH_BRANCHES];
         match shared {
             Some(remote) if remote.name() == ORIGIN => refspecs.extend(FETCH_SHARED),
-            Some(remote) => remote.fetch_all(&FETCH_SHARED)?,
+            Some(remote) => remote.fetch_if_changed(look, &FETCH_SHARED)?,
             None => {}
         }
         if let Some(branch) = name.as_deref().and_then(branch_on_origin) {
             let refspec = format!("+refs/heads/{branch}:refs/remotes/{ORIGIN}/{branch}");
             let fetched = match origin {
-                Some(origin) => origin.fetch_all(&[&refspecs[..], &[&refspec]].concat()),
+                Some(origin) => origin.fetch_if_changed(at_origin, &[&refspecs[..], &[&refspec]].concat()),
                 None => Err(anyhow::anyhow!("there is no such remote")),
             };
             fetched.with_context(|| format!("base {ORIGIN}/{branch} cannot be fetched; correct `base`"))?;
-        } else if let Some(Err(error)) = origin.map(|origin| origin.fetch_all(&refspecs)) {
+        } else if let Some(Err(error)) = origin.map(|origin| origin.fetch_if_changed(at_origin, &refspecs)) {
             // A base in this clone needs no network.
             info!("{error:#}");
         }

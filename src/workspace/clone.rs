@@ -93,7 +93,7 @@ impl CloneDir {
     pub fn commit(&self, revision: &str) -> Result<Option<Commit>> {
         let found =
             self.git(["rev-parse", "--quiet", "--verify", &format!("{revision}^{{commit}}")])?.answer()?;
-        Ok(found.map(Commit::try_from).transpose()?)
+        found.map(Commit::try_from).transpose()
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
@@ -150,7 +150,10 @@ impl Workspaces<'_> {
         self.link_home()?;
         files::remove_tree(&clone.dir)?;
         files::make_dir(&clone.dir)?;
-        clone.git(["init", "--quiet", "--template="])?.succeed()?;
+        // The objects are the owner's, so their format has to be. Refs are kept in files, which every tool can read.
+        let objects = format!("--object-format={}", self.repo().raw().object_format().str());
+        let init = clone.git(["init", "--quiet", "--template=", &objects])?;
+        init.variable("GIT_DEFAULT_REF_FORMAT", "files").succeed()?;
         let write = |name: &str, content: &[u8]| {
             let path = clone.git_dir().join(name);
             path.parent().map(files::make_dir).transpose()?;
@@ -219,7 +222,9 @@ impl Workspaces<'_> {
             self.repo().remove_abandoned_lock_of(name)?;
         }
         let arguments = words.map(Into::into).chain([clone.git_dir().into_os_string()]).chain(refspecs);
-        git::run(self.repo().root(), arguments)
+        self.repo()
+            .git(arguments)
+            .succeed()
             .map(drop)
             .with_context(|| format!("cannot fetch the commits of {}", clone.dir.display()))
     }

@@ -12,9 +12,8 @@ use tracing::{info, warn};
 use super::clone::CloneDir;
 use super::{Workspaces, settings};
 use crate::base::files;
-use crate::git::{self, Call, Commit, ORIGIN, Refs, without_userinfo};
+use crate::git::{Commit, ORIGIN, Oid, Refs, without_userinfo};
 
-const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const SUBMODULE_MODE: &str = "160000";
 
 impl Workspaces<'_> {
@@ -44,7 +43,7 @@ impl Workspaces<'_> {
     /// Such a commit may point at work that exists only inside its worktree.
     pub(super) fn changes_a_submodule(&self, base: Commit, commit: Commit) -> Result<bool> {
         let changes =
-            git::run(self.repo().root(), ["diff-tree", "-r", &base.to_string(), &commit.to_string()])?;
+            self.repo().git(["diff-tree", "-r", &base.to_string(), &commit.to_string()]).succeed()?;
         Ok(changes.lines().any(|change| change.split(' ').nth(1) == Some(SUBMODULE_MODE)))
     }
 
@@ -68,9 +67,7 @@ impl Workspaces<'_> {
         };
         // Without `--init`, git fetches only the submodules whose URLs are set.
         let mut urls = Vec::new();
-        for (key, url) in
-            settings::parse(&git::run(repo.root(), ["config", "--list", "-z", "--blob", &list])?)
-        {
+        for (key, url) in settings::parse(&repo.git(["config", "--list", "-z", "--blob", &list]).succeed()?) {
             if key.starts_with("submodule.") && key.ends_with(".url") {
                 let url = repo.setting(&key).unwrap_or_else(|| resolve(&url, &parent));
                 clone.git(["config", "--", &key, &without_userinfo(&url)])?.succeed()?;
@@ -96,15 +93,15 @@ impl Workspaces<'_> {
     }
 
     fn fill_large_files(&self, clone: &CloneDir, commit: Commit) -> Result<()> {
-        let (root, commit) = (self.repo().root(), commit.to_string());
+        let commit = commit.to_string();
         let uses_lfs = ["grep", "--quiet", "filter=lfs", &commit, "--", ":(glob)**/.gitattributes"];
-        if self.repo().setting("filter.lfs.clean").is_none() || Call::new(root, uses_lfs).answer()?.is_none()
+        if self.repo().setting("filter.lfs.clean").is_none() || self.repo().git(uses_lfs).answer()?.is_none()
         {
             return Ok(());
         }
         // The owner's repository does the fetching, and the clone then finds the files through its alternates.
         if self.repo().remote_named(ORIGIN)?.is_some()
-            && let Err(error) = Call::new(root, ["lfs", "fetch", ORIGIN, &commit]).succeed()
+            && let Err(error) = self.repo().git(["lfs", "fetch", ORIGIN, &commit]).succeed()
         {
             info!("not every LFS file of {commit} is on {ORIGIN}: {error:#}");
         }
@@ -132,7 +129,9 @@ impl Workspaces<'_> {
     pub(super) fn complete_partial_clone(&self, commit: Commit) -> Result<()> {
         let repo = self.repo();
         if repo.setting(&format!("remote.{ORIGIN}.promisor")).is_some() {
-            git::run(repo.root(), ["diff-tree", "-r", "--shortstat", EMPTY_TREE, &commit.to_string()])?;
+            let nothing = Oid::hash_object_ext(git2::ObjectType::Tree, &[], commit.0.object_format())?;
+            repo.git(["diff-tree", "-r", "--shortstat", &nothing.to_string(), &commit.to_string()])
+                .succeed()?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::sources::origin_ref;
 use super::{Base, Note, Workspaces, branch};
 use crate::base::files;
 use crate::board::CardId;
-use crate::git::{self, Commit};
+use crate::git::Commit;
 
 /// The settings that describe the owner's directory rather than the owner's wishes.
 const LAYOUT: [&str; 11] = [
@@ -117,7 +117,7 @@ impl Workspaces<'_> {
             }
         }
         // A relative `core.hooksPath` would name the hooks that the run has committed.
-        let hooks = git::run(repo.root(), ["rev-parse", "--git-path", "hooks"])?;
+        let hooks = repo.git(["rev-parse", "--git-path", "hooks"]).succeed()?;
         let paths = [
             ("core.hooksPath", repo.root().join(hooks.trim_end())),
             ("lfs.storage", repo.common_dir().join("lfs")),

@@ -82,31 +82,18 @@ impl Workspaces<'_> {
             return Ok(BaseMove::Overtaken);
         }
         // A hook might run the code that has just come in, with the owner's rights and with nobody watching.
-        let git =
-            |dir: &str, words: &[&str]| git::run(dir, [&["-c", NO_HOOKS, "-c", FLUSHED], words].concat());
+        let settings = ["-c", NO_HOOKS, "-c", FLUSHED].into_iter();
         let (from, to) = (base.commit.to_string(), to.to_string());
         let place = repo.place_of(branch)?;
         let moved = match &place {
             Some(place) => {
                 let ours = format!("branch.{branch}.mergeOptions=");
-                git(
-                    place,
-                    &[
-                        "-c",
-                        &ours,
-                        "merge",
-                        "--quiet",
-                        "--ff-only",
-                        "--no-autostash",
-                        "--no-overwrite-ignore",
-                        &to,
-                    ],
-                )
+                let merge = ["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", &to];
+                git::run(place, settings.chain(["-c", &ours]).chain(merge))
             }
-            None => git(
-                &repo.root().to_string_lossy(),
-                &["update-ref", "-m", "karr-foundation: land", &name, &to, &from],
-            ),
+            None => repo
+                .git(settings.chain(["update-ref", "-m", "karr-foundation: land", &name, &to, &from]))
+                .succeed(),
         };
         match (moved, place) {
             (Ok(_), _) => Ok(BaseMove::Made),

@@ -41,7 +41,7 @@ pub use landing::BaseMove;
 pub use note::Note;
 pub use offer::{Offer, Whereabouts};
 pub use save::Tip;
-pub use share::Shared;
+pub use share::{Parcel, Shared};
 pub use start::CatchUp;
 pub use worktree::Worktree;
 

@@ -12,7 +12,7 @@ use crate::git::{self, Setting};
 impl Workspaces<'_> {
     /// In git's order. They may come from the repository's own file, or from an `includeIf` that names its directory.
     pub(super) fn owners_settings(&self) -> Result<Vec<Setting>> {
-        Ok(parse(&git::run(self.repo().root(), ["config", "--list", "-z"])?))
+        Ok(parse(&self.repo().git(["config", "--list", "-z"]).succeed()?))
     }
 }
 

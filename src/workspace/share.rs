@@ -31,31 +31,41 @@ pub enum Shared {
     NotYet(String),
 }
 
+/// A card's work and its note, ready to be pushed.
+pub struct Parcel {
+    card: CardId,
+    pub updates: [RefUpdate; 2],
+}
+
+impl Parcel {
+    /// Records that the remote has it.
+    pub fn note_arrival(&self, repo: &Repo) -> Result<()> {
+        let mut copies = [WORK_COPIES, NOTE_COPIES].into_iter().zip(&self.updates);
+        copies.try_for_each(|(copies, update)| repo.set(&format!("{copies}{}", self.card), update.new))
+    }
+}
+
 impl Workspaces<'_> {
+    /// The card's saved work, if there is some to share and it may go in one push with the cards.
+    pub fn parcel(&self, card: CardId) -> Result<Option<Parcel>> {
+        match (self.pack(card)?, self.repo().remote()?) {
+            (Ok(parcel), Some(remote)) if !remote.has_push_hook()? => Ok(Some(parcel)),
+            _ => Ok(None),
+        }
+    }
+
     /// Pushes the card's saved work.
     pub fn share(&self, card: CardId) -> Result<Shared> {
-        let repo = self.repo();
-        let (Some(remote), Some(note)) = (repo.remote()?, self.note(card)?) else { return Ok(Shared::Yes) };
-        let (Some(tip), Some(base)) = (note.tip, note.base) else { return Ok(Shared::Yes) };
-        let theirs = self.shared_tip(card);
-        if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
-            return Ok(Shared::Yes);
-        }
-        if let Some(variable) = self.secret_in(tip)? {
-            return Ok(Shared::No(format!("a commit contains the value of {variable}")));
-        }
-        let remote = remote.for_code();
-        let mut retries = 0..2;
+        let (repo, mut retries) = (self.repo(), 0..2);
         loop {
-            let Some(updates) = self.updates(card, &note, tip)? else {
-                return Ok(Shared::No("the remote has other work on this card".to_owned()));
+            let parcel = match self.pack(card)? {
+                Ok(parcel) => parcel,
+                Err(shared) => return self.note_if_shared(card).map(|()| shared),
             };
-            match remote.push_leased(&updates) {
+            match repo.require_remote()?.for_code().push_leased(&parcel.updates) {
                 Ok(()) => {
-                    repo.set(&format!("{WORK_COPIES}{card}"), updates[0].new)?;
-                    repo.set(&format!("{NOTE_COPIES}{card}"), updates[1].new)?;
-                    self.write_note(card, &Note { shared_at: Some(tip), ..note })?;
-                    return Ok(Shared::Yes);
+                    parcel.note_arrival(repo)?;
+                    return self.note_if_shared(card).map(|()| Shared::Yes);
                 }
                 Err(error) if error.lost_race() && retries.next().is_some() => {
                     let _turn = self.turn()?;
@@ -109,23 +119,45 @@ impl Workspaces<'_> {
         Ok(())
     }
 
-    /// `None` if the push would overwrite work that nobody has discarded.
-    fn updates(&self, card: CardId, note: &Note, tip: Commit) -> Result<Option<[RefUpdate; 2]>> {
-        let (repo, theirs) = (self.repo(), self.shared_tip(card));
-        if let Some(theirs) = theirs.filter(|theirs| !repo.leads_to(*theirs, tip)) {
-            let is_in_base = note.base.map(|base| repo.has_work(base, theirs)).transpose()? == Some(true);
-            if !is_in_base && !note.dropped.iter().any(|dropped| repo.leads_to(theirs, *dropped)) {
-                return Ok(None);
-            }
+    /// What there is to push, or else how the work stands without a push.
+    fn pack(&self, card: CardId) -> Result<Result<Parcel, Shared>> {
+        let repo = self.repo();
+        let (Some(_), Some(note)) = (repo.remote()?, self.note(card)?) else { return Ok(Err(Shared::Yes)) };
+        let (Some(tip), Some(base)) = (note.tip, note.base) else { return Ok(Err(Shared::Yes)) };
+        let theirs = self.shared_tip(card);
+        if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
+            return Ok(Err(Shared::Yes));
         }
-        Ok(Some([
+        if let Some(variable) = self.secret_in(tip)? {
+            return Ok(Err(Shared::No(format!("a commit contains the value of {variable}"))));
+        }
+        // The push must overwrite no work that nobody has discarded.
+        if let Some(theirs) = theirs.filter(|theirs| !repo.leads_to(*theirs, tip))
+            && !repo.has_work(base, theirs)?
+            && !note.dropped.iter().any(|dropped| repo.leads_to(theirs, *dropped))
+        {
+            return Ok(Err(Shared::No("the remote has other work on this card".to_owned())));
+        }
+        let updates = [
             RefUpdate { name: format!("{WORK}{card}"), expected: theirs.map(|tip| tip.0), new: Some(tip.0) },
             RefUpdate {
                 name: format!("{NOTES}{card}"),
                 expected: repo.target(&format!("{NOTE_COPIES}{card}"))?,
                 new: repo.target(&own_ref(card, "note"))?,
             },
-        ]))
+        ];
+        Ok(Ok(Parcel { card, updates }))
+    }
+
+    fn note_if_shared(&self, card: CardId) -> Result<()> {
+        match self.note(card)? {
+            Some(note)
+                if note.tip.is_some() && note.tip == self.shared_tip(card) && note.shared_at != note.tip =>
+            {
+                self.write_note(card, &Note { shared_at: note.tip, ..note }).map(drop)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn shared_tip(&self, card: CardId) -> Option<Commit> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::CONFIG_FILE;
-use crate::git::{self, Repo};
+use crate::git::Repo;
 
 pub const GITIGNORE: &str = ".gitignore";
 
@@ -73,7 +73,7 @@ pub fn without_board_lines(exclusions: &str) -> String {
 fn ignored_paths(repo: &Repo) -> Result<Vec<PathBuf>> {
     let status = ["--no-optional-locks", "status", "--porcelain", "-z"];
     let listing =
-        git::run(repo.root(), status.into_iter().chain(["--untracked-files=normal", "--ignored=matching"]))?;
+        repo.git(status.into_iter().chain(["--untracked-files=normal", "--ignored=matching"])).succeed()?;
     Ok(listing.split('\0').filter_map(|entry| entry.strip_prefix("!! ")).map(PathBuf::from).collect())
 }
 

@@ -115,7 +115,10 @@ impl Context {
             Some(asker) => asker.network(self.board.repo(), subject),
             None => Network::Required,
         };
-        let Some(asker) = asker else { return self.board.transact(Transaction { network, subject }, work) };
+        let Some(asker) = asker else {
+            let written = self.board.transact(Transaction { network, subject }, work);
+            return written.inspect(|_| self.board.repo().pack_if_due());
+        };
         self.board.owe_push();
         let written = self.board.transact(Transaction { network, subject }, work)?;
         if network == Network::Unused && asker.is_own(self.board.repo()) {

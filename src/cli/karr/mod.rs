@@ -193,6 +193,7 @@ fn run(cli: Cli, flags: Flags) -> Result<()> {
     events::listen(move |level, message| match level {
         Level::ERROR | Level::WARN => errln!("Warning: {}", printable(message)),
         Level::INFO if !flags.quiet => errln!("{}", printable(message)),
+        Level::DEBUG if !flags.quiet && console::shows_progress() => errln!("{}", printable(message)),
         _ => {}
     });
     let dir = cli.dir.as_deref();

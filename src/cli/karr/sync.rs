@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::Context;
 use crate::base::text::one_line;
 use crate::board::{PullOptions, ReadOnlyMode, SyncOptions};
-use crate::cli::asking::Needs;
+use crate::cli::asking::{Needs, serving};
 use crate::cli::console::outln;
 use crate::cli::environment::keep_to_own_board;
 use crate::hub;
@@ -64,6 +64,9 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         _ if !pushes => {}
         Some(ReadOnlyMode::On) => tracing::info!("Nothing was pushed: this clone is read-only."),
         _ => hub::push(repo)?,
+    }
+    if serving::asker().is_none() {
+        repo.pack_if_due();
     }
     outln!("Done.");
     Ok(())

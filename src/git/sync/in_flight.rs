@@ -10,7 +10,7 @@ use git2::Oid;
 
 use super::Session;
 use crate::base::files;
-use crate::git::listing::parse_oid;
+use crate::git::parse_oid;
 
 /// Names within the namespace, each with a commit that was sent for it.
 pub(super) type InFlight = Vec<(String, Oid)>;
@@ -24,7 +24,7 @@ impl Session<'_> {
         let bytes = files::read_own(&self.in_flight_path())?.unwrap_or_default();
         let entry = |line: &str| {
             let (oid, name) = line.split_once(' ')?;
-            Some((name.to_owned(), parse_oid(oid.as_bytes())?))
+            Some((name.to_owned(), parse_oid(oid)?))
         };
         Ok(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect())
     }

@@ -10,10 +10,12 @@
 mod decide;
 mod in_flight;
 mod namespace;
+mod pace;
 mod reconcile;
 mod replaced;
 mod revert;
 mod send;
+mod staged;
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +27,7 @@ pub use reconcile::{Fetched, Outcome, Versions, View};
 pub use send::Scope;
 
 use super::program::transport_timeout;
-use super::{PushError, RefUpdate, Remote, Repo};
+use super::{Oid, PushError, RefUpdate, Remote, Repo};
 use crate::base::clock::MINUTE;
 use crate::base::files;
 use crate::base::lock::{Access, Lock};
@@ -65,9 +67,9 @@ impl<'a> Session<'a> {
         &self.remote
     }
 
-    /// Whether the remote had this ref at the last sync.
-    pub fn has_mirrored(&self, name: &str) -> Result<bool> {
-        Ok(self.repo.target(&self.mirrored(name))?.is_some())
+    /// What the remote had in this ref at the last sync.
+    pub fn last_synced(&self, name: &str) -> Result<Option<Oid>> {
+        self.repo.target(&self.mirrored(name))
     }
 
     /// The full name of a ref's entry in the mirror.
@@ -82,24 +84,15 @@ impl<'a> Session<'a> {
 pub fn publish(repo: &Repo, namespace: Namespace, updates: &[RefUpdate]) -> Result<(), PushError> {
     // The turn comes first: a pull between the write and the push could replace the write unnoticed.
     let session = Session::open(repo, namespace)?;
-    let mut written = 0;
-    let mut attempt = || {
-        for update in updates {
-            if !repo.apply(update)? {
-                return Err(PushError::Stale(format!("{} was changed in this clone", update.name)));
-            }
-            written += 1;
-        }
-        match &session {
-            Some(session) => session.push(Scope::Only(updates)).map(drop),
-            None => Ok(repo.discard_tombstones(namespace)?),
-        }
+    if !repo.apply_all(updates)? {
+        return Err(PushError::Stale("another process of this clone has changed the same refs".to_owned()));
+    }
+    let outcome = match &session {
+        Some(session) => session.push(Scope::Only(updates)).map(drop),
+        None => repo.discard_tombstones(namespace).map_err(PushError::from),
     };
-    let outcome = attempt();
     if outcome.is_err() {
-        for update in updates[..written].iter().rev() {
-            repo.take_back(update)?;
-        }
+        repo.take_back_all(updates)?;
     }
     outcome
 }

@@ -10,9 +10,10 @@ use crate::git::{RefUpdate, Remote, Repo};
 pub struct Namespace {
     pub(super) label: &'static str,
     pub prefix: &'static str,
-    /// Below these two, each remote has a directory of its own.
+    /// The ref without which the others count for nothing.
+    pub(super) seal: &'static str,
+    /// Below this, each remote has a directory of its own.
     mirrors: &'static str,
-    fetched: &'static str,
     pub tombstones: &'static str,
 }
 
@@ -20,16 +21,16 @@ impl Namespace {
     pub const BOARD: Namespace = Namespace {
         label: "board",
         prefix: "refs/karr/",
+        seal: "config",
         mirrors: "refs/karr-remote/",
-        fetched: "refs/karr-local/fetched/",
         tombstones: "refs/karr-local/deleted/",
     };
 
     pub const FLEET: Namespace = Namespace {
         label: "fleet",
         prefix: "refs/karr-foundation/",
+        seal: "chain/meta",
         mirrors: "refs/karr-local/foundation-remote/",
-        fetched: "refs/karr-local/foundation-fetched/",
         tombstones: "refs/karr-local/foundation-deleted/",
     };
 
@@ -38,24 +39,19 @@ impl Namespace {
         [self.prefix, name].concat()
     }
 
-    /// The prefix of the mirror.
-    pub(super) fn mirror(&self, remote: &Remote) -> String {
-        directory_of(self.mirrors, remote)
+    /// The reverse of [`Namespace::local`].
+    pub(super) fn within<'n>(&self, name: &'n str) -> &'n str {
+        name.strip_prefix(self.prefix).unwrap_or(name)
     }
 
-    /// The prefix of the remote's refs as last fetched.
-    pub(super) fn fetched(&self, remote: &Remote) -> String {
-        directory_of(self.fetched, remote)
+    /// The prefix of the mirror. With its slashes escaped, no remote's directory lies inside another's.
+    pub(super) fn mirror(&self, remote: &Remote) -> String {
+        format!("{}{}/", self.mirrors, remote.name().replace('/', "%2F"))
     }
 
     pub(super) fn tombstone(&self, name: &str) -> String {
         [self.tombstones, name].concat()
     }
-}
-
-/// With its slashes escaped, no remote's directory lies inside another's.
-fn directory_of(parent: &str, remote: &Remote) -> String {
-    format!("{parent}{}/", remote.name().replace('/', "%2F"))
 }
 
 /// The namespace of a synced ref, given by its full name, and its name within that.
@@ -76,6 +72,42 @@ impl Repo {
         }
         self.note_replaced(namespace, &[Replacement::by(name, old, update.new)]);
         Ok(())
+    }
+
+    /// Makes all of these changes, or takes back those that it has made. The deletions come first.
+    pub fn apply_all(&self, updates: &[RefUpdate]) -> Result<bool> {
+        let (deletions, writes): (Vec<_>, Vec<_>) = updates.iter().partition(|update| update.new.is_none());
+        let mut made = Vec::new();
+        let mut attempt = || {
+            deletions.iter().try_for_each(|deletion| self.prepare(deletion))?;
+            let deleted =
+                deletions.iter().filter_map(|deletion| Some((deletion.name.clone(), deletion.expected?)));
+            let moved = self.discard(&deleted.collect())?;
+            made.extend(deletions.iter().filter(|deletion| !moved.contains(&deletion.name)));
+            if !moved.is_empty() {
+                return Ok(false);
+            }
+            for write in &writes {
+                if !self.apply(write)? {
+                    return Ok(false);
+                }
+                made.push(*write);
+            }
+            Ok(true)
+        };
+        let applied = attempt();
+        if !matches!(applied, Ok(true)) {
+            self.take_back_all(made)?;
+        }
+        applied
+    }
+
+    /// [`Repo::take_back`] of each, the last one first.
+    pub fn take_back_all<'u>(
+        &self,
+        updates: impl IntoIterator<Item = &'u RefUpdate, IntoIter: DoubleEndedIterator>,
+    ) -> Result<()> {
+        updates.into_iter().rev().try_for_each(|update| self.take_back(update).map(drop))
     }
 
     /// Undoes a local write, unless something has been written on top of it.

@@ -1,4 +1,4 @@
-//! The pull: fetch into a namespace of its own, then bring each local ref and its mirror up to date.
+//! The pull: look at the remote and fetch the commits that are new, then bring each local ref and its mirror up to date.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +7,14 @@ use git2::Oid;
 
 use super::replaced::{Fate, Replacement};
 use super::{Session, Step, decide};
-use crate::git::{Refs, Repo, contend};
+use crate::git::{Look, RefUpdate, Refs, Repo, contend};
 
 /// The remote just after a fetch, beside what it was at the last sync. Names are within the namespace.
 pub struct Fetched {
     pub remote: Refs,
     pub mirror: Refs,
+    /// With the remote's other refs too.
+    pub look: Look,
     /// Refs that were sent without an answer, so that the remote's value may descend from ours.
     unanswered: BTreeSet<String>,
 }
@@ -49,6 +51,12 @@ pub enum Outcome {
     Postpone,
 }
 
+impl Outcome {
+    fn value(&self) -> Option<Oid> {
+        if let Outcome::Become(value) = self { *value } else { None }
+    }
+}
+
 impl Versions<'_> {
     pub fn step(&self) -> Step {
         decide(self.base, self.local, self.remote)
@@ -57,6 +65,18 @@ impl Versions<'_> {
     /// Whether the remote's version is dated before the one that it had at the last sync.
     pub fn goes_back_in_time(&self, repo: &Repo) -> bool {
         self.remote.zip(self.base).is_some_and(|(now, then)| now != then && repo.is_dated_before(now, then))
+    }
+
+    /// The versions that this outcome leaves behind.
+    fn replaced_by(&self, outcome: &Outcome, repo: &Repo) -> Vec<Replacement> {
+        let fate = match outcome {
+            Outcome::Delete => Fate::Deleted,
+            _ if self.goes_back_in_time(repo) => Fate::Predated,
+            _ => Fate::Superseded,
+        };
+        let earlier = BTreeSet::from([self.base, self.local]).into_iter();
+        let replaced = earlier.filter(|version| ![outcome.value(), self.remote].contains(version)).flatten();
+        replaced.map(|version| Replacement { name: self.name.to_owned(), version, fate }).collect()
     }
 }
 
@@ -94,12 +114,22 @@ impl View {
 }
 
 impl Session<'_> {
-    /// Asks the remote for its refs. No local ref moves.
+    /// Asks the remote for its refs, and for those of their commits that are new here. No local ref moves.
     pub fn fetch(&self) -> Result<Fetched> {
-        let namespace = self.namespace;
-        let (fetched, mirror) = (namespace.fetched(&self.remote), namespace.mirror(&self.remote));
-        self.remote.fetch(&format!("+{}*:{fetched}*", namespace.prefix))?;
-        let remote = self.repo.list_below(&fetched)?;
+        match self.fetch_once() {
+            // A remote need not hand out a commit that it has replaced since the look.
+            Err(error)
+                if ["not our ref", "unadvertised"].iter().any(|word| error.to_string().contains(word)) =>
+            {
+                self.fetch_once()
+            }
+            fetched => fetched,
+        }
+    }
+
+    fn fetch_once(&self) -> Result<Fetched> {
+        let look = self.remote.look()?;
+        let remote = look.below(self.namespace.prefix);
         let mut unanswered = BTreeSet::new();
         for (name, sent) in self.in_flight()? {
             if remote.get(&name) == Some(&sent) {
@@ -107,7 +137,12 @@ impl Session<'_> {
             }
             unanswered.insert(name);
         }
-        Ok(Fetched { remote, mirror: self.repo.list_below(&mirror)?, unanswered })
+        let mirror = self.repo.list_below(&self.namespace.mirror(&self.remote))?;
+        if remote != mirror {
+            let changed = remote.iter().filter(|(name, oid)| mirror.get(*name) != Some(oid));
+            self.remote.fetch_commits(changed.map(|(_, oid)| *oid))?;
+        }
+        Ok(Fetched { remote, mirror, look, unanswered })
     }
 
     /// Records that a push without an answer did arrive.
@@ -136,22 +171,36 @@ impl Session<'_> {
         wanted: impl Fn(&str) -> bool,
         mut resolve: impl FnMut(&Versions, Step) -> Result<Outcome>,
     ) -> Result<()> {
-        let mut unsettled = BTreeSet::new();
-        let (mut failures, mut replaced) = (Vec::new(), Vec::new());
-        for versions in view.all() {
+        let (mut unsettled, mut failures, mut moves) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for mut versions in view.all() {
             if !wanted(versions.name) {
                 unsettled.insert(versions.name);
                 continue;
             }
-            match self.reconcile_one(versions, &mut resolve) {
-                Ok(replacements) => replaced.extend(replacements),
+            match self.move_local(&mut versions, &mut resolve) {
+                Ok(Outcome::Postpone) => {}
+                Ok(outcome) => moves.push((versions, outcome)),
                 Err(error) => {
                     unsettled.insert(versions.name);
                     failures.push(error);
                 }
             }
         }
-        self.repo.note_replaced(self.namespace, &replaced);
+        // A ref that a local writer has saved from its deletion is asked about again by the next pull.
+        let deletions = moves.iter().filter(|(_, outcome)| outcome.value().is_none());
+        let deletions = deletions
+            .filter_map(|(versions, _)| Some((self.namespace.local(versions.name), versions.local?)));
+        for saved in self.repo.discard(&deletions.collect())? {
+            moves.retain(|(versions, _)| versions.name != self.namespace.within(&saved));
+        }
+        let changed = moves.iter().filter(|(versions, _)| versions.base != versions.remote);
+        self.repo.set_lazily(&Vec::from_iter(changed.map(|(versions, _)| RefUpdate {
+            name: self.mirrored(versions.name),
+            expected: versions.base,
+            new: versions.remote,
+        })))?;
+        let replaced = moves.iter().flat_map(|(versions, outcome)| versions.replaced_by(outcome, self.repo));
+        self.repo.note_replaced(self.namespace, &Vec::from_iter(replaced));
         if !view.fetched.unanswered.is_empty() {
             let mut in_flight = self.in_flight()?;
             in_flight.retain(|(name, _)| unsettled.contains(name.as_str()));
@@ -163,15 +212,15 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Returns the versions that this has replaced.
-    fn reconcile_one(
+    /// Decides what becomes of the local ref, and moves it. A deletion is left to the caller, which makes them together.
+    fn move_local(
         &self,
-        mut versions: Versions,
+        versions: &mut Versions,
         resolve: &mut impl FnMut(&Versions, Step) -> Result<Outcome>,
-    ) -> Result<Vec<Replacement>> {
+    ) -> Result<Outcome> {
         let (repo, name) = (self.repo, self.namespace.local(versions.name));
         let tombstone = self.namespace.tombstone(versions.name);
-        let outcome = contend(&name, || {
+        contend(&name, || {
             let outcome = match versions.step() {
                 Step::Nothing => return Ok(Some(Outcome::Become(versions.local))),
                 // Gone without a tombstone is lost rather than deleted, and the remote still has it.
@@ -179,33 +228,17 @@ impl Session<'_> {
                     Outcome::Become(versions.remote)
                 }
                 Step::Push => Outcome::Postpone,
-                step => resolve(&versions, step)?,
+                step => resolve(versions, step)?,
             };
-            let new = match outcome {
-                Outcome::Become(new) => new,
-                Outcome::Delete => None,
-                Outcome::Postpone => return Ok(Some(outcome)),
-            };
-            if versions.local.is_none() && new.is_some() {
+            let Some(new) = outcome.value() else { return Ok(Some(outcome)) };
+            if versions.local.is_none() {
                 repo.set(&tombstone, None)?;
             }
-            if repo.point(&name, versions.local, new)? {
+            if repo.point(&name, versions.local, Some(new))? {
                 return Ok(Some(outcome));
             }
             versions.local = repo.target(&name)?;
             Ok(None)
-        })?;
-        let (new, fate) = match outcome {
-            Outcome::Become(new) if versions.goes_back_in_time(repo) => (new, Fate::Predated),
-            Outcome::Become(new) => (new, Fate::Superseded),
-            Outcome::Delete => (None, Fate::Deleted),
-            Outcome::Postpone => return Ok(Vec::new()),
-        };
-        if versions.base != versions.remote {
-            repo.set_lazily(&self.mirrored(versions.name), versions.remote)?;
-        }
-        let earlier = BTreeSet::from([versions.base, versions.local]).into_iter();
-        let replaced = earlier.filter(|version| ![new, versions.remote].contains(version)).flatten();
-        Ok(replaced.map(|version| Replacement { name: versions.name.to_owned(), version, fate }).collect())
+        })
     }
 }

@@ -14,8 +14,8 @@ use git2::Oid;
 use super::Namespace;
 use crate::base::files::{self, MEGABYTE};
 use crate::git::Repo;
-use crate::git::listing::parse_oid;
 use crate::git::objects::Certainty;
+use crate::git::parse_oid;
 
 /// Past this size the older half is forgotten. What remains covers more than ten thousand edits.
 const LIMIT: usize = 8 * MEGABYTE;
@@ -68,7 +68,7 @@ impl Replaced {
     pub fn parse(text: &str) -> Replaced {
         let mut replaced = Replaced::default();
         for (version, rest) in text.lines().filter_map(|line| line.split_once(' ')) {
-            let Some(version) = parse_oid(version.as_bytes()) else { continue };
+            let Some(version) = parse_oid(version) else { continue };
             let (name, fate) = [Fate::Predated, Fate::Deleted]
                 .into_iter()
                 .find_map(|fate| Some((rest.strip_suffix(fate.ending())?, fate)))

@@ -1,19 +1,17 @@
-//! The push: only what this clone changed, each ref with a lease on the value it last saw. Never prunes.
+//! The push: only what this clone changed, each ref with a lease on the value it last saw.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use anyhow::Result;
+use tracing::{debug, info};
 
+use super::pace::{INDIVISIBLE, Pace};
 use super::replaced::Replacement;
 use super::{Namespace, Session};
+use crate::git::program::{DEFAULT_TIMEOUT, transport_timeout};
+use crate::git::push::Lease;
 use crate::git::{PushError, RefUpdate, Refs, Remote, Repo};
-
-/// Refs named in one `git push`, which compares each with every ref on both sides. Only a larger change
-/// is not atomic.
-const BATCH: usize = 1000;
-
-/// From this many on, new refs are sent by one wildcard, which spares git those comparisons.
-const WILDCARD_FROM: usize = 50;
 
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
@@ -36,6 +34,16 @@ impl Repo {
     pub fn unpublished(&self, namespace: Namespace) -> Result<Vec<RefUpdate>> {
         let Some(remote) = self.remote()? else { return Ok(Vec::new()) };
         Ok(self.outgoing(namespace, &remote, Scope::Changed)?.updates)
+    }
+
+    /// For each of these refs, an update from its value at the last sync to the same. `None` if one had none.
+    pub fn pins(&self, namespace: Namespace, names: &[&str]) -> Result<Option<Vec<RefUpdate>>> {
+        let mirror = namespace.mirror(&self.require_remote()?);
+        let pin = |name: &&str| {
+            let value = self.target(&[&mirror, namespace.within(name)].concat())?;
+            Ok(value.map(|_| RefUpdate { name: (*name).to_owned(), expected: value, new: value }))
+        };
+        names.iter().map(pin).collect()
     }
 
     fn outgoing(&self, namespace: Namespace, remote: &Remote, scope: Scope) -> Result<Outgoing> {
@@ -66,73 +74,105 @@ impl Repo {
 
 impl Session<'_> {
     /// Returns how many refs were sent. With none to send, the network is not used.
+    ///
+    /// They go in one push, unless the remote has yet to get its first ones or cannot take so many in time.
     pub fn push(&self, scope: Scope) -> Result<usize, PushError> {
-        let Outgoing { updates, tombstones } = self.repo.outgoing(self.namespace, &self.remote, scope)?;
-        let (count, forced) = (updates.len(), matches!(scope, Scope::Forced));
-        let needs_no_lease =
-            |update: &RefUpdate| update.new.is_some() && (forced || update.expected.is_none());
-        let is_bulk = updates.iter().filter(|update| needs_no_lease(update)).count() >= WILDCARD_FROM;
-        let (bulk, named): (Vec<_>, Vec<_>) =
-            updates.into_iter().partition(|update| is_bulk && needs_no_lease(update));
-        let (first, rest) = named.split_at(named.len().min(BATCH));
-        if count > 0 {
-            self.push_batch(first, &bulk, forced)?;
+        let Outgoing { mut updates, tombstones } = self.repo.outgoing(self.namespace, &self.remote, scope)?;
+        let lease = if matches!(scope, Scope::Forced) { Lease::Ignored } else { Lease::Required };
+        updates.sort_by_key(|update| self.place_in_line(update));
+        let (total, limit) = (updates.len(), transport_timeout().unwrap_or(DEFAULT_TIMEOUT));
+        let mut pace = match self.last_synced(self.namespace.seal)? {
+            Some(_) => Pace::all_at_once(total, limit),
+            None => Pace::in_batches(total, limit),
+        };
+        let mut sent = 0;
+        while sent < total {
+            let (batch, began) = (&updates[sent..total.min(sent + pace.size)], Instant::now());
+            if batch.len() < total {
+                debug!(
+                    "Sending refs {} to {} of {total} to {}.",
+                    sent + 1,
+                    sent + batch.len(),
+                    self.remote.name()
+                );
+            }
+            match self.record(batch, || self.send(batch, lease)) {
+                Ok(()) => {
+                    sent += batch.len();
+                    pace.after_success(began.elapsed());
+                }
+                Err(error) if error.is_silence() && pace.after_silence(batch.len(), began.elapsed()) => {
+                    info!(
+                        "{} refs at once are too many for {}, so fewer are sent.",
+                        batch.len(),
+                        self.remote.name()
+                    );
+                }
+                Err(error) => return Err(error),
+            }
         }
-        rest.chunks(BATCH).try_for_each(|batch| self.push_batch(batch, &[], forced))?;
-        if forced {
+        if lease == Lease::Ignored {
             self.set_in_flight(&Vec::new())?;
         }
         self.repo.discard(&tombstones)?;
-        Ok(count)
+        Ok(total)
     }
 
-    fn push_batch(&self, named: &[RefUpdate], bulk: &[RefUpdate], forced: bool) -> Result<(), PushError> {
-        let batch = || named.iter().chain(bulk);
-        let within = |update: &RefUpdate| update.name[self.namespace.prefix.len()..].to_owned();
+    /// Sends what is unpublished and the `riders`, which are any other refs, all in one push or not at all. `None` if
+    /// there is too much for that, and nothing was sent.
+    pub fn push_along(&self, riders: &[RefUpdate]) -> Option<Result<(), PushError>> {
+        let Outgoing { updates, tombstones } =
+            self.repo.outgoing(self.namespace, &self.remote, Scope::Changed).ok()?;
+        let push = || {
+            // An update has the same lease as a pin on its ref, and git refuses to be told of a ref twice.
+            let riders = riders.iter().filter(|rider| updates.iter().all(|update| update.name != rider.name));
+            let all = Vec::from_iter(updates.iter().chain(riders).cloned());
+            self.record(&updates, || self.remote.push_together(&all))?;
+            Ok(self.repo.discard(&tombstones).map(drop)?)
+        };
+        (updates.len() <= INDIVISIBLE).then(push)
+    }
+
+    /// In case the refs go in several pushes. The first settles whose board it is and which ids are taken, and no
+    /// other clone has a board or a chain to work on until the last.
+    fn place_in_line(&self, update: &RefUpdate) -> u8 {
+        match (self.namespace.within(&update.name), update.new) {
+            (name, None) if name == self.namespace.seal => 0,
+            (name, Some(_)) if name == self.namespace.seal => 2,
+            (name, _) if name.starts_with("meta/") => 0,
+            _ => 1,
+        }
+    }
+
+    /// Keeps the books around one `push` of these updates.
+    fn record(
+        &self,
+        updates: &[RefUpdate],
+        push: impl FnOnce() -> Result<(), PushError>,
+    ) -> Result<(), PushError> {
+        let within = |update: &RefUpdate| self.namespace.within(&update.name).to_owned();
         let mut earlier = self.in_flight()?;
-        let sending = batch().filter_map(|update| Some((within(update), update.new?)));
+        let sending = updates.iter().filter_map(|update| Some((within(update), update.new?)));
         self.set_in_flight(&earlier.iter().cloned().chain(sending).collect())?;
-        let outcome = self.send(named, bulk, forced);
+        let outcome = push();
         match &outcome {
             Err(error) if error.is_unanswered() => return outcome,
             Err(_) => {}
             Ok(()) => {
                 // Not every local write is ours, so the push is the first that we hear of some.
-                let replaced = batch().filter(|update| update.expected != update.new).filter_map(|update| {
-                    Some(Replacement::by(&within(update), update.expected?, update.new))
-                });
+                let replaced =
+                    updates.iter().filter(|update| update.expected != update.new).filter_map(|update| {
+                        Some(Replacement::by(&within(update), update.expected?, update.new))
+                    });
                 self.repo.note_replaced(self.namespace, &replaced.collect::<Vec<_>>());
-                let mut gone = Refs::new();
-                for update in batch() {
-                    let name = within(update);
-                    match (update.new, update.expected) {
-                        (None, Some(old)) => drop(gone.insert(self.mirrored(&name), old)),
-                        (new, _) => self.repo.set_lazily(&self.mirrored(&name), new)?,
-                    }
-                }
-                let published: BTreeSet<String> = batch().map(within).collect();
+                let mirrored =
+                    |update: &RefUpdate| RefUpdate { name: self.mirrored(&within(update)), ..*update };
+                self.repo.set_lazily(&Vec::from_iter(updates.iter().map(mirrored)))?;
+                let published: BTreeSet<String> = updates.iter().map(within).collect();
                 earlier.retain(|(name, _)| !published.contains(name));
-                self.repo.discard(&gone)?;
             }
         }
         self.set_in_flight(&earlier)?;
-        outcome
-    }
-
-    /// The wildcard matches copies of the `bulk` refs, since local writers may move the originals meanwhile.
-    fn send(&self, named: &[RefUpdate], bulk: &[RefUpdate], forced: bool) -> Result<(), PushError> {
-        if bulk.is_empty() {
-            return self.remote.push_with(named, None, forced);
-        }
-        let (prefix, copies) =
-            (self.namespace.prefix, format!("refs/karr-local/outgoing/{}/", self.namespace.label));
-        let clear = || self.repo.discard(&self.repo.list(&copies)?);
-        clear()?;
-        bulk.iter().try_for_each(|update| {
-            self.repo.set_lazily(&update.name.replacen(prefix, &copies, 1), update.new)
-        })?;
-        let outcome = self.remote.push_with(named, Some(format!("{copies}*:{prefix}*")), forced);
-        clear()?;
         outcome
     }
 }

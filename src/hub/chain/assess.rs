@@ -147,7 +147,7 @@ impl Assessor<'_> {
             return Err(Reason::Untrusted(why).into());
         }
         match checkout.is_board()? {
-            true if !self.machine.dry_run => checkout.pull()?,
+            true if !self.machine.dry_run => drop(checkout.pull()?),
             false if step.kind == Kind::Ticket => return Err(Reason::NoBoard.into()),
             _ => {}
         }

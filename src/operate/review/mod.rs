@@ -38,7 +38,7 @@ pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<Boa
     }
     if fetch == Fetch::CardsAndCode && checkout.has_remote() {
         match checkout.pull() {
-            Ok(()) => facts = BoardFacts::at(machine, checkout)?,
+            Ok(_) => facts = BoardFacts::at(machine, checkout)?,
             Err(hold) => {
                 warn!("this is the board as it was last pulled; {hold}");
                 return Ok(facts);
@@ -51,12 +51,11 @@ pub fn facts(machine: &Machine, checkout: &Checkout, fetch: Fetch) -> Result<Boa
     };
     let in_review = |card: &&Card| facts.is_in_review(card);
     if facts.board.cards.values().filter(in_review).any(is_wanted) {
-        delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts)).unwrap_or_else(
-            |error| match delivery::unmerged(&facts).next() {
+        delivery::fetch_for((&machine.config, checkout, &facts), delivery::unmerged(&facts), None)
+            .unwrap_or_else(|error| match delivery::unmerged(&facts).next() {
                 Some(_) => warn!("this is the code as it was last fetched; {error:#}"),
                 None => info!("{error:#}"),
-            },
-        );
+            });
     }
     drop(inspector);
     Ok(facts)

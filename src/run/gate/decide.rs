@@ -39,6 +39,12 @@ pub enum Plan {
     Shell,
 }
 
+impl Plan {
+    pub fn is_a_ticket(&self) -> bool {
+        matches!(self, Plan::Agent { cards, .. } if !cards.is_empty())
+    }
+}
+
 /// What the machine contributes to the decision.
 pub struct Circumstances<'a> {
     pub now: Time,

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use crate::base::files;
 use crate::board::{ARCHIVED, BoardConfig, Card, CardId, Field, Snapshot};
-use crate::git::Oid;
+use crate::git::{Oid, parse_oid};
 use crate::run::Checkout;
 
 /// With fewer dormant cards than this, reading them is as quick as reading the memory.
@@ -76,7 +76,7 @@ fn recall(checkout: &Checkout) -> Dormant {
     let bytes = files::read_own(&path(checkout)).ok().flatten().unwrap_or_default();
     let entry = |line: &str| {
         let mut words = line.strip_suffix('\n')?.splitn(3, ' ');
-        Some((words.next()?.parse().ok()?, (words.next()?.parse().ok()?, words.next()?.to_owned())))
+        Some((words.next()?.parse().ok()?, (parse_oid(words.next()?)?, words.next()?.to_owned())))
     };
     String::from_utf8_lossy(&bytes).split_inclusive('\n').filter_map(entry).collect()
 }

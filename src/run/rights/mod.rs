@@ -174,9 +174,12 @@ impl Asker {
         if self.is_own(repo) && can_wait() { Network::Unused } else { Network::IfReachable }
     }
 
-    /// Publishes what was written to its own board without the network.
+    /// Publishes what was written to its own board without the network. Once its card is submitted the run is about to
+    /// end, so that is left to the push that ends the pass, or to the next look.
     pub fn publish(&self) {
-        self.remote.publish();
+        if !self.card.is_some_and(|card| self.acts().submitted.contains(&card)) {
+            self.remote.publish();
+        }
     }
 
     /// Takes back the submission of its assigned card, if there is one.

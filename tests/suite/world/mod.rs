@@ -187,6 +187,9 @@ fn sealed(root: &Path, program: impl AsRef<OsStr>) -> Command {
     command.current_dir(root).env_clear().env("HOME", root.join("home")).env("OUT", root.join("out"));
     command.env("PATH", std::env::var_os("PATH").unwrap());
     command.envs([("TZ", "UTC"), ("LANG", "C.UTF-8"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    // So any test can be run on SHA-256 or reftable repositories.
+    let formats = ["GIT_DEFAULT_HASH", "GIT_DEFAULT_REF_FORMAT"].into_iter();
+    command.envs(formats.filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
 

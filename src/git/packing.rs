@@ -1,0 +1,160 @@
+//! Keeps a repository small and quick: each write leaves three loose objects and a loose ref, and git pays for each of
+//! those in every fetch and push.
+
+use std::ffi::OsStr;
+use std::fs::{File, TryLockError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tracing::warn;
+
+use super::Repo;
+use super::program::{FLUSHED, INTERRUPTED, NO_HOOKS};
+use super::repo::RefFormat;
+use crate::base::clock::HOUR;
+use crate::base::files;
+use crate::base::lock::Access;
+
+/// How the name of each ref of this program begins.
+pub(super) const OURS: &str = "refs/karr";
+
+/// Fewer loose refs than this are read in about the time that it takes to start git.
+const MOST_LOOSE_REFS: usize = 64;
+
+/// With a remote, each has a twin in the mirror.
+const MOST_LOOSE_SHARED_REFS: usize = MOST_LOOSE_REFS / 2;
+
+/// Loose objects are spread evenly over 256 directories, so git counts those of one. This stands for about a thousand.
+const MOST_LOOSE_OBJECTS_IN_ONE_DIRECTORY: usize = 4;
+
+/// Git's default for `gc.autoPackLimit`.
+const MOST_PACKS: usize = 50;
+
+/// So that a damaged repository or a full disk costs neither the work nor a warning in every tick.
+const REST_AFTER_FAILURE: Duration = HOUR;
+
+impl Repo {
+    /// Packs the loose refs and objects, if there are many. It loses nothing, and leaves the existing packs
+    /// alone. A failure only warns, as everything works without it.
+    pub fn pack_if_due(&self) {
+        let has_many_objects = self.has_many_loose_objects();
+        if has_many_objects || self.has_many_loose_refs() {
+            let pack = || {
+                self.pack_refs()?;
+                if has_many_objects { self.pack_objects() } else { Ok(()) }
+            };
+            self.look_after(pack);
+        }
+    }
+
+    /// Whether [`Repo::collect_garbage`] is likely to find something to do. It starts no program.
+    pub fn is_untidy(&self) -> bool {
+        self.has_many_loose_refs() || self.has_many_loose_objects() || self.has_many_packs()
+    }
+
+    /// [`Repo::pack_if_due`], and then git's own `gc --auto`, which may take minutes in a large repository.
+    pub fn collect_garbage(&self) {
+        self.pack_if_due();
+        // Before 2.41 git would by default unpack every version of a card that was replaced.
+        let cruft = self.setting("gc.cruftPacks").is_none().then_some("gc.cruftPacks=true");
+        let settings = [NO_HOOKS, FLUSHED, "gc.autoDetach=false", "maintenance.autoDetach=false"].into_iter();
+        let settings = settings.chain(cruft).flat_map(|setting| ["-c", setting]);
+        self.look_after(|| self.run_upkeep(settings.chain(["gc", "--auto", "--quiet"])));
+    }
+
+    /// Exclusive while refs may be being packed, and shared by those who must not meet that. `None` if it is taken.
+    pub(super) fn packing_lock(&self, access: Access) -> Result<Option<File>> {
+        let path = self.common_dir().join("objects");
+        let lock = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        match if access == Access::Shared { lock.try_lock_shared() } else { lock.try_lock() } {
+            Ok(()) => Ok(Some(lock)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context(format!("cannot lock {}", path.display())),
+        }
+    }
+
+    /// Does `work`, unless another process is at it or the owner has switched git's own upkeep off.
+    fn look_after(&self, work: impl FnOnce() -> Result<()>) {
+        let mark = self.private_dir().join("packing-failed");
+        let age = mark.metadata().and_then(|mark| mark.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age < REST_AFTER_FAILURE) || self.setting("gc.auto").as_deref() == Some("0")
+        {
+            return;
+        }
+        let attempt = || {
+            let Some(_lock) = self.packing_lock(Access::Exclusive)? else { return Ok(()) };
+            self.remove_abandoned_locks()?;
+            work()
+        };
+        if let Err(error) = attempt() {
+            warn!("cannot pack {}: {error:#}; `git gc` there may say more", self.common_dir().display());
+            // Without the mark, the next try merely comes sooner.
+            let _ = files::make_dir(&self.private_dir()).and_then(|()| files::replace(&mark, ""));
+        }
+    }
+
+    fn pack_refs(&self) -> Result<()> {
+        let is_refused =
+            self.setting("gc.packRefs").is_some_and(|value| git2::Config::parse_bool(value) == Ok(false));
+        self.loose_refs.set(0);
+        // A reftable is kept short by each write to it.
+        if self.ref_format == RefFormat::Reftable || is_refused {
+            return Ok(());
+        }
+        self.run_upkeep(["-c", NO_HOOKS, "-c", FLUSHED, "pack-refs", "--all"])
+    }
+
+    /// `gc --auto` packs only what a ref leads to, and would leave the replaced versions of cards loose for two weeks.
+    fn pack_objects(&self) -> Result<()> {
+        let packs = self.common_dir().join("objects/pack/pack");
+        let options =
+            ["--quiet", "--local", "--non-empty", "--delta-base-offset", "--pack-loose-unreachable"];
+        let words = ["pack-objects"].into_iter().chain(options).map(OsStr::new);
+        self.run_upkeep(words.chain([packs.as_os_str()]))?;
+        self.run_upkeep(["prune-packed", "--quiet"])
+    }
+
+    /// Neither a signal nor another process's lock is a failure, as the next try may do without them.
+    fn run_upkeep(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
+        let output = self.git(arguments).output()?;
+        let was_stopped =
+            output.status.is_some_and(|status| status.code().is_none()) || output.stderr == INTERRUPTED;
+        ensure!(
+            output.succeeded() || output.met_a_lock() || was_stopped,
+            "git failed: {}",
+            output.complaint()
+        );
+        Ok(())
+    }
+
+    /// Otherwise only the loose refs count that some listing has come across. An idle tick cannot afford a second one.
+    pub fn count_loose_refs(&self) {
+        // Whoever needs the refs themselves meets the same error.
+        let _ = self.list(OURS);
+    }
+
+    pub(super) fn note_loose_refs(&self, prefix: &str, count: usize) {
+        if prefix.starts_with(OURS) {
+            self.loose_refs.set(self.loose_refs.get().max(count));
+        }
+    }
+
+    fn has_many_loose_refs(&self) -> bool {
+        let count = self.loose_refs.get();
+        count > MOST_LOOSE_REFS || (count > MOST_LOOSE_SHARED_REFS && self.has_remote())
+    }
+
+    fn has_many_loose_objects(&self) -> bool {
+        let sample = files::entries(&self.common_dir().join("objects/17"));
+        // A killed writer leaves a file with another kind of name, which packing does not remove.
+        let objects = sample
+            .filter(|file| file.file_name().is_some_and(|name| hex::decode(name.as_encoded_bytes()).is_ok()));
+        objects.count() > MOST_LOOSE_OBJECTS_IN_ONE_DIRECTORY
+    }
+
+    fn has_many_packs(&self) -> bool {
+        let files = files::entries(&self.common_dir().join("objects/pack"));
+        files.filter(|file| file.extension().is_some_and(|extension| extension == "pack")).count()
+            > MOST_PACKS
+    }
+}
