@@ -70,7 +70,7 @@ impl PickRequest<'_> {
         let now = clock::now();
         let mut cards: Vec<&Card> =
             board.cards.values().filter(|card| self.admits(card, board, holder, now)).collect();
-        cards.sort_by(|a, b| pick_order(&board.config, a, b));
+        cards.sort_by_cached_key(|card| pick_order(&board.config, card));
         cards
     }
 }

@@ -1,6 +1,5 @@
 //! What may happen to a card, and which card is next. Pure decisions.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
@@ -89,15 +88,12 @@ pub fn change_status(
     Ok(true)
 }
 
-/// The card to take first is the lesser: by class, then due date among `fixed-date` cards, priority and id.
-pub fn pick_order(config: &BoardConfig, a: &Card, b: &Card) -> Ordering {
-    fn key<'a>(config: &BoardConfig, card: &'a Card) -> impl Ord + 'a {
-        let class = |name: &str| config.classes.iter().position(|class| class == name);
-        let due = if card.class == "fixed-date" { card.due.as_deref() } else { None };
-        let class = class(&card.class).or_else(|| class("standard")).unwrap_or(0);
-        (class, due.is_none(), due, config.priority_rank(&card.priority), card.id)
-    }
-    key(config, a).cmp(&key(config, b))
+/// The card to take first has the lesser key: by class, then due date among `fixed-date` cards, priority and id.
+pub fn pick_order<'a>(config: &BoardConfig, card: &'a Card) -> impl Ord + use<'a> {
+    let class = |name: &str| config.classes.iter().position(|class| class == name);
+    let due = if card.class == "fixed-date" { card.due.as_deref() } else { None };
+    let class = class(&card.class).or_else(|| class("standard")).unwrap_or(0);
+    (class, due.is_none(), due, config.priority_rank(&card.priority), card.id)
 }
 
 /// Whose work is meant, which columns wait for a person, and which tags mark somebody else's cards.
@@ -240,6 +236,6 @@ mod tests {
             due: due.map(Into::into),
             ..Card::default()
         });
-        assert!(cards.is_sorted_by(|a, b| pick_order(&BoardConfig::default(), a, b).is_lt()));
+        assert!(cards.is_sorted_by_key(|card| pick_order(&BoardConfig::default(), card)));
     }
 }

@@ -95,11 +95,14 @@ impl Board {
         listed.retain(|&(id, version)| {
             recall(id, version, &config).map(|card| recalled.push((id, card))).is_none()
         });
-        let read = self.repo.map_texts(&listed, |&id, text| read_card(id, text, encoding))?;
+        // A card is large, and is moved several times on its way into the map.
+        let read = self
+            .repo
+            .map_texts(&listed, |&id, text| anyhow::Ok(read_card(id, text, encoding)?.map(Box::new)))?;
         let mut unreadable = Vec::new();
         let cards = listed.iter().zip(read).filter_map(|((id, _), card)| {
             match card {
-                Ok(Some(card)) => return Some((*id, card)),
+                Ok(Some(card)) => return Some((*id, *card)),
                 Ok(None) => drop(versions.remove(id)),
                 Err(error) => unreadable.push(format!("{error:#}")),
             }

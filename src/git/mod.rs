@@ -22,6 +22,7 @@ mod settings;
 mod swap;
 pub mod sync;
 mod transport;
+mod watchdog;
 
 pub use changes::{FileChange, FileKind, Merge, Tree};
 pub use git2::Oid;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
-use git2::{ObjectType, Odb, Oid};
+use git2::{ObjectFormat, ObjectType, Odb, Oid};
 use rayon::prelude::*;
 
 use super::Repo;
@@ -21,6 +21,9 @@ const WRITTEN_HEADER: &str = "karr-written";
 const PUT_BACK_HEADER: &str = "karr-put-back";
 
 const DOUBTFUL: &str = "doubtful";
+
+/// How many texts a thread reads at a time.
+const SHARE: usize = 64;
 
 const DATA_ENTRY: &[u8] = b"100644 data\0";
 
@@ -117,24 +120,25 @@ impl Repo {
     }
 
     /// Reads many commits and digests each text, on all cores if there are enough of them.
-    pub fn map_texts<K: Sync, T: Send>(
+    pub fn map_texts<'c, K: Sync, T: Send>(
         &self,
-        commits: &[(K, Oid)],
+        commits: &'c [(K, Oid)],
         digest: impl Fn(&K, Result<String>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let read_all = |odb: &Odb, commits: &[(K, Oid)]| -> Vec<T> {
-            commits.iter().map(|(key, commit)| digest(key, read_text(odb, *commit))).collect()
-        };
+        let odb = self.raw().odb()?;
         if commits.len() < PARALLEL_FROM {
-            return Ok(read_all(&self.raw().odb()?, commits));
+            return Ok(commits.iter().map(|(key, commit)| digest(key, read_text(&odb, *commit))).collect());
         }
-        // An object database serialises its readers, so each share of the work opens its own.
-        let directory = self.common_dir();
-        let shares = commits.par_chunks(commits.len().div_ceil(4 * rayon::current_num_threads()));
-        let digested: Result<Vec<Vec<T>>> = shares
-            .map(|share| Ok(read_all(&git2::Repository::open_bare(directory)?.odb()?, share)))
+        // libgit2 locks a pack for each object that it reads. So the threads take turns at reading a whole share.
+        let read = |share: &'c [(K, Oid)]| {
+            Vec::from_iter(share.iter().map(|(key, commit)| (key, read_text(&odb, *commit))))
+        };
+        let shares = commits.chunks(SHARE).map(read).enumerate().par_bridge();
+        let mut digested: Vec<(usize, Vec<T>)> = shares
+            .map(|(place, texts)| (place, texts.into_iter().map(|(key, text)| digest(key, text)).collect()))
             .collect();
-        Ok(digested?.into_iter().flatten().collect())
+        digested.sort_unstable_by_key(|(place, _)| *place);
+        Ok(digested.into_iter().flat_map(|(_, share)| share).collect())
     }
 
     /// When a commit was made, as exactly as it says.
@@ -159,12 +163,14 @@ impl Repo {
     }
 }
 
-/// A whole id of either hash. The library's own parser takes any text for the start of a SHA-1.
+/// A whole id of either hash. Left to itself, the library takes any text for the start of a SHA-1.
 pub fn parse_oid(hex: impl AsRef<[u8]>) -> Option<Oid> {
-    let (hex, mut buffer) = (hex.as_ref(), [0; 32]);
-    let bytes = buffer.get_mut(..hex.len() / 2)?;
-    hex::decode_to_slice(hex, bytes).ok()?;
-    Oid::from_bytes(bytes).ok()
+    let format = match hex.as_ref().len() {
+        40 => ObjectFormat::Sha1,
+        64 => ObjectFormat::Sha256,
+        _ => return None,
+    };
+    Oid::from_str_ext(str::from_utf8(hex.as_ref()).ok()?, format).ok()
 }
 
 fn read_text(odb: &Odb, commit: Oid) -> Result<String> {

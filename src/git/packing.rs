@@ -34,16 +34,23 @@ const MOST_PACKS: usize = 50;
 const REST_AFTER_FAILURE: Duration = HOUR;
 
 impl Repo {
-    /// Packs the loose refs and objects, if there are many. It loses nothing, and leaves the existing packs
-    /// alone. A failure only warns, as everything works without it.
+    /// For the end of a command that has written. Loose refs alone are worth its waiting only if each fetch and push
+    /// pays for them.
     pub fn pack_if_due(&self) {
+        if self.has_many_loose_objects() || (self.has_many_loose_refs() && self.has_remote()) {
+            self.pack();
+        }
+    }
+
+    /// Packs the loose refs and objects, if there are many. It loses nothing, and leaves the existing packs alone. A
+    /// failure only warns, as everything works without it.
+    pub fn pack(&self) {
         let has_many_objects = self.has_many_loose_objects();
         if has_many_objects || self.has_many_loose_refs() {
-            let pack = || {
+            self.look_after(|| {
                 self.pack_refs()?;
                 if has_many_objects { self.pack_objects() } else { Ok(()) }
-            };
-            self.look_after(pack);
+            });
         }
     }
 
@@ -52,9 +59,9 @@ impl Repo {
         self.has_many_loose_refs() || self.has_many_loose_objects() || self.has_many_packs()
     }
 
-    /// [`Repo::pack_if_due`], and then git's own `gc --auto`, which may take minutes in a large repository.
+    /// [`Repo::pack`], and then git's own `gc --auto`, which may take minutes in a large repository.
     pub fn collect_garbage(&self) {
-        self.pack_if_due();
+        self.pack();
         // Before 2.41 git would by default unpack every version of a card that was replaced.
         let cruft = self.setting("gc.cruftPacks").is_none().then_some("gc.cruftPacks=true");
         let settings = [NO_HOOKS, FLUSHED, "gc.autoDetach=false", "maintenance.autoDetach=false"].into_iter();

@@ -18,6 +18,8 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use regex::Regex;
 
+use super::watchdog::{Watchdog, Watched};
+
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Checking out a large tree takes minutes. This limit is only for a hook or a filter that hangs.
@@ -211,13 +213,14 @@ impl Call {
 
     pub(super) fn output(mut self) -> Result<Output> {
         // Only the terminal's own process group may prompt, and there Ctrl-C does the watchdog's job.
-        let watchdog = if self.attended { None } else { Some(Watchdog::start()?) };
-        if let Some(watchdog) = &watchdog {
-            self.command.process_group(watchdog.group().as_raw());
+        let watchdog = if self.attended { None } else { Some(Watchdog::get()?) };
+        if watchdog.is_some() {
+            self.command.process_group(0);
         }
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.context("cannot run git; is it installed and on PATH?")?;
+        let watched = watchdog.map(|watchdog| watchdog.watch(&child));
         if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input) {
             // If git stops reading, its exit status says why.
             std::thread::spawn(move || stdin.write_all(input.as_bytes()));
@@ -241,7 +244,7 @@ impl Call {
         };
         let waited = start.elapsed().as_secs_f64();
         if status.is_none() {
-            stop(&mut child, watchdog.as_ref(), &mut pipes)?;
+            stop(&mut child, watched.as_ref(), &mut pipes)?;
         }
         let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.bytes).into_owned());
         let stderr = match status {
@@ -253,10 +256,10 @@ impl Call {
     }
 }
 
-fn stop(git: &mut Child, watchdog: Option<&Watchdog>, pipes: &mut [Pipe]) -> Result<()> {
+fn stop(git: &mut Child, watched: Option<&Watched>, pipes: &mut [Pipe]) -> Result<()> {
     // Either fails only if everything has ended already.
-    let _ = match watchdog {
-        Some(watchdog) => killpg(watchdog.group(), Signal::SIGTERM),
+    let _ = match watched {
+        Some(watched) => killpg(watched.group, Signal::SIGTERM),
         None => kill(Pid::from_raw(git.id().cast_signed()), Signal::SIGTERM),
     };
     let start = Instant::now();
@@ -303,30 +306,6 @@ fn read_some(pipes: &mut [Pipe], wait_ms: u8) -> Result<bool> {
         }
     }
     Ok(ready.contains(&true))
-}
-
-/// Leads the process group of one git call, and ends that group when this process lets go of it or dies.
-struct Watchdog(Child);
-
-impl Watchdog {
-    fn start() -> Result<Watchdog> {
-        let script = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Watchdog(shell.process_group(0).spawn().context("cannot run /bin/sh")?))
-    }
-
-    fn group(&self) -> Pid {
-        Pid::from_raw(self.0.id().cast_signed())
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        // The leader is not reaped yet, so the group's id cannot have passed to anyone else.
-        let _ = killpg(self.group(), Signal::SIGKILL);
-        let _ = self.0.wait();
-    }
 }
 
 #[cfg(test)]

@@ -12,6 +12,9 @@ use super::{PushError, RefUpdate, Remote, Repo, Setting};
 /// A remote that exists for one push only, in which the real one's settings would be in the way.
 const STAND_IN: &str = "karr-push";
 
+/// The settings that it takes over.
+const FOR_CONNECTING: [&str; 6] = ["url", "pushurl", "receivepack", "proxy", "proxyauthmethod", "vcs"];
+
 /// What a push makes of a ref that no longer holds what its update expects.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lease {
@@ -85,7 +88,7 @@ impl Remote<'_> {
     pub fn has_push_hook(&self) -> Result<bool> {
         let hook = self.repo.git(["rev-parse", "--git-path", "hooks/pre-push"]).succeed()?;
         // Newer versions of git also take hooks from their settings.
-        let is_configured = self.repo.last_settings()?.iter().any(|(key, _)| key.starts_with("hook."));
+        let is_configured = self.repo.settings()?.under("hook.").next().is_some();
         Ok(is_configured || self.repo.root().join(hook.trim_end_matches('\n')).exists())
     }
 
@@ -156,14 +159,9 @@ impl Remote<'_> {
         if let (Target::Only(_), None) = (target, wildcard) {
             return Ok(Vec::new());
         }
-        let section = format!("remote.{}.", self.name());
-        let own = self.repo.last_settings()?.into_iter();
-        let mut settings = Vec::from_iter(
-            own.filter_map(|(key, value)| Some((key.strip_prefix(&section)?.to_owned(), value))),
-        );
-        settings.retain(|(key, _)| {
-            ["url", "pushurl", "receivepack", "proxy", "proxyauthmethod", "vcs"].contains(&&**key)
-        });
+        let (known, section) = (self.repo.settings()?, format!("remote.{}.", self.name()));
+        let own = known.under(&section).filter(|(key, _)| FOR_CONNECTING.contains(key));
+        let mut settings = Vec::from_iter(own.map(|(key, value)| (key.to_owned(), value.to_owned())));
         if let Target::OneOfSeveral(url) = target {
             settings.retain(|(key, _)| !key.ends_with("url"));
             settings.push(("url".to_owned(), url.to_owned()));

@@ -137,6 +137,12 @@ impl Remote<'_> {
     }
 
     pub(super) fn urls(&self) -> Result<Urls> {
+        let (settings, section) = (self.repo.settings()?, format!("remote.{}.", self.name));
+        let own = Vec::from_iter(settings.under(&section).filter(|(key, _)| key.ends_with("url")));
+        // With one URL and nothing to rewrite it, git need not be asked.
+        if let ([("url", url)], None) = (&own[..], settings.under("url.").next()) {
+            return Ok(Urls { fetch: (*url).to_owned(), push: vec![(*url).to_owned()] });
+        }
         let listing = self.repo.git(["remote", "--verbose"]).succeed()?;
         let mut urls = Urls::default();
         for line in listing.lines().filter_map(|line| line.strip_prefix(&self.name)?.strip_prefix('\t')) {

@@ -1,6 +1,6 @@
 //! A clone's git configuration, with the values that the `git` program itself would use.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -63,21 +63,27 @@ pub struct Identity {
     pub email: Option<String>,
 }
 
-/// The last value of each key.
 pub(super) struct Settings {
-    values: HashMap<String, String>,
+    /// In the order in which git reads them.
+    values: Vec<Setting>,
     /// The inode and time of the clone's own file when it was read. A run lasts long enough for its owner to
     /// change that file.
     read_from: Option<(u64, SystemTime)>,
 }
 
 impl Settings {
-    /// An empty value counts as unset.
+    /// The last value. An empty one counts as unset.
     pub fn get(&self, key: &str) -> Option<&str> {
         // Git lists the last part of a key in lowercase.
         let (section, name) = key.rsplit_once('.')?;
-        let value = self.values.get(&format!("{section}.{}", name.to_lowercase()))?;
+        let key = format!("{section}.{}", name.to_lowercase());
+        let (_, value) = self.values.iter().rfind(|(known, _)| *known == key)?;
         Some(value.as_str()).filter(|value| !value.is_empty())
+    }
+
+    /// Every value of each key that begins with `start`, with the rest of its key.
+    pub fn under<'s>(&'s self, start: &'s str) -> impl Iterator<Item = (&'s str, &'s str)> {
+        self.values.iter().filter_map(move |(key, value)| Some((key.strip_prefix(start)?, value.as_str())))
     }
 }
 
@@ -93,10 +99,8 @@ impl Repo {
 
     /// The last value of each key that has one, by key.
     pub fn last_settings(&self) -> Result<Vec<Setting>> {
-        let mut settings = Vec::from_iter(self.settings()?.values.clone());
-        settings.retain(|(_, value)| !value.is_empty());
-        settings.sort();
-        Ok(settings)
+        let last = BTreeMap::from_iter(self.settings()?.values.clone());
+        Ok(last.into_iter().filter(|(_, value)| !value.is_empty()).collect())
     }
 
     /// Whether this clone's own file gives the key a value.
@@ -143,14 +147,14 @@ impl Repo {
 
     /// libgit2 skips some conditions of `includeIf` without a word, so git is asked wherever there is one.
     /// Elsewhere the two agree, and an idle tick is spared a process for each board.
-    fn read_settings(&self) -> Result<HashMap<String, String>> {
+    fn read_settings(&self) -> Result<Vec<Setting>> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let mut values = HashMap::new();
+        let mut values = Vec::new();
         self.raw().config()?.entries(None)?.for_each(|entry| {
             let value = if entry.has_value() { text(entry.value_bytes()) } else { String::new() };
-            values.insert(text(entry.name_bytes()), value);
+            values.push((text(entry.name_bytes()), value));
         })?;
-        let is_conditional = values.keys().any(|key| key.starts_with("includeif."));
+        let is_conditional = values.iter().any(|(key, _)| key.starts_with("includeif."));
         if !is_conditional && VARIABLES.iter().all(|name| std::env::var_os(name).is_none()) {
             return Ok(values);
         }

@@ -89,7 +89,11 @@ impl Remote<'_> {
 
     /// Every ref that it has, as git prints them.
     pub(super) fn list_refs(&self) -> Result<String> {
-        let output = self.converse(self.call(["ls-remote", "--symref", self.name()]))?;
+        // In the first version of git's protocol the refs are the remote's greeting, which saves asking for them.
+        let protocol =
+            self.repo.setting("protocol.version").is_none().then_some(["-c", "protocol.version=0"]);
+        let arguments = protocol.into_iter().flatten().chain(["ls-remote", "--symref", self.name()]);
+        let output = self.converse(self.call(arguments))?;
         if !output.succeeded() {
             bail!("cannot fetch from {}: {}", self.name(), output.complaint());
         }

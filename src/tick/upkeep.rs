@@ -13,6 +13,6 @@ pub(super) fn pack(machine: &Machine, boards: &[Candidate]) {
         let Some(repo) = checkout.repo() else { return };
         repo.count_loose_refs();
         // Another tick's agent is at work there, and has better uses for the disk.
-        if record::any_exists(&checkout) { repo.pack_if_due() } else { repo.collect_garbage() }
+        if record::any_exists(&checkout) { repo.pack() } else { repo.collect_garbage() }
     });
 }

@@ -53,7 +53,9 @@ impl Found {
         let mut open: Vec<Card> =
             cards.into_values().filter(|card| !config.is_terminal(&card.status)).collect();
         let progress = |card: &Card| Reverse(config.position(&card.status));
-        open.sort_by(|a, b| progress(a).cmp(&progress(b)).then_with(|| pick_order(&config, a, b)));
+        open.sort_by(|a, b| {
+            (progress(a), pick_order(&config, a)).cmp(&(progress(b), pick_order(&config, b)))
+        });
         Found { label, path, config, open }
     }
 

@@ -55,7 +55,10 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         let board = context.snapshot()?;
         check(args, &board.config)?;
         let picked = context.board.pick(&board, &request, &actor)?;
-        Ok(picked.map(|card| report(&card, &claim, &board.config, context)))
+        let report = picked.map(|card| report(&card, &claim, &board.config, context));
+        // Freeing a large board takes a tenth as long as reading it, and nothing has to wait for that.
+        std::thread::spawn(move || drop(board));
+        Ok(report)
     })?;
     let Some(value) = value else {
         context.print(json!({"picked": null}), "No available tasks to pick.");

@@ -58,7 +58,7 @@ impl Claimant {
     pub fn workable(&self, board: &Snapshot, now: Time) -> Vec<CardId> {
         let mut cards: Vec<&Card> =
             board.cards.values().filter(|card| self.can_work(card, board, now)).collect();
-        cards.sort_by(|a, b| board::pick_order(&board.config, a, b));
+        cards.sort_by_cached_key(|card| board::pick_order(&board.config, card));
         cards.iter().map(|card| card.id).collect()
     }
 }
