@@ -22,7 +22,11 @@ impl Repo {
     /// Moves bookkeeping refs, whatever they hold, without waiting for the disk. It is for refs that the next sync
     /// would put right.
     pub(super) fn set_lazily(&self, updates: &[RefUpdate]) -> Result<()> {
-        for RefUpdate { name, new, .. } in self.point_each(Flush::Later, updates)? {
+        // Git flushes either all that it writes or nothing, and a deletion has to be flushed.
+        let (writes, deletions): (Vec<_>, Vec<_>) =
+            updates.iter().cloned().partition(|update| update.new.is_some());
+        let moved = [self.point_each(Flush::Later, &writes)?, self.point_each(Flush::Later, &deletions)?];
+        for RefUpdate { name, new, .. } in moved.concat() {
             contend(name, || {
                 Ok(self.point_with(Flush::Later, name, self.target(name)?, *new)?.then_some(()))
             })?;
@@ -67,10 +71,11 @@ impl Repo {
             (None, Some(new)) => format!("create {name} {new}\n"),
             (None, None) => format!("verify {name}\n"),
         };
-        let orders: String = updates.into_iter().map(order).collect();
+        let updates = Vec::from_iter(updates);
+        let orders: String = updates.iter().copied().map(order).collect();
         let settings = ["core.packedRefsTimeout=5000", "reftable.lockTimeout=5000", NO_HOOKS].into_iter();
         // The packed file holds the owner's branches too, so a deletion is flushed in any case.
-        let is_flushed = flush == Flush::Now || orders.contains("delete ");
+        let is_flushed = flush == Flush::Now || updates.iter().any(|update| update.new.is_none());
         let settings = settings.chain(is_flushed.then_some(FLUSHED)).flat_map(|setting| ["-c", setting]);
         let arguments = settings.chain(["update-ref", "--no-deref", "--stdin"]);
         let call = || self.git(arguments.clone()).input(orders.clone());

@@ -36,7 +36,9 @@ impl Repo {
         for file in files::entries(&self.common_dir().join("reftable")).filter(|file| is_lock(file)) {
             removed |= self.remove_if_older(&file, PACKED_ABANDONED_AFTER)?;
         }
-        for file in ["packed-refs.new", "packed-refs.lock"] {
+        for file in
+            ["packed-refs.new", "packed-refs.lock", "objects/info/commit-graphs/commit-graph-chain.lock"]
+        {
             removed |= self.remove_if_older(&self.common_dir().join(file), PACKED_ABANDONED_AFTER)?;
         }
         for area in fs::read_dir(self.common_dir().join("refs"))?.flatten() {

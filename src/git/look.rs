@@ -26,10 +26,7 @@ impl Look {
         let branch = |(target, name): (&str, &str)| {
             Some(target.strip_prefix("ref: refs/heads/")?.to_owned()).filter(|_| name == "HEAD")
         };
-        // The remote may send any name at all, and these become the names of local refs.
-        let is_wanted = |name: &str| {
-            OF_INTEREST.iter().any(|start| name.starts_with(start)) && git2::Reference::is_valid_name(name)
-        };
+        let is_wanted = |name: &str| OF_INTEREST.iter().any(|start| name.starts_with(start));
         let wanted = lines.clone().filter(|(_, name)| is_wanted(name));
         Look {
             taken,
@@ -52,7 +49,7 @@ impl Look {
         self.default_branch.as_deref()
     }
 
-    /// The refs whose names start with `prefix`, with that taken off.
+    /// The refs whose names start with `prefix`, with that taken off. The names are as the remote sent them, valid or not.
     pub fn below(&self, prefix: &str) -> Refs {
         let from_there = self.refs.range(prefix.to_owned()..);
         from_there.map_while(|(name, &oid)| Some((name.strip_prefix(prefix)?.to_owned(), oid))).collect()
@@ -92,10 +89,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_look_keeps_only_well_named_refs_of_ours_and_branches() {
+    fn a_look_keeps_only_our_refs_and_the_branches() {
         let id = "a".repeat(64);
-        let names =
-            ["HEAD", "refs/heads/trunk", "refs/karr/../heads/main", "refs/karr/config", "refs/karr/tag^{}"];
+        let names = ["HEAD", "refs/heads/trunk", "refs/karr/config"];
         let lines = names.into_iter().chain(["refs/pull/1/head"]).map(|name| format!("{id}\t{name}\n"));
         let look = Look::parse(
             "origin",

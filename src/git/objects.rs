@@ -11,7 +11,7 @@ use super::Repo;
 use super::listing::PARALLEL_FROM;
 use super::settings::Identity;
 use crate::base::clock::SECOND;
-use crate::base::files::MEGABYTE;
+use crate::base::files::{self, MEGABYTE};
 
 /// A commit header, ignored by git, with the time of writing in nanoseconds. Without it two machines
 /// that write the same text in the same second make the same commit, and both win the lease.
@@ -21,6 +21,8 @@ const WRITTEN_HEADER: &str = "karr-written";
 const PUT_BACK_HEADER: &str = "karr-put-back";
 
 const DOUBTFUL: &str = "doubtful";
+
+const PACKED_FROM: usize = 100;
 
 /// How many texts a thread reads at a time.
 const SHARE: usize = 64;
@@ -55,6 +57,26 @@ impl Repo {
         );
         let tree = self.store_tree(text)?;
         self.store_commit(tree, self.identity(), "")
+    }
+
+    /// [`Repo::store`] of each. Many go into one pack, as the disk is waited for twice for each loose object.
+    pub fn store_all(&self, texts: &[String]) -> Result<Vec<Oid>> {
+        if texts.len() < PACKED_FROM {
+            return texts.iter().map(|text| self.store(text)).collect();
+        }
+        let scratch = Repo::open(self.root())?.context("the repository is gone")?;
+        let odb = scratch.durable()?.odb()?;
+        odb.add_new_mempack_backend(i32::MAX)?;
+        let commits = texts.iter().map(|text| scratch.store(text)).collect::<Result<Vec<_>>>()?;
+        let (mut pack, directory) =
+            (scratch.durable()?.packbuilder()?, self.common_dir().join("objects/pack"));
+        commits.iter().try_for_each(|commit| pack.insert_commit(*commit))?;
+        pack.write(&directory, 0).with_context(|| format!("cannot write to {}", directory.display()))?;
+        let name = pack.name()?.unwrap_or_default();
+        for file in [format!("pack-{name}.pack"), format!("pack-{name}.idx"), String::new()] {
+            files::flush(&directory.join(file))?;
+        }
+        Ok(commits)
     }
 
     /// An empty commit that names nobody.

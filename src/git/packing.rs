@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tracing::warn;
 
-use super::Repo;
 use super::program::{FLUSHED, INTERRUPTED, NO_HOOKS};
 use super::repo::RefFormat;
+use super::sync::Namespace;
+use super::{Call, Repo};
 use crate::base::clock::HOUR;
 use crate::base::files;
 use crate::base::lock::Access;
@@ -26,6 +27,9 @@ const MOST_LOOSE_SHARED_REFS: usize = MOST_LOOSE_REFS / 2;
 
 /// Loose objects are spread evenly over 256 directories, so git counts those of one. This stands for about a thousand.
 const MOST_LOOSE_OBJECTS_IN_ONE_DIRECTORY: usize = 4;
+
+/// With fewer refs than this, a commit graph saves a push less than a few milliseconds.
+const INDEXED_FROM: usize = 1000;
 
 /// Git's default for `gc.autoPackLimit`.
 const MOST_PACKS: usize = 50;
@@ -49,7 +53,10 @@ impl Repo {
         if has_many_objects || self.has_many_loose_refs() {
             self.look_after(|| {
                 self.pack_refs()?;
-                if has_many_objects { self.pack_objects() } else { Ok(()) }
+                if has_many_objects {
+                    self.pack_objects()?;
+                }
+                self.index_commits()
             });
         }
     }
@@ -66,7 +73,7 @@ impl Repo {
         let cruft = self.setting("gc.cruftPacks").is_none().then_some("gc.cruftPacks=true");
         let settings = [NO_HOOKS, FLUSHED, "gc.autoDetach=false", "maintenance.autoDetach=false"].into_iter();
         let settings = settings.chain(cruft).flat_map(|setting| ["-c", setting]);
-        self.look_after(|| self.run_upkeep(settings.chain(["gc", "--auto", "--quiet"])));
+        self.look_after(|| succeed(self.git(settings.chain(["gc", "--auto", "--quiet"]))));
     }
 
     /// Exclusive while refs may be being packed, and shared by those who must not meet that. `None` if it is taken.
@@ -84,8 +91,7 @@ impl Repo {
     fn look_after(&self, work: impl FnOnce() -> Result<()>) {
         let mark = self.private_dir().join("packing-failed");
         let age = mark.metadata().and_then(|mark| mark.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age < REST_AFTER_FAILURE) || self.setting("gc.auto").as_deref() == Some("0")
-        {
+        if age.is_some_and(|age| age < REST_AFTER_FAILURE) || self.is_off("gc.auto") {
             return;
         }
         let attempt = || {
@@ -101,14 +107,12 @@ impl Repo {
     }
 
     fn pack_refs(&self) -> Result<()> {
-        let is_refused =
-            self.setting("gc.packRefs").is_some_and(|value| git2::Config::parse_bool(value) == Ok(false));
         self.loose_refs.set(0);
         // A reftable is kept short by each write to it.
-        if self.ref_format == RefFormat::Reftable || is_refused {
+        if self.ref_format == RefFormat::Reftable || self.is_off("gc.packRefs") {
             return Ok(());
         }
-        self.run_upkeep(["-c", NO_HOOKS, "-c", FLUSHED, "pack-refs", "--all"])
+        succeed(self.git(["-c", NO_HOOKS, "-c", FLUSHED, "pack-refs", "--all"]))
     }
 
     /// `gc --auto` packs only what a ref leads to, and would leave the replaced versions of cards loose for two weeks.
@@ -117,21 +121,26 @@ impl Repo {
         let options =
             ["--quiet", "--local", "--non-empty", "--delta-base-offset", "--pack-loose-unreachable"];
         let words = ["pack-objects"].into_iter().chain(options).map(OsStr::new);
-        self.run_upkeep(words.chain([packs.as_os_str()]))?;
-        self.run_upkeep(["prune-packed", "--quiet"])
+        succeed(self.git(words.chain([packs.as_os_str()])))?;
+        succeed(self.git(["prune-packed", "--quiet"]))
     }
 
-    /// Neither a signal nor another process's lock is a failure, as the next try may do without them.
-    fn run_upkeep(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
-        let output = self.git(arguments).output()?;
-        let was_stopped =
-            output.status.is_some_and(|status| status.code().is_none()) || output.stderr == INTERRUPTED;
-        ensure!(
-            output.succeeded() || output.met_a_lock() || was_stopped,
-            "git failed: {}",
-            output.complaint()
-        );
-        Ok(())
+    /// Each push and fetch goes through the commit of every ref, and finds it sooner in git's commit graph.
+    fn index_commits(&self) -> Result<()> {
+        let mut commits = String::new();
+        for namespace in [Namespace::BOARD, Namespace::FLEET] {
+            commits.extend(self.list(namespace.prefix)?.values().map(|commit| format!("{commit}\n")));
+        }
+        if commits.lines().count() < INDEXED_FROM || self.is_off("gc.writeCommitGraph") {
+            return Ok(());
+        }
+        succeed(
+            self.git(["commit-graph", "write", "--split", "--stdin-commits", "--no-progress"]).input(commits),
+        )
+    }
+
+    fn is_off(&self, key: &str) -> bool {
+        self.setting(key).is_some_and(|value| git2::Config::parse_bool(value) == Ok(false))
     }
 
     /// Otherwise only the loose refs count that some listing has come across. An idle tick cannot afford a second one.
@@ -164,4 +173,13 @@ impl Repo {
         files.filter(|file| file.extension().is_some_and(|extension| extension == "pack")).count()
             > MOST_PACKS
     }
+}
+
+/// Neither a signal nor another process's lock is a failure, as the next try may do without them.
+fn succeed(call: Call) -> Result<()> {
+    let output = call.output()?;
+    let was_stopped =
+        output.status.is_some_and(|status| status.code().is_none()) || output.stderr == INTERRUPTED;
+    ensure!(output.succeeded() || output.met_a_lock() || was_stopped, "git failed: {}", output.complaint());
+    Ok(())
 }

@@ -64,12 +64,17 @@ impl Hub {
             let mut old = self.replaceable_steps(force)?;
             let now = clock::now();
             let chain = format!("{}-{}", now.format("%Y%m%dT%H%M%SZ"), store::random_suffix());
-            let mut written = Vec::new();
-            for step in &plan.steps {
-                let (name, mut fields) = (format!("{STEPS}{}", step.id), step.fields.clone());
+            let text_of = |step: &Step| {
+                let mut fields = step.fields.clone();
                 fields.insert("chain".to_owned(), chain.as_str().into());
-                let expected = old.remove(&name);
-                written.push(self.replacement(name, expected, fields)?);
+                yaml::emit(&Node::Map(fields))
+            };
+            let commits =
+                self.repo.store_all(&plan.steps.iter().map(text_of).collect::<Result<Vec<_>>>()?)?;
+            let mut written = Vec::new();
+            for (step, commit) in plan.steps.iter().zip(commits) {
+                let name = format!("{STEPS}{}", step.id);
+                written.push(RefUpdate { expected: old.remove(&name), name, new: Some(commit) });
             }
             let mut header = plan.header.clone();
             header.extend(mapping([

@@ -60,6 +60,12 @@ fn locate(name: &str) -> Option<(Namespace, &str)> {
     [Namespace::BOARD, Namespace::FLEET].into_iter().find_map(within)
 }
 
+/// The update that makes the tombstone, if this one deletes a synced ref.
+fn tombstone_of(update: &RefUpdate) -> Option<RefUpdate> {
+    let (namespace, name) = locate(&update.name).filter(|_| update.new.is_none())?;
+    Some(RefUpdate { name: namespace.tombstone(name), expected: None, new: Some(update.expected?) })
+}
+
 impl Repo {
     /// Notes what a local write to a synced ref replaces, and leaves the tombstone of a deletion. It comes before
     /// the write. A tombstone whose ref exists is ignored, so a kill in between is harmless.
@@ -67,8 +73,8 @@ impl Repo {
         let (Some((namespace, name)), Some(old)) = (locate(&update.name), update.expected) else {
             return Ok(());
         };
-        if update.new.is_none() {
-            self.set(&namespace.tombstone(name), Some(old))?;
+        if let Some(tombstone) = tombstone_of(update) {
+            self.set(&tombstone.name, tombstone.new)?;
         }
         self.note_replaced(namespace, &[Replacement::by(name, old, update.new)]);
         Ok(())
@@ -79,6 +85,8 @@ impl Repo {
         let (deletions, writes): (Vec<_>, Vec<_>) = updates.iter().partition(|update| update.new.is_none());
         let mut made = Vec::new();
         let mut attempt = || {
+            // Should a crash take these, the next pull brings the refs back. That is not worth a wait for each.
+            self.set_lazily(&Vec::from_iter(deletions.iter().filter_map(|deletion| tombstone_of(deletion))))?;
             deletions.iter().try_for_each(|deletion| self.prepare(deletion))?;
             let deleted =
                 deletions.iter().filter_map(|deletion| Some((deletion.name.clone(), deletion.expected?)));

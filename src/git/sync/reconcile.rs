@@ -129,7 +129,7 @@ impl Session<'_> {
 
     fn fetch_once(&self) -> Result<Fetched> {
         let look = self.remote.look()?;
-        let remote = look.below(self.namespace.prefix);
+        let mut remote = look.below(self.namespace.prefix);
         let mut unanswered = BTreeSet::new();
         for (name, sent) in self.in_flight()? {
             if remote.get(&name) == Some(&sent) {
@@ -139,6 +139,8 @@ impl Session<'_> {
         }
         let mirror = self.repo.list_below(&self.namespace.mirror(&self.remote))?;
         if remote != mirror {
+            // The remote may send any name at all, and these become the names of local refs.
+            remote.retain(|name, _| git2::Reference::is_valid_name(&self.namespace.local(name)));
             let changed = remote.iter().filter(|(name, oid)| mirror.get(*name) != Some(oid));
             self.remote.fetch_commits(changed.map(|(_, oid)| *oid))?;
         }
