@@ -16,7 +16,7 @@ impl Board {
         // These stand in for the guards of a pull: it is the same board, and it is still there.
         let pins = self.repo.pins(BOARD, &[BOARD_ID, CONFIG])?;
         let Some(pins) = pins.filter(|_| self.read_only_mode().is_none()) else { return Ok(false) };
-        match session.push_along(&[riders, &pins].concat()) {
+        match session.push_along(&[&pins, riders].concat()) {
             Some(Ok(())) => self.record_push(None),
             Some(Err(error)) if error.is_unanswered() => {
                 self.record_push(Some(&error));

@@ -236,6 +236,11 @@ mod tests {
             due: due.map(Into::into),
             ..Card::default()
         });
-        assert!(cards.is_sorted_by_key(|card| pick_order(&BoardConfig::default(), card)));
+        assert!(
+            Vec::from_iter(cards)
+                .iter()
+                .map(|card| pick_order(&BoardConfig::default(), card))
+                .is_sorted_by(|a, b| a < b)
+        );
     }
 }

@@ -132,7 +132,9 @@ impl Repo {
     }
 
     fn store_object(&self, kind: ObjectType, bytes: &[u8]) -> Result<Oid> {
-        let written = self.durable()?.odb().and_then(|odb| odb.write(kind, bytes));
+        let odb = self.durable()?.odb()?;
+        // Packing removes each directory that it has emptied, and may take this object's while it is being written.
+        let written = odb.write(kind, bytes).or_else(|_| odb.write(kind, bytes));
         written.with_context(|| format!("cannot write to {}", self.common_dir().join("objects").display()))
     }
 

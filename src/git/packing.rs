@@ -2,10 +2,9 @@
 //! those in every fetch and push.
 
 use std::ffi::OsStr;
-use std::fs::{File, TryLockError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tracing::warn;
 
 use super::program::{FLUSHED, INTERRUPTED, NO_HOOKS};
@@ -14,7 +13,7 @@ use super::sync::Namespace;
 use super::{Call, Repo};
 use crate::base::clock::HOUR;
 use crate::base::files;
-use crate::base::lock::Access;
+use crate::base::lock::{Access, Lock};
 
 /// How the name of each ref of this program begins.
 pub(super) const OURS: &str = "refs/karr";
@@ -61,14 +60,13 @@ impl Repo {
         }
     }
 
-    /// Whether [`Repo::collect_garbage`] is likely to find something to do. It starts no program.
+    /// Whether [`Repo::pack`] or [`Repo::collect_garbage`] is likely to find something to do. It starts no program.
     pub fn is_untidy(&self) -> bool {
         self.has_many_loose_refs() || self.has_many_loose_objects() || self.has_many_packs()
     }
 
-    /// [`Repo::pack`], and then git's own `gc --auto`, which may take minutes in a large repository.
+    /// Git's own `gc --auto`, which may take minutes in a large repository.
     pub fn collect_garbage(&self) {
-        self.pack();
         // Before 2.41 git would by default unpack every version of a card that was replaced.
         let cruft = self.setting("gc.cruftPacks").is_none().then_some("gc.cruftPacks=true");
         let settings = [NO_HOOKS, FLUSHED, "gc.autoDetach=false", "maintenance.autoDetach=false"].into_iter();
@@ -77,14 +75,9 @@ impl Repo {
     }
 
     /// Exclusive while refs may be being packed, and shared by those who must not meet that. `None` if it is taken.
-    pub(super) fn packing_lock(&self, access: Access) -> Result<Option<File>> {
-        let path = self.common_dir().join("objects");
-        let lock = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-        match if access == Access::Shared { lock.try_lock_shared() } else { lock.try_lock() } {
-            Ok(()) => Ok(Some(lock)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).context(format!("cannot lock {}", path.display())),
-        }
+    pub(super) fn packing_lock(&self, access: Access) -> Result<Option<Lock>> {
+        files::make_dir(&self.private_dir())?;
+        Lock::attempt(&self.private_dir().join("packing.lock"), access)
     }
 
     /// Does `work`, unless another process is at it or the owner has switched git's own upkeep off.
@@ -102,7 +95,7 @@ impl Repo {
         if let Err(error) = attempt() {
             warn!("cannot pack {}: {error:#}; `git gc` there may say more", self.common_dir().display());
             // Without the mark, the next try merely comes sooner.
-            let _ = files::make_dir(&self.private_dir()).and_then(|()| files::replace(&mark, ""));
+            let _ = files::replace(&mark, "");
         }
     }
 
@@ -144,9 +137,10 @@ impl Repo {
     }
 
     /// Otherwise only the loose refs count that some listing has come across. An idle tick cannot afford a second one.
-    pub fn count_loose_refs(&self) {
+    pub fn count_loose_refs(&self) -> &Repo {
         // Whoever needs the refs themselves meets the same error.
         let _ = self.list(OURS);
+        self
     }
 
     pub(super) fn note_loose_refs(&self, prefix: &str, count: usize) {

@@ -131,7 +131,13 @@ impl Remote<'_> {
             words.push(format!("--receive-pack=git -c receive.autogc=false -c {FLUSHED} receive-pack"));
         }
         let send = |atomic: &str| {
-            let call = self.call(words.iter().chain(&order.words).map(String::as_str).chain([atomic]));
+            let call = self.call(
+                words
+                    .iter()
+                    .map(String::as_str)
+                    .chain([atomic])
+                    .chain(order.words.iter().map(String::as_str)),
+            );
             let values = stand_in.iter().enumerate();
             self.converse(
                 values.fold(call, |call, (place, (_, value))| call.variable(&variable(place), value)),

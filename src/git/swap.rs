@@ -39,6 +39,9 @@ impl Repo {
                 Some(ErrorCode::Locked) => self.remove_abandoned_lock_of(name).map(|_| None),
                 // The next attempt sees whether it was this ref that changed, or only its table.
                 Some(ErrorCode::Modified) => Ok(None),
+                // The write was made, and what follows it has failed: merging tables on a full disk, or flushing a
+                // directory that has been packed away.
+                _ if new.is_some() && self.target(name)? == new => Ok(Some(true)),
                 // A deletion nearby may have removed the empty directory that the lock goes into.
                 _ if vanished.next().is_some() => Ok(None),
                 _ => Err(error),
@@ -63,7 +66,7 @@ impl Repo {
         }
         // libgit2 deletes safely only a ref that is not packed, and is not being packed: it rewrites `packed-refs`
         // from what it read before locking it.
-        let packing_waits = self.packing_lock(Access::Shared)?;
+        let packing_waits = self.packing_lock(Access::Shared).unwrap_or_default();
         if packing_waits.is_some() && !self.packed_refs(name)?.iter().any(|(packed, _)| packed == name) {
             transaction.remove(name)?;
             transaction.commit()?;
@@ -94,16 +97,12 @@ impl Repo {
             return Ok(false);
         }
         let absent = Oid::from_str_ext("0", self.raw().object_format())?;
-        let swapped = match new {
-            Some(new) => {
-                self.raw().reference_matching(name, *new, true, expected.unwrap_or(absent), "karr").map(drop)
+        match (new, found) {
+            (Some(new), _) => {
+                self.raw().reference_matching(name, *new, true, expected.unwrap_or(absent), "karr")?;
             }
-            None => found.map_or(Ok(()), |mut found| found.delete()),
-        };
-        match swapped {
-            // Tables are merged after the write, and a failure of that, as on a full disk, undoes nothing.
-            Err(error) if error.code() == ErrorCode::GenericError && self.target(name)? == *new => {}
-            swapped => swapped?,
+            (None, Some(mut found)) => found.delete()?,
+            (None, None) => {}
         }
         // libgit2 flushes the table, but not its name.
         if flush == Flush::Now {

@@ -75,12 +75,6 @@ pub fn after_tick(machine: &Machine, hub_pull: HubPull, unrouted: Vec<(PathBuf, 
         }
     }
     coordinate(machine, hub.as_ref(), &deviations);
-    if let Some(Hub { repo, .. }) = hub.filter(|_| !machine.dry_run) {
-        repo.count_loose_refs();
-        if repo.is_untidy() {
-            repo.collect_garbage();
-        }
-    }
 }
 
 fn serve_mailbox(config: &Config, hub: &Hub) -> Result<()> {

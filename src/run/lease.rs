@@ -88,7 +88,7 @@ impl Lease {
     /// Takes it if it is free and the remote is as the `pins` say. If not, [`Lease::win`] has to follow.
     pub fn win_if_unchanged(&self, repo: &Repo, pins: &[RefUpdate], now: Time) -> Result<bool, Halt> {
         let taking = RefUpdate { name: name(self.subject), expected: None, new: Some(self.ask(repo, now)?) };
-        match repo.require_remote()?.push_together(&[&[taking], pins].concat()) {
+        match repo.require_remote()?.push_together(&[pins, &[taking]].concat()) {
             Err(error) if error.is_unanswered() => Err(self.cannot_take(&error)),
             pushed => Ok(pushed.is_ok()),
         }

@@ -72,12 +72,6 @@ enum Reach {
     Away,
 }
 
-impl Reach {
-    fn after<T, E>(errand: &Result<T, E>) -> Reach {
-        if errand.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away }
-    }
-}
-
 impl RemoteWatch {
     pub(super) fn start(config: &Config, checkout: &Checkout) -> RemoteWatch {
         let remote = Arc::new(Remote::default());
@@ -200,9 +194,12 @@ impl Remote {
         let mut parcel = lock(&self.parcel);
         // The card's work is now another machine's to share.
         let published = checkout.publish_with(parcel.take().filter(|_| self.veto().is_none()));
-        if errand == Errand::Publish {
-            self.news().reach = Reach::after(&published);
-        }
+        let mut news = self.news();
+        news.reach = match (errand, &published, news.reach) {
+            (Errand::Publish, Err(_), _) => Reach::Away,
+            (Errand::Publish, Ok(()), Reach::Slow) => Reach::Unknown,
+            (_, _, reach) => reach,
+        };
         published.map_err(|error| Reason::PullFailed(format!("{error:#}")).into())
     }
 
@@ -215,7 +212,8 @@ impl Remote {
             _ => Ok(None),
         });
         let mut news = self.news();
-        (news.reach, news.looked) = (Reach::after(&looked), Some(Instant::now()));
+        news.reach = if looked.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away };
+        news.looked = Some(Instant::now());
         news.veto = news.veto.take().or(looked?);
         Ok(())
     }

@@ -191,7 +191,8 @@ impl<'a> Runs<'a> {
         }
         let result = RunResult { left, ..judged.conclude(pass, &mut self.memory, &after, &sent_back) };
         if let Some(card) = carried {
-            if veto.is_none() {
+            // The work is packed anew, as its note now says where `on_done` has pushed it.
+            if veto.is_none() && worktrees::send_with_the_card(pass, card) {
                 pass.remote.hand_in(pass.checkout, &pass.record.id);
             }
             pass.remote.carry(None);

@@ -116,7 +116,7 @@ impl<'a> Tick<'a> {
         hub::after_tick(machine, hub_pull, left.unrouted);
         if machine.stop.signal().is_none() && !machine.dry_run {
             notify::deliver(&machine.config);
-            upkeep::pack(machine, &left.to_pack);
+            upkeep::pack(machine, left.to_pack);
         }
     }
 }

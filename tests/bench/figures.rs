@@ -7,6 +7,7 @@ mod world;
 
 mod limits;
 mod measure;
+mod shared;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -17,13 +18,17 @@ use world::*;
 
 type Figure = fn(&mut Report);
 
-const FIGURES: [(&str, Figure); 10] = [
+const FIGURES: [(&str, Figure); 14] = [
     ("idle", idle),
     ("scale", scale),
     ("cards", large_board),
     ("output", output),
     ("sandbox", sandbox),
     ("remotes", remotes),
+    ("shared", shared::costs),
+    ("trips", shared::round_trips),
+    ("plans", shared::plans),
+    ("growth", shared::growth),
     ("review", review),
     ("ledger", ledger),
     ("triage", triage),

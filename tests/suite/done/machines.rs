@@ -198,3 +198,77 @@ fn a_fresh_start_on_one_machine_holds_on_another_that_never_saw_the_discarded_ti
     pair.run_there(&add("newer"));
     assert_eq!(pair.shared_files(), ["README", "new", "newer"]);
 }
+
+const CLAIM: &str = r#"karr move "$KARR_TASK" in-progress; "#;
+
+impl Pair {
+    /// Has the remote run this hook on each push.
+    fn on_push(&self, script: &str) {
+        let hook = self.remote.path.join("hooks/pre-receive");
+        write(&hook, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(hook, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+}
+
+#[test]
+fn a_delivered_card_takes_three_pushes_of_which_the_last_has_its_work_and_frees_its_lease() {
+    let pair = Pair::new(1);
+    pair.on_push(r#"echo $(cut -d' ' -f3 | grep -v /log/ | sort) >> "$OUT/pushes""#);
+    let command = format!("{CLAIM}{COMMIT}karr handoff $KARR_TASK --note finished");
+    pair.here.settings(settings(json!({"command": command, "verify": "true", "on_done": "true"})));
+    pair.world.tick();
+    let last = "refs/karr-lease/1 refs/karr-work-notes/1 refs/karr-work/1 refs/karr/tasks/1/data";
+    assert_eq!(pair.world.read("pushes"), format!("refs/karr-lease/1\nrefs/karr/tasks/1/data\n{last}\n"));
+    assert_eq!(
+        (pair.remote.statuses(), pair.remote.refs("refs/karr-lease")),
+        (vec!["review".into()], vec![])
+    );
+}
+
+#[test]
+fn a_slow_check_does_not_keep_the_work_from_the_remote() {
+    let pair = Pair::new(1);
+    let command = format!("{COMMIT}{FINISH_TASK}");
+    pair.here.settings(settings(json!({"command": command, "verify": WAIT_FOR_GO})));
+    let tick = pair.world.foundation(&[]).start();
+    until(|| !pair.remote.refs("refs/karr-work").is_empty());
+    assert_eq!(pair.remote.statuses(), ["todo"]);
+    pair.world.go();
+    tick.wait().ok();
+    assert_eq!(pair.remote.card(1)["commit"], pair.remote.git(&["rev-parse", "refs/karr-work/1"]).trim());
+}
+
+#[test]
+fn a_card_or_a_board_that_is_stopped_between_the_ticks_look_and_the_lease_gets_no_run() {
+    for stop in ["move 1 done", "disable"] {
+        let pair = Pair::new(1);
+        let other = format!("{BINARY} karr --dir {} {stop} >&2", pair.there.dir());
+        let once = format!("git config --unset remote.origin.receivepack; {other}; git receive-pack");
+        pair.here.git(&["config", "remote.origin.receivepack", &once]);
+        pair.run_here(COUNT);
+        assert_eq!((pair.world.runs(), pair.remote.refs("refs/karr-lease")), (vec![], vec![]), "{stop}");
+    }
+}
+
+#[test]
+fn a_remote_that_holds_another_board_by_the_runs_end_gets_nothing_of_the_card() {
+    let pair = Pair::new(1);
+    let command = format!("{COUNT}{WAIT_FOR_GO}{CLAIM}");
+    pair.here.settings(settings(json!({"command": command})));
+    let tick = pair.world.foundation(&[]).start();
+    until(|| !pair.world.runs().is_empty());
+    pair.remote.put(&[("refs/karr/meta/board-id", "another")]);
+    let before = pair.remote.board_refs();
+    pair.world.go();
+    assert_says(&tick.wait().stderr, "different board");
+    assert_eq!(pair.remote.board_refs(), before);
+}
+
+#[test]
+fn a_remote_that_knows_no_atomic_push_gets_the_card_and_its_work_all_the_same() {
+    let pair = Pair::new(1);
+    pair.remote.git(&["config", "receive.advertiseAtomic", "false"]);
+    assert_eq!(pair.run_here(&format!("{CLAIM}{COMMIT}{FINISH_TASK}")).stderr, "");
+    assert_eq!(pair.remote.card(1)["commit"], pair.remote.git(&["rev-parse", "refs/karr-work/1"]).trim());
+    assert_eq!(pair.remote.refs("refs/karr-lease"), [""; 0]);
+}

@@ -94,7 +94,7 @@ fn no_other_machine_gets_a_card_whose_delivery_is_not_published_yet() {
     let remote = world.remote_for(&board);
     let copy = world.clone_of(&remote, "copy");
     copy.settings(settings);
-    tick_with_trap(&world, "*push*refs/karr/*", "exit 128");
+    tick_with_trap(&world, "*push*refs/karr/log/*", "exit 128");
     world.kf(&["--config", &world.machine("other", json!({"dirs": [copy.path]}))]);
     world.tick();
     assert_eq!((world.runs(), remote.statuses()), (vec!["shop 1".to_owned()], vec!["done".to_owned()]));

@@ -90,11 +90,14 @@ fn a_dead_machines_lease_is_respected_until_it_expires() {
 }
 
 #[test]
-fn a_card_finished_elsewhere_while_we_took_its_lease_gets_no_run() {
+fn a_card_finished_elsewhere_during_a_slow_push_of_its_lease_gets_no_run() {
     let world = World::new();
     let (remote, [config, _]) = two_machines(&world, &cards(2), COUNT);
     let hook = remote.path.join("hooks/post-receive");
-    write(&hook, &format!("#!/bin/sh\nrm \"$0\"; unset GIT_DIR; '{BINARY}' karr --dir ../b move 1 done\n"));
+    write(
+        &hook,
+        &format!("#!/bin/sh\nrm \"$0\"; unset GIT_DIR; '{BINARY}' karr --dir ../b move 1 done; sleep 5\n"),
+    );
     world.command("chmod").arg("+x").arg(&hook).run().ok();
     world.kf(&["--config", &config]);
     assert_eq!((world.runs(), remote.refs("refs/karr-lease")), (vec!["a 2".to_owned()], vec![]));

@@ -230,3 +230,19 @@ fn a_claim_that_arrived_and_was_taken_back_is_no_revert_to_another_machine() {
     assert_eq!(there.kf(&["chain"]).stderr, "");
     assert_eq!(world.runs(), ["a"]);
 }
+
+#[test]
+fn a_large_plan_replaces_another_on_every_machine() {
+    let world = World::new();
+    let (remote, [north, south]) = fleet(&world, json!({}));
+    let plan = |ids: std::ops::Range<u32>| {
+        Value::from_iter(ids.map(|id| json!({"id": format!("s{id}"), "kind": "plan"})))
+    };
+    north.plan(plan(0..120));
+    south.plan(plan(60..190));
+    north.kf(&["sync"]);
+    let refs = |repo: &Repo| repo.git(&["for-each-ref", "refs/karr-foundation"]);
+    assert_eq!([refs(&north.hub), refs(&south.hub)], [refs(&remote), refs(&remote)]);
+    assert_eq!((remote.refs(STEPS).len(), remote.refs(&format!("{STEPS}s59")).len()), (130, 0));
+    south.hub.git(&["fsck", "--no-dangling"]);
+}

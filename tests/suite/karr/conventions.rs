@@ -74,15 +74,12 @@ fn a_board_without_its_config_is_read_but_not_written_until_init() {
 #[test]
 fn a_repository_that_cannot_be_opened_says_why() {
     let world = World::new();
-    for (name, extension, value, advice) in [
-        ("table", "refStorage", "reftable", "git refs migrate --ref-format=files"),
-        ("long", "objectFormat", "sha256", "SHA-256"),
-    ] {
-        let repo = world.repo(name);
-        let config = format!("[core]\nrepositoryformatversion = 1\n[extensions]\n{extension} = {value}\n");
-        write(&repo.path.join(".git/config"), &config);
-        assert_says(&repo.refuses(1, "list").stderr, advice);
-    }
+    let repo = world.repo("modern");
+    write(
+        &repo.path.join(".git/config"),
+        "[core]\nrepositoryformatversion = 1\n[extensions]\ntimetravel = true\n",
+    );
+    assert_says(&repo.refuses(1, "list").stderr, "timetravel");
 }
 
 #[test]

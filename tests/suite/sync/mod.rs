@@ -1,7 +1,10 @@
 //! Several clones of one board, and the remote between them.
 
+mod formats;
 mod guards;
+mod large;
 mod merging;
+mod packing;
 mod property;
 mod races;
 mod reverts;

@@ -126,14 +126,15 @@ fn a_push_that_arrived_unacknowledged_is_known_as_ones_own() {
 fn an_abandoned_lock_is_removed_and_a_fresh_one_is_waited_for() {
     let pair = Pair::with(&cards(1));
     pair.a.does("edit 1 -a one");
-    let lock = |name: &str| pair.b.path.join(format!(".git/refs/{name}/tasks/1/data.lock"));
-    for name in ["karr", "karr-remote/origin", "karr-local/fetched/origin"] {
-        write(&lock(name), "");
-        age(&lock(name));
+    let lock_in = |git_dir: std::path::PathBuf, name: &str| match git_dir.join("reftable") {
+        tables if tables.exists() => tables.join("tables.list.lock"),
+        _ => git_dir.join(format!("refs/{name}/tasks/1/data.lock")),
+    };
+    let lock = |name| lock_in(pair.b.path.join(".git"), name);
+    for abandoned in [lock("karr"), lock("karr-remote/origin"), lock_in(pair.remote.path.clone(), "karr")] {
+        write(&abandoned, "");
+        age(&abandoned);
     }
-    let on_the_remote = pair.remote.path.join("refs/karr/tasks/1/data.lock");
-    write(&on_the_remote, "");
-    age(&on_the_remote);
     pair.b.does("edit 1 -a two");
     write(&lock("karr"), "");
     let mut writer = pair.b.karr_line("edit 1 -a three").start();
@@ -165,8 +166,7 @@ fn a_sync_that_is_killed_at_any_moment_loses_and_doubles_nothing() {
         sync.wait();
         whole = if round == 0 { start.elapsed() } else { whole };
         until(|| pair.world.processes().iter().all(|&pid| !is_git(pid)));
-        let locks =
-            pair.world.command("find").args(["b/.git/refs", "shop.git/refs", "-name", "*.lock"]).run().stdout;
+        let locks = pair.world.command("find").args(["b/.git", "shop.git", "-name", "*.lock"]).run().stdout;
         locks.lines().for_each(|lock| age(&pair.world.root.join(lock)));
         pair.settle();
     }
@@ -193,7 +193,7 @@ fn many_new_cards_at_once_overwrite_nothing_either() {
 #[test]
 fn an_abandoned_lock_on_the_packed_refs_does_not_stop_deletions_for_ever() {
     let pair = Pair::with(&cards(2));
-    pair.b.does("sync");
+    pair.b.git(&["pack-refs", "--all"]);
     pair.a.does("delete 1 --yes");
     let lock = pair.b.path.join(".git/packed-refs.lock");
     write(&lock, "");

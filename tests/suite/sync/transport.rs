@@ -137,3 +137,19 @@ fn a_hook_of_the_remote_that_syncs_the_pushing_clone_does_not_wait_for_it() {
         (vec!["done".to_owned()], "0\n".to_owned())
     );
 }
+
+#[test]
+fn a_pull_fetches_only_when_the_remote_has_something_new() {
+    let pair = Pair::with(&cards(1));
+    let trace = pair.world.out.join("trace");
+    let round_trips = |line: &str| {
+        write(&trace, "");
+        pair.b.karr_line(line).env("GIT_TRACE", &trace).run().ok();
+        let calls = pair.world.read("trace");
+        ["ls-remote", "fetch", "push"].map(|verb| calls.matches(&format!("built-in: git {verb} ")).count())
+    };
+    assert_eq!(round_trips("edit 1 -a ours"), [1, 0, 1]);
+    assert_eq!(round_trips("edit 1 -a again"), [1, 0, 1]);
+    pair.a.does("edit 1 -a theirs");
+    assert_eq!(round_trips("edit 1 -a last"), [1, 1, 1]);
+}

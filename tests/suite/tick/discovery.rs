@@ -95,10 +95,11 @@ fn looking_at_a_strangers_board_does_not_put_an_agent_on_it() {
 #[test]
 fn a_repository_that_cannot_be_opened_says_why_and_spares_the_others() {
     let world = World::new();
-    world.command("git").args(["init", "-q", "--object-format=sha256", "modern"]).run().ok();
+    let unknown = "[core]\nrepositoryformatversion = 1\n[extensions]\ntimetravel = true\n";
+    write(&world.repo("modern").path.join(".git/config"), unknown);
     let shop = world.board("shop", &cards(1), json!({"command": COUNT}));
     world.config(json!({"dirs": [world.root.join("modern"), shop.path]}));
-    assert!(world.tick().stderr.contains("SHA-256"));
+    assert!(world.tick().stderr.contains("timetravel"));
     assert_eq!(world.runs(), ["shop"]);
 }
 

@@ -20,6 +20,15 @@ fn a_readers_refused_push_makes_the_clone_read_only() {
 
 #[test]
 #[ignore = "needs Gitea"]
+fn more_cards_than_it_takes_in_one_push_get_through() {
+    let site = Site::new(Kind::Gitea, &[], json!({}));
+    (1..=110).for_each(|id| site.board.put_card(id, json!({})));
+    site.board.karr_command(&["sync"]).env("KARR_TRANSPORT_TIMEOUT", "10").run().ok();
+    assert_eq!(site.board.git(&["ls-remote", "origin", "refs/karr/tasks/*"]).lines().count(), 110);
+}
+
+#[test]
+#[ignore = "needs Gitea"]
 fn an_unknown_label_makes_no_card_of_every_issue() {
     let site = Site::new(Kind::Gitea, &[], json!({"max_iterations": 0}));
     site.order("Labelled");
