@@ -185,6 +185,8 @@ impl Board {
             round += 1;
             let (outcome, unanswered) = self.push(session, Scope::Changed, attempts);
             may_have_arrived |= unanswered;
+            // They are then merged with what others have done, as if they had been made offline.
+            let writes = if session.has_split_a_change() { &[] } else { writes };
             let failure = match outcome {
                 Ok(()) => return Ok(Pushed::Published),
                 Err(denial @ PushError::Denied(_)) => {
@@ -255,7 +257,8 @@ impl Board {
             let outcome = self.push_once(session, scope);
             let is_unanswered = outcome.as_ref().is_err_and(PushError::is_unanswered);
             unanswered |= is_unanswered;
-            if !is_unanswered || retries.next().is_none() {
+            // A change that was split has been tried in ever smaller parts already.
+            if !is_unanswered || session.has_split_a_change() || retries.next().is_none() {
                 self.record_push(outcome.as_ref().err());
                 return (outcome, unanswered);
             }

@@ -4,6 +4,7 @@
 use anyhow::{Result, ensure};
 
 use super::program::{FLUSHED, NO_HOOKS};
+use super::repo::RefFormat;
 use super::swap::Flush;
 use super::{Oid, RefUpdate, Refs, Repo, contend};
 
@@ -74,8 +75,10 @@ impl Repo {
         let updates = Vec::from_iter(updates);
         let orders: String = updates.iter().copied().map(order).collect();
         let settings = ["core.packedRefsTimeout=5000", "reftable.lockTimeout=5000", NO_HOOKS].into_iter();
-        // The packed file holds the owner's branches too, so a deletion is flushed in any case.
-        let is_flushed = flush == Flush::Now || updates.iter().any(|update| update.new.is_none());
+        // The packed file and a reftable hold the owner's branches too, and one that is torn takes them along.
+        let is_flushed = flush == Flush::Now
+            || self.ref_format == RefFormat::Reftable
+            || updates.iter().any(|update| update.new.is_none());
         let settings = settings.chain(is_flushed.then_some(FLUSHED)).flat_map(|setting| ["-c", setting]);
         let arguments = settings.chain(["update-ref", "--no-deref", "--stdin"]);
         let call = || self.git(arguments.clone()).input(orders.clone());

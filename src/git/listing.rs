@@ -52,7 +52,7 @@ impl Repo {
 
     fn list_table(&self, directory: &str, prefix: &str) -> Result<Vec<(String, Oid)>> {
         // libgit2's iterator crashes on tables that it cannot read, where a lookup gives an error.
-        self.target("HEAD")?;
+        self.raw().find_reference("HEAD").context("its reftable is damaged; restore .git/reftable")?;
         // It also starts at the pattern itself, star and all. After a slash that would skip a name such as `%2B`.
         let pattern = format!("{}*", directory.trim_end_matches('/'));
         let mut listed = Vec::new();

@@ -17,7 +17,7 @@ const REF_ABANDONED_AFTER: Duration = Duration::from_secs(10);
 const PACKED_ABANDONED_AFTER: Duration = Duration::from_secs(300);
 
 /// A reftable has this one lock for all its refs.
-const TABLE_LOCK: &str = "reftable/tables.list.lock";
+pub(super) const TABLE_LOCK: &str = "reftable/tables.list.lock";
 
 impl Repo {
     /// True if the ref had an abandoned lock.
@@ -65,7 +65,11 @@ impl Repo {
     fn remove_if_older(&self, lock: &Path, age: Duration) -> Result<bool> {
         let is_abandoned = || {
             let modified = fs::symlink_metadata(lock).and_then(|metadata| metadata.modified());
-            modified.is_ok_and(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()) >= age)
+            let is_old =
+                modified.is_ok_and(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()) >= age);
+            // This lock becomes the list of tables. A holder that was only slow would put the next one's unfinished
+            // list in place, and lose every ref. So age is not enough here.
+            is_old && (!lock.ends_with(TABLE_LOCK) || is_closed(lock))
         };
         if !is_abandoned() {
             return Ok(false);
@@ -84,4 +88,21 @@ impl Repo {
 
 fn is_lock(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "lock")
+}
+
+/// Whether it is certain that no process has the file open for writing, as git has that lock while it holds it.
+#[cfg(target_os = "linux")]
+fn is_closed(path: &Path) -> bool {
+    use std::os::fd::AsRawFd;
+
+    use nix::libc::{F_RDLCK, F_SETLEASE, fcntl};
+
+    // SAFETY: the descriptor is open, and the call takes no pointer. The kernel grants a read lease only on a file that
+    // has no writer, in whichever container, and takes it back when the descriptor is closed.
+    File::open(path).is_ok_and(|file| unsafe { fcntl(file.as_raw_fd(), F_SETLEASE, F_RDLCK) } == 0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_closed(_: &Path) -> bool {
+    false
 }

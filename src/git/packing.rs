@@ -70,7 +70,12 @@ impl Repo {
         // Before 2.41 git would by default unpack every version of a card that was replaced.
         let cruft = self.setting("gc.cruftPacks").is_none().then_some("gc.cruftPacks=true");
         let settings = [NO_HOOKS, FLUSHED, "gc.autoDetach=false", "maintenance.autoDetach=false"].into_iter();
-        let settings = settings.chain(cruft).flat_map(|setting| ["-c", setting]);
+        // Other processes may have just written objects that no ref points at yet.
+        let grace = self
+            .setting("gc.pruneExpire")
+            .is_some_and(|expiry| expiry == "now")
+            .then_some("gc.pruneExpire=1.hour.ago");
+        let settings = settings.chain(cruft).chain(grace).flat_map(|setting| ["-c", setting]);
         self.look_after(|| succeed(self.git(settings.chain(["gc", "--auto", "--quiet"]))));
     }
 

@@ -49,7 +49,10 @@ impl Repo {
     pub fn target(&self, name: &str) -> Result<Option<Oid>> {
         match self.raw().find_reference(name) {
             Ok(reference) => Ok(reference.target()),
-            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            // A table that is missing has the same code.
+            Err(error) if error.code() == ErrorCode::NotFound && !error.message().contains("stack") => {
+                Ok(None)
+            }
             Err(error) => bail!("cannot read {name}: {}", error.message()),
         }
     }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use git2::{ErrorCode, Oid};
 
+use super::locks::TABLE_LOCK;
 use super::repo::RefFormat;
 use super::{RefUpdate, Repo, contend};
 use crate::base::files;
@@ -47,7 +48,12 @@ impl Repo {
                 _ => Err(error),
             },
         })
-        .with_context(|| format!("cannot write {name}"))
+        .with_context(|| match self.common_dir().join(TABLE_LOCK) {
+            lock if lock.exists() => {
+                format!("cannot write {name} (if no git is running there, remove {})", lock.display())
+            }
+            _ => format!("cannot write {name}"),
+        })
     }
 
     /// A transaction, because libgit2's plain update goes through all the packed refs each time.

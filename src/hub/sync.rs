@@ -167,10 +167,14 @@ impl Hub {
                     Some(session) => session.push(Scope::Changed).map(drop),
                     None => self.repo.discard_tombstones(FLEET).map_err(PushError::from),
                 };
-                self.repo.pack_if_due();
+                let may_take_back =
+                    pulled.is_ok() && !session.as_ref().is_some_and(Session::has_split_a_change);
                 match pushed {
-                    Ok(()) => return Ok(Written { value, published: true }),
-                    Err(error) if error.lost_race() && pulled.is_ok() => self.repo.take_back_all(&updates)?,
+                    Ok(()) => {
+                        self.repo.pack_if_due();
+                        return Ok(Written { value, published: true });
+                    }
+                    Err(error) if error.lost_race() && may_take_back => self.repo.take_back_all(&updates)?,
                     Err(error) => {
                         self.warn_unpublished(&error.into());
                         return Ok(Written { value, published: false });

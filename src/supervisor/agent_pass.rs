@@ -160,8 +160,10 @@ impl<'a> Runs<'a> {
         let mut carried = None;
         if let (Some(ready), Some(Ok(_))) = (ready, saved) {
             let card = ready.worktree.card;
-            // A forge is told of the card before the pass ends.
-            let may_wait = judged.acts.veto.is_none() && pass.facts.settings.forge.is_none();
+            // A forge's visit and `on_done` may publish the card by themselves, and its work has to be there first.
+            let settings = &pass.facts.settings;
+            let may_wait =
+                judged.acts.veto.is_none() && settings.forge.is_none() && settings.on_done.is_none();
             if may_wait && judged.acts.submitted.contains(&card) && worktrees::send_with_the_card(pass, card)
             {
                 carried = Some(card);
@@ -191,8 +193,7 @@ impl<'a> Runs<'a> {
         }
         let result = RunResult { left, ..judged.conclude(pass, &mut self.memory, &after, &sent_back) };
         if let Some(card) = carried {
-            // The work is packed anew, as its note now says where `on_done` has pushed it.
-            if veto.is_none() && worktrees::send_with_the_card(pass, card) {
+            if veto.is_none() {
                 pass.remote.hand_in(pass.checkout, &pass.record.id);
             }
             pass.remote.carry(None);

@@ -17,6 +17,7 @@ mod revert;
 mod send;
 mod staged;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -37,6 +38,7 @@ pub struct Session<'a> {
     repo: &'a Repo,
     remote: Remote<'a>,
     namespace: Namespace,
+    is_split: Cell<bool>,
     _turn: Lock,
 }
 
@@ -53,7 +55,13 @@ impl<'a> Session<'a> {
         let patience = transport_timeout().map(|limit| limit.max(MINUTE));
         loop {
             if let Some(turn) = Lock::attempt(&path, Access::Exclusive)? {
-                return Ok(Some(Session { repo, remote, namespace, _turn: turn }));
+                return Ok(Some(Session {
+                    repo,
+                    remote,
+                    namespace,
+                    is_split: Cell::new(false),
+                    _turn: turn,
+                }));
             }
             if patience.is_some_and(|patience| start.elapsed() > patience) {
                 let (root, seconds) = (repo.root().display(), start.elapsed().as_secs());
@@ -65,6 +73,11 @@ impl<'a> Session<'a> {
 
     pub fn remote(&self) -> &Remote<'a> {
         &self.remote
+    }
+
+    /// Whether a change has been sent in parts. Some of it may then be on the remote, so none of it can be taken back.
+    pub fn has_split_a_change(&self) -> bool {
+        self.is_split.get()
     }
 
     /// What the remote had in this ref at the last sync.

@@ -206,6 +206,8 @@ impl Session<'_> {
         if !view.fetched.unanswered.is_empty() {
             let mut in_flight = self.in_flight()?;
             in_flight.retain(|(name, _)| unsettled.contains(name.as_str()));
+            // That push may have been killed.
+            self.clear_stage()?;
             self.set_in_flight(&in_flight)?;
         }
         if let Some(first) = failures.first() {

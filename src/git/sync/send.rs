@@ -80,13 +80,14 @@ impl Session<'_> {
         let Outgoing { mut updates, tombstones } = self.repo.outgoing(self.namespace, &self.remote, scope)?;
         let lease = if matches!(scope, Scope::Forced) { Lease::Ignored } else { Lease::Required };
         updates.sort_by_key(|update| self.place_in_line(update));
-        let (total, limit) = (updates.len(), transport_timeout().unwrap_or(DEFAULT_TIMEOUT));
+        let (count, limit) = (updates.len(), transport_timeout().unwrap_or(DEFAULT_TIMEOUT));
         let mut pace = match self.last_synced(self.namespace.seal)? {
-            Some(_) => Pace::all_at_once(total, limit),
-            None => Pace::in_batches(total, limit),
+            Some(_) => Pace::all_at_once(count, limit),
+            None => Pace::in_batches(count, limit),
         };
         let mut sent = 0;
-        while sent < total {
+        while sent < updates.len() {
+            let total = updates.len();
             let (batch, began) = (&updates[sent..total.min(sent + pace.size)], Instant::now());
             if batch.len() < total {
                 debug!(
@@ -99,6 +100,7 @@ impl Session<'_> {
             match self.record(batch, || self.send(batch, lease)) {
                 Ok(()) => {
                     sent += batch.len();
+                    self.is_split.set(self.is_split.get() || sent < total);
                     pace.after_success(began.elapsed());
                 }
                 Err(error) if error.is_silence() && pace.after_silence(batch.len(), began.elapsed()) => {
@@ -107,6 +109,10 @@ impl Session<'_> {
                         batch.len(),
                         self.remote.name()
                     );
+                    self.is_split.set(true);
+                    if sent == 0 {
+                        end_the_old_chain_first(&mut updates);
+                    }
                 }
                 Err(error) => return Err(error),
             }
@@ -115,7 +121,7 @@ impl Session<'_> {
             self.set_in_flight(&Vec::new())?;
         }
         self.repo.discard(&tombstones)?;
-        Ok(total)
+        Ok(count)
     }
 
     /// Sends what is unpublished and the `riders`, which are any other refs, all in one push or not at all. `None` if
@@ -174,5 +180,14 @@ impl Session<'_> {
         }
         self.set_in_flight(&earlier)?;
         outcome
+    }
+}
+
+/// Other machines would go on with what is left of it, while its steps are being replaced.
+fn end_the_old_chain_first(updates: &mut Vec<RefUpdate>) {
+    let header = Namespace::FLEET.local(Namespace::FLEET.seal);
+    if let Some(last) = updates.last_mut().filter(|last| last.name == header && last.expected.is_some()) {
+        let deletion = RefUpdate { name: header, expected: last.expected.take(), new: None };
+        updates.insert(0, deletion);
     }
 }

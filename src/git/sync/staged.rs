@@ -2,6 +2,8 @@
 //! minutes. So the new values are staged in a directory that a wildcard matches, and the expected ones in another,
 //! which git takes for the remote's tracking refs and so for the leases.
 
+use anyhow::Result;
+
 use super::Session;
 use crate::git::push::{Lease, Wildcard};
 use crate::git::{Oid, PushError, RefUpdate, Refs};
@@ -28,15 +30,14 @@ impl Session<'_> {
             put(&mut expected, name, update.expected);
             put(&mut new, name, update.new);
         }
-        let stage = format!("refs/karr-local/outgoing/{}/", self.namespace.label);
+        let stage = self.stage();
         let wildcard = Wildcard {
             there: self.namespace.prefix,
             new: &format!("{stage}new/"),
             expected: &format!("{stage}expected/"),
             prunes,
         };
-        let clear = || self.repo.discard(&self.repo.list(&stage)?);
-        clear()?;
+        self.clear_stage()?;
         let staged =
             [(wildcard.new, new), (wildcard.expected, expected)].into_iter().flat_map(|(place, refs)| {
                 refs.into_iter().map(move |(name, oid)| RefUpdate {
@@ -47,8 +48,16 @@ impl Session<'_> {
             });
         self.repo.set_lazily(&Vec::from_iter(staged))?;
         let outcome = self.remote.push_with(if prunes { &[] } else { &deletions }, Some(wildcard), lease);
-        clear()?;
+        self.clear_stage()?;
         outcome
+    }
+
+    pub(super) fn clear_stage(&self) -> Result<()> {
+        self.repo.discard(&self.repo.list(&self.stage())?).map(drop)
+    }
+
+    fn stage(&self) -> String {
+        format!("refs/karr-local/outgoing/{}/", self.namespace.label)
     }
 }
 

@@ -201,21 +201,15 @@ fn a_fresh_start_on_one_machine_holds_on_another_that_never_saw_the_discarded_ti
 
 const CLAIM: &str = r#"karr move "$KARR_TASK" in-progress; "#;
 
-impl Pair {
-    /// Has the remote run this hook on each push.
-    fn on_push(&self, script: &str) {
-        let hook = self.remote.path.join("hooks/pre-receive");
-        write(&hook, &format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(hook, PermissionsExt::from_mode(0o755)).unwrap();
-    }
-}
-
 #[test]
 fn a_delivered_card_takes_three_pushes_of_which_the_last_has_its_work_and_frees_its_lease() {
     let pair = Pair::new(1);
-    pair.on_push(r#"echo $(cut -d' ' -f3 | grep -v /log/ | sort) >> "$OUT/pushes""#);
+    crate::sync::script(
+        &pair.remote.path.join("hooks/pre-receive"),
+        r#"echo $(cut -d' ' -f3 | grep -v /log/ | sort) >> "$OUT/pushes""#,
+    );
     let command = format!("{CLAIM}{COMMIT}karr handoff $KARR_TASK --note finished");
-    pair.here.settings(settings(json!({"command": command, "verify": "true", "on_done": "true"})));
+    pair.here.settings(settings(json!({"command": command, "verify": "true"})));
     pair.world.tick();
     let last = "refs/karr-lease/1 refs/karr-work-notes/1 refs/karr-work/1 refs/karr/tasks/1/data";
     assert_eq!(pair.world.read("pushes"), format!("refs/karr-lease/1\nrefs/karr/tasks/1/data\n{last}\n"));
@@ -271,4 +265,13 @@ fn a_remote_that_knows_no_atomic_push_gets_the_card_and_its_work_all_the_same() 
     assert_eq!(pair.run_here(&format!("{CLAIM}{COMMIT}{FINISH_TASK}")).stderr, "");
     assert_eq!(pair.remote.card(1)["commit"], pair.remote.git(&["rev-parse", "refs/karr-work/1"]).trim());
     assert_eq!(pair.remote.refs("refs/karr-lease"), [""; 0]);
+}
+
+#[test]
+fn a_card_that_on_done_publishes_has_its_work_there_already() {
+    let pair = Pair::new(1);
+    let on_done = r#"karr edit 1 -a shipped; git ls-remote origin 'refs/karr-work/*' > "$OUT/there""#;
+    pair.here.settings(settings(json!({"command": format!("{COMMIT}{FINISH_TASK}"), "on_done": on_done})));
+    pair.world.tick();
+    assert_says(&pair.world.read("there"), pair.remote.card(1)["commit"].as_str().unwrap());
 }

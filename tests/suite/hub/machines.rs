@@ -246,3 +246,20 @@ fn a_large_plan_replaces_another_on_every_machine() {
     assert_eq!((remote.refs(STEPS).len(), remote.refs(&format!("{STEPS}s59")).len()), (130, 0));
     south.hub.git(&["fsck", "--no-dangling"]);
 }
+
+#[test]
+fn a_plan_that_has_arrived_only_in_part_leaves_no_chain_to_run() {
+    let world = World::new();
+    let (remote, [north]) = fleet(&world, json!({}));
+    let plan = Value::from_iter((0..20).map(|id| json!({"id": format!("s{id}"), "kind": "plan"})));
+    north.plan(plan.clone());
+    let hook = remote.path.join("hooks/pre-receive");
+    let one_small_push = r#"[ "$(wc -l)" -le 16 ] || sleep 600; mkdir "$OUT/once""#;
+    crate::sync::script(&hook, one_small_push);
+    north.command(&["plan"]).env("KARR_TRANSPORT_TIMEOUT", "4").run_with(plan.to_string()).ok();
+    assert_eq!(remote.refs("refs/karr-foundation/chain/meta"), [""; 0]);
+    std::fs::remove_file(hook).unwrap();
+    north.kf(&["sync"]);
+    let [here, there] = [&north.hub, &remote].map(|repo| repo.git(&["for-each-ref", "refs/karr-foundation"]));
+    assert_eq!((there.lines().count(), here), (21, there.clone()));
+}

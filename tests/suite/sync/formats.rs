@@ -1,5 +1,6 @@
 //! What is particular to git 3.0's defaults. `.ci/formats` runs the other tests of syncing in those formats.
 
+use super::{age, script};
 use crate::karr::assert_says;
 use crate::world::*;
 
@@ -54,12 +55,32 @@ fn a_reftable_shares_every_ref_with_a_clone_that_has_files() {
 #[test]
 #[ignore = "needs git 2.45"]
 fn a_damaged_reftable_is_an_error_and_no_empty_board() {
+    for damage in ["echo torn >", "rm"] {
+        let world = World::new();
+        let shop = repo(&world, "shop", &["--ref-format=reftable"]);
+        shop.put_board(&cards(1));
+        let script = format!("cd .git/reftable; {damage} $(tail -1 tables.list)");
+        shop.command("sh").args(["-c", &script]).run().ok();
+        for line in ["list", "sync", "backup", "init"] {
+            assert_says(&shop.refuses(1, line).stderr, "cannot");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn a_reftables_lock_is_not_taken_from_a_git_that_is_only_slow() {
     let world = World::new();
     let shop = repo(&world, "shop", &["--ref-format=reftable"]);
     shop.put_board(&cards(1));
-    let tables = std::fs::read_to_string(shop.path.join(".git/reftable/tables.list")).unwrap();
-    write(&shop.path.join(".git/reftable").join(tables.lines().last().unwrap()), "torn");
-    for line in ["list", "sync", "backup"] {
-        assert_says(&shop.refuses(1, line).stderr, "cannot");
-    }
+    shop.commit_file("README", "");
+    let hook = format!(r#"[ "$1" = prepared ] || exit 0; touch "$OUT/held"; {WAIT_FOR_GO}"#);
+    script(&shop.path.join(".git/hooks/reference-transaction"), &hook);
+    let git = shop.command("git").args(["branch", "slow"]).start();
+    until(|| world.out.join("held").exists());
+    age(&shop.path.join(".git/reftable/tables.list.lock"));
+    assert_says(&shop.refuses(1, "edit 1 -a note").stderr, "if no git is running there, remove");
+    world.go();
+    git.wait().ok();
+    assert_eq!(shop.refs("refs/heads"), ["refs/heads/main", "refs/heads/slow"]);
 }

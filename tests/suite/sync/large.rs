@@ -81,3 +81,20 @@ fn many_deletions_at_once_take_no_card_that_is_new_or_edited_there() {
         assert_eq!(pair.remote.refs("refs/karr/tasks").len(), left, "{theirs}");
     }
 }
+
+#[test]
+fn a_command_that_is_overtaken_after_part_of_it_has_arrived_is_merged_and_not_half_undone() {
+    let pair = Pair::with(&cards(20));
+    let once = format!(
+        r#"[ -e "$OUT/edited" ] || {{ touch "$OUT/edited"; {BINARY} karr --dir {} edit 9 -a theirs; }}"#,
+        pair.a.dir()
+    );
+    script(&pair.remote.path.join("hooks/pre-receive"), r#"[ "$(wc -l)" -le 16 ] || sleep 600"#);
+    script(&pair.remote.path.join("hooks/post-receive"), &format!("unset GIT_DIR; {once}"));
+    pair.b.karr_line(&format!("move {} backlog", ids(1..=20))).env("KARR_TRANSPORT_TIMEOUT", "4").run().ok();
+    pair.settle();
+    assert_eq!(
+        (pair.remote.statuses(), &pair.remote.card(9)["body"]),
+        (vec!["backlog".to_owned(); 20], &json!("theirs"))
+    );
+}

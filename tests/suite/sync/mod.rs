@@ -50,7 +50,7 @@ impl Pair {
     }
 }
 
-fn script(path: &Path, text: &str) {
+pub fn script(path: &Path, text: &str) {
     write(path, &format!("#!/bin/sh\n{text}\n"));
     std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
