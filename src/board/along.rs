@@ -17,12 +17,12 @@ impl Board {
         let pins = self.repo.pins(BOARD, &[BOARD_ID, CONFIG])?;
         let Some(pins) = pins.filter(|_| self.read_only_mode().is_none()) else { return Ok(false) };
         match session.push_along(&[&pins, riders].concat()) {
-            Some(Ok(())) => self.record_push(None),
-            Some(Err(error)) if error.is_unanswered() => {
+            Ok(true) => self.record_push(None),
+            Err(error) if error.is_unanswered() => {
                 self.record_push(Some(&error));
                 return Err(error.into());
             }
-            Some(Err(_)) | None => return Ok(false),
+            Ok(false) | Err(_) => return Ok(false),
         }
         Ok(true)
     }

@@ -10,7 +10,6 @@ use crate::board::{Board, Pulled};
 use crate::workspace::Parcel;
 
 /// What may go in one push with the cards. Whatever does not arrive that way is left to its own push.
-#[derive(Default)]
 pub(super) struct Riders<'a> {
     pub work: Option<Parcel>,
     /// A pass that has yet to close its record, but needs its lease no longer.

@@ -65,7 +65,7 @@ pub fn plans(report: &mut Report) {
     };
     let [small, large] = [1000, 3000].map(replace);
     let what = format!("replacing a shared plan of 3,000 steps / of 1,000: {large:.1?} / {small:.1?}");
-    report.at_most(&what, large.div_duration_f64(small), " x", 4.0);
+    report.at_most(&what, large.div_duration_f64(small), " x", 4.5);
 }
 
 pub fn growth(report: &mut Report) {

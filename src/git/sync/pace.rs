@@ -1,4 +1,4 @@
-//! How many refs go into one push. Some hosts run a program for each, and need half a second a ref.
+//! How many refs go into one push. Some hosts run a program for each, and may need half a second a ref.
 
 use std::time::Duration;
 

@@ -124,19 +124,19 @@ impl Session<'_> {
         Ok(count)
     }
 
-    /// Sends what is unpublished and the `riders`, which are any other refs, all in one push or not at all. `None` if
+    /// Sends what is unpublished and the `riders`, which are any other refs, all in one push or not at all. False if
     /// there is too much for that, and nothing was sent.
-    pub fn push_along(&self, riders: &[RefUpdate]) -> Option<Result<(), PushError>> {
+    pub fn push_along(&self, riders: &[RefUpdate]) -> Result<bool, PushError> {
         let Outgoing { updates, tombstones } =
-            self.repo.outgoing(self.namespace, &self.remote, Scope::Changed).ok()?;
-        let push = || {
-            // An update has the same lease as a pin on its ref, and git refuses to be told of a ref twice.
-            let riders = riders.iter().filter(|rider| updates.iter().all(|update| update.name != rider.name));
-            let all = Vec::from_iter(updates.iter().chain(riders).cloned());
-            self.record(&updates, || self.remote.push_together(&all))?;
-            Ok(self.repo.discard(&tombstones).map(drop)?)
-        };
-        (updates.len() <= INDIVISIBLE).then(push)
+            self.repo.outgoing(self.namespace, &self.remote, Scope::Changed)?;
+        if updates.len() > INDIVISIBLE {
+            return Ok(false);
+        }
+        // An update has the same lease as a pin on its ref, and git refuses to be told of a ref twice.
+        let riders = riders.iter().filter(|rider| updates.iter().all(|update| update.name != rider.name));
+        let all = Vec::from_iter(updates.iter().chain(riders).cloned());
+        self.record(&updates, || self.remote.push_together(&all))?;
+        Ok(self.repo.discard(&tombstones).map(|_| true)?)
     }
 
     /// In case the refs go in several pushes. The first settles whose board it is and which ids are taken, and no

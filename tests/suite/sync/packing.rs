@@ -90,3 +90,15 @@ fn refs_that_are_being_packed_are_neither_missed_nor_brought_back() {
     });
     assert_eq!(counts, Vec::from_iter((1..20).rev()));
 }
+
+#[test]
+fn a_large_boards_commit_graph_survives_edits_and_the_owners_gc() {
+    let (_world, shop) = shop(&cards(1000));
+    litter(&shop);
+    shop.does("edit 1 -a one");
+    assert!(shop.path.join(".git/objects/info/commit-graphs/commit-graph-chain").exists());
+    shop.does("edit 1 -a two");
+    shop.git(&["gc", "--quiet", "--prune=now"]);
+    shop.git(&["fsck", "--no-dangling"]);
+    assert_eq!(shop.answers("show 1")["body"], "one\n\ntwo");
+}
