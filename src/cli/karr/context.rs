@@ -1,5 +1,6 @@
 //! What every command in a repository shares: finding the board, and the steps around a read or a write.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -18,6 +19,8 @@ const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
 pub struct Context {
     pub board: Board,
     pub flags: Flags,
+    /// Whether its last write has left nothing unpublished, which on a large board takes time to find out anew.
+    has_published: Cell<bool>,
 }
 
 /// The claim name that a command acts under: the given one, or else `KARR_CLAIM`.
@@ -43,7 +46,7 @@ impl Context {
             let place = dir.map_or("this".to_owned(), |dir| dir.display().to_string());
             bail!("{place} is not a git repository. Change to one, pass --dir PATH, or make one:\ngit init");
         };
-        let context = Context { board, flags };
+        let context = Context { board, flags, has_published: Cell::new(false) };
         let outcome = work(&context);
         // Publishing is the supervisor's business, and not a run's.
         if serving::asker().is_none() && !outcome.as_ref().is_err_and(|error| error.is::<Usage>()) {
@@ -117,7 +120,10 @@ impl Context {
         };
         let Some(asker) = asker else {
             let written = self.board.transact(Transaction { network, subject }, work);
-            return written.inspect(|_| self.board.repo().pack_if_due());
+            return written.inspect(|written| {
+                self.has_published.set(network == Network::Required && written.push_failure.is_none());
+                self.board.repo().pack_if_due();
+            });
         };
         self.board.owe_push();
         let written = self.board.transact(Transaction { network, subject }, work)?;
@@ -164,6 +170,9 @@ impl Context {
     }
 
     fn note_sync_state(&self) {
+        if self.has_published.get() {
+            return;
+        }
         // This is a courtesy after the real work, and its failure must not hide that work's outcome.
         let (cards, others) = self.board.unpublished().unwrap_or_default();
         let ids: Vec<String> = cards.iter().take(10).map(|id| format!("#{id}")).collect();
