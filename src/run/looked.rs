@@ -1,5 +1,5 @@
 //! A look at the remote that was taken for a ticket's sake, mostly by the tick. While it is fresh, the pass that takes
-//! the ticket needs none of its own: the push of the lease proves that the card has not changed since.
+//! the ticket needs none of its own: the push of the lease fails if the card has changed by the time git connects.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
