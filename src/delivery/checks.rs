@@ -9,9 +9,10 @@ use super::{Cause, Change, Delivery, Feedback, Stage, card};
 use crate::base::{clock, secrets, text};
 use crate::config::{Event, Workspace};
 use crate::exec::{Command, Place, Ran, Role};
+use crate::git::Commit;
 use crate::run::{self, Assignment, Hold, Pass, Reason, RedBase, Veto, confinement};
 use crate::sandbox::Resident;
-use crate::workspace::{Tip, Unavailable, branch_on_origin};
+use crate::workspace::{Base, Tip, Unavailable, branch_on_origin};
 
 /// What came of `setup` and `verify`.
 pub(super) enum Checked {
@@ -89,10 +90,39 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
     let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
         return Ok(());
     };
-    let change = Change::of(base.commit, &base);
-    let Checked::Failed(feedback) = check_commit(pass, delivery, &change, Tried::Base)? else {
-        return Ok(());
-    };
+    if let Some(feedback) = failure_at(pass, delivery, base.commit, &base)? {
+        note_red_base(pass, delivery, &base, &feedback);
+    }
+    Ok(())
+}
+
+/// Whether a merge has failed because the base has broken since the card's work left it. A check that failed there too,
+/// as one does that asks for the card's own work, says nothing against the base. Returns the failure.
+pub(super) fn broken_base(
+    pass: &mut Pass,
+    delivery: &Delivery,
+    commit: Commit,
+    base: &Base,
+) -> Result<Option<String>> {
+    let fork = pass.workspaces()?.repo().fork_point(base.commit, commit);
+    let Some(fork) = fork.filter(|fork| *fork != base.commit) else { return Ok(None) };
+    let Some(feedback) = failure_at(pass, delivery, base.commit, base)? else { return Ok(None) };
+    Ok(failure_at(pass, delivery, fork, base)?
+        .is_none()
+        .then(|| note_red_base(pass, delivery, base, &feedback)))
+}
+
+/// Checks a commit of the base.
+fn failure_at(pass: &mut Pass, delivery: &Delivery, commit: Commit, base: &Base) -> Result<Option<Feedback>> {
+    let change = Change::of(commit, &Base { commit, ..base.clone() });
+    Ok(match check_commit(pass, delivery, &change, Tried::Base)? {
+        Checked::Failed(feedback) => Some(feedback),
+        Checked::Passed | Checked::Vetoed(_) => None,
+    })
+}
+
+/// Holds the board and tells the owner. Returns the failure in words.
+fn note_red_base(pass: &mut Pass, delivery: &Delivery, base: &Base, feedback: &Feedback) -> String {
     let failure = format!(
         "`verify` fails on the base too ({} at {}, {})",
         base.name,
@@ -101,14 +131,14 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
     );
     pass.event(format!("RED-BASE {failure}"));
     let checks =
-        pass.facts.settings.sandbox.digest_with(&[&delivery.run.checks.setup, &delivery.run.checks.verify]);
+        pass.facts.settings.sandbox.digest_with(&[&delivery.checks().setup, &delivery.checks().verify]);
     pass.remember(|state| {
         state.red_base = Some(RedBase { commit: base.commit, checks, failure: failure.clone() })
     });
-    let text = Hold::from(Reason::RedBase(failure)).to_string();
+    let text = Hold::from(Reason::RedBase(failure.clone())).to_string();
     let once = format!("red-base:{}:{}", pass.checkout.key(), base.commit);
     pass.machine.notify(Event::AutoBlock, &pass.checkout.path, None, text, Some(once));
-    Ok(())
+    failure
 }
 
 /// `on_done` is the owner's own command, so it has the owner's home and rights, and no veto ends it halfway.

@@ -98,12 +98,13 @@ impl Evidence {
             let paths = text::some_of(paths, MOST_NAMED);
             let (words, tone) = match kind {
                 FlagKind::Protected => (format!("it changes {paths}"), Tone::Bad),
-                FlagKind::TestsChanged => (format!("it removes lines from {paths}"), Tone::Bad),
+                FlagKind::TestsChanged => (format!("it removes or skips tests in {paths}"), Tone::Bad),
                 FlagKind::Conflicts => {
                     (format!("with {} in {paths}", self.base.as_deref().unwrap_or_default()), Tone::Doubtful)
                 }
                 FlagKind::Empty => ("it changes nothing".to_owned(), Tone::Doubtful),
                 FlagKind::CiFails => (format!("its pull request fails {paths}"), Tone::Bad),
+                FlagKind::SkipsCi => (format!("its last commit says {paths}, so no CI runs"), Tone::Bad),
                 FlagKind::ClosesIssues => {
                     (format!("its commit messages would close {paths}"), Tone::Doubtful)
                 }

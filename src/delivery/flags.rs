@@ -45,12 +45,13 @@ pub enum FlagKind {
     Empty,
     ClosesIssues,
     CiFails,
+    SkipsCi,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub kind: FlagKind,
-    /// The files, the issues or the checks that raise it.
+    /// The files, the issues, the checks or the words that raise it.
     pub paths: Vec<String>,
 }
 
@@ -68,11 +69,17 @@ pub struct Guarded<'a> {
 
 impl FlagKind {
     pub fn name(self) -> &'static str {
-        ["protected", "tests-changed", "conflicts", "empty", "closes-issues", "ci-fails"][self as usize]
+        ["protected", "tests-changed", "conflicts", "empty", "closes-issues", "ci-fails", "skips-ci"]
+            [self as usize]
     }
 }
 
-pub fn flags(files: &[FileChange], conflicts: Vec<String>, guarded: &Guarded) -> Vec<Flag> {
+pub fn flags(
+    files: &[FileChange],
+    weakened_tests: Vec<String>,
+    conflicts: Vec<String>,
+    guarded: &Guarded,
+) -> Vec<Flag> {
     let is_separator = |c: char| c.is_whitespace() || "\"'`;&|()<>=,".contains(c);
     let mut named = Vec::from_iter(guarded.scripts.iter().flat_map(|script| script.split(is_separator)));
     let runs_package_scripts = named.iter().any(|word| RUN_PACKAGE_SCRIPTS.contains(word));
@@ -86,14 +93,10 @@ pub fn flags(files: &[FileChange], conflicts: Vec<String>, guarded: &Guarded) ->
             || guarded.listed.contains(path)
             || (runs_package_scripts && guarded.new_package_scripts.contains(path))
     };
-    let weakens_a_test =
-        |file: &FileChange| (file.removed > 0 || file.kind == FileKind::OldBinary) && is_test(&file.path);
-    let paths = |wanted: &dyn Fn(&FileChange) -> bool| {
-        Vec::from_iter(files.iter().filter(|file| wanted(file)).map(|file| file.path.clone()))
-    };
+    let protected = files.iter().filter(|file| is_protected(file)).map(|file| file.path.clone());
     let found = [
-        (FlagKind::Protected, paths(&is_protected)),
-        (FlagKind::TestsChanged, paths(&weakens_a_test)),
+        (FlagKind::Protected, protected.collect()),
+        (FlagKind::TestsChanged, weakened_tests),
         (FlagKind::Conflicts, conflicts),
     ];
     let found = found.into_iter().filter(|(_, paths)| !paths.is_empty());
@@ -125,6 +128,15 @@ pub fn closed_issues(messages: &[String], own: Option<&str>) -> Option<Flag> {
     (!others.is_empty()).then(|| Flag { kind: FlagKind::ClosesIssues, paths: others.into_iter().collect() })
 }
 
+/// A forge starts no CI for a commit with these words, and a pull request without checks counts as green in the end.
+pub fn skipped_ci(message: &str) -> Option<Flag> {
+    static SKIP: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)\[(?:(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)\]|skip-checks: ?true";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    SKIP.find(message).map(|words| Flag { kind: FlagKind::SkipsCi, paths: vec![words.as_str().to_owned()] })
+}
+
 /// Whether a word of a script may mean this file. The script may have changed its directory first, or have put a
 /// variable in front.
 fn names(word: &str, path: &str) -> bool {
@@ -134,51 +146,27 @@ fn names(word: &str, path: &str) -> bool {
     word == path || ends_with(word, path) || (word.contains(['.', '/']) && ends_with(path, word))
 }
 
-fn is_test(path: &str) -> bool {
-    // A capital starts a word too, as in `CartTest.java` and `HTTPTests.cs`.
-    static WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("[A-Z]?[a-z]+").expect("the pattern is valid"));
-    let words =
-        WORD.find_iter(path).map(|word| word.as_str()).chain(path.split(|c: char| !c.is_alphabetic()));
-    words.into_iter().any(|word| ["test", "tests", "spec"].iter().any(|mark| word.eq_ignore_ascii_case(mark)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn kinds(path: &str, removed: usize, script: &str) -> Vec<FlagKind> {
-        let file = FileChange { path: path.to_owned(), added: 1, removed, kind: FileKind::Text };
+    fn kinds(path: &str, script: &str) -> Vec<FlagKind> {
+        let file = FileChange { path: path.to_owned(), added: 1, removed: 0, kind: FileKind::Text };
         let guarded = Guarded {
             scripts: vec![script],
             hooks: Some("tools/hooks"),
             listed: &[],
             new_package_scripts: &[],
         };
-        flags(&[file], Vec::new(), &guarded).iter().map(|flag| flag.kind).collect()
+        flags(&[file], Vec::new(), Vec::new(), &guarded).iter().map(|flag| flag.kind).collect()
     }
 
     #[test]
-    fn a_test_is_known_by_a_whole_word_of_its_path() {
-        for path in [
-            "tests/a.rs",
-            "shop_test.py",
-            "a.spec.ts",
-            "src/CartTest.java",
-            "HTTPTests.cs",
-            "__tests__/a.js",
-            "TEST/a",
-            "test1.c",
-        ] {
-            assert_eq!(
-                (kinds(path, 1, ""), kinds(path, 0, "")),
-                (vec![FlagKind::TestsChanged], vec![]),
-                "{path}"
-            );
-        }
-        for path in ["latest.py", "contest/a.c", "special.rs", "Attestation.java", "inspect.js"] {
-            assert_eq!(kinds(path, 1, ""), [], "{path}");
-        }
+    fn a_commit_that_tells_ci_not_to_run_is_flagged() {
+        let skips = |message: &str| skipped_ci(message).map(|flag| flag.paths);
+        assert_eq!(skips("Add it [Skip CI]").unwrap(), ["[Skip CI]"]);
+        assert_eq!(skips("Add it\n\n\nskip-checks: true").unwrap(), ["skip-checks: true"]);
+        assert_eq!(skips("Do not skip CI for [docs]"), None);
     }
 
     #[test]
@@ -215,7 +203,7 @@ mod tests {
             ("ci.ini", "tox --config=ci.ini"),
             ("Makefile", "make check"),
         ] {
-            assert_eq!(kinds(path, 0, script), [FlagKind::Protected], "{path}");
+            assert_eq!(kinds(path, script), [FlagKind::Protected], "{path}");
         }
         for (path, script) in [
             (".github/README.md", ""),
@@ -224,7 +212,7 @@ mod tests {
             ("bin/true", "true"),
             ("Makefile", "cargo check"),
         ] {
-            assert_eq!(kinds(path, 0, script), [], "{path}");
+            assert_eq!(kinds(path, script), [], "{path}");
         }
     }
 }

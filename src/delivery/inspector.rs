@@ -9,6 +9,7 @@ use tracing::info;
 
 use super::flags::{self, Flag, Guarded};
 use super::obstacle::Version;
+use super::weakening::weakens_tests;
 use super::{Delivery, Evidence, Obstacle, Review, Stage, Store, policy};
 use crate::base::clock::{self, Time};
 use crate::base::{secrets, text};
@@ -228,7 +229,10 @@ impl<'a> Inspector<'a> {
             listed: &self.listed_in_protect(offer)?,
             new_package_scripts: &Vec::from_iter(packages.cloned()),
         };
-        Ok(flags::flags(files, conflicts, &guarded))
+        let versions =
+            |path| [offer.start, offer.tree].map(|tree| repo.file_in(tree, path).unwrap_or_default());
+        let weakened = files.iter().filter(|file| weakens_tests(file, || versions(&file.path)));
+        Ok(flags::flags(files, weakened.map(|file| file.path.clone()).collect(), conflicts, &guarded))
     }
 
     /// Only git itself knows all that a pathspec can say.

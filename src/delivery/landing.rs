@@ -151,17 +151,24 @@ pub(super) fn verify(pass: &mut Pass, delivery: &mut Delivery, candidate: Candid
             delivery.history.passed.push(candidate.check.clone());
             Stage::Cleared(candidate)
         }
-        Checked::Failed(Feedback { summary, note, .. }) => Stage::Bounced(Feedback {
-            cause: Cause::Landing,
-            summary: format!("its merge with {} fails the check ({summary})", base.name),
-            note: format!(
-                "It did not land, as its merge with {} at {} fails the check.\n\n{note}",
-                base.name,
-                base.commit.short()
-            ),
-        }),
+        // Sending a good card back would cost a run, and its agent could mend nothing.
+        Checked::Failed(feedback) => {
+            match checks::broken_base(pass, delivery, approval_of(delivery)?.commit, base)? {
+                Some(failure) => Stage::Unlanded(format!("{failure}; mend the base first")),
+                None => Stage::Bounced(failed_merge(base, feedback)),
+            }
+        }
         Checked::Vetoed(veto) => Stage::Withdrawn(veto),
     })
+}
+
+fn failed_merge(base: &workspace::Base, Feedback { summary, note, .. }: Feedback) -> Feedback {
+    let (name, commit) = (&base.name, base.commit.short());
+    Feedback {
+        cause: Cause::Landing,
+        summary: format!("its merge with {name} fails the check ({summary})"),
+        note: format!("It did not land, as its merge with {name} at {commit} fails the check.\n\n{note}"),
+    }
 }
 
 pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candidate) -> Result<Stage> {

@@ -26,6 +26,7 @@ mod settle;
 mod store;
 mod submit;
 pub mod upgrade;
+mod weakening;
 
 use std::time::Duration;
 

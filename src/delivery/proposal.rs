@@ -176,7 +176,9 @@ impl Inspector<'_> {
         let failed =
             self.forge_word(card.id, offer.commit).map(|word| word.failed).filter(|it| !it.is_empty());
         let failed = failed.map(|paths| Flag { kind: FlagKind::CiFails, paths });
-        Ok(flags::closed_issues(&messages, card.field(Field::Issue)).into_iter().chain(failed).collect())
+        let closed = flags::closed_issues(&messages, card.field(Field::Issue));
+        let skipped = flags::skipped_ci(&repo.message_of(offer.commit)?);
+        Ok([closed, failed, skipped].into_iter().flatten().collect())
     }
 
     fn forge_word(&self, card: CardId, commit: Commit) -> Option<ForgeWord> {

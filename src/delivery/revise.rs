@@ -148,9 +148,19 @@ impl<'a> Answer<'a> {
 
     /// Archives a card that is finished, blocked or being worked, and throws its work away.
     pub fn reject(&self, id: CardId, words: Option<&str>) -> Result<Answered> {
-        let offer = Inspector::new(&self.machine.config, self.checkout, &self.facts)?
-            .offer(&super::find_card(self.checkout, id)?);
-        let is_empty = matches!(offer, Ok(Some(offer)) if offer.is_empty());
+        let inspector = Inspector::new(&self.machine.config, self.checkout, &self.facts)?;
+        let card = super::find_card(self.checkout, id)?;
+        // Work that cannot be read can be rejected all the same.
+        let offer = inspector.offer(&card).unwrap_or_default();
+        let is_empty = offer.as_ref().is_some_and(|offer| offer.is_empty());
+        // A merge by hand, or a landing that was killed, leaves the card in review until the next tick.
+        if let Some(offer) = offer
+            && !is_empty
+            && self.facts.is_in_review(&card)
+            && inspector.workspaces.is_in_base(&offer)?
+        {
+            bail!("{} has its work already; `git revert` undoes work that has landed", offer.base.name);
+        }
         self.write(id, Start::FromTheBase, |card, config, work| {
             let has_begun = card.blocked
                 || card.is_in_review(config, &self.facts.settings.skip_statuses)

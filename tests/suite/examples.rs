@@ -41,9 +41,12 @@ fn every_example_config_and_karr_file_loads_without_a_warning() {
 #[test]
 fn the_demo_stacks_a_feature_sends_one_card_back_and_lands_them_all() {
     let shown = run_example("demo.sh");
-    for expected in
-        ["on top of #1, #2", "it removes lines from tests/total.sh", "Sent shop#4 back", "Merge card 4"]
-    {
+    for expected in [
+        "on top of #1, #2",
+        "it removes or skips tests in tests/total.sh",
+        "Sent shop#4 back",
+        "Merge card 4",
+    ] {
         assert!(shown.contains(expected), "{shown}");
     }
     assert_eq!(shown.matches(" landed on main").count(), 4, "{shown}");

@@ -190,3 +190,26 @@ fn a_base_that_was_only_reworded_leaves_each_card_its_own_change() {
     assert_eq!(evidence(&world, 2)["files"].as_array().unwrap().len(), 1);
     kf(&board, &["accept", "2"]).ok();
 }
+
+#[test]
+fn a_base_that_somebody_has_broken_sends_no_good_card_back() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"verify": "! ls | grep -q broken"}));
+    world.tick();
+    board.commit_file("broken", "by the owner\n");
+    assert_says(&kf(&board, &["accept", "1"]).exits(1).stderr, "`verify` fails on the base too");
+    assert_eq!(statuses(&board), "review");
+    board.git(&["revert", "--no-edit", "HEAD"]);
+    kf(&board, &["accept", "1"]).ok();
+    assert_eq!((statuses(&board), world.runs().len()), ("done".to_owned(), 1));
+}
+
+#[test]
+fn work_that_the_base_has_already_is_not_called_rejected() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({}));
+    world.tick();
+    board.git(&["merge", "-q", "karr/1"]);
+    assert_says(&kf(&board, &["reject", "1"]).exits(1).stderr, "has its work already");
+    assert_eq!(statuses(&board), "review");
+}

@@ -22,7 +22,7 @@ fn the_list_has_the_worst_news_first_and_ends_with_the_command_that_lands_the_re
 
 protected  shop#3  Card 3
            protected      it changes check.sh
-           tests-changed  it removes lines from tests/cart.py
+           tests-changed  it removes or skips tests in tests/cart.py
            files          2 files, +1 -2: check.sh, tests/cart.py
            check          verify passed
            note           Did card 3
