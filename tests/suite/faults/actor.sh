@@ -1,32 +1,7 @@
 #!/bin/sh
-# Every command that the campaign's fleet runs: `actor.sh ROLE [ARGUMENT...]`. Each appends what it did, and what
-# it was told had succeeded, to $OUT/evidence, which no fault touches. Any of them may be killed at any line;
-# they sleep where a kill has most to show.
-set -eu
-
-note() { echo "$*" >>"$OUT/evidence"; }
-
-# Holds a lock on descriptor $1 for as long as this command or any process of it lives.
-occupy() {
-    flock --nonblock --conflict-exit-code 75 "$1" || [ $? != 75 ] || note "crowded $2"
-}
-
-enter_checkout() {
-    exec 9>"$OUT/busy/$(pwd | tr / _)"
-    occupy 9 "$PWD"
-    setsid sleep 600 >/dev/null 2>&1 &
-}
-
-commit() {
-    # An agent that was killed here before may have left git's locks.
-    rm -f "$(git rev-parse --git-path index.lock)" "$(git rev-parse --git-path HEAD.lock)" \
-        "$(git rev-parse --git-path "refs/heads/$KARR_BRANCH.lock")"
-    echo "$KARR_RUN" >>work
-    git add work
-    git -c maintenance.auto=false commit -qm "Work on $card"
-    head=$(git rev-parse HEAD)
-    note "committed $board $card $MACHINE $head"
-}
+# The commands of the boards that are worked in the checkout, of the plan, and of people: `actor.sh ROLE [ARGUMENT...]`.
+# shellcheck source=tests/suite/faults/common.sh
+. "$OUT/scripts/common.sh"
 
 work() {
     text=$(karr show "$card")
@@ -34,9 +9,7 @@ work() {
     *"Answer from"*) ;;
     *unclear*) exec karr-foundation ask "Which way?" --card "$card" ;;
     esac
-    karr edit "$card" --append-body "note-$KARR_RUN-$$."
-    note "wrote $board note-$KARR_RUN-$$."
-    [ -z "${KARR_BRANCH-}" ] || commit
+    remark "$board" "$card"
     # A hasty card is called done before it is, until `verify` has said so on the card.
     case $text in
     *"not yet"*) touch "$OUT/good/$board-$card" ;;
@@ -56,8 +29,7 @@ agent)
         touch "$OUT/good/$board-$card"
         exec karr-foundation triage record-outcome "$KARR_FINGERPRINT" fixed
     elif [ -n "$card" ]; then
-        exec 8>"$OUT/busy/$board-$card"
-        occupy 8 "card $card of $board"
+        enter_card "$board" "$card"
     else
         picked=$(karr pick --move in-progress --compact)
         card=$(echo "$picked" | sed -n 's/^Picked task \([0-9]*\):.*/\1/p')
@@ -69,19 +41,24 @@ dear-agent)
     enter_checkout
     karr pick --move "done"
     ;;
+lavish-agent)
+    # It plays Claude Code, and would go on far beyond its budget.
+    note "started lavish - $MACHINE"
+    for answer in $(seq 20); do
+        sleep 1
+        note "spent $MACHINE"
+        echo '{"type":"assistant","message":{"id":"'"$$-$answer"'","content":[],"usage":{"input_tokens":1000}}}'
+    done
+    ;;
 verify)
     note "checking $board $card"
     enter_checkout
     sleep 0.7
     [ -e "$OUT/good/$board-$card" ] || { echo "not yet" && exit 1; }
-    if [ -n "${KARR_BRANCH-}" ]; then head=$(git rev-parse HEAD); fi
-    note "passed $board $card ${head:--}"
+    note "passed $board $card -"
     ;;
 on-done)
     note "accepted $board $card"
-    enter_checkout
-    ;;
-setup)
     enter_checkout
     ;;
 step)

@@ -1,17 +1,29 @@
-//! The fleet of one round: two machines that share three boards and a hub, each on a disk of its own.
+//! The fleet of one round: two machines that share three boards and a hub, each with its own disk, network and clock.
 
 use std::cell::RefCell;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use fastrand::Rng;
+
+use super::clock::Clock;
 use super::disk::Disk;
+use super::shop::{self, SHOP};
 use crate::world::{BINARY, GitDaemon, Repo, Run, Value, World, cards, json, overlay, write};
 
-/// The shared boards, each named after how it is worked.
-pub const BOARDS: [&str; 3] = ["drain", "ticket", "worktree"];
+/// The shared boards. The first two are worked in the checkout, and are named after their modes.
+pub const BOARDS: [&str; 3] = ["drain", "ticket", SHOP];
 /// Each machine's budget for the agent `dear`, whose two boards have more cards than that.
 pub const DEAR_RUNS: usize = 3;
+/// Each machine's budget for the agent `lavish`, which has two boards too, in answers of 1,000 tokens.
+pub const LAVISH_ANSWERS: usize = 5;
+const SCRIPTS: [(&str, &str); 4] = [
+    ("common.sh", include_str!("common.sh")),
+    ("actor.sh", include_str!("actor.sh")),
+    ("unruly.sh", include_str!("unruly.sh")),
+    ("owner.sh", include_str!("owner.sh")),
+];
 pub const STEPS: &str = "refs/karr-foundation/chain/step/";
 const QUESTIONS: &str = "refs/karr-foundation/questions/";
 
@@ -27,27 +39,38 @@ pub struct Machine {
     pub disk: Disk,
     /// Its way to every remote.
     pub network: GitDaemon,
+    pub clock: Clock,
     started: RefCell<Vec<Child>>,
 }
 
+/// The program that is tried. `FAULT_BINARY` names another build, such as the release or one that is broken on purpose.
+pub fn binary() -> String {
+    std::env::var("FAULT_BINARY").unwrap_or(BINARY.to_owned())
+}
+
 impl Fleet {
-    pub fn new() -> Fleet {
+    pub fn new(dice: &mut Rng) -> Fleet {
         let world = World::new();
-        write(&world.out.join("actor.sh"), include_str!("actor.sh"));
-        ["busy", "good", "bin"].iter().for_each(|dir| fs::create_dir(world.out.join(dir)).unwrap());
+        SCRIPTS.iter().for_each(|(name, text)| write(&world.out.join("scripts").join(name), text));
+        ["busy", "good", "tries", "bin"].iter().for_each(|dir| fs::create_dir(world.out.join(dir)).unwrap());
         for name in ["karr", "karr-foundation"] {
-            std::os::unix::fs::symlink(BINARY, world.out.join("bin").join(name)).unwrap();
+            std::os::unix::fs::symlink(binary(), world.out.join("bin").join(name)).unwrap();
         }
+        write(&world.home.join("secret"), "made up\n");
         world.remote_for(&world.repo("hub"));
         for name in BOARDS {
             let first = world.repo(name);
-            let titles = ["plain", "hasty", "unclear", "plain"].map(|title| json!({"title": title}));
-            first.put_board(&[&[json!({"title": "remarks", "status": "backlog"})], &titles[..]].concat());
-            first.commit_file("README", "hello\n");
+            let work = match name {
+                SHOP => shop::deal(&world, dice),
+                _ => ["plain", "hasty", "unclear", "plain"].map(|title| json!({"title": title})).to_vec(),
+            };
+            first.put_board(&[vec![json!({"title": "remarks", "status": "backlog"})], work].concat());
+            first.commit_file("tests/check.sh", shop::CHECK);
             first.git(&["push", "-q", world.remote_for(&first).dir(), "main"]);
         }
         let fleet = Fleet { machines: ["north", "south"].map(|name| Machine::new(&world, name)), world };
-        let kf = |args: &[&str]| fleet.command(&fleet.machines[0], BINARY, args);
+        shop::watch(&fleet.remote(SHOP));
+        let kf = |args: &[&str]| fleet.command(&fleet.machines[0], &binary(), args);
         kf(&["plan"]).run_with(plan().to_string()).ok();
         kf(&["ask", "Go on?", "--step", "gate"]).run().ok();
         fleet
@@ -55,6 +78,11 @@ impl Fleet {
 
     pub fn remote(&self, name: &str) -> Repo {
         Repo::at(&self.world.root, &format!("{name}.git"))
+    }
+
+    /// A clone of the shop on neither machine, where its owner writes code.
+    pub fn desk(&self) -> Repo {
+        Repo::at(&self.world.root, SHOP)
     }
 
     pub fn clone_on(&self, machine: &Machine, name: &str) -> Repo {
@@ -66,29 +94,38 @@ impl Fleet {
         let path = format!("{}/bin:{}", self.world.out.display(), std::env::var("PATH").unwrap());
         command.args(args).current_dir(&machine.dir).env("PATH", path).env("MACHINE", machine.name);
         command.env("KARR_FOUNDATION_CONFIG", machine.dir.join("config.yml"));
+        machine.clock.attach(&mut command);
         command
     }
 
     /// Starts a program in the background. What it prints goes to `$OUT/MACHINE.log`.
-    fn start(&self, machine: &Machine, program: &str, args: &[&str]) {
+    fn spawn(&self, machine: &Machine, program: &str, args: &[&str]) -> Child {
         let log = self.world.out.join(format!("{}.log", machine.name));
         let log = || File::options().append(true).create(true).open(&log).unwrap();
-        let child =
-            self.command(machine, program, args).stdin(Stdio::null()).stdout(log()).stderr(log()).spawn();
-        machine.started.borrow_mut().push(child.unwrap());
+        self.command(machine, program, args).stdin(Stdio::null()).stdout(log()).stderr(log()).spawn().unwrap()
+    }
+
+    fn spawn_script(&self, machine: &Machine, name: &str, args: &[&str]) -> Child {
+        let path = self.world.out.join("scripts").join(name);
+        self.spawn(machine, "sh", &[&[path.to_str().unwrap()], args].concat())
     }
 
     pub fn start_tick(&self, machine: &Machine) {
-        self.start(machine, BINARY, &["--verbose"]);
+        machine.started.borrow_mut().push(self.spawn(machine, &binary(), &["--verbose"]));
     }
 
     pub fn start_chain(&self, machine: &Machine) {
-        self.start(machine, BINARY, &["chain"]);
+        machine.started.borrow_mut().push(self.spawn(machine, &binary(), &["chain"]));
     }
 
-    /// Has a person at this machine play a role of `actor.sh`.
-    pub fn start_person(&self, machine: &Machine, args: &[&str]) {
-        self.start(machine, "sh", &[&[self.world.out.join("actor.sh").to_str().unwrap()], args].concat());
+    /// Has a person at this machine start one of the scripts.
+    pub fn start_script(&self, machine: &Machine, name: &str, args: &[&str]) {
+        machine.started.borrow_mut().push(self.spawn_script(machine, name, args));
+    }
+
+    /// The same, but waits for its end. It may fail, as a person's command may.
+    pub fn run_script(&self, machine: &Machine, name: &str, args: &[&str]) {
+        self.spawn_script(machine, name, args).wait().unwrap();
     }
 
     /// The ids of the published questions that have this part, `ask` or `answer`.
@@ -100,7 +137,7 @@ impl Fleet {
     pub fn answer_questions(&self, machine: &Machine) {
         let answered = self.questions_with("answer");
         for id in self.questions_with("ask").iter().filter(|id| !answered.contains(id)) {
-            self.start_person(machine, &["answer", id]);
+            self.start_script(machine, "actor.sh", &["answer", id]);
         }
     }
 
@@ -133,34 +170,41 @@ impl Machine {
             clone
         };
         clone("hub");
-        let mut agents = json!({"dear": {"command": actor("dear-agent"), "budget": {"runs": DEAR_RUNS}}});
+        // No jump of a clock is as long as these windows, so that a budget has to hold through each.
+        let mut agents = json!({
+            "dear": {"command": actor("dear-agent"), "budget": {"runs": DEAR_RUNS, "per": "90d"}},
+            "lavish": {
+                "kind": "claude-code", "command": actor("lavish-agent"),
+                "budget": {"tokens": LAVISH_ANSWERS * 1000, "per": "90d"},
+            },
+            "reviewer": {"command": script("unruly.sh", "reviewer")},
+        });
         for board in BOARDS {
-            let role = |role: &str| actor(&format!("{role} {board}"));
-            agents[board] = json!({"command": role("agent")});
-            let mode = match board {
-                "worktree" => {
-                    json!({"mode": "ticket", "workspace": board, "parallel": 2, "setup": role("setup")})
-                }
-                _ => json!({"mode": board}),
+            let (role, clone) = (|role: &str| actor(&format!("{role} {board}")), clone(board));
+            let (command, settings) = match board {
+                SHOP => (script("unruly.sh", "agent"), shop::settings()),
+                _ => (role("agent"), json!({"mode": board, "verify": role("verify")})),
             };
-            let checks = json!({"agent": board, "verify": role("verify"), "on_done": role("on-done")});
-            clone(board).settings(overlay(mode, &checks));
+            agents[board] = json!({"command": command});
+            clone.settings(overlay(settings, &json!({"agent": board, "on_done": role("on-done")})));
         }
-        for board in ["dear-1", "dear-2"] {
-            let local = world.repo(&format!("{name}/{board}"));
+        shop::check_out(&Repo::at(&world.root, &format!("{name}/{SHOP}")));
+        let mut dirs = BOARDS.map(str::to_owned).to_vec();
+        for (agent, number) in [("dear", 1), ("dear", 2), ("lavish", 1), ("lavish", 2)] {
+            let local = world.repo(&format!("{name}/{agent}-{number}"));
             local.put_board(&cards(DEAR_RUNS));
-            local.settings(json!({"agent": "dear"}));
+            local.settings(json!({"agent": agent}));
+            dirs.push(local.name().to_owned());
         }
         // Waits are short, and a card may fail without end, so that the faults alone cannot block it.
         let config = json!({
-            "dirs": [BOARDS[0], BOARDS[1], BOARDS[2], "dear-1", "dear-2"], "hub": "hub", "agents": agents,
-            "sandbox": {"write": [world.out], "env": ["OUT", "MACHINE"]},
-            "concurrent": 3, "budget": {"runs": 10000}, "notify": [{"command": "cat"}],
+            "dirs": dirs, "hub": "hub", "agents": agents, "sandbox": {"write": [world.out], "env": ["OUT", "MACHINE"]},
+            "concurrent": 5, "budget": {"runs": 10000}, "notify": [{"command": "cat"}],
             "cooldown_base": "1s", "cooldown_max": "1s", "probe_every": "1s", "max_attempts": 100, "max_card_runs": 0,
             "triage": {"owners": {"ticket": "ticket"}, "stale_after": "2s", "max_per_hour": 1000},
         });
         world.machine(name, config);
-        Machine { name, dir, disk, network, started: RefCell::default() }
+        Machine { name, dir, disk, network, clock: Clock::new(world, name), started: RefCell::default() }
     }
 
     /// How many of the programs that the campaign started here are still running.
@@ -171,8 +215,13 @@ impl Machine {
     }
 }
 
+/// The command that starts one of the scripts.
+pub fn script(name: &str, arguments: &str) -> String {
+    format!(r#"sh "$OUT/scripts/{name}" {arguments}"#)
+}
+
 fn actor(arguments: &str) -> String {
-    format!(r#"exec sh "$OUT/actor.sh" {arguments}"#)
+    script("actor.sh", arguments)
 }
 
 /// A repository is named by a relative path, so either machine may run any step.
@@ -184,14 +233,14 @@ fn plan() -> Value {
         shell("a3", "hub", &["a2"]),
         shell("b1", "ticket", &[]),
         shell("b2", "hub", &["b1"]),
-        shell("c1", "worktree", &[]),
+        shell("c1", SHOP, &[]),
         shell("c2", "hub", &[]),
         shell("c3", "dear-1", &[]),
         shell("c4", "dear-2", &[]),
         {"id": "gate", "kind": "question"},
         shell("d1", "hub", &["gate"]),
         {"id": "t1", "kind": "ticket", "repo": "ticket", "ticket": 5},
-        {"id": "t2", "kind": "ticket", "repo": "worktree", "ticket": 5, "needs": ["gate"]},
+        {"id": "t2", "kind": "ticket", "repo": SHOP, "ticket": 5, "needs": ["gate"]},
         shell("e1", "hub", &["t1", "t2"]),
     ])
 }

@@ -6,43 +6,53 @@
 //! Round N has the seed `FAULT_SEED` + N. A seed gives the dice, but not the moments at which processes get the
 //! processor, so each failure that a campaign has found has a test of its own beside it.
 
+mod clock;
 mod disk;
 mod fleet;
 mod gaps;
+mod history;
+mod owner;
 mod promises;
+mod shop;
 mod stages;
 mod storm;
+mod work;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use fastrand::Rng;
 use fleet::Fleet;
 use promises::Audit;
 use storm::Storm;
 
 use crate::world::Run;
 
-const FAULTS_PER_ROUND: usize = 40;
+const FAULTS_PER_ROUND: usize = 50;
 /// How long the fleet may go without getting further. It outlasts a board's first rest.
 const PATIENCE: Duration = Duration::from_secs(75);
+/// A fleet that is still busy this long after the last fault goes round in a circle.
+const LONGEST_CALM: Duration = Duration::from_secs(900);
 
 #[test]
 #[ignore = "needs a mount namespace, and minutes"]
 fn campaign() {
     disk::with_own_mounts(|| {
         let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect(name));
-        let (total, first_seed) = (setting("FAULTS", 80) as usize, setting("FAULT_SEED", 1u64));
+        let (total, first_seed) = (setting("FAULTS", 100) as usize, setting("FAULT_SEED", 1u64));
         let (began, mut counts, mut failed) = (Instant::now(), BTreeMap::new(), Vec::new());
         for (seed, done) in (first_seed..).zip((0..total).step_by(FAULTS_PER_ROUND)) {
-            let fleet = Fleet::new();
-            for fault in Storm::rage(&fleet, seed, FAULTS_PER_ROUND.min(total - done)) {
-                *counts.entry(fault).or_insert(0) += 1;
-            }
+            let (mut dice, round_began) = (Rng::with_seed(seed), Instant::now());
+            let fleet = Fleet::new(&mut dice);
+            let faults = Storm::rage(&fleet, dice, FAULTS_PER_ROUND.min(total - done));
             let audit = calm(&fleet);
-            let (runs, broken) = (audit.lines("started").len(), audit.broken_promises());
-            println!("seed {seed}: {runs} agent runs, {} promises broken", broken.len());
+            let broken = audit.broken_promises();
+            for event in faults.iter().map(|fault| format!("fault {fault:?}")).chain(audit.events()) {
+                *counts.entry(event).or_insert(0) += 1;
+            }
+            println!("seed {seed}: {} promises broken, in {:.0?}", broken.len(), round_began.elapsed());
             if !broken.is_empty() {
                 println!("  {}\n  {}", broken.join("\n  "), keep(&fleet, seed));
                 failed.push(seed);
@@ -50,13 +60,22 @@ fn campaign() {
         }
         println!("{total} faults in {} s: {counts:?}", began.elapsed().as_secs());
         assert!(failed.is_empty(), "promises were broken with the seeds {failed:?}");
+        for event in ["agent run", "answer", "base moved"] {
+            assert!(counts.contains_key(event), "with no {event}, the campaign has not tried what it is for");
+        }
     });
 }
 
-/// Only the timer works now, and a person who answers questions, until all is done or nothing changes any more.
+/// Only the timer works now, and people who settle what waits for them, until all is done or nothing changes any more.
 fn calm(fleet: &Fleet) -> Audit<'_> {
     fleet.note("calm");
-    let mut seen = BTreeMap::new();
+    let (began, mut seen) = (Instant::now(), BTreeMap::new());
+    let mut is_over = |audit: &Audit| {
+        let open = audit.unfinished();
+        let is_finished = open.is_empty();
+        let first_seen = *seen.entry((open, audit.events().len())).or_insert_with(Instant::now);
+        is_finished || first_seen.elapsed() > PATIENCE || began.elapsed() > LONGEST_CALM
+    };
     loop {
         for machine in &fleet.machines {
             fleet.start_tick(machine);
@@ -64,14 +83,12 @@ fn calm(fleet: &Fleet) -> Audit<'_> {
         }
         fleet.answer_questions(&fleet.machines[0]);
         wait_for(4 * PATIENCE, || fleet.machines.iter().all(|machine| machine.load() == 0));
-        let open = Audit::of(fleet).unfinished();
-        if open.is_empty() || seen.entry(open).or_insert_with(Instant::now).elapsed() > PATIENCE {
+        owner::settle(fleet);
+        if is_over(&Audit::of(fleet)) {
             wait_for(PATIENCE, || fleet.machines.iter().all(|machine| fleet.processes(machine).is_empty()));
-            let audit = Audit::of(fleet);
             // A supervisor whose tick was killed may have had more to say.
-            if seen.entry(audit.unfinished()).or_insert_with(Instant::now).elapsed() > PATIENCE
-                || audit.unfinished().is_empty()
-            {
+            let audit = Audit::of(fleet);
+            if is_over(&audit) {
                 return audit;
             }
         }

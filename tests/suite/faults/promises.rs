@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::Connection;
 
-use super::fleet::{BOARDS, DEAR_RUNS, Fleet, Machine, STEPS};
+use super::fleet::{BOARDS, DEAR_RUNS, Fleet, LAVISH_ANSWERS, Machine, STEPS};
+use super::history::History;
+use super::shop::SHOP;
+use super::work::Work;
 use crate::world::{Repo, Run, Value};
 
 pub struct Audit<'a> {
@@ -30,13 +33,19 @@ impl<'a> Audit<'a> {
     }
 
     pub fn broken_promises(&self) -> Vec<String> {
+        let work = Work { fleet: self.fleet, audit: self, history: History::of(self.fleet, self) };
         let promises = [
-            ("two commands in one place", self.lines("crowded").iter().map(|at| at.join(" ")).collect()),
+            ("two commands in one place", self.crowding()),
             ("process left", self.on_machines(Self::processes)),
             ("lost", self.lost_writes()),
+            ("lost", self.on_machines(|_, machine| work.lost_commits(machine))),
             ("run twice", self.repeated_work()),
             ("budget", self.on_machines(Self::overspending)),
-            ("delivered unverified", self.unverified()),
+            ("delivered unverified", [self.unverified(), work.unchecked_deliveries()].concat()),
+            ("red base", work.red_bases()),
+            ("veto", [work.unwanted_landings(), work.overruled_vetoes()].concat()),
+            ("done but not merged", work.unmerged_cards()),
+            ("outside the workspace", work.trespasses()),
             ("damaged", self.damage()),
             ("unfinished", self.unfinished()),
         ];
@@ -52,8 +61,10 @@ impl<'a> Audit<'a> {
         for (board, card) in &self.cards {
             // A check that was killed has failed, and so has a triage run. Both rightly wait for a person.
             let reason = text(&card["block_reason"]);
-            let is_handed_over = ["on_done", "job triage"].contains(&text(&card["blocked_by"]));
-            let is_done = card["status"] == last_status(board) && card["blocked"] == false;
+            let is_handed_over =
+                *board != SHOP && ["on_done", "job triage"].contains(&text(&card["blocked_by"]));
+            let is_dropped = *board == SHOP && card["status"] == "archived";
+            let is_done = is_dropped || (card["status"] == "done" && card["blocked"] == false);
             if !is_done && !is_handed_over && card["title"] != "remarks" {
                 open.push(format!("card {} of {board} is {} {reason}", card["id"], card["status"]));
             }
@@ -103,6 +114,14 @@ impl<'a> Audit<'a> {
         open
     }
 
+    /// A lease keeps two machines off one card only while their clocks agree.
+    fn crowding(&self) -> Vec<String> {
+        let before_any_jump = self.evidence.lines().take_while(|line| !line.starts_with("fault ClockJump"));
+        let doubled = before_any_jump.filter(|line| line.starts_with("doubled "));
+        let crowded = self.evidence.lines().filter(|line| line.starts_with("crowded "));
+        doubled.chain(crowded).map(str::to_owned).collect()
+    }
+
     fn processes(&self, machine: &Machine) -> Vec<String> {
         self.fleet.processes(machine).iter().map(|(pid, arguments)| format!("{pid} {arguments:?}")).collect()
     }
@@ -123,14 +142,6 @@ impl<'a> Audit<'a> {
             let ids = Vec::from_iter(on_board.map(|(_, card)| text(&card["id"])));
             let gone = ["1", "2", "3", "4", "5"].into_iter().filter(|id| !ids.contains(id));
             lost.extend(gone.map(|id| format!("card {id} of {board}")));
-        }
-        for line in self.lines("committed") {
-            let [board, card, name, commit] = line[..] else { panic!("{line:?}") };
-            let machine = self.fleet.machines.iter().find(|machine| machine.name == name).unwrap();
-            let mut git = self.fleet.clone_on(machine, board).command("git");
-            if git.args(["merge-base", "--is-ancestor", commit, &format!("karr/{card}")]).run().code != 0 {
-                lost.push(format!("commit {commit} of card {card} on {name}"));
-            }
         }
         let answers = self.fleet.questions_with("answer");
         let unanswered = self.lines("answered").into_iter().filter(|line| !answers.contains(&line[0].into()));
@@ -153,7 +164,8 @@ impl<'a> Audit<'a> {
             match line[..] {
                 ["accepted", board, card] => _ = accepted.insert((board, card)),
                 ["checking", board, card] => _ = accepted.remove(&(board, card)),
-                ["started", board, card, _] if accepted.contains(&(board, card)) => {
+                // In the shop, a landing or the owner may send a delivered card back.
+                ["started", board, card, _] if board != SHOP && accepted.contains(&(board, card)) => {
                     repeated.push(format!("card {card} of {board} got an agent after its delivery"));
                 }
                 _ => {}
@@ -169,23 +181,26 @@ impl<'a> Audit<'a> {
 
     fn overspending(&self, machine: &Machine) -> Vec<String> {
         let starts = Vec::from_iter(self.lines("started").into_iter().filter(|line| line[2] == machine.name));
-        let dear = starts.iter().filter(|line| line[0] == "dear").count();
+        let [dear, lavish] =
+            ["dear", "lavish"].map(|agent| starts.iter().filter(|line| line[0] == agent).count());
+        let answers = self.lines("spent").iter().filter(|line| line[0] == machine.name).count();
+        let runs =
+            starts.len() + self.lines("reviewing").iter().filter(|line| line[2] == machine.name).count();
         let counted = number(machine, "SELECT count(*) FROM runs");
         let cases = [
             (dear > DEAR_RUNS).then(|| format!("{dear} runs of {DEAR_RUNS}")),
-            (starts.len() > counted).then(|| format!("only {counted} of {} runs are counted", starts.len())),
+            (answers > LAVISH_ANSWERS + lavish)
+                .then(|| format!("{answers} answers of {LAVISH_ANSWERS} in {lavish} runs")),
+            (runs > counted).then(|| format!("only {counted} of {runs} runs are counted")),
         ];
         cases.into_iter().flatten().collect()
     }
 
+    /// On the boards that are worked in the checkout, where a delivery has no commit.
     fn unverified(&self) -> Vec<String> {
         let passed = self.lines("passed");
-        let done =
-            self.cards.iter().filter(|(_, card)| card["status"] == "done" || card["status"] == "review");
-        let unchecked = done.filter(|(board, card)| {
-            let commit = if *board == "worktree" { text(&card["commit"]) } else { "-" };
-            !passed.contains(&vec![*board, text(&card["id"]), commit])
-        });
+        let done = self.cards.iter().filter(|(board, card)| *board != SHOP && card["status"] == "done");
+        let unchecked = done.filter(|(board, card)| !passed.contains(&vec![*board, text(&card["id"]), "-"]));
         unchecked.map(|(board, card)| format!("card {} of {board}", card["id"])).collect()
     }
 
@@ -204,6 +219,19 @@ impl<'a> Audit<'a> {
         damage
     }
 
+    /// What the round has tried, by kind: a line for each run's habit, act of the owner and move of the base.
+    pub fn events(&self) -> Vec<String> {
+        let kind = |line: &str| match Vec::from_iter(line.split(' '))[..] {
+            ["started" | "reviewing", ..] => Some("agent run".to_owned()),
+            ["habit", habit] => Some(format!("habit {habit}")),
+            ["owner", act, _] => Some(format!("owner {act}")),
+            ["pushed", "refs/heads/main", ..] => Some("base moved".to_owned()),
+            ["spent", _] => Some("answer".to_owned()),
+            _ => None,
+        };
+        self.evidence.lines().filter_map(kind).collect()
+    }
+
     /// The other words of each line of evidence that starts with this one.
     pub fn lines(&self, kind: &str) -> Vec<Vec<&str>> {
         let rest = self.evidence.lines().filter_map(|line| line.strip_prefix(kind)?.strip_prefix(' '));
@@ -218,12 +246,7 @@ impl<'a> Audit<'a> {
     }
 }
 
-/// Nobody merges here, so a card with a worktree stays in review.
-fn last_status(board: &str) -> &str {
-    if board == "worktree" { "review" } else { "done" }
-}
-
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

@@ -8,12 +8,18 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
 
-use super::fleet::{BOARDS, Fleet, Machine};
-use crate::world::{BINARY, signal};
+use super::fleet::{BOARDS, Fleet, Machine, binary};
+use super::{owner, shop};
+use crate::world::signal;
 
 /// How many ticks, chains and people are at work on one machine at most.
 const OVERLAP: usize = 4;
+/// The first faults of a round come thick and fast, while the plan, the budgets and the checkouts have most to do. No
+/// card could get as far as its landing at that rate, so the others keep pace with the shop.
+const HAIL: usize = 15;
 const FAILURES: [&str; 3] = ["connection refused", "permission denied", "no such table"];
+/// In seconds. A jump of some hours ahead is left out, as the waits that begin during it rightly last that long.
+const JUMPS: [i64; 5] = [-30 * 86_400, -3600, -600, 20, 30 * 86_400];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -25,6 +31,8 @@ pub enum Fault {
     FullDisk,
     DroppedRemote,
     TornFile,
+    /// A machine's clock is wrong, until it is corrected.
+    ClockJump,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +47,7 @@ pub enum Victim {
     Git,
 }
 
-const FAULTS: [Fault; 14] = {
+const FAULTS: [Fault; 16] = {
     use {Fault::*, Victim::*};
     [
         Kill(Tick),
@@ -56,14 +64,16 @@ const FAULTS: [Fault; 14] = {
         FullDisk,
         DroppedRemote,
         TornFile,
+        ClockJump,
+        ClockJump,
     ]
 };
 
 impl Victim {
     fn of(arguments: &[String]) -> Option<Victim> {
         match (arguments.first()?.as_str(), arguments.get(1)?.as_str()) {
-            (BINARY, "--verbose") => Some(Victim::Tick),
-            (BINARY, "chain") => Some(Victim::Chain),
+            (program, "--verbose") if program == binary() => Some(Victim::Tick),
+            (program, "chain") if program == binary() => Some(Victim::Chain),
             (_, "supervise") => Some(Victim::Supervisor),
             ("sh", _) => Some(Victim::Actor),
             ("karr" | "karr-foundation", _) => Some(Victim::Tool),
@@ -75,18 +85,23 @@ impl Victim {
 pub struct Storm<'a> {
     fleet: &'a Fleet,
     dice: Rng,
-    /// When each machine's disk and network work again.
+    /// Clocks jump in only half of the rounds, so that the others hold the fleet to the promises that need them right.
+    has_clock_jumps: bool,
+    /// When each machine's disk, network and clock work again.
     repairs: Vec<(Instant, Fault, &'a Machine)>,
 }
 
 impl<'a> Storm<'a> {
-    /// Goes on until `count` faults have struck something, and then repairs every disk and network.
-    pub fn rage(fleet: &'a Fleet, seed: u64, count: usize) -> Vec<Fault> {
-        let mut storm = Storm { fleet, dice: Rng::with_seed(seed), repairs: Vec::new() };
+    /// Goes on until `count` faults have struck something, and then repairs every disk, network and clock.
+    pub fn rage(fleet: &'a Fleet, mut dice: Rng, count: usize) -> Vec<Fault> {
+        let mut storm = Storm { fleet, has_clock_jumps: dice.bool(), dice, repairs: Vec::new() };
         let mut struck = Vec::new();
         while struck.len() < count {
             storm.use_the_fleet();
-            sleep(Duration::from_millis(storm.dice.u64(..800)));
+            if struck.len() >= HAIL {
+                storm.follow_the_shop();
+            }
+            sleep(Duration::from_millis(storm.dice.u64(..if struck.len() < HAIL { 800 } else { 400 })));
             storm.repair(Instant::now());
             let (fault, machine) = (storm.dice.choice(FAULTS).unwrap(), storm.any_machine());
             if let Some(target) = storm.strike(fault, machine) {
@@ -105,19 +120,39 @@ impl<'a> Storm<'a> {
     fn use_the_fleet(&mut self) {
         let (fleet, machine) = (self.fleet, self.any_machine());
         let (board, text) = (self.dice.choice(BOARDS).unwrap(), format!("{:08x}.", self.dice.u32(..)));
-        let (choice, failure) = (self.dice.u8(..16), self.dice.choice(FAILURES).unwrap());
+        let (choice, failure) = (self.dice.u8(..17), self.dice.choice(FAILURES).unwrap());
+        let person = |machine, arguments: &[&str]| fleet.start_script(machine, "actor.sh", arguments);
         match choice {
             _ if machine.load() >= OVERLAP => {}
-            0 => fleet.start_person(machine, &["create", board, &format!("plain-{text}")]),
-            1 => fleet.start_person(machine, &["create", board, &format!("hasty-{text}")]),
+            0 => person(machine, &["create", board, &format!("plain-{text}")]),
+            1 => person(machine, &["create", board, &format!("hasty-{text}")]),
             // On both machines at once, so that their pushes race.
             2 | 3 => fleet.machines.iter().for_each(|machine| {
-                fleet.start_person(machine, &["remark", board, &format!("{}-{text}", machine.name)]);
+                person(machine, &["remark", board, &format!("{}-{text}", machine.name)]);
             }),
-            4 => fleet.start_person(machine, &["report", "ticket", failure]),
+            4 => person(machine, &["report", "ticket", failure]),
             5 => fleet.answer_questions(machine),
-            6..=8 => fleet.start_chain(machine),
+            6 => owner::push_own_work(fleet, &text),
+            7..=9 => fleet.start_chain(machine),
             _ => fleet.start_tick(machine),
+        }
+    }
+
+    /// Keeps the timers going until the shop has taken a few steps, or seems to have none left. Its owner may cut in.
+    fn follow_the_shop(&mut self) {
+        let (fleet, began) = (self.fleet, Instant::now());
+        let goal = shop::steps(&fleet.world).len() + self.dice.usize(..4);
+        while shop::steps(&fleet.world).len() < goal && began.elapsed() < Duration::from_secs(3) {
+            fleet
+                .machines
+                .iter()
+                .filter(|machine| machine.load() == 0)
+                .for_each(|machine| fleet.start_tick(machine));
+            sleep(Duration::from_millis(100));
+            self.repair(Instant::now());
+        }
+        if self.dice.u8(..4) == 0 {
+            owner::have_a_whim(fleet, self.any_machine(), &mut self.dice);
         }
     }
 
@@ -141,6 +176,12 @@ impl<'a> Storm<'a> {
             Fault::DroppedRemote => {
                 machine.network.set_down(true);
                 Some(self.schedule_repair(fault, machine))
+            }
+            Fault::ClockJump if !self.has_clock_jumps => None,
+            Fault::ClockJump => {
+                let seconds = self.dice.choice(JUMPS)?;
+                machine.clock.set_off_by(seconds);
+                Some(format!("by {seconds} s {}", self.schedule_repair(fault, machine)))
             }
             Fault::TornFile => {
                 let path = self.dice.choice(state_files(&machine.dir))?;
@@ -174,10 +215,10 @@ impl<'a> Storm<'a> {
 
     fn repair(&mut self, now: Instant) {
         for (_, fault, machine) in self.repairs.extract_if(.., |(due, ..)| *due <= now) {
-            if fault == Fault::FullDisk {
-                machine.disk.free()
-            } else {
-                machine.network.set_down(false)
+            match fault {
+                Fault::FullDisk => machine.disk.free(),
+                Fault::ClockJump => machine.clock.set_off_by(0),
+                _ => machine.network.set_down(false),
             }
             self.fleet.note(&format!("repaired {fault:?} {}", machine.name));
         }

@@ -3,7 +3,6 @@
 mod accept;
 mod answers;
 mod auto;
-mod campaign;
 mod elsewhere;
 mod refusals;
 mod review;

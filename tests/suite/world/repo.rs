@@ -126,7 +126,13 @@ impl Repo {
     /// A card's fields as text, plus `body` and a boolean `blocked`. A missing field is null.
     #[track_caller]
     pub fn card(&self, id: u64) -> Value {
-        let text = self.blob(&format!("refs/karr/tasks/{id}/data"));
+        self.card_at(&format!("refs/karr/tasks/{id}/data"))
+    }
+
+    /// The card that this ref or commit holds.
+    #[track_caller]
+    pub fn card_at(&self, name: &str) -> Value {
+        let text = self.blob(name);
         let (front, body) = text.split_once("\n---\n").unwrap();
         let card = load_yaml(&format!("{front}\n"));
         let blocked = card["blocked"] == "true" || card["blocked"] == "1";

@@ -1,0 +1,9 @@
+#!/bin/sh
+# The `post-receive` hook of the shop's remote. It notes each ref that a push has moved, when that push connected, and
+# when it was through. Both times are the starts of processes in ticks since boot, which no clock's jump touches.
+start_of() { cut -d' ' -f22 "/proc/$1/stat"; }
+
+connected=$(start_of $PPID) arrived=$(start_of $$)
+while read -r old new name; do
+    echo "pushed $name $old $new $connected $arrived" >>"$OUT/evidence"
+done

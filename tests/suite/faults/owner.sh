@@ -1,0 +1,35 @@
+#!/bin/sh
+# What the owner of `shop` does to a card: `owner.sh ACT CARD [DEPENDENCY]`.
+# shellcheck source=tests/suite/faults/common.sh
+. "$OUT/scripts/common.sh"
+
+act=$1 card=$2
+cd shop
+
+accept() {
+    note "accepting $card"
+    karr-foundation accept "$card"
+}
+
+case $act in
+stop) karr-foundation stop "$card" ;;
+reject) karr-foundation reject "$card" -m "No." ;;
+archive) karr archive "$card" ;;
+shelve) karr move "$card" backlog ;;
+revise) karr-foundation revise "$card" -m "Once more." ;;
+restart) karr-foundation revise "$card" --fresh -m "Start again." ;;
+accept) accept ;;
+unblock) karr edit "$card" --unblock ;;
+unshelve) karr move "$card" todo ;;
+untie) karr edit "$card" --release --remove-depends-on "$3" ;;
+judge)
+    # A card that is to land by itself is left to do so.
+    evidence=$(karr-foundation review "$card" | sed '/^diff --git/,$d')
+    case $evidence in
+    stuck* | *tests-changed* | *protected*) karr-foundation reject "$card" -m "No." ;;
+    *"for you, as"*) accept ;;
+    *) exit ;;
+    esac
+    ;;
+esac
+note "owner $act $card"
