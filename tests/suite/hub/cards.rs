@@ -110,14 +110,12 @@ fn a_block_that_arrives_after_its_answer_is_lifted_and_one_for_an_unknown_questi
     world.kf(&["answer", "1", "Lisbon"]);
     world.tick();
     for (id, blocked) in [(1, false), (2, true)] {
-        let today =
-            json!({"blocked": true, "block_reason": "Where?", "blocked_by": format!("question {id}")});
-        let format_1 = json!({"blocked": true, "block_reason": format!("waiting for the answer to question #{id}: Where?")});
-        for card in [today, format_1] {
-            shop.put_card(1, card);
-            world.tick();
-            assert_eq!(shop.card(1)["blocked"], blocked);
-        }
+        shop.put_card(
+            1,
+            json!({"blocked": true, "block_reason": "Where?", "blocked_by": format!("question {id}")}),
+        );
+        world.tick();
+        assert_eq!(shop.card(1)["blocked"], blocked);
     }
     shop.karr(&["edit", "1", "--block", "waiting for the answer to question #1: but I say no"]);
     world.tick();

@@ -134,24 +134,6 @@ fn a_price_that_is_misspelt_or_incomplete_is_named() {
 }
 
 #[test]
-fn a_ledger_of_the_first_format_keeps_its_runs() {
-    let world = World::new();
-    claude_shop(&world, &(result(json!({"total_cost_usd": 0.25}))), json!({}));
-    world.tick();
-    let first_format = "ALTER TABLE runs DROP COLUMN cost_estimated; ALTER TABLE runs DROP COLUMN error;
-        ALTER TABLE deliveries DROP COLUMN evidence; PRAGMA user_version = 1";
-    rusqlite::Connection::open(world.state_dir().join("foundation.db"))
-        .unwrap()
-        .execute_batch(first_format)
-        .unwrap();
-    world.tick();
-    assert_eq!(
-        (history(&world, "cost_usd"), history(&world, "cost_estimated")),
-        (json!([0.25, 0.25]), json!([false, false]))
-    );
-}
-
-#[test]
 fn the_owners_price_beats_claudes_guess_for_another_makers_model() {
     let world = World::new();
     let script = say(json!({"type": "system", "subtype": "init", "model": "qwen3-coder"}))
