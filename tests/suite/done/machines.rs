@@ -234,13 +234,15 @@ fn a_slow_check_does_not_keep_the_work_from_the_remote() {
 
 #[test]
 fn a_card_or_a_board_that_is_stopped_between_the_ticks_look_and_the_lease_gets_no_run() {
-    for stop in ["move 1 done", "disable"] {
+    for (stop, sign) in [("move 1 done", "no actionable tasks"), ("disable", "board disabled")] {
         let pair = Pair::new(1);
         let other = format!("{BINARY} karr --dir {} {stop} >&2", pair.there.dir());
         let once = format!("git config --unset remote.origin.receivepack; {other}; git receive-pack");
         pair.here.git(&["config", "remote.origin.receivepack", &once]);
         pair.run_here(COUNT);
         assert_eq!((pair.world.runs(), pair.remote.refs("refs/karr-lease")), (vec![], vec![]), "{stop}");
+        pair.world.kf(&["sync"]);
+        assert_says(&pair.world.kf(&["--dry-run"]).stdout, sign);
     }
 }
 

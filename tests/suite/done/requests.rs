@@ -120,7 +120,7 @@ fn files_and_standard_input_are_the_clients_and_exit_codes_stay() {
 #[test]
 fn noise_and_a_client_that_hangs_harm_no_run() {
     let world = World::new();
-    let noise = r#"cd "$KARR_SUPERVISOR"; head -c 9000 /dev/urandom > door; echo > door
+    let noise = r#"cd "$KARR_SUPERVISOR"; test -p door || exit; head -c 9000 /dev/urandom > door; echo > door
         mkfifo 0123456789abcdef.ask 0123456789abcdef.answer; echo 0123456789abcdef > door; cd "$KARR_REPO"; "#;
     let board = board(&world, 1, json!({"command": format!("{noise}{COMMIT}{FINISH_TASK}")}));
     world.tick();
@@ -164,6 +164,8 @@ fn a_secret_variable_reaches_no_card_and_no_message() {
     world.foundation(&[]).env("SHOP_TOKEN", secret).run().ok();
     let written = format!("{:?}{}{}", board.cards(), board.does("log").stdout, world.read("told"));
     assert!(written.contains("no access with") && board.cards().len() == 2, "{written}");
+    assert_says(&body(&board, 1), "key ***\n\n***");
+    assert_says(&world.read("told"), "no access with ***");
     assert!(!written.contains(secret) && !written.contains("another-made-up-one"), "{written}");
 }
 

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::{SIGKILL, SIGTERM};
 
-use crate::world::*;
+use super::*;
 
 #[test]
 fn a_false_done_comes_back_with_masked_evidence_that_the_next_run_sees() {
@@ -59,6 +59,8 @@ fn an_agent_cannot_edit_the_check_away_for_its_own_run() {
         json!({"mode": "ticket", "verify": "false", "command": format!(": > .karr; {FINISH_TASK}")}),
     );
     world.tick();
+    assert_says(&body(&board, 1), "`verify` failed");
+    assert_eq!(std::fs::read(board.path.join(".karr")).unwrap(), b"");
     assert_eq!(board.statuses(), ["todo"]);
 }
 
@@ -147,7 +149,8 @@ fn a_chain_step_is_verified_too() {
         .ok();
     world.kf(&["chain"]);
     assert_eq!(board.statuses(), ["todo"]);
-    assert_ne!(hub.document("refs/karr-foundation/chain/step/fix")["state"], "done");
+    assert_says(&body(&board, 1), "`verify` failed");
+    assert_eq!(hub.document("refs/karr-foundation/chain/step/fix")["state"], "pending");
 }
 
 #[test]
@@ -180,6 +183,7 @@ fn a_card_is_checked_even_if_the_agent_lost_its_environment() {
         json!({"mode": "single", "verify": "false", "command": r#"env -i PATH="$PATH" karr move 1 done"#});
     let board = world.board("shop", &cards(1), settings);
     world.tick();
+    assert_says(&body(&board, 1), "`verify` failed");
     assert_eq!(board.statuses(), ["todo"]);
 }
 

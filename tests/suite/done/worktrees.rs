@@ -143,30 +143,34 @@ fn clean_worktrees_do_not_pile_up_whoever_finishes_their_cards() {
 
 #[test]
 fn what_happens_during_setup_still_stops_the_agent() {
-    for setup in ["karr-foundation pause", "karr archive 1"] {
+    for (setup, sign) in [("karr-foundation pause", "Paused"), ("karr archive 1", "archived:1")] {
         let world = World::new();
         board(&world, 1, json!({"command": COUNT, "setup": setup}));
         world.tick();
         assert!(world.runs().is_empty(), "{setup}");
+        assert_says(&world.kf(&["status"]).stdout, sign);
     }
 }
 
 #[test]
 fn a_card_waits_until_the_one_it_depends_on_has_passed_its_check() {
     let world = World::new();
-    let verify = format!(r#"touch "$OUT/checking"; {WAIT_FOR_GO} false"#);
+    let verify = format!(r#"touch "$OUT/checking"; {WAIT_FOR_GO}"#);
     let board = board(
         &world,
         2,
-        json!({"parallel": 2, "command": format!("{COUNT}{FINISH_TASK}"), "verify": verify}),
+        json!({"parallel": 2, "stack": 1, "command": format!("{COUNT}{FINISH_TASK}"), "verify": verify}),
     );
     board.put_card(2, json!({"depends_on": [1]}));
     world.config(json!({"concurrent": 2}));
     let tick = world.foundation(&[]).start();
     until(|| world.out.join("checking").exists());
-    assert!(world.kf(&["--dry-run"]).stdout.contains("skip"));
+    assert_says(&world.kf(&["--dry-run"]).stdout, "skip");
+    world.tick();
+    assert_eq!(world.runs(), ["1 1"]);
     world.go();
     tick.wait().ok();
+    assert_eq!(board.statuses(), ["review"; 2]);
 }
 
 #[test]

@@ -19,13 +19,13 @@ fn the_hook_runs_once_on_a_drained_board_and_no_agent_does() {
 #[test]
 fn no_hook_follows_a_failed_run() {
     let world = World::new();
-    world.board(
+    let board = world.board(
         "shop",
         &cards(1),
         json!({"command": format!("{FINISH_NEXT} exit 7"), "on_drained": NOTE_HOOK}),
     );
     world.tick();
-    assert_eq!(world.read("hook"), "");
+    assert_eq!((board.statuses(), world.read("hook").as_str()), (vec!["done".to_owned()], ""));
 }
 
 #[test]

@@ -13,8 +13,8 @@ fn complaint(site: &Site, token: &str) -> String {
         (run(&[]).ok().stderr, run(&[]).ok().stderr, run(&["doctor"]).exits(1).stdout);
     assert_eq!((first.lines().count(), second.as_str()), (1, ""), "{first}");
     let cause = first.split_once("forge: ").unwrap().1.split([';', '(']).next().unwrap();
-    assert_says(&doctor, cause);
-    assert_says(&site.world.kf(&["digest"]).stdout, cause);
+    crate::operate::has(&doctor, &["forge:", cause]);
+    crate::operate::has(&site.world.kf(&["digest"]).stdout, &["in trouble", cause]);
     assert!(token.is_empty() || !format!("{first}{doctor}{}", site.board.log()).contains(token));
     first
 }

@@ -12,6 +12,7 @@ fn stack(kind: Kind) -> Site {
 on_both! {
     fn a_stacked_pull_request_follows_its_dependency_to_the_base(kind) {
         let site = stack(kind);
+        assert_says(site.pulls()[1]["body"].as_str().unwrap(), "built on");
         site.squash(1);
         site.ticks(1);
         assert_eq!((statuses(&site.board), site.branches()), ("done review".into(), "karr/2 main".into()));

@@ -85,6 +85,9 @@ fn wait_keeps_a_board_from_the_later_agents_and_is_no_deviation() {
     park(&world, "a");
     world.tick();
     assert!(world.runs().is_empty());
+    world.kf(&["wake", "--agent", "a"]);
+    world.tick();
+    assert_eq!(world.runs(), ["shop"]);
 }
 
 #[test]
@@ -115,7 +118,7 @@ fn a_kept_deviation_ends_with_its_chain() {
     coordinated(&world, "true", json!({}));
     park(&world, "boss");
     plan(&world, json!([question("never-asked")]));
-    world.kf(&["chain"]);
+    assert_has(&world.kf(&["chain"]).stdout, "1 deviation(s) are kept");
     park(&world, "cheap");
     plan(&world, json!([with(question("go"), json!({"state": "done"}))]));
     world.kf(&["chain"]);

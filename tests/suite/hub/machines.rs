@@ -257,6 +257,7 @@ fn a_plan_that_has_arrived_only_in_part_leaves_no_chain_to_run() {
     let one_small_push = r#"[ "$(wc -l)" -le 16 ] || sleep 600; mkdir "$OUT/once""#;
     crate::sync::script(&hook, one_small_push);
     north.command(&["plan"]).env("KARR_TRANSPORT_TIMEOUT", "4").run_with(plan.to_string()).ok();
+    assert!(world.out.join("once").exists(), "no part has arrived");
     assert_eq!(remote.refs("refs/karr-foundation/chain/meta"), [""; 0]);
     std::fs::remove_file(hook).unwrap();
     north.kf(&["sync"]);

@@ -114,18 +114,7 @@ fn a_step_is_not_taken_for_dead_without_evidence_from_its_own_machine() {
         world.kf(&["chain"]);
         assert_eq!(states(&hub, &["deploy"]), ["running"]);
     }
-}
-
-#[test]
-fn a_step_that_a_killed_chain_of_format_1_left_running_is_settled() {
-    use sha2::Digest;
-    let world = World::new();
-    let hub = hub(&world, json!({}));
-    plan(&world, json!([shell("deploy", &hub, COUNT)]));
-    let owner = json!({"state": "running", "host": "north", "pid": 4711, "run": "r1", "pid_space": "old"});
-    hub.put(&[(format!("{STEPS}deploy"), yaml(&with(step(&hub, "deploy"), owner)))]);
-    let name = hex::encode(&sha2::Sha256::digest("north 4711 r1")[..16]);
-    crate::world::write(&hub.path.join(".git/karr-foundation/chains").join(name), "");
+    hub.put(&[(format!("{STEPS}deploy"), yaml(&dead))]);
     world.kf(&["chain"]);
-    assert_eq!((states(&hub, &["deploy"]), world.runs().len()), (vec!["failed".into()], 0));
+    assert_eq!(states(&hub, &["deploy"]), ["done"]);
 }

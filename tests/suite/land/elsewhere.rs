@@ -34,7 +34,7 @@ fn a_card_that_says_it_was_verified_is_checked_all_the_same_where_there_is_a_ver
     world.tick();
     let laptop = clone(&world, &origin, "laptop");
     laptop.settings(json!({"verify": "false"}));
-    kf(&laptop, &["accept", "1"]).exits(1);
+    assert_says(&kf(&laptop, &["accept", "1"]).exits(1).stderr, "its merge with origin/main fails");
     assert_eq!(files(&origin, "main"), "README");
 }
 
@@ -105,10 +105,13 @@ fn a_board_with_nothing_in_review_starts_no_git_in_an_idle_tick() {
     let board = shop(&world, &cards(1), json!({"land": "auto", "verify": "true", "stack": 3}));
     publish(&world, &board);
     board.karr(&["remote", "--none"]);
-    world.tick();
+    let traced_tick = |file: &str| {
+        world.foundation(&[]).env("GIT_TRACE", world.out.join(file)).run().ok();
+        world.read(file)
+    };
+    assert_says(&traced_tick("busy"), "git push");
     assert_eq!(statuses(&board), "done");
-    world.foundation(&[]).env("GIT_TRACE", world.out.join("trace")).run().ok();
-    assert_eq!(world.read("trace"), "");
+    assert_eq!(traced_tick("idle"), "");
 }
 
 #[test]

@@ -151,7 +151,9 @@ fn a_secret_that_only_the_timer_knows_is_not_pushed_by_a_persons_accept() {
     board.git(&["switch", "-q", "main"]);
     refused(&[&board, &origin], &["accept", "1", "--tip"], &["with SHOP_API_KEY set"]);
     let mut knowing = board.command(BINARY);
-    knowing.env("SHOP_API_KEY", "made-up-value-0123456789").args(["accept", "1", "--tip"]).run().exits(1);
+    knowing.env("SHOP_API_KEY", "made-up-value-0123456789").args(["accept", "1", "--tip"]);
+    assert_says(&knowing.run().exits(1).stderr, "the value of SHOP_API_KEY");
+    assert_eq!(files(&origin, "main"), "README");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn connect(address: &str) -> String {
 
 #[test]
 fn no_version_lets_a_command_read_or_empty_a_file_outside() {
-    let (world, _) = shop(json!({"sandbox": {"read": "~/notes"}}));
+    let (world, board) = shop(json!({"sandbox": {"read": "~/notes"}}));
     write(&world.home.join("notes"), "kept");
     let notes = r#""$ENV{HOME}/notes""#;
     let refused = [
@@ -41,6 +41,8 @@ fn no_version_lets_a_command_read_or_empty_a_file_outside() {
     let allowed =
         ["grep kept ~/notes", "mkdir a b && echo 1 > a/f && echo 2 > a/f && ln a/f b/g && truncate -s0 b/g"];
     versions().for_each(|version| assert_allows(with_version(&world, version), &allowed, &refused));
+    resettle(&board, json!({"sandbox": "off"}));
+    assert_allows(by_shell(&world), &refused, &[]);
 }
 
 #[test]

@@ -26,6 +26,9 @@ fn only_the_agent_gets_its_own_providers_variables_and_copies_of_its_settings() 
     write(&world.home.join(".claude/.credentials.json"), KEY);
     world.foundation(&[]).envs([("ANTHROPIC_API_KEY", "ours"), ("OPENAI_API_KEY", KEY)]).run().ok();
     world.foundation(&[]).env("ANTHROPIC_API_KEY", "ours").run().ok();
+    for role in ["agent", "setup", "verify"] {
+        assert_says(&world.read(role), &format!("KARR_ROLE={role}"));
+    }
     let seen =
         |name| ["ANTHROPIC_API_KEY=ours", "owners-settings", KEY].map(|part| world.read(name).contains(part));
     assert_eq!(["agent", "setup", "verify"].map(seen), [[true, true, false], [false; 3], [false; 3]]);

@@ -11,12 +11,12 @@ fn peek(name: &str) -> String {
 
 #[test]
 fn a_worktree_has_its_files_its_home_and_the_system_and_nothing_of_the_owners() {
-    let (world, board) = shop(json!({}));
-    world.repo("other").commit_file("secret", KEY);
-    let by_agent = |script: &str| {
+    let by_agent = |sandbox: &str, script: &str| {
+        let (world, board) = shop(json!({}));
+        world.repo("other").commit_file("secret", KEY);
         write(&world.out.join("script"), script);
         let command = r#"sh "$OUT/script" > "$OUT/worked""#;
-        resettle(&board, json!({"command": command}));
+        resettle(&board, json!({"command": command, "sandbox": sandbox}));
         world.tick();
         world.read("worked")
     };
@@ -48,7 +48,9 @@ fn a_worktree_has_its_files_its_home_and_the_system_and_nothing_of_the_owners() 
         "ls /tmp",
         "cat /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/environ",
     ];
-    assert_allows(by_agent, &allowed, &refused);
+    assert_allows(|script| by_agent("on", script), &allowed, &refused);
+    // It is the sandbox that refuses them, and not a mistake in a path.
+    assert_allows(|script| by_agent("off", script), &refused, &[]);
 }
 
 #[test]

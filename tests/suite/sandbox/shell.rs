@@ -9,7 +9,8 @@ fn a_command_starts_on_the_base_exits_as_it_did_and_leaves_nothing_behind() {
     let before = board.git(&["for-each-ref"]);
     let script = r#"ls >> /dev/stdout; cat; pwd > "$OUT/place"; git commit -qam Lost --allow-empty; setsid sleep 600 & exit 7"#;
     assert_eq!(inside(&world, script).run_with("typed\n").exits(7).stdout, "README\ntyped\n");
-    assert!(!Path::new(world.read("place").trim()).exists());
+    let place = world.read("place");
+    assert!(place.starts_with('/') && !Path::new(place.trim()).exists(), "{place}");
     until(|| world.processes().is_empty());
     assert_eq!((board.git(&["for-each-ref"]), world.runs().len()), (before, 0));
 }

@@ -31,8 +31,10 @@ fn switching_the_sandbox_off_does_not_set_free_what_a_confined_run_has_left() {
     world.tick();
     board.does("archive 1");
     resettle(&board, json!({"sandbox": "off"}));
+    let _ = fs::remove_file(world.out.join("saw"));
     assert_says(&world.kf(&["status"]).stdout, "worktree");
     world.tick();
+    assert!(world.out.join("saw").exists(), "the program was never started");
     assert_eq!(world.read("saw"), "");
 }
 

@@ -79,6 +79,7 @@ fn an_archive_that_is_unpacked_into_a_scanned_directory_runs_nothing_not_even_th
     }
     assert_waits_for_trust(&world, &unpacked, "it is new in a scanned directory");
     assert_eq!(world.runs(), ["mine", "unpacked"]);
+    assert!(world.out.join("fetched").exists());
 }
 
 #[test]
@@ -90,6 +91,7 @@ fn init_is_the_owners_word_for_a_new_board_under_scan() {
     let board = world.repo("src/new");
     board.put_board(&cards(1));
     board.settings(json!({"command": format!("{COUNT}{FINISH_NEXT}")}));
+    assert_says(&world.foundation(&[]).run().stderr, "it is new in a scanned directory");
     world.kf(&["init", board.dir()]);
     world.tick();
     assert_eq!(world.runs(), ["new"]);

@@ -124,10 +124,14 @@ fn a_fix_in_a_worktree_goes_through_on_done_and_its_failure_is_told() {
 #[test]
 fn a_fix_that_its_agent_takes_back_is_no_fix() {
     let desk = Desk::new("", json!({}));
-    let command = format!("{}; karr edit 1 --block 'It fails after all'", recording("fixed"));
+    let command = format!(
+        r#"{} && karr edit 1 --block 'It fails after all' && touch "$OUT/taken-back""#,
+        recording("fixed")
+    );
     desk.shop.settings(json!({"command": command, "verify": "true"}));
     desk.report("disk full");
     desk.tick();
+    assert!(desk.out.join("taken-back").exists());
     assert_eq!(desk.states(), ["failed"]);
 }
 
