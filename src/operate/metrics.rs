@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::Overview;
 use super::overview::{BoardSummary, Contents};
+use super::runs::recorded;
 use crate::base::clock::DAY;
 use crate::base::text::one_line;
 use crate::config::Config;
@@ -17,7 +18,7 @@ use crate::run::Hold;
 type Sample = (String, f64);
 
 pub fn text(config: &Config, overview: &Overview) -> Result<String> {
-    let (runs, deliveries) = super::digest::recorded(config, overview.now - DAY)?;
+    let (runs, deliveries) = recorded(config, overview.now - DAY)?;
     let each_board = |value: fn(&BoardSummary) -> Option<f64>| {
         let sample = move |board: &BoardSummary| Some((board_labels(board, &[]), value(board)?));
         overview.boards.iter().filter_map(sample)

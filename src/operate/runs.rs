@@ -1,14 +1,15 @@
-//! The runs that are under way on a board, with what each has cost so far.
+//! Reads runs from the ledger: those under way on a board, with what each has cost so far, and those of a period.
 
 use std::time::Duration;
 
+use anyhow::Result;
 use tracing::warn;
 
 use crate::base::clock::{self, SECOND, Time};
 use crate::board::CardId;
 use crate::config::Config;
 use crate::ledger::Ledger;
-use crate::ledger::runs::{self, RUNNING, Scope};
+use crate::ledger::runs::{self, Delivery, RUNNING, Run, Scope};
 use crate::run::record::Running;
 use crate::run::{BoardFacts, Checkout};
 
@@ -59,4 +60,11 @@ pub fn live_runs(config: &Config, checkout: &Checkout, facts: &BoardFacts, now: 
     let mut found = Vec::from_iter(facts.passes.running.iter().map(live));
     found.sort_by_key(|run| run.card);
     found
+}
+
+/// The runs and deliveries after `since`, oldest first.
+pub fn recorded(config: &Config, since: Time) -> Result<(Vec<Run>, Vec<Delivery>)> {
+    let Some(ledger) = Ledger::open_existing(&config.state_dir)? else { return Ok(Default::default()) };
+    let db = ledger.connection();
+    Ok((runs::since(db, Scope::Machine, since)?, runs::deliveries_since(db, since)?))
 }

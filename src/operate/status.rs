@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 use super::Overview;
 use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Pause, Staffing};
 use super::runs::{LiveRun, Worker};
-use super::wording::{block, or_no_reason};
+use super::wording::{block, counted, dollars, or_no_reason};
 use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
 use crate::board::CardId;
@@ -37,12 +37,9 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
     let contents = &board.contents;
     let mut lines = Vec::new();
     if contents.is_known {
-        let (total, flags) = (contents.counts.values().sum::<usize>(), flags(contents, now).join(", "));
-        lines.push(if flags.is_empty() {
-            format!("{total} tasks")
-        } else {
-            format!("{total} tasks  [{flags}]")
-        });
+        let (total, flags) =
+            (counted(contents.counts.values().sum(), "task"), flags(contents, now).join(", "));
+        lines.push(if flags.is_empty() { total } else { format!("{total}  [{flags}]") });
     }
     let counts: Vec<String> =
         contents.counts.iter().map(|(status, count)| format!("{status}:{count}")).collect();
@@ -84,7 +81,7 @@ fn run_line(run: &LiveRun, now: Time) -> String {
         run.card.map(|id| format!("#{id}")),
         Some(worker),
         Some(format!("for {}", clock::span(run.elapsed(now)))),
-        run.cost_usd.map(|cost| format!("${cost:.2} so far")),
+        run.cost_usd.map(|cost| format!("{} so far", dollars(cost))),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }

@@ -62,7 +62,7 @@ fn board(config: &Config, checkout: &Checkout, dry_run: bool) -> Result<Synced> 
     }
     let before = board.fingerprint()?;
     if !dry_run {
-        // This leaves the mark by which a stranger's cards stay untrusted.
+        // Unlike a plain sync, this records that the board came from the remote, so that it still needs `trust`.
         if checkout.reach == Reach::Scanned {
             board.fetch_if_fresh_clone()?;
         }

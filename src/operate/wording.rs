@@ -1,7 +1,10 @@
-//! How commands, paths and numbers are written for a person.
+//! How commands, paths, numbers and times are written for a person.
 
 use std::path::Path;
 
+use chrono::Local;
+
+use crate::base::clock::Time;
 use crate::base::text;
 use crate::config::Config;
 pub use crate::config::{below_home, own_command, shell_path};
@@ -24,4 +27,31 @@ pub fn or_no_reason(reason: &str) -> &str {
 pub fn block(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
     let lines: String = lines.into_iter().map(|line| format!("  {}\n", text::one_line(&line))).collect();
     if lines.is_empty() { lines } else { format!("{}\n{lines}\n", text::one_line(heading)) }
+}
+
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.2}")
+}
+
+/// `950`, `12k`, `1.2M`.
+pub fn rounded(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..999_500 => format!("{:.0}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+/// `45s`, `12m`, `31h05m`. Hours of work do not add up to days.
+pub fn length(seconds: f64) -> String {
+    match seconds as u64 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// The time in the machine's zone.
+pub fn local(time: Time, format: &str) -> String {
+    time.with_timezone(&Local).format(format).to_string()
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::needs::{Kind, Need, need};
+use super::need::{Kind, Need};
 use crate::base::text::{one_line, quote};
 use crate::board::{AGENT_TAG, ARCHIVED, CardId};
 use crate::config::{Config, board_address};
@@ -48,7 +48,7 @@ pub(super) fn of_cards(
         // Only its holder may change a claimed card.
         let claim =
             card.claimed_by.as_ref().map(|holder| format!(" --claim {}", quote(holder))).unwrap_or_default();
-        need(
+        Need::new(
             kind,
             &place(card.id),
             &card.title,
@@ -81,13 +81,13 @@ pub(super) fn of_cards(
     };
     let stuck = contents.stuck.iter().map(|(card, obstacle)| {
         let detail = format!("Its delivery cannot go on, as {obstacle}");
-        need(Kind::Stopped, &place(card.id), &card.title, Some(detail), logs(card))
+        Need::new(Kind::Stopped, &place(card.id), &card.title, Some(detail), logs(card))
     });
     let hogs = contents.hogs.iter().map(|(card, count)| {
         let detail = format!(
             "It has used up a budget {count} times in a row. Split it or block it, or raise the budget"
         );
-        need(Kind::Blocked, &place(card.id), &card.title, Some(detail), logs(card))
+        Need::new(Kind::Blocked, &place(card.id), &card.title, Some(detail), logs(card))
     });
     let unstaffed = contents.unstaffed.iter().map(|(card, name)| {
         let detail = format!(
@@ -113,7 +113,7 @@ pub(super) fn of_cards(
         contents.worktrees.iter().filter(|kept| kept.has_own_work && !kept.is_workable).map(|kept| {
             let look = format!("git -C {} status", shell_path(config, kept.worktree.dir()));
             let detail = format!("Commit it to {}, or discard it", kept.worktree.branch());
-            need(
+            Need::new(
                 Kind::Leftover,
                 &place(kept.worktree.card),
                 "Its worktree holds uncommitted work",

@@ -5,12 +5,13 @@ use chrono::{Local, NaiveTime, TimeDelta, Timelike};
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
-use super::page::folded;
-use super::{Digest, Lane, Spending, Upshot, dollars, length, local, rounded};
+use super::Digest;
+use super::fold::folded;
+use super::spending::{Lane, Spending, Upshot};
 use crate::base::clock::{self, DAY, Time};
 use crate::base::text::one_line;
 use crate::ledger::runs::Run;
-use crate::operate::wording::counted;
+use crate::operate::wording::{counted, dollars, length, local, rounded};
 
 const OPEN_LANES: usize = 12;
 /// In characters. A longer name of a board wraps.

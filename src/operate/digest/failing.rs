@@ -1,7 +1,7 @@
 //! Whether an agent's failures need a person. Not every such failure has words that we know, so one that lasts or
 //! keeps coming back counts too. Pure.
 
-use super::class_of;
+use super::spending::class_of;
 use crate::base::clock::{self, HOUR, Time};
 use crate::base::waits::WaitEnd;
 use crate::classify::{Blame, Class};

@@ -8,64 +8,22 @@ use tracing::warn;
 
 use super::card_needs::{of_cards, of_waiting, waiting_on};
 use super::failing::{Demand, Failures, Remedy};
-use super::local;
+use super::need::{Kind, Need};
 use crate::base::clock::{HOUR, Time};
-use crate::base::text::{one_line, quote};
+use crate::base::text::quote;
 use crate::board::CardId;
 use crate::config::{Config, board_name};
-use crate::delivery::Evidence;
 use crate::hub::{self, Policy, Question};
 use crate::ledger::runs::Run;
 use crate::operate::Overview;
 use crate::operate::overview::{AgentSummary, BoardSummary, Staffing, excerpt};
 use crate::operate::review;
-use crate::operate::wording::{counted, karr_command, or_no_reason, own_command, shell_path};
+use crate::operate::wording::{counted, karr_command, local, or_no_reason, own_command, shell_path};
 use crate::run::{Machine, Plan, Reason};
 use crate::{notify, triage};
 
 /// Work that is ready for longer than this is not just waiting for the next tick.
 const NEGLECT: Duration = HOUR.saturating_mul(3);
-
-/// In order of urgency: first what stops whole boards.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Stopped,
-    Question,
-    Blocked,
-    Issue,
-    Review,
-    Leftover,
-}
-
-impl Kind {
-    pub fn label(self) -> &'static str {
-        ["stopped", "question", "blocked", "issue", "review", "leftover"][self as usize]
-    }
-}
-
-pub struct Need {
-    pub kind: Kind,
-    /// Such as `shop #4`.
-    pub place: String,
-    pub title: String,
-    pub detail: Option<String>,
-    /// Of a card in review.
-    pub evidence: Option<Box<Evidence>>,
-    /// Ways to settle it.
-    pub commands: Vec<String>,
-}
-
-pub(super) fn need(kind: Kind, place: &str, title: &str, detail: Option<String>, command: String) -> Need {
-    let detail = detail.as_deref().map(one_line);
-    Need {
-        kind,
-        place: one_line(place),
-        title: one_line(title),
-        detail,
-        evidence: None,
-        commands: vec![one_line(&command)],
-    }
-}
 
 /// `runs` are those of the last days, oldest first.
 pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Vec<Need>> {
@@ -84,7 +42,7 @@ pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Ve
             format!("step {}", step.id),
             format!("The chain waits for a new plan, as this step is {}", step.state.name()),
         );
-        needs.push(need(
+        needs.push(Need::new(
             Kind::Blocked,
             &place,
             &title,
@@ -98,7 +56,7 @@ pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Ve
         let detail =
             issue.note.as_deref().map_or(state.to_string(), |note| format!("{state}: {}", excerpt(note)));
         let settle = own_command(config, &format!("triage record-outcome {} fixed", issue.fingerprint));
-        needs.push(need(Kind::Issue, &place, &excerpt(&issue.family), Some(detail), settle));
+        needs.push(Need::new(Kind::Issue, &place, &excerpt(&issue.family), Some(detail), settle));
     }
     for board in &overview.boards {
         // Such a card moves on by itself once its question or its issue is settled.
@@ -110,7 +68,7 @@ pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Ve
         };
         needs.extend(of_board(config, board).or_else(|| of_command(config, board, runs, overview.now)));
         needs.extend(board.contents.forge_troubles.iter().map(|trouble| {
-            need(
+            Need::new(
                 Kind::Stopped,
                 &board.name,
                 "Its forge is in trouble",
@@ -134,7 +92,7 @@ pub fn gather(machine: &Machine, overview: &Overview, runs: &[Run]) -> Result<Ve
 fn of_machine(config: &Config, overview: &Overview) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     let mut stopped = |place: &str, title: &str, detail: &str, arguments: &str| {
-        needs.push(need(
+        needs.push(Need::new(
             Kind::Stopped,
             place,
             title,
@@ -185,7 +143,7 @@ fn of_agent(config: &Config, overview: &Overview, agent: &AgentSummary, runs: &[
         Remedy::ReadLog(None) => "doctor".to_owned(),
     };
     let place = format!("agent {}", agent.name);
-    Some(need(Kind::Stopped, &place, trouble.title, Some(trouble.detail), own_command(config, &command)))
+    Some(Need::new(Kind::Stopped, &place, trouble.title, Some(trouble.detail), own_command(config, &command)))
 }
 
 /// The trouble of a board's plain command. A named agent's is listed once, and not for each of its boards.
@@ -203,7 +161,13 @@ fn of_command(config: &Config, board: &BoardSummary, runs: &[Run], now: Time) ->
         (Remedy::LogIn | Remedy::Wake, _) => format!("wake {path}"),
         (Remedy::ReadLog(_), _) => format!("logs {path}"),
     };
-    Some(need(Kind::Stopped, &board.name, trouble.title, Some(trouble.detail), own_command(config, &command)))
+    Some(Need::new(
+        Kind::Stopped,
+        &board.name,
+        trouble.title,
+        Some(trouble.detail),
+        own_command(config, &command),
+    ))
 }
 
 fn of_question(config: &Config, question: &Question) -> Need {
@@ -224,13 +188,14 @@ fn of_question(config: &Config, question: &Question) -> Need {
     let detail =
         Some(details.into_iter().flatten().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty());
     let answer = own_command(config, &format!("answer {} ANSWER", question.id));
-    need(Kind::Question, card.as_deref().unwrap_or("hub"), &excerpt(&question.text), detail, answer)
+    Need::new(Kind::Question, card.as_deref().unwrap_or("hub"), &excerpt(&question.text), detail, answer)
 }
 
 fn of_board(config: &Config, board: &BoardSummary) -> Option<Need> {
     let path = shell_path(config, &board.path);
-    let stopped =
-        |title: &str, detail: String, command| need(Kind::Stopped, &board.name, title, Some(detail), command);
+    let stopped = |title: &str, detail: String, command| {
+        Need::new(Kind::Stopped, &board.name, title, Some(detail), command)
+    };
     if let Some(failure) = &board.contents.red_base {
         let detail = format!(
             "{failure}. Mend the base or the settings, and the board goes on; or have it go on anyway"

@@ -2,15 +2,16 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::needs::Need;
-use super::{Digest, charts, dollars, length, local, rounded};
+use super::fold::folded;
+use super::need::Need;
+use super::{Digest, charts};
 use crate::base::clock::when;
 use crate::base::text::one_line;
 use crate::delivery::{Evidence, Finding, Tone};
 use crate::git::FileChange;
 use crate::ledger::runs::Delivery;
 use crate::operate::overview::excerpt;
-use crate::operate::wording::counted;
+use crate::operate::wording::{counted, dollars, length, local, rounded};
 
 /// How many of a list are shown before the rest is folded away. Needs are counted for each kind.
 const OPEN_NEEDS: usize = 3;
@@ -69,17 +70,6 @@ fn remark((place, text): &(String, String)) -> Markup {
 
 fn section(heading: &str, content: Markup) -> Markup {
     html! { section { h2 { (heading) } div.panel { (content) } } }
-}
-
-/// The first `open` items, and the rest behind a line that says how many there are.
-pub(super) fn folded<T>(items: &[T], open: usize, more: &str, item: impl Fn(&T) -> Markup) -> Markup {
-    // A fold that hides one item saves nothing.
-    let (shown, rest) = items.split_at(if items.len() > open + 1 { open } else { items.len() });
-    let list = |items: &[T]| html! { @if !items.is_empty() { ul { @for each in items { (item(each)) } } } };
-    html! {
-        (list(shown))
-        @if !rest.is_empty() { details { summary { (rest.len()) " " (more) } (list(rest)) } }
-    }
 }
 
 fn figures(digest: &Digest) -> Markup {

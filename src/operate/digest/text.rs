@@ -1,7 +1,7 @@
 //! The digest for a terminal or a mail.
 
 use super::Digest;
-use super::needs::Need;
+use super::need::Need;
 use crate::base::clock::{Time, when};
 use crate::delivery::Evidence;
 use crate::ledger::runs::Delivery;

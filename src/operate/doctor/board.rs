@@ -1,7 +1,8 @@
 //! The checks of one board, and of a repository's way to its remote.
 
+use super::notes::{Level, Notes};
 use super::programs::Programs;
-use super::{Level, Notes, forge, sandbox};
+use super::{forge, sandbox};
 use crate::board::Board;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::config::{Config, Workspace};

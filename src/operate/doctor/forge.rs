@@ -1,8 +1,7 @@
 //! Whether a board can do all that it needs on its forge.
 
-use super::machine::GIVE_TO_TIMER;
-use super::programs::Programs;
-use super::{Level, Notes};
+use super::notes::{Level, Notes};
+use super::programs::{GIVE_TO_TIMER, Programs};
 use crate::config::ForgeSettings;
 use crate::forge::{self, Access};
 use crate::git::Repo;

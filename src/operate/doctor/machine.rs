@@ -2,8 +2,9 @@
 
 use nix::unistd::{AccessFlags, access};
 
-use super::programs::Programs;
-use super::{Level, Notes, board};
+use super::board;
+use super::notes::{Level, Notes};
+use super::programs::{GIVE_TO_TIMER, Programs};
 use crate::base::clock;
 use crate::config::{Config, Destination, Webhook};
 use crate::git::Repo;
@@ -24,14 +25,9 @@ const CREDENTIALS: [&str; 6] = [
     "GEMINI_API_KEY",
 ];
 
-pub(super) const GIVE_TO_TIMER: &str =
-    "set it at the top of your crontab, or for systemd in ~/.config/environment.d";
-
 pub fn config(notes: &mut Notes, machine_facts: &MachineFacts, boards: usize) -> Option<String> {
-    let (config, path) = (
-        &machine_facts.machine.config,
-        shell_path(&machine_facts.machine.config, &machine_facts.machine.config.path),
-    );
+    let config = &machine_facts.machine.config;
+    let path = shell_path(config, &config.path);
     if !config.found || boards == 0 {
         let problem = if config.found { "names no board" } else { "does not exist" };
         notes.add(

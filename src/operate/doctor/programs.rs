@@ -3,12 +3,16 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::{Level, Notes};
+use super::notes::{Level, Notes};
 use crate::agent::{Agent, Walls};
 use crate::config::Config;
 use crate::operate::timer::{self, Installed};
 use crate::operate::wording::own_command;
 use crate::process::first_program;
+
+/// The remedy for a variable that the timer lacks.
+pub const GIVE_TO_TIMER: &str =
+    "set it at the top of your crontab, or for systemd in ~/.config/environment.d";
 
 pub struct Programs<'a> {
     config: &'a Config,

@@ -1,6 +1,6 @@
 //! Whether a board's agents can be confined, and could then work.
 
-use super::{Level, Notes};
+use super::notes::{Level, Notes};
 use crate::agent::Agent;
 use crate::config::{BoardSettings, Config};
 use crate::run::{Checkout, confinement};

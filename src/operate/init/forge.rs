@@ -35,9 +35,10 @@ pub fn add(
     if is_set {
         return Ok((None, format!("kept: {news}")));
     }
-    let text = match old.lines().any(|line| line == NO_FORGE) {
-        true => old.replacen(NO_FORGE, &line, 1),
-        false => format!("{}\n{line}\n", old.strip_suffix('\n').unwrap_or(old)),
+    let text = if old.lines().any(|line| line == NO_FORGE) {
+        old.replacen(NO_FORGE, &line, 1)
+    } else {
+        format!("{}\n{line}\n", old.strip_suffix('\n').unwrap_or(old))
     };
     let added = KarrFile { path: karr.path.clone(), text: Some(text) };
     let has_it = added.settings(config).is_ok_and(|(settings, _)| settings.forge.is_some());

@@ -60,7 +60,7 @@ impl<'a> Logs<'a> {
         let settings = || KarrFile::read(&checkout.path).and_then(|karr| karr.settings(config));
         let uses_worktrees =
             || settings().is_ok_and(|(settings, _)| settings.workspace == Workspace::Worktree);
-        // It outlives the board's log, which every card fills.
+        // A card's own log reaches further back than the board's, which all cards fill and which is rotated sooner.
         let own =
             card.map(|card| checkout.card_log(config, card)).filter(|log| log.exists() && uses_worktrees());
         Logs {

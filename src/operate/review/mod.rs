@@ -1,25 +1,19 @@
 //! The cards that wait in review, each with its evidence and the commands that settle it.
 
 mod text;
+mod waiting;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 use tracing::{info, warn};
 
 pub use text::{list_text, one_text};
+pub use waiting::Waiting;
 
 use crate::base::secrets;
 use crate::board::{Card, CardId};
 use crate::config::{Config, board_address, own_command};
-use crate::delivery::{self, Evidence, Grade, Inspector, Store};
+use crate::delivery::{self, Inspector, Store};
 use crate::run::{BoardFacts, Checkout, Machine};
-
-pub struct Waiting {
-    pub board: String,
-    /// What names the board in a command.
-    address: String,
-    pub evidence: Evidence,
-}
 
 /// How much of the network a look may use.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,48 +102,4 @@ pub fn one(
 
 pub fn sort_worst_first(waiting: &mut [Waiting]) {
     waiting.sort_by_cached_key(|each| (each.evidence.grade(), each.board.clone(), each.evidence.card));
-}
-
-impl Waiting {
-    /// Such as `shop#4`, for a command.
-    pub fn card_address(&self) -> String {
-        self.address_of(self.evidence.card)
-    }
-
-    fn address_of(&self, card: CardId) -> String {
-        format!("{}#{card}", self.address)
-    }
-
-    /// Whether nothing that is known speaks against it.
-    pub fn is_clear(&self) -> bool {
-        self.evidence.grade() >= Grade::Unchecked
-    }
-
-    /// The arguments of the command that lands it with all beneath it, or that gets it past its obstacle.
-    pub fn next_step(&self) -> String {
-        let Evidence { card, beneath, obstacle, .. } = &self.evidence;
-        match obstacle {
-            Some(obstacle) => obstacle.remedy(&self.card_address()),
-            None => format!(
-                "accept {}",
-                Vec::from_iter(beneath.iter().chain([card]).map(|id| self.address_of(*id))).join(" ")
-            ),
-        }
-    }
-
-    pub fn to_json(&self) -> Value {
-        let Evidence { card, title, branch, commit, files, verified, flags, note, cost_usd, .. } =
-            &self.evidence;
-        let files =
-            files.iter().map(|file| json!({"path": file.path, "added": file.added, "removed": file.removed}));
-        let mut entry = json!({
-            "board": self.board, "card": card, "title": title, "branch": branch, "commit": commit,
-            "files": Value::from_iter(files), "verified": verified,
-            "flags": Value::from_iter(flags.iter().map(|flag| flag.kind.name())), "note": note, "cost_usd": cost_usd,
-        });
-        if let Some(url) = &self.evidence.pull_request {
-            entry["pull_request"] = url.as_str().into();
-        }
-        entry
-    }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
-use super::{BARE_PATH, Call, Installed, complaint, run};
+use super::call::{self, BARE_PATH, Call};
+use super::scheduler::{Installed, complaint, run};
 use crate::base::text;
 use crate::config::Config;
 
@@ -57,7 +58,7 @@ fn word(text: &str) -> String {
 /// Puts `line` in the place of the config's timer; `None` removes it. Returns whether that is a change.
 pub fn set(config: &Config, line: Option<&str>, dry_run: bool) -> Result<bool> {
     let before = crontab().context("the crontab cannot be read; install cron, or use `timer systemd`")?;
-    let after = with_line(&before, &super::name(config), line);
+    let after = with_line(&before, &call::name(config), line);
     if after != before && !dry_run {
         let written = run("crontab", &["-"], &after)?;
         ensure!(written.status.success(), "{}; the crontab is as it was", complaint("crontab", &written));

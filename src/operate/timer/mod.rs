@@ -1,120 +1,16 @@
-//! Having a scheduler call the tick. A scheduler starts it with next to no environment, so the timer names
-//! the binary, the config and the user's `PATH` in full.
+//! Having a scheduler, cron or systemd, call the tick.
 
+mod call;
 pub mod cron;
+mod scheduler;
 pub mod systemd;
 
-use std::env;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+pub use call::{Call, search_path};
+pub use scheduler::Installed;
 
-use anyhow::{Context, Result, anyhow, ensure};
-
-use crate::base::text;
-use crate::config::{Config, Surroundings};
-use crate::process;
-
-/// What cron gives a command that is given nothing else.
-const BARE_PATH: &str = "/usr/bin:/bin";
-
-/// How a timer calls the tick.
-pub struct Call {
-    /// Of the units, or the mark on the crontab line. Each config has a timer of its own.
-    name: String,
-    binary: String,
-    config: String,
-    /// Set if the config has paths that depend on it.
-    dir: Option<String>,
-    path: Vec<String>,
-}
-
-/// A timer that is in place.
-pub struct Installed {
-    pub scheduler: &'static str,
-    pub binary: PathBuf,
-    pub path: String,
-    /// The other variables that the scheduler sets, by name.
-    pub variables: Vec<String>,
-    /// What keeps it from ticking, and the remedy.
-    pub obstacle: Option<(String, String)>,
-}
-
-impl Call {
-    pub fn new(config: &Config) -> Result<Call> {
-        ensure!(
-            config.found,
-            "there is no config at {}; run `karr-foundation init` in a repository first",
-            config.path.display()
-        );
-        Ok(Call {
-            name: name(config),
-            binary: plain(process::own_binary()?)?,
-            config: plain(&config.path)?,
-            dir: has_relative_paths(config)?.then(|| plain(&config.surroundings.base)).transpose()?,
-            path: search_path(config),
-        })
-    }
-}
+use crate::config::Config;
 
 /// The config's timers.
 pub fn installed(config: &Config) -> Vec<Installed> {
     [systemd::installed(config), cron::installed(config)].into_iter().flatten().collect()
-}
-
-fn name(config: &Config) -> String {
-    let digest = text::digest(config.path.as_os_str().as_encoded_bytes());
-    if config.is_default() {
-        "karr-foundation".to_owned()
-    } else {
-        format!("karr-foundation-{}", &digest[..8])
-    }
-}
-
-/// The directories of this `PATH` that mean the same anywhere, each once.
-pub fn search_path(config: &Config) -> Vec<String> {
-    let path = (config.surroundings.variable)("PATH").unwrap_or_default();
-    let mut dirs = Vec::new();
-    for dir in env::split_paths(&path).chain(env::split_paths(BARE_PATH)).filter(|dir| dir.is_absolute()) {
-        dirs.extend(plain(&dir).ok().filter(|dir| !dirs.contains(dir)));
-    }
-    dirs
-}
-
-fn has_relative_paths(config: &Config) -> Result<bool> {
-    let elsewhere = Surroundings { base: "/elsewhere".into(), ..config.surroundings.clone() };
-    let paths =
-        |config: Config| (config.dirs, config.scan, config.hub, config.triage.map(|triage| triage.owners));
-    Ok(paths(Config::load(&config.path, elsewhere)?) != paths(config.clone()))
-}
-
-/// Neither scheduler has a way to write these characters that all its versions read alike.
-fn plain(path: &Path) -> Result<String> {
-    let text = path.to_str().filter(|text| !text.contains(|c: char| c.is_control() || c == '\\'));
-    text.map(str::to_owned).with_context(|| {
-        format!("{path:?} cannot stand in a timer; use a path without backslashes and control characters")
-    })
-}
-
-/// Runs one of the scheduler's own programs.
-fn run(program: &str, arguments: &[&str], input: &[u8]) -> Result<Output> {
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .env("LC_ALL", "C")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
-    // A program that does not take its input says why by itself.
-    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
-    Ok(child.wait_with_output()?)
-}
-
-fn complaint(program: &str, output: &Output) -> anyhow::Error {
-    anyhow!(
-        "{program} failed ({}): {}",
-        output.status,
-        text::one_line(&String::from_utf8_lossy(&output.stderr))
-    )
 }

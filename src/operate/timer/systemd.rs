@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Call, Installed, complaint, run};
+use super::call::{self, Call};
+use super::scheduler::{Installed, complaint, run};
 use crate::base::files::{self, MEGABYTE};
 use crate::base::{clock, text};
 use crate::config::Config;
@@ -25,7 +26,7 @@ fn paths(config: &Config) -> [PathBuf; 3] {
     let chosen = (config.surroundings.variable)("XDG_CONFIG_HOME").map(PathBuf::from);
     let base =
         chosen.filter(|dir| dir.is_absolute()).unwrap_or_else(|| config.surroundings.home.join(".config"));
-    let name = super::name(config);
+    let name = call::name(config);
     ["-tick@.service", ".service", ".timer"].map(|ending| base.join(format!("systemd/user/{name}{ending}")))
 }
 
@@ -111,7 +112,7 @@ fn read_ours(path: &Path) -> Result<Option<String>> {
 }
 
 fn timer_name(config: &Config) -> String {
-    format!("{}.timer", super::name(config))
+    format!("{}.timer", call::name(config))
 }
 
 fn systemctl(arguments: &[&str]) -> Result<String> {

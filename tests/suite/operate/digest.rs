@@ -67,16 +67,17 @@ fn a_silent_night_with_work_ready_is_not_called_fine() {
 }
 
 #[test]
-fn a_delivery_is_listed_with_its_branch() {
+fn a_card_that_was_delivered_twice_is_listed_once_with_its_last_evidence() {
     let w = World::new();
-    let settings =
-        json!({"command": r#"karr handoff "$KARR_TASK""#, "mode": "ticket", "workspace": "worktree"});
-    w.board("shop", &[json!({"title": "Export"})], settings).commit_file("README", "");
+    let work = "if [ -e first.py ]; then git mv first.py second.py; else echo 1 > first.py; fi";
+    crate::land::shop(&w, &cards(1), json!({"command": crate::land::agent(work)}));
     w.tick();
-    has(
-        &w.kf(&["digest"]).stdout,
-        &["$ karr-foundation accept shop#1", "shop #1: Export (review, on karr/1)", "In all: 1 run, "],
-    );
+    w.kf(&["revise", "shop#1", "-m", "Rename it"]);
+    w.tick();
+    let digest = w.kf(&["digest"]).stdout;
+    assert_eq!(digest.matches("(review, on karr/1)").count(), 1, "{digest}");
+    assert!(digest.contains("second.py") && !digest.contains("first.py"), "{digest}");
+    has(&w.kf(&["digest", "--html", "-"]).stdout, &["<b>1</b> <span>delivered"]);
 }
 
 #[test]
