@@ -8,48 +8,12 @@ use serde_json::Value;
 
 use super::legacy::Encoding;
 use super::names::LOGS;
-use super::{Board, Card, CardId};
+use super::{Action, Actor, Board, Card, CardId};
 use crate::base::{clock, yaml};
 use crate::git::{RefUpdate, contend};
 
 /// A segment is rewritten whole for each entry, so a new one starts beyond this many characters.
 const SEGMENT_LENGTH: usize = 8192;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    Create,
-    Edit,
-    Move,
-    Pick,
-    Handoff,
-    Archive,
-    Delete,
-    Needs,
-}
-
-impl Action {
-    pub const NAMES: [&str; 8] = ["create", "edit", "move", "pick", "handoff", "archive", "delete", "needs"];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
-    }
-}
-
-/// Who is writing.
-#[derive(Clone, Debug)]
-pub struct Actor {
-    /// Part of the log ref's name, such as `user` or `agent`.
-    pub role: String,
-    /// The name for the log. Without one it is the card's claimant, or else git's user.
-    pub claim: Option<String>,
-}
-
-impl Actor {
-    /// This program, acting on its own.
-    pub fn foundation() -> Actor {
-        Actor { role: "foundation".to_owned(), claim: Some("karr-foundation".to_owned()) }
-    }
-}
 
 /// The fields are in the order of their names, as the format wants them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

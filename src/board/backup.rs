@@ -90,7 +90,7 @@ impl Board {
     }
 
     /// Copies files of the work tree that are about to be replaced, and returns the directory of the copies.
-    pub fn leave_copies(&self, paths: &[&PathBuf]) -> Result<PathBuf> {
+    pub fn leave_copies(&self, paths: &[PathBuf]) -> Result<PathBuf> {
         let directory = self.new_backup_path("files")?;
         files::make_dir(&directory)?;
         for path in paths {

@@ -1,10 +1,8 @@
 //! A second opinion on each write to a card, for a writer that has fewer rights than a person.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 
-use super::{Action, Board, BoardConfig, Card};
+use super::{Action, BoardConfig, Card};
 
 pub trait Guard {
     /// Refuses the write, or changes what is written. `found` is `None` for a new card, which has no id yet.
@@ -19,16 +17,4 @@ pub trait Guard {
 
     /// The card is now as given.
     fn written(&self, action: Action, card: &Card, config: &BoardConfig);
-}
-
-impl Board {
-    pub fn guarded_by(self, guard: Arc<dyn Guard>) -> Board {
-        Board { guard: Some(guard), ..self }
-    }
-
-    pub(super) fn tell_guard(&self, action: Action, card: &Card) {
-        if let Some(guard) = &self.guard {
-            guard.written(action, card, &self.config().unwrap_or_default());
-        }
-    }
 }

@@ -47,11 +47,11 @@ impl fmt::Display for Link {
 
 impl Link {
     /// The link in a tag of this kind. A malformed one is none.
-    pub fn in_tag(tag: &str, kind: &str) -> Option<Link> {
+    fn in_tag(tag: &str, kind: &str) -> Option<Link> {
         tag.strip_prefix(kind)?.parse().ok()
     }
 
-    pub fn to_tag(&self, kind: &str) -> String {
+    pub(super) fn to_tag(&self, kind: &str) -> String {
         format!("{kind}{self}")
     }
 }
@@ -60,6 +60,13 @@ impl Card {
     /// The card's links of one kind: [`NEEDS`] or [`ESCALATED_FROM`].
     pub fn links(&self, kind: &str) -> Vec<Link> {
         self.tags.iter().filter_map(|tag| Link::in_tag(tag, kind)).collect()
+    }
+
+    /// Stops it waiting for these cards. False if it waited for none of them.
+    pub(super) fn drop_needs(&mut self, links: &[Link]) -> bool {
+        let is_dropped =
+            |tag: &mut String| Link::in_tag(tag, NEEDS).is_some_and(|link| links.contains(&link));
+        self.tags.extract_if(.., is_dropped).count() > 0
     }
 }
 

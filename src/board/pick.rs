@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::names::{TASKS, id_between};
 use super::times::has_expired;
 use super::{
-    Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, WorkRules, change_status, pick_order, workable,
+    Action, Actor, BadValue, Board, BoardConfig, Card, CardId, Snapshot, WorkRules, change_status,
+    pick_order, workable,
 };
 use crate::base::clock::{self, Time};
 use crate::git::{Oid, contend};
@@ -32,7 +33,7 @@ pub struct PickLock {
     pub card: CardId,
     pub owner: String,
     pub since: Time,
-    /// Older releases kept locks among the board's refs. Nobody obeys those.
+    /// Whether it lies among the board's shared refs, where early versions of App::karr left locks. Nobody obeys those.
     pub is_obsolete: bool,
     name: String,
 }
@@ -44,6 +45,24 @@ impl PickLock {
 }
 
 impl PickRequest<'_> {
+    fn check(&self, config: &BoardConfig) -> Result<(), BadValue> {
+        config.check_sought_statuses(self.statuses)?;
+        config.check_statuses(self.move_to)?;
+        if self
+            .statuses
+            .iter()
+            .map(String::as_str)
+            .chain(self.move_to)
+            .any(|status| config.is_held_back(status))
+        {
+            return Err(BadValue(
+                "cards in backlog are held back: none is picked from there or moved there by a pick"
+                    .to_owned(),
+            ));
+        }
+        Ok(())
+    }
+
     fn work_rules(&self) -> Option<WorkRules<'_>> {
         // A picker that names its statuses knows better than the rules.
         if self.statuses.is_empty() { self.rules } else { None }
@@ -81,6 +100,7 @@ impl Board {
     /// Inside a run, with no free card left, the caller gets back a card that it already holds: that card
     /// is why the run was started.
     pub fn pick(&self, board: &Snapshot, request: &PickRequest, actor: &Actor) -> Result<Option<Card>> {
+        request.check(&board.config)?;
         let claim = |id: CardId, holder: Option<&str>| {
             self.amend(id, actor, Action::Pick, |card, config| {
                 let now = clock::now();

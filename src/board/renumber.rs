@@ -3,21 +3,17 @@
 //!
 //! The card is written under its new id before it leaves the old, so a kill in between loses nothing.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail};
 
 use super::activity::Entry;
 use super::legacy::Encoding;
 use super::names::{BOARD, Kind, NEXT_ID, card_ref, within_board};
 use super::resolve::are_created_together;
+use super::store::Moves;
 use super::write::highest_id;
 use super::{Board, Card, CardId, parse_time};
 use crate::git::sync::{Step, Versions, View};
 use crate::git::{Oid, contend};
-
-/// Old ids and new.
-pub type Moves = BTreeMap<CardId, CardId>;
 
 impl Board {
     /// Moves every local card whose id the remote has given to another. True if there was one.

@@ -19,6 +19,13 @@ pub struct Repairs {
     pub is_legacy: bool,
 }
 
+impl Repairs {
+    /// Whether a repair would change nothing. It cannot mend what is unreadable.
+    pub fn is_empty(&self) -> bool {
+        self.encoded_twice.is_empty() && self.started_early.is_empty() && !self.is_legacy
+    }
+}
+
 #[derive(Default)]
 struct Mended {
     text: String,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{BACKLOG, BoardConfig, Card, CardId, Field, Snapshot};
+use super::{BACKLOG, BadValue, BoardConfig, Card, CardId, Field, Snapshot};
 use crate::base::clock::{self, Time};
 
 /// Starts a tag that chooses a card's agent, and so what the card may cost.
@@ -13,14 +13,22 @@ pub const AGENT_TAG: &str = "agent:";
 /// A change that the board's rules do not allow.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
-    #[error("Unknown status {status:?}; this board has {}", known.join(", "))]
-    UnknownStatus { status: String, known: Vec<String> },
+    #[error(transparent)]
+    UnknownStatus(#[from] BadValue),
     #[error("Task {id} is claimed by {holder}")]
     Claimed { id: CardId, holder: String },
     #[error("Status {status} requires a claim")]
     ClaimRequired { id: CardId, status: String },
     #[error("A card in backlog cannot be claimed")]
     HeldBack { id: CardId },
+    #[error("Task {id} cannot depend on itself")]
+    DependsOnItself { id: CardId },
+    #[error("Task {id} is in {status}, which is no column of this board")]
+    InNoColumn { id: CardId, status: String },
+    #[error("Task {id} is already at the {end} status, {status}")]
+    AtTheEnd { id: CardId, end: &'static str, status: String },
+    #[error("this board has no open status to hand a card to")]
+    NowhereToHandOff,
 }
 
 /// Another name's claim that no longer protected a card.
@@ -31,7 +39,7 @@ pub struct ExpiredClaim {
 }
 
 /// Whether `caller` may change or delete the card.
-pub fn check_claim(
+pub(super) fn check_claim(
     card: &Card,
     config: &BoardConfig,
     caller: Option<&str>,
@@ -47,6 +55,21 @@ pub fn check_claim(
     }
 }
 
+/// Claims a card that is in `status`, or is about to be.
+pub(super) fn claim_in(
+    card: &mut Card,
+    config: &BoardConfig,
+    status: &str,
+    name: &str,
+    now: Time,
+) -> Result<(), Refusal> {
+    if config.is_held_back(status) {
+        return Err(Refusal::HeldBack { id: card.id });
+    }
+    card.claim(name, now);
+    Ok(())
+}
+
 /// Moves the card to `target`, and writes `claim` if one is given. False if it was in that status already.
 pub fn change_status(
     card: &mut Card,
@@ -55,14 +78,9 @@ pub fn change_status(
     claim: Option<&str>,
     now: Time,
 ) -> Result<bool, Refusal> {
-    if config.position(target).is_none() {
-        return Err(Refusal::UnknownStatus { status: target.to_owned(), known: config.statuses.clone() });
-    }
+    config.check_statuses([target])?;
     if let Some(name) = claim {
-        if config.is_held_back(target) {
-            return Err(Refusal::HeldBack { id: card.id });
-        }
-        card.claim(name, now);
+        claim_in(card, config, target, name, now)?;
     }
     if card.status == target {
         return Ok(false);
@@ -158,7 +176,8 @@ impl Card {
 /// Whether an unattended agent can do anything with the card now.
 pub fn workable(card: &Card, board: &Snapshot, rules: &WorkRules, now: Time) -> bool {
     let config = &board.config;
-    // Whoever had it worked has seen it delivered, and is done with it. So one that comes back is the board's.
+    // A tag can reserve a card for another job, such as triage. That job ends with the delivery, so a card that is
+    // sent back afterwards is left to the board's own agent.
     let is_anothers = rules.skip_tags.iter().any(|tag| card.has_tag(tag)) && card.returned().is_none();
     !card.blocked
         && !config.is_terminal(&card.status)

@@ -1,6 +1,7 @@
 //! Reading a board. Each read touches only the refs that it needs.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,12 +9,9 @@ use anyhow::{Context, Result};
 use md5::{Digest, Md5};
 
 use super::legacy::Encoding;
-use super::links::NEEDS;
 use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, card_ref};
-use super::renumber::Moves;
-use super::write::Write;
-use super::{BoardConfig, Card, CardId, Guard};
-use crate::git::{Oid, Refs, Repo};
+use super::{BoardConfig, Card, CardId, Guard, parse_time};
+use crate::git::{Oid, RefUpdate, Refs, Repo};
 
 pub struct Board {
     pub(super) repo: Repo,
@@ -23,6 +21,20 @@ pub struct Board {
     pub(super) renumbered: RefCell<Moves>,
     pub(super) guard: Option<Arc<dyn Guard>>,
 }
+
+/// One write of a transaction.
+pub(super) struct Write {
+    pub update: RefUpdate,
+    /// The line, if the write added one to an activity segment.
+    pub logged: Option<String>,
+}
+
+/// Old ids, each with the new id of its card.
+pub type Moves = BTreeMap<CardId, CardId>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("Task {0} not found\nkarr list --compact")]
+pub struct NotFound(pub CardId);
 
 /// The whole board at one moment.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +46,13 @@ pub struct Snapshot {
     /// One sentence for each card that could not be read.
     pub unreadable: Vec<String>,
     pub fingerprint: String,
+}
+
+impl Snapshot {
+    /// Whether the board has this card, but its text cannot be read.
+    pub(super) fn is_unreadable(&self, id: CardId) -> bool {
+        self.versions.contains_key(&id) && !self.cards.contains_key(&id)
+    }
 }
 
 impl Board {
@@ -112,30 +131,19 @@ impl Board {
         Ok(Snapshot { config, cards, versions, unreadable, fingerprint: fingerprint_of(&refs) })
     }
 
-    /// The id that the next card would get.
-    pub fn next_id(&self, board: &Snapshot) -> Result<CardId> {
-        let highest = board.versions.keys().next_back().copied().unwrap_or(0);
-        Ok(self.number_at(self.repo.target(NEXT_ID)?).max(highest.saturating_add(1)))
+    /// The cards of `board`, the one that changed last first.
+    pub fn latest_first(&self, Snapshot { cards, versions, .. }: Snapshot) -> Vec<Card> {
+        // `updated` counts whole seconds, and an agent does several things in one.
+        let written = |id: &CardId| self.repo.written_at(*versions.get(id)?).ok();
+        let mut cards = Vec::from_iter(cards.into_values());
+        cards.sort_by_cached_key(|card| Reverse((parse_time(&card.updated), written(&card.id), card.id)));
+        cards
     }
 
-    /// A sentence for each thing that an open card still waits for. None of them blocks it.
-    pub fn dependency_warnings(&self, card: &Card, config: &BoardConfig) -> Vec<String> {
-        if config.is_terminal(&card.status) {
-            return Vec::new();
-        }
-        let unfinished = card.depends_on.iter().filter_map(|&id| {
-            let state = match self.card(id) {
-                Ok(Some(other)) if config.is_terminal(&other.status) => return None,
-                Ok(Some(other)) => format!("is still {}", other.status),
-                Ok(None) => "does not exist on this board".to_owned(),
-                Err(_) => "cannot be read".to_owned(),
-            };
-            Some(format!("task {} depends on task {id}, which {state}", card.id))
-        });
-        let links = card.links(NEEDS).into_iter();
-        unfinished
-            .chain(links.map(|link| format!("task {} needs {link} on another board", card.id)))
-            .collect()
+    /// The id that the next card would get.
+    pub(super) fn next_id(&self, board: &Snapshot) -> Result<CardId> {
+        let highest = board.versions.keys().next_back().copied().unwrap_or(0);
+        Ok(self.number_at(self.repo.target(NEXT_ID)?).max(highest.saturating_add(1)))
     }
 
     pub(super) fn encoding(&self) -> Result<Encoding> {

@@ -1,22 +1,28 @@
 //! Local writes. Each is a compare-and-swap that reads and decides again when it loses, and none uses
 //! the network: [`Board::transact`] or [`Board::sync`] publishes them.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 
 use super::legacy::Encoding;
 use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, TASKS, card_ref};
-use super::{Action, Actor, Board, BoardConfig, Card, CardId};
+pub(super) use super::store::Write;
+use super::{Action, Actor, Board, BoardConfig, Card, CardId, Guard};
 use crate::base::clock;
 use crate::git::{Oid, RefUpdate, Refs, contend};
 
-/// One write of a transaction.
-pub(super) struct Write {
-    pub update: RefUpdate,
-    /// The line, if the write added one to an activity segment.
-    pub logged: Option<String>,
-}
-
 impl Board {
+    pub fn guarded_by(self, guard: Arc<dyn Guard>) -> Board {
+        Board { guard: Some(guard), ..self }
+    }
+
+    pub(super) fn tell_guard(&self, action: Action, card: &Card) {
+        if let Some(guard) = &self.guard {
+            guard.written(action, card, &self.config().unwrap_or_default());
+        }
+    }
+
     /// Creates the board, or completes one that has refs but no config.
     pub fn init(&self, config: &BoardConfig) -> Result<()> {
         config.validate().context("the board's config would be invalid")?;
@@ -190,7 +196,7 @@ impl Board {
 
 impl Card {
     /// Stands in for a card whose text cannot be read.
-    pub fn unreadable(id: CardId) -> Card {
+    pub(super) fn unreadable(id: CardId) -> Card {
         Card { id, title: "(unreadable card)".to_owned(), ..Card::default() }
     }
 }

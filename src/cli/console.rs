@@ -45,6 +45,15 @@ pub fn err(bytes: impl AsRef<[u8]>) {
     }
 }
 
+/// Prints text whose unindented lines are headings, which a terminal shows in bold.
+pub fn outline(text: &str) {
+    let styled = |line: &str| {
+        let is_heading = line.starts_with(|first: char| first != ' ');
+        if is_heading { format!("{}\n", console::style(line).bold()) } else { format!("{line}\n") }
+    };
+    out(text.lines().map(styled).collect::<String>());
+}
+
 /// Shows why the arguments were refused. `--help` and `--version` end up here too.
 pub fn refuse_arguments(refusal: &clap::Error) -> ExitCode {
     let stream = if refusal.use_stderr() { Stream::Err } else { Stream::Out };

@@ -10,6 +10,7 @@ mod display;
 mod environment;
 mod events;
 mod fleet;
+mod help;
 mod history;
 mod hub;
 mod invocation;
@@ -26,30 +27,38 @@ mod user_files;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::base::text;
-use crate::exec::channel::Tool;
+use crate::exec::channel::{Answer, Request, Tool};
 use crate::ledger;
-use asking::{Needs, Routed};
+use crate::run::Asker;
+use asking::{Needs, Routed, serving};
 use console::{Usage, errln};
-pub use invocation::Invocation;
+use invocation::Invocation;
 
 /// Keeps coding agents working through kanban boards kept in git refs.
 ///
 /// Without a command it runs one tick: it finds the boards with work, runs an agent on each under a lock and a
 /// deadline, judges what the agent did, and backs off, blocks or asks a person. Call it from cron or a timer.
 #[derive(Parser)]
-#[command(name = "karr-foundation", version, infer_long_args = true, args_override_self = true)]
+#[command(
+    name = "karr-foundation",
+    bin_name = "karr-foundation",
+    version,
+    infer_long_args = true,
+    args_override_self = true
+)]
 #[command(after_help = "\
 Examples:
   karr-foundation init --agent claude-code   make this repository a board that an agent works
   karr-foundation --dry-run                  what a tick would do now, and why
   karr-foundation                            one tick
   karr-foundation review                     what waits for you")]
-pub struct Cli {
+struct Cli {
     #[command(flatten)]
     invocation: Invocation,
     #[command(flatten)]
@@ -87,6 +96,16 @@ enum Command {
     Aside(aside::Args),
 }
 
+const GROUPS: &help::Groups = &[
+    ("Setting up", &["init", "login", "trust", "doctor", "shell", "timer", "completions", "man"]),
+    ("The morning's review", &["digest", "review", "accept", "revise", "reject"]),
+    ("Looking in", &["status", "logs", "history", "metrics"]),
+    ("Steering", &["karr", "stop", "pause", "resume", "wake", "sync"]),
+    ("Plans and questions across machines", &["plan", "chain", "questions", "answer"]),
+    ("Errors", &["triage", "classify"]),
+    ("Inside a run", &["ask", "verdict"]),
+];
+
 pub fn main() -> ExitCode {
     crate::process::fit_address_limit();
     let mut args = std::env::args_os();
@@ -107,8 +126,7 @@ fn run_tool(tool: Tool, args: Vec<OsString>) -> ExitCode {
     if tool == Tool::Karr {
         return karr::main(args);
     }
-    let parse =
-        |args| Ok(Cli::try_parse_from(["karr-foundation".into()].into_iter().chain(command_first(args)?))?);
+    let parse = |args| Ok(Cli::from_arg_matches(&help::parse(Cli::command, GROUPS, command_first(args)?)?)?);
     let done = asking::route(tool, args, parse, needs).and_then(|routed| match routed {
         Routed::Here(cli) => run(cli),
         Routed::Answered(code) => Ok(code),
@@ -120,6 +138,11 @@ fn run_tool(tool: Tool, args: Vec<OsString>) -> ExitCode {
         errln!("karr-foundation: {}", text::printable(&format!("{error:#}")));
         ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
     })
+}
+
+/// Carries out what a run has typed. It is handed to the commands that start a run.
+fn interpret(request: Request, asker: &Arc<Asker>) -> Answer {
+    serving::carry_out(request, asker, run_tool)
 }
 
 fn needs(Cli { invocation, tick, subcommand }: &Cli) -> Needs {
@@ -144,18 +167,22 @@ fn run(Cli { invocation, tick, subcommand }: Cli) -> Result<ExitCode> {
         display::show_events(invocation.verbose);
     }
     let done = match subcommand {
+        None if tick.usage => {
+            console::out(help::grouped(Cli::command(), GROUPS).render_long_help().to_string());
+            Ok(ExitCode::SUCCESS)
+        }
         None => tick::run(&invocation, tick),
         Some(Command::Karr { args }) => Ok(karr::main(args)),
-        Some(Command::Operate(command)) => operate::run(&invocation, command),
-        Some(Command::Morning(command)) => morning::run(&invocation, command),
+        Some(Command::Operate(command)) => operate::run(&invocation, command, Cli::command),
+        Some(Command::Morning(command)) => morning::run(&invocation, command, interpret),
         Some(Command::Login(args)) => login::run(&invocation, args),
-        Some(Command::Shell(args)) => shell::run(&invocation, args),
+        Some(Command::Shell(args)) => shell::run(&invocation, args, interpret),
         Some(Command::History(args)) => history::run(&invocation, args),
         Some(Command::Fleet(command)) => fleet::run(&invocation, command),
         Some(Command::Hub(command)) => hub::run(&invocation, command),
         Some(Command::Triage(command)) => triage::run(&invocation, command),
         Some(Command::Classify(args)) => classify::run(args),
-        Some(Command::Supervise) => supervise::run(&invocation),
+        Some(Command::Supervise) => supervise::run(&invocation, interpret),
         Some(Command::Aside(args)) => aside::run(args),
     };
     // Any command that reads the ledger can be the first to meet damage in it.
@@ -195,4 +222,14 @@ fn command_first(mut args: Vec<OsString>) -> Result<Vec<OsString>, Usage> {
         break;
     }
     Ok(args)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_lists_every_command_under_one_heading() {
+        help::assert_each_command_is_in_one_group(&Cli::command(), GROUPS);
+    }
 }

@@ -6,12 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::Invocation;
-use super::asking::serving;
 use super::console::{self, errln, outln};
 use super::environment::{find_board, variable};
 use crate::base::text::one_line;
 use crate::process::is_shell;
-use crate::run::{Checkout, Machine, Trial};
+use crate::run::{Checkout, Interpreter, Machine, Trial};
 use crate::tick;
 
 /// Run a shell or a command as a board's agent would be run
@@ -30,15 +29,14 @@ pub struct Args {
     words: Vec<OsString>,
 }
 
-pub fn run(invocation: &Invocation, Args { board, words }: Args) -> Result<ExitCode> {
+pub fn run(invocation: &Invocation, Args { board, words }: Args, interpret: Interpreter) -> Result<ExitCode> {
     let machine = invocation.machine()?;
     let checkout = find(&machine, board)?;
     let (trial, name) = (Trial::on(&machine, &checkout)?, one_line(&checkout.name()));
-    let rights = match trial.is_confined() {
-        true => {
-            "confined as its agent is. `sandbox: {read: [PATH], write: [PATH], env: [NAME]}` in .karr allows more"
-        }
-        false => "with all of your rights, as its agent is not confined",
+    let rights = if trial.is_confined() {
+        "confined as its agent is. `sandbox: {read: [PATH], write: [PATH], env: [NAME]}` in .karr allows more"
+    } else {
+        "with all of your rights, as its agent is not confined"
     };
     if machine.dry_run {
         outln!("Would start in a throwaway checkout of {name}, {rights}.");
@@ -54,9 +52,9 @@ pub fn run(invocation: &Invocation, Args { board, words }: Args) -> Result<ExitC
     let tried = if is_interactive {
         errln!("You are in a throwaway checkout of {name}, {rights}.");
         // A shell shows no prompt unless its stderr is the terminal.
-        trial.run(&words, None, serving::interpret)?
+        trial.run(&words, None, interpret)?
     } else {
-        trial.run(&words, Some(|bytes| console::err(bytes)), serving::interpret)?
+        trial.run(&words, Some(|bytes| console::err(bytes)), interpret)?
     };
     tried.hint.iter().for_each(|hint| errln!("karr-foundation: {hint}"));
     Ok(ExitCode::from(u8::try_from(tried.ending.exit_code()).unwrap_or(1)))

@@ -11,15 +11,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tracing::Level;
 
-use super::asking::serving;
 use super::{Invocation, events};
-use crate::run::{JobResult, Machine};
+use crate::run::{Interpreter, JobResult, Machine};
 use crate::supervisor::{self, Message, Order};
 
 /// How long a message waits for a listener that has fallen behind, before it is dropped. The log has it all.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-pub fn run(invocation: &Invocation) -> Result<ExitCode> {
+pub fn run(invocation: &Invocation, interpret: Interpreter) -> Result<ExitCode> {
     let Order { job, limits, command, shows_output } = serde_json::from_reader(std::io::stdin())
         .context("this command is for the program itself; run a tick instead")?;
     let (sender, messages) = mpsc::sync_channel(64);
@@ -48,7 +47,7 @@ pub fn run(invocation: &Invocation) -> Result<ExitCode> {
                 &Machine { command, shows_output, observer, ..Machine::new(config) },
                 &job,
                 &limits,
-                serving::interpret,
+                interpret,
             )
         }
         Err(error) => JobResult::Failed(format!("{error:#}")),

@@ -3,11 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
 use super::asking::Needs;
-use super::console::{out, outln};
-use super::{Cli, Invocation, operate};
+use super::console::outln;
+use super::{Invocation, operate};
 use crate::run::Machine;
 use crate::tick::Tick;
 
@@ -25,7 +24,7 @@ pub struct Args {
     #[arg(long, requires = "status")]
     json: bool,
     #[arg(long, alias = "man", hide = true)]
-    usage: bool,
+    pub usage: bool,
     // Perl has one set of flags for all its commands, and its tick ignores these.
     #[arg(long, hide = true)]
     context: Option<String>,
@@ -52,10 +51,6 @@ impl Args {
 }
 
 pub fn run(invocation: &Invocation, args: Args) -> Result<ExitCode> {
-    if args.usage {
-        out(Cli::command().render_long_help().to_string());
-        return Ok(ExitCode::SUCCESS);
-    }
     let machine = invocation.machine()?;
     if args.status {
         return operate::print_status(&machine, args.json, invocation.verbose).map(|()| ExitCode::SUCCESS);

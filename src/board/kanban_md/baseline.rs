@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{ConfigFile, parse_card};
+use super::ConfigFile;
+use super::card_file::parse_card;
 use crate::base::files;
-use crate::board::renumber::Moves;
+use crate::board::store::Moves;
 use crate::board::{Board, Card, CardId};
 
 const VERSION: u32 = 1;

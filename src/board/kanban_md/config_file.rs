@@ -6,6 +6,8 @@ use crate::base::yaml::{self, Map, Node};
 use crate::board::config::is_on;
 use crate::board::{BoardConfig, CardId};
 
+pub const CONFIG_FILE: &str = "config.yml";
+
 /// What an import takes from the file. Its `version` is kanban-md's own.
 const KNOWN_KEYS: [&str; 9] = [
     "board",

@@ -10,8 +10,9 @@ use crate::base::clock;
 use crate::board::activity::{Entry, Whose};
 use crate::board::merge::{Merged, merge_configs};
 use crate::board::names::{CONFIG, card_ref, within_board};
-use crate::board::renumber::{Moves, redirect};
+use crate::board::renumber::redirect;
 use crate::board::resolve::are_created_together;
+use crate::board::store::Moves;
 use crate::board::{Action, Actor, Board, BoardConfig, Card, CardId, Snapshot, parse_time};
 
 #[derive(Clone, Copy, PartialEq)]

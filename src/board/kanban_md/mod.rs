@@ -1,35 +1,16 @@
 //! The board as the files of kanban-md: `config.yml`, and one Markdown file for each card.
 
 mod baseline;
+mod card_file;
 mod config_file;
+mod directory;
+mod export;
 pub mod ignore;
 mod import;
 mod plan;
 
-use anyhow::Result;
-
 pub use baseline::{Baseline, Files};
-pub use config_file::ConfigFile;
+pub use card_file::parse_card;
+pub use config_file::{CONFIG_FILE, ConfigFile};
+pub use export::{Export, Overwrite};
 pub use import::{Extent, Imported};
-
-use super::legacy::Encoding;
-use super::{Card, slug};
-use crate::base::text;
-
-pub const CONFIG_FILE: &str = "config.yml";
-
-/// `009-export-add-csv.md`
-pub fn file_name(card: &Card) -> String {
-    let slug = slug(&card.title);
-    let slug = text::head(&slug, 50).trim_end_matches('-');
-    format!("{:03}-{}.md", card.id, if slug.is_empty() { "task" } else { slug })
-}
-
-/// A card's file, as any editor on any system saves it.
-pub fn parse_card(file: &str) -> Result<Card> {
-    // With plain line ends around it, a carriage return in the body is the author's own.
-    let is_crlf = file.split_once("\n---").is_some_and(|(frontmatter, _)| frontmatter.contains('\r'));
-    let file = if is_crlf { &file.replace("\r\n", "\n") } else { file };
-    let (first_line, rest) = file.trim_start().split_once('\n').unwrap_or((file, ""));
-    Card::parse(&format!("{}\n{rest}", first_line.trim_end()), Encoding::Single)
-}

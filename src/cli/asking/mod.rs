@@ -2,6 +2,7 @@
 //! the same code that a person's command uses. This decides where a command is carried out, and whether.
 
 mod client;
+mod needs;
 pub mod serving;
 
 use std::ffi::OsString;
@@ -11,28 +12,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 pub use client::{channel, send};
+pub use needs::Needs;
 
 use crate::base::secrets;
 use crate::exec::Role;
 use crate::exec::channel::Tool;
-
-/// What a command needs. Every command has to say, so that a new one is not allowed by oversight.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Needs {
-    /// Only the files and programs of whoever types it, so it never goes to the supervisor.
-    Nothing,
-    /// The same, but for a last step that it asks for by itself.
-    ToReport,
-    ToRead,
-    /// The board's guard sees each of its writes, and masks the secrets in it.
-    ToWriteCards,
-    /// What it is given goes into a message, so its arguments are masked.
-    ToWrite,
-    Coordinator,
-    Reviewer,
-    Owner,
-    AnotherConfig,
-}
 
 pub enum Routed<T> {
     /// For this process to carry out.

@@ -2,6 +2,7 @@
 //! stands in for the process: for its environment, its directory, its files and its output.
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::io::{self, Cursor, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,9 +10,8 @@ use std::sync::Arc;
 
 use tracing::dispatcher::DefaultGuard;
 
-use crate::cli;
 use crate::exec::RUN_VARIABLE;
-use crate::exec::channel::{Answer, Input, Request, Source, Stream};
+use crate::exec::channel::{Answer, Input, Request, Source, Stream, Tool};
 use crate::run::Asker;
 
 struct Serving {
@@ -35,11 +35,16 @@ impl Drop for End {
     }
 }
 
-pub fn interpret(request: Request, asker: &Arc<Asker>) -> Answer {
+/// Calls `run_tool` with the request's arguments, and answers with what that has printed.
+pub fn carry_out(
+    request: Request,
+    asker: &Arc<Asker>,
+    run_tool: fn(Tool, Vec<OsString>) -> ExitCode,
+) -> Answer {
     let (tool, arguments) = (request.tool, request.arguments.iter().map(Into::into).collect());
     SERVING.set(Some(Serving { asker: asker.clone(), request, answer: Answer::default(), listener: None }));
     let _end = End;
-    let exit = cli::run_tool(tool, arguments);
+    let exit = run_tool(tool, arguments);
     let code = (0..=u8::MAX).find(|code| ExitCode::from(*code) == exit).unwrap_or(1);
     match with(|serving| std::mem::take(&mut serving.answer)).unwrap_or_default() {
         Answer { wants: Some(source), .. } => Answer { wants: Some(source), ..Answer::default() },

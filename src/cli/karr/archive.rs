@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::batch::{self, Caller, Changed, Report};
-use super::context::Context;
-use super::values::{self, Ids};
-use crate::board::{ARCHIVED, Action, BoardConfig, change_status};
+use super::batch::{self, Report};
+use super::context::{self, Context};
+use super::values::Ids;
+use crate::board::{Change, Changed};
 
 /// Put cards out of sight without deleting them
 #[derive(clap::Args)]
@@ -20,23 +20,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let caller =
-        Caller { name: args.claim.as_deref(), logged_as: args.claim.as_ref(), respects_claims: true };
-    let check = |config: &BoardConfig| values::check("status", [&ARCHIVED.to_owned()], &config.statuses);
-    batch::run(context, &args.ids.0, check, |id, _| {
-        let Changed { card, old_status, written, expired } =
-            batch::change(context, id, &caller, Action::Archive, |card, config, now| {
-                Ok(change_status(card, config, ARCHIVED, None, now)?)
-            })?;
-        let mut json = json!({"id": id, "status": ARCHIVED, "title": card.title});
-        let mut report = if written {
-            json["old_status"] = old_status.into();
-            Report::titled("Archived task", &card, json)
-        } else {
-            json["note"] = "already archived".into();
-            Report::new("Task", id, format!(" is already archived: {}", card.title), json)
-        };
-        report.written = written;
-        Ok(report.overriding(expired))
-    })
+    let caller = context::named_caller(&args.claim);
+    batch::change_all(
+        context,
+        &args.ids.0,
+        &Change::Archive,
+        &caller,
+        |Changed { card, old_status, is_new, .. }| {
+            let mut json = json!({"id": card.id, "status": card.status, "title": card.title});
+            if *is_new {
+                json["old_status"] = old_status.as_str().into();
+                Report::titled("Archived task", card, json)
+            } else {
+                json["note"] = "already archived".into();
+                Report::new("Task", card.id, format!(" is already archived: {}", card.title), json)
+            }
+        },
+    )
 }

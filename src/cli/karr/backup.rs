@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, published, whereabouts};
-use super::files::{read_input, save_as_named};
 use crate::base::text::quote_path;
 use crate::board::{Backup, Transacted};
 use crate::cli::console::{self, errln};
+use crate::cli::user_files::{read_input, save_as_named};
 
 /// Print the whole board as one YAML document
 #[derive(clap::Args)]

@@ -1,15 +1,13 @@
-//! Changing cards under the claim rules, and telling what became of each.
+//! Telling what became of each card that a command was to change.
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::context::{Context, not_found, published, whereabouts};
-use crate::base::clock::{self, Time};
+use super::context::{self, Context, published, whereabouts};
 use crate::base::text::{one_line, printable, quote};
-use crate::board::{Action, BoardConfig, Card, CardId, ExpiredClaim, Refusal, Transacted, check_claim};
+use crate::board::{BoardConfig, Caller, Card, CardId, Change, Changed, ExpiredClaim, Refusal, Transacted};
 use crate::cli::asking::serving;
 use crate::cli::console::{errln, outln};
-use crate::cli::environment;
 
 /// What a command did with one card.
 pub struct Report {
@@ -67,68 +65,42 @@ impl Report {
     }
 }
 
-/// Who asks for a change.
-pub struct Caller<'a> {
-    /// The name for the claim check.
-    pub name: Option<&'a str>,
-    /// The name for the log.
-    pub logged_as: Option<&'a String>,
-    /// False for `edit --release`, which may touch anyone's card.
-    pub respects_claims: bool,
-}
-
-pub struct Changed {
-    pub card: Card,
-    pub old_status: String,
-    pub written: bool,
-    pub expired: Option<ExpiredClaim>,
-}
-
-/// Runs the claim check and `edit` on the card as it is at the moment of writing.
-pub fn change(
-    context: &Context,
-    id: CardId,
-    caller: &Caller,
-    action: Action,
-    mut edit: impl FnMut(&mut Card, &BoardConfig, Time) -> Result<bool>,
-) -> Result<Changed> {
-    context.board.ensure_not_renumbered(id)?;
-    let mut seen = None;
-    let stored = context.board.amend(id, &environment::actor(caller.logged_as), action, |card, config| {
-        let (now, old_status) = (clock::now(), card.status.clone());
-        let expired =
-            if caller.respects_claims { check_claim(card, config, caller.name, now)? } else { None };
-        let written = edit(card, config, now)?;
-        seen = Some(Changed {
-            card: card.clone(),
-            old_status,
-            written,
-            expired: if written { expired } else { None },
-        });
-        Ok(written)
-    })?;
-    match (stored, seen) {
-        // A card that a run submits keeps its status for now, and the run is told what it asked for.
-        (Some(card), Some(seen)) if card.status != seen.card.status => Ok(seen),
-        (Some(card), Some(seen)) => Ok(Changed { card, ..seen }),
-        (None, Some(seen)) if !seen.written => Ok(seen),
-        _ => Err(not_found(id)),
-    }
-}
-
-/// Tries every id in one transaction. `prepare` checks the arguments against the board before any write.
-pub fn run(
+/// Makes the change to each card, all in one transaction, and prints the `report` of each.
+pub fn change_all(
     context: &Context,
     ids: &[CardId],
-    prepare: impl Fn(&BoardConfig) -> Result<()>,
-    mut each: impl FnMut(CardId, &BoardConfig) -> Result<Report>,
+    change: &Change,
+    caller: &Caller,
+    report: impl Fn(&Changed) -> Report,
 ) -> Result<()> {
     let written = context.write(|| {
         let config = context.board.config()?;
-        prepare(&config)?;
-        Ok(ids.iter().map(|&id| (id, each(id, &config))).collect::<Vec<_>>())
+        context.board.check_change(change, &config)?;
+        Ok(Vec::from_iter(
+            ids.iter().map(|&id| (id, change_one(context, &config, id, change, caller, &report))),
+        ))
     })?;
     print_all(context, written)
+}
+
+/// Makes the change within a running transaction, and adds the warnings to its `report`.
+pub fn change_one(
+    context: &Context,
+    config: &BoardConfig,
+    id: CardId,
+    change: &Change,
+    caller: &Caller,
+    report: impl Fn(&Changed) -> Report,
+) -> Result<Report> {
+    let changed = context.board.change(id, change, caller, &context::actor(caller))?;
+    let sets_status = !matches!(change, Change::Edit { status: None, .. });
+    let warnings = if changed.is_new && sets_status {
+        context.board.dependency_warnings(&changed.card, config)
+    } else {
+        Vec::new()
+    };
+    let report = Report { written: changed.is_new, ..report(&changed) };
+    Ok(report.overriding(changed.expired).warn("dependency_warnings", warnings))
 }
 
 pub fn print_all(context: &Context, written: Transacted<Vec<(CardId, Result<Report>)>>) -> Result<()> {
@@ -190,7 +162,7 @@ pub fn explain(error: &anyhow::Error) -> String {
         Some(Refusal::HeldBack { id }) => {
             format!("Move it out of backlog, and claim it there:\nkarr move {id} --next --claim NAME")
         }
-        Some(Refusal::UnknownStatus { .. }) | None => return format!("{error:#}"),
+        _ => return format!("{error:#}"),
     };
     format!("{error:#}\n{remedy}")
 }

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use super::flags::Flags;
-use super::render::{GroupBy, Tone, align, blocked_label, columns, fit, title_case};
-use crate::base::clock;
+use super::render::{Tone, align, blocked_label, fit, title_case};
+use crate::base::clock::{self, Time};
 use crate::base::text::one_line;
-use crate::board::{ARCHIVED, BoardConfig, Card};
+use crate::board::query::GroupBy;
+use crate::board::{Card, Summary};
 use crate::cli::console::outln;
+use crate::operate::wording::counted;
 
 /// Show the board, column by column
 #[derive(clap::Args, Default)]
@@ -29,59 +31,62 @@ pub struct Args {
 /// `done` is the same flag, given before the command.
 pub fn run(args: &Args, done: bool, context: &Context) -> Result<()> {
     let board = context.read()?;
-    let view = View { config: &board.config, args, shows_done: done || args.done, flags: context.flags };
-    let cards: Vec<&Card> = board.cards.values().filter(|card| card.status != ARCHIVED).collect();
+    let view = View {
+        board: Summary::of(&board),
+        args,
+        shows_done: done || args.done,
+        flags: context.flags,
+        now: clock::now(),
+    };
     match context.flags {
-        Flags { json: true, .. } => outln!("{}", view.json(&cards)),
-        Flags { compact: true, .. } => outln!("{}", view.compact(&cards)),
-        _ => outln!("{}", view.text(&cards)),
+        Flags { json: true, .. } => outln!("{}", view.json()),
+        Flags { compact: true, .. } => outln!("{}", view.compact()),
+        _ => outln!("{}", view.text()),
     }
     Ok(())
 }
 
 struct View<'a> {
-    config: &'a BoardConfig,
+    board: Summary<'a>,
     args: &'a Args,
     shows_done: bool,
     flags: Flags,
+    now: Time,
 }
 
-impl<'a> View<'a> {
+impl View<'_> {
     fn hides(&self, status: &str) -> bool {
-        !self.shows_done && status == self.config.final_status()
+        !self.shows_done && status == self.board.config.final_status()
     }
 
-    fn columns(&self, cards: &[&'a Card]) -> impl Iterator<Item = (&'a str, Vec<&'a Card>)> {
-        columns(self.config, cards).into_iter().filter(|(status, _)| *status != ARCHIVED)
-    }
-
-    fn json(&self, cards: &[&'a Card]) -> Value {
+    fn json(&self) -> Value {
         let column = |(status, cards): (&str, Vec<&Card>)| {
             let shown = if self.hides(status) { &[] } else { &cards[..] }.iter();
             let tasks: Value =
                 shown.map(|&card| Card { body: String::new(), ..card.clone() }.to_json()).collect();
             json!({"count": cards.len(), "status": status, "tasks": tasks})
         };
-        json!({"columns": self.columns(cards).map(column).collect::<Value>(), "name": self.config.name, "total": cards.len()})
+        json!({"columns": self.board.columns().into_iter().map(column).collect::<Value>(), "name": self.board.config.name, "total": self.board.cards.len()})
     }
 
-    fn compact(&self, cards: &[&'a Card]) -> String {
+    fn compact(&self) -> String {
         let line = |(status, cards): (&str, Vec<&Card>)| {
             let ids = cards.iter().map(|card| card.id.to_string()).collect::<Vec<_>>().join(",");
             format!("{}({}): {}", one_line(status), cards.len(), if ids.is_empty() { "-" } else { &ids })
         };
-        self.columns(cards).map(line).collect::<Vec<_>>().join("\n")
+        self.board.columns().into_iter().map(line).collect::<Vec<_>>().join("\n")
     }
 
-    fn text(&self, cards: &[&'a Card]) -> String {
-        let shown: Vec<&Card> = cards.iter().copied().filter(|card| !self.hides(&card.status)).collect();
+    fn text(&self) -> String {
+        let shown: Vec<&Card> =
+            self.board.cards.iter().copied().filter(|card| !self.hides(&card.status)).collect();
         let sections: Vec<(String, Vec<&Card>)> = match self.args.group_by {
             None | Some(GroupBy::Status) => {
-                let columns = self.columns(&shown).filter(|(status, _)| !self.hides(status));
+                let columns = self.board.columns().into_iter().filter(|(status, _)| !self.hides(status));
                 columns.map(|(status, cards)| (title_case(status), cards)).collect()
             }
             Some(field) => field
-                .groups(self.config, &shown)
+                .groups(self.board.config, &shown)
                 .into_iter()
                 .map(|(name, cards)| (name.to_owned(), cards))
                 .collect(),
@@ -96,22 +101,21 @@ impl<'a> View<'a> {
             rows.iter().map(|row| row.join(&separator)).collect()
         };
         let mut rows = rows.into_iter();
-        let mut lines = vec![Tone::Heading.paint(&format!("# {}", self.config.name), self.flags)];
+        let mut lines = vec![Tone::Heading.paint(&format!("# {}", self.board.config.name), self.flags)];
         for (heading, cards) in &sections {
             lines.push(format!("\n{}", Tone::Heading.paint(&format!("## {heading}"), self.flags)));
             lines.extend(rows.by_ref().take(cards.len()));
             lines.extend(cards.is_empty().then(|| Tone::Faint.paint("(empty)", self.flags)));
         }
-        format!("{}\n\n{}", lines.join("\n"), self.footer(cards, cards.len() - shown.len()))
+        format!("{}\n\n{}", lines.join("\n"), self.footer(self.board.cards.len() - shown.len()))
     }
 
     /// The id, the title, and whatever else is worth a look.
     fn cells(&self, card: &Card) -> Vec<String> {
-        let (config, is_open) = (self.config, !self.config.is_terminal(&card.status));
-        let is_overdue = |due: &String| is_open && *due < clock::now().date_naive().to_string();
+        let (config, is_open) = (self.board.config, !self.board.config.is_terminal(&card.status));
+        let due_tone = if card.is_overdue(config, self.now) { Tone::Trouble } else { Tone::Plain };
         let grouped_otherwise = !matches!(self.args.group_by, None | Some(GroupBy::Status));
-        let claim_tone =
-            if card.live_claim(config, clock::now()).is_some() { Tone::Active } else { Tone::Faint };
+        let claim_tone = if card.live_claim(config, self.now).is_some() { Tone::Active } else { Tone::Faint };
         let notes = [
             grouped_otherwise
                 .then(|| (Tone::of_status(config, &card.status), format!("status:{}", card.status))),
@@ -123,9 +127,7 @@ impl<'a> View<'a> {
                 None
             },
             (card.blocked && is_open).then(|| (Tone::Trouble, blocked_label(card, ":"))),
-            card.due
-                .as_ref()
-                .map(|due| (if is_overdue(due) { Tone::Trouble } else { Tone::Plain }, format!("due:{due}"))),
+            card.due.as_ref().map(|due| (due_tone, format!("due:{due}"))),
             (self.args.tags && !card.tags.is_empty())
                 .then(|| (Tone::Faint, format!("#{}", card.tags.join(" #")))),
         ];
@@ -141,14 +143,14 @@ impl<'a> View<'a> {
         cells
     }
 
-    fn footer(&self, cards: &[&Card], hidden: usize) -> String {
-        let open = || cards.iter().filter(|card| !self.config.is_terminal(&card.status));
-        let mut footer = format!("{} task{}", cards.len(), if cards.len() == 1 { "" } else { "s" });
+    fn footer(&self, hidden: usize) -> String {
+        let mut footer = counted(self.board.cards.len(), "task");
         if hidden > 0 {
-            footer += &format!(" ({hidden} {} hidden)", self.config.final_status());
+            footer += &format!(" ({hidden} {} hidden)", self.board.config.final_status());
         }
-        let claimed = open().filter(|card| card.claimed_by.is_some()).count();
-        for (count, what) in [(claimed, "claimed"), (open().filter(|card| card.blocked).count(), "blocked")] {
+        for (count, what) in
+            [(self.board.claimed().count(), "claimed"), (self.board.blocked().count(), "blocked")]
+        {
             if count > 0 {
                 footer += &format!("  {count} {what}");
             }

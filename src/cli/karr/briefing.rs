@@ -1,6 +1,5 @@
 //! `karr context`
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use super::render::blocked_label;
-use super::{files, log, values};
-use crate::base::clock::{self, DAY, Time};
+use super::{log, values};
+use crate::base::clock::{self, DAY};
 use crate::base::text::one_line;
 use crate::board::activity::{Entry, Whose};
-use crate::board::{ARCHIVED, BoardConfig, Card, parse_time};
+use crate::board::{Card, Summary};
 use crate::cli::console::outln;
-use crate::cli::environment;
+use crate::cli::{environment, user_files};
 
 const BEGIN: &str = "<!-- BEGIN kanban-md context -->";
 const END: &str = "<!-- END kanban-md context -->";
@@ -87,72 +86,26 @@ impl Item {
     }
 }
 
-/// The cards that are not archived, at one moment.
-struct Briefing<'a> {
-    config: &'a BoardConfig,
-    cards: Vec<&'a Card>,
-    now: Time,
-}
-
-impl Briefing<'_> {
-    fn open(&self) -> impl Iterator<Item = &Card> {
-        self.cards.iter().copied().filter(|card| !self.config.is_terminal(&card.status))
-    }
-
-    fn active(&self) -> impl Iterator<Item = &Card> {
-        self.open().filter(|card| self.config.position(&card.status) != Some(0))
-    }
-
-    fn in_progress(&self) -> Vec<Item> {
-        let mut cards: Vec<&Card> = self.active().filter(|card| !card.blocked).collect();
-        cards.sort_by_key(|card| self.config.priority_rank(&card.priority));
-        cards.into_iter().map(|card| Item::of_card(card, None)).collect()
-    }
-
-    fn blocked(&self) -> Vec<Item> {
-        self.open()
-            .filter(|card| card.blocked)
-            .map(|card| Item::of_card(card, Some(blocked_label(card, ": "))))
-            .collect()
-    }
-
-    fn overdue(&self) -> Vec<Item> {
-        let today = self.now.date_naive().to_string();
-        let item = |card: &Card| {
-            Some(Item::of_card(card, Some(format!("due {}", card.due.as_ref().filter(|due| **due < today)?))))
-        };
-        self.open().filter_map(item).collect()
-    }
-
-    fn completed_within(&self, days: u32) -> Vec<Item> {
-        let finished = self.cards.iter().filter(|card| self.config.is_terminal(&card.status));
-        let mut dated: Vec<_> =
-            finished.filter_map(|card| Some((parse_time(card.completed.as_ref()?)?, card))).collect();
-        dated.retain(|(time, _)| clock::between(*time, self.now) <= DAY * days);
-        dated.sort_by_key(|(time, _)| Reverse(*time));
-        dated
-            .into_iter()
-            .map(|(_, card)| {
-                Item::of_card(card, card.completed.as_ref().map(|time| format!("completed {time}")))
-            })
-            .collect()
-    }
+/// `note` says what, if anything, puts a card into the section.
+fn items<'a>(cards: impl IntoIterator<Item = &'a Card>, note: fn(&Card) -> Option<String>) -> Vec<Item> {
+    cards.into_iter().map(|card| Item::of_card(card, note(card))).collect()
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let board = context.read()?;
-    let cards = board.cards.values().filter(|card| card.status != ARCHIVED).collect();
-    let briefing = Briefing { config: &board.config, cards, now: clock::now() };
+    let (snapshot, now) = (context.read()?, clock::now());
+    let board = Summary::of(&snapshot);
     let mut sections = Vec::new();
     for section in Section::value_variants()
         .iter()
         .filter(|section| args.sections.is_empty() || args.sections.contains(section))
     {
         let items = match section {
-            Section::InProgress => briefing.in_progress(),
-            Section::Blocked => briefing.blocked(),
-            Section::Overdue => briefing.overdue(),
-            Section::RecentlyCompleted => briefing.completed_within(args.days),
+            Section::InProgress => items(board.in_progress(), |_| None),
+            Section::Blocked => items(board.blocked(), |card| Some(blocked_label(card, ": "))),
+            Section::Overdue => items(board.overdue(now), |card| Some(format!("due {}", card.due.as_ref()?))),
+            Section::RecentlyCompleted => items(board.completed_within(DAY * args.days, now), |card| {
+                Some(format!("completed {}", card.completed.as_ref()?))
+            }),
             Section::Activity => {
                 let entries = context.board.activity(Whose::Others(&environment::actor(None).role))?;
                 entries.iter().rev().take(args.activity_limit).map(Item::of_entry).collect()
@@ -162,7 +115,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     }
     let name = &board.config.name;
     let [total, active, blocked, overdue] =
-        [briefing.cards.len(), briefing.active().count(), briefing.blocked().len(), briefing.overdue().len()];
+        [board.cards.len(), board.active().count(), board.blocked().count(), board.overdue(now).count()];
     let summary = format!("**{total} tasks** | {active} active | {blocked} blocked | {overdue} overdue");
     let mut markdown = format!("{BEGIN}\n## Board: {}\n\n{summary}\n", inert(name));
     for ((_, heading), items) in &sections {
@@ -200,13 +153,13 @@ fn inert(text: &str) -> String {
 }
 
 fn write_block(path: &Path, block: &str) -> Result<()> {
-    let mut text = files::read_verbatim(path)?;
+    let mut text = user_files::read_verbatim(path)?;
     // The last opening before a closing: a stray one further up must not take the text in between with it.
     let found = text.match_indices(END).find_map(|(end, _)| Some(text[..end].rfind(BEGIN)?..end + END.len()));
     match found {
-        Some(range) => text.replace_range(range, &files::in_style_of(&text, block)),
-        None if text.is_empty() => files::append_lines(&mut text, block),
-        None => files::append_lines(&mut text, &format!("\n{block}")),
+        Some(range) => text.replace_range(range, &user_files::in_style_of(&text, block)),
+        None if text.is_empty() => user_files::append_lines(&mut text, block),
+        None => user_files::append_lines(&mut text, &format!("\n{block}")),
     }
-    files::save_as_named(path, &text)
+    user_files::save_as_named(path, &text)
 }

@@ -1,31 +1,17 @@
 //! `karr config`, `karr disable` and `karr enable`
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::context::Context;
 use super::flags::Flags;
 use super::render::align;
-use super::values;
-use crate::base::clock;
-use crate::base::text::{nearest, one_line, printable};
+use crate::base::text::{one_line, printable};
 use crate::base::yaml::Node;
-use crate::board::{BoardConfig, parse_timeout};
+use crate::board::{BoardConfig, settings};
 use crate::cli::asking::Needs;
 use crate::cli::console::{Usage, outln};
 use crate::cli::environment::keep_to_own_board;
-
-const WRITABLE: [&str; 9] = [
-    "board.name",
-    "board.description",
-    "defaults.status",
-    "defaults.priority",
-    "defaults.class",
-    "claim_timeout",
-    "lock_timeout",
-    "foundation.enabled",
-    "foundation.reason",
-];
 
 /// Show or change the board's settings
 #[derive(clap::Args)]
@@ -100,8 +86,8 @@ fn print(request: &Request, config: &BoardConfig, flags: Flags) -> Result<()> {
     match *request {
         Request::Get(key) => {
             let value = config.get(key);
-            if value.is_none() && !WRITABLE.contains(&key) {
-                return Err(unknown_key(key, "unknown config key", rows.iter().map(|(key, _)| key.as_str())));
+            if value.is_none() {
+                settings::check_unset(key, rows.iter().map(|(key, _)| key.as_str()))?;
             }
             match value {
                 _ if flags.json => outln!("{}", json!({key: value.map_or(Value::Null, Node::to_json)})),
@@ -146,20 +132,10 @@ fn describe(node: &Node) -> String {
     }
 }
 
-fn unknown_key<'a>(key: &str, complaint: &str, known: impl IntoIterator<Item = &'a str>) -> anyhow::Error {
-    let guess = nearest(key, known).map(|known| format!(" (did you mean {known}?)")).unwrap_or_default();
-    anyhow!(
-        "{complaint} {key:?}{guess}. The keys that can be set are {}.\nkarr config show",
-        WRITABLE.join(", ")
-    )
-}
-
 fn set(key: &str, text: &str, context: &Context) -> Result<()> {
-    if !WRITABLE.contains(&key) {
-        return Err(unknown_key(key, "cannot set the config key", WRITABLE));
-    }
-    let written = context
-        .write(|| context.board.configure(|config| config.with(key, Some(parse(key, text, config)?))))?;
+    // Before the pull, so that a mistyped key costs no round trip.
+    settings::check_writable(key)?;
+    let written = context.write(|| context.board.configure(|config| config.with_setting(key, text)))?;
     let value = written.value.get(key).cloned().unwrap_or_else(Node::null);
     context.conclude(
         written,
@@ -168,49 +144,20 @@ fn set(key: &str, text: &str, context: &Context) -> Result<()> {
     )
 }
 
-fn parse(key: &str, text: &str, config: &BoardConfig) -> Result<Node> {
-    let among = |kind, known| values::check(kind, [&text.to_owned()], known).map(|()| text.into());
-    match key {
-        "defaults.status" => among("status", &config.statuses),
-        "defaults.priority" => among("priority", &config.priorities),
-        "defaults.class" => among("class", &config.classes),
-        "claim_timeout" | "lock_timeout" if parse_timeout(text).is_none() => {
-            // Stored in a spelling that App::karr reads too: it has no days and no bare numbers.
-            let millis = clock::parse_seconds(text).map_err(|error| Usage(error.to_string()))?.as_millis();
-            let units = [(3_600_000, "h"), (60_000, "m"), (1000, "s")];
-            let (size, unit) = units.into_iter().find(|(size, _)| millis % size == 0).unwrap_or((1, "ms"));
-            Ok(format!("{}{unit}", millis / size).into())
-        }
-        "foundation.enabled" => {
-            let on = Node::from(text)
-                .as_bool()
-                .ok_or_else(|| Usage(format!("{text:?} is neither true nor false")))?;
-            Ok(Node::number(u8::from(on)))
-        }
-        _ => Ok(text.into()),
-    }
-}
-
 pub fn disable(args: &DisableArgs, context: &Context) -> Result<()> {
     keep_to_own_board(Some(context.board.repo()), "karr disable")?;
-    let reason = args.reason.as_ref().map(|reason| format!(": {}", one_line(reason))).unwrap_or_default();
-    switch(context, 0, args.reason.as_deref(), &format!("Board disabled for karr-foundation{reason}"))
+    let reason = args.reason.as_deref();
+    let written = context.write(|| context.board.configure(|config| config.disable(reason)))?;
+    let (mut json, mut text) =
+        (json!({"foundation": {"enabled": 0}}), "Board disabled for karr-foundation".to_owned());
+    if let Some(reason) = reason {
+        json["foundation"]["reason"] = reason.into();
+        text += &format!(": {}", one_line(reason));
+    }
+    context.conclude(written, json, &text)
 }
 
 pub fn enable(context: &Context) -> Result<()> {
-    switch(context, 1, None, "Board enabled for karr-foundation")
-}
-
-fn switch(context: &Context, enabled: u8, reason: Option<&str>, text: &str) -> Result<()> {
-    let change = |config: &BoardConfig| {
-        config
-            .with("foundation.enabled", Some(Node::number(enabled)))?
-            .with("foundation.reason", reason.map(Node::from))
-    };
-    let written = context.write(|| context.board.configure(change))?;
-    let mut json = json!({"foundation": {"enabled": enabled}});
-    if let Some(reason) = reason {
-        json["foundation"]["reason"] = reason.into();
-    }
-    context.conclude(written, json, text)
+    let written = context.write(|| context.board.configure(BoardConfig::enable))?;
+    context.conclude(written, json!({"foundation": {"enabled": 1}}), "Board enabled for karr-foundation")
 }

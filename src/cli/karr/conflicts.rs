@@ -34,7 +34,7 @@ impl Args {
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let mut parked = context.board.parked()?;
-    // What is parked can outlive its board.
+    // Parked versions are shown even after the board was destroyed.
     if parked.is_empty() {
         context.require_board()?;
     }

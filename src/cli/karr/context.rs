@@ -9,34 +9,53 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use crate::base::text::one_line;
-use crate::board::{Board, CardId, Network, ReadOnlyMode, Snapshot, Subject, Transacted, Transaction};
+use crate::board::{
+    Actor, BadValue, Board, Caller, CardId, Network, ReadOnlyMode, Snapshot, Subject, Transacted, Transaction,
+};
 use crate::cli::asking::serving;
 use crate::cli::console::{Usage, errln, outln};
-use crate::cli::environment::{find_board, variable};
+use crate::cli::environment::{self, find_board, variable};
 
 const NOT_PUBLISHED: &str = " (saved in this clone, not on the remote)";
 
 pub struct Context {
     pub board: Board,
     pub flags: Flags,
-    /// Whether its last write has left nothing unpublished, which on a large board takes time to find out anew.
+    /// Set once a push has succeeded. It spares the search for unpublished changes, which is slow on a large board.
     has_published: Cell<bool>,
 }
 
-/// The claim name that a command acts under: the given one, or else `KARR_CLAIM`.
-pub fn caller(claim: &Option<String>) -> Option<String> {
-    claim.clone().or_else(|| variable("KARR_CLAIM"))
+/// Who a command acts as: the name given with `--claim`, or else `KARR_CLAIM`.
+pub fn caller(claim: &Option<String>) -> Caller {
+    match claim {
+        Some(name) => Caller::Claiming(name.clone()),
+        None => variable("KARR_CLAIM").map_or(Caller::Nameless, Caller::Standing),
+    }
 }
 
-/// [`caller`], for a command that cannot do without a name.
+/// [`caller`] without `KARR_CLAIM`, for a command that takes a card off the board.
+pub fn named_caller(claim: &Option<String>) -> Caller {
+    claim.clone().map_or(Caller::Nameless, Caller::Claiming)
+}
+
+/// The activity log takes a caller's name only if the command was given it.
+pub fn actor(caller: &Caller) -> Actor {
+    match caller {
+        Caller::Claiming(name) => environment::actor(Some(name)),
+        Caller::Standing(_) | Caller::Nameless => environment::actor(None),
+    }
+}
+
+/// The name of the [`caller`], for a command that cannot do without one.
 pub fn claimant(claim: &Option<String>) -> Result<String> {
     let advice =
         "a claim name is needed: pass --claim NAME, or set one with\nexport KARR_CLAIM=$(karr agent-name)";
-    Ok(caller(claim).ok_or_else(|| Usage(advice.to_owned()))?)
+    Ok(caller(claim).name().map(str::to_owned).ok_or_else(|| Usage(advice.to_owned()))?)
 }
 
-pub fn not_found(id: CardId) -> anyhow::Error {
-    anyhow!("Task {id} not found\nkarr list --compact")
+/// Whether the command was wrongly called, which exits with 2.
+pub fn is_misuse(error: &anyhow::Error) -> bool {
+    error.is::<Usage>() || error.is::<BadValue>()
 }
 
 impl Context {
@@ -49,7 +68,7 @@ impl Context {
         let context = Context { board, flags, has_published: Cell::new(false) };
         let outcome = work(&context);
         // Publishing is the supervisor's business, and not a run's.
-        if serving::asker().is_none() && !outcome.as_ref().is_err_and(|error| error.is::<Usage>()) {
+        if serving::asker().is_none() && !outcome.as_ref().is_err_and(is_misuse) {
             context.note_sync_state();
         }
         outcome
@@ -143,10 +162,12 @@ impl Context {
         subject: Subject,
         mut work: impl FnMut() -> Result<T>,
     ) -> Result<Transacted<T>> {
-        self.transact(subject, || match self.board.exists()? {
-            true => work(),
-            false if self.board.is_empty()? => Err(self.no_board()),
-            false => {
+        self.transact(subject, || {
+            if self.board.exists()? {
+                work()
+            } else if self.board.is_empty()? {
+                Err(self.no_board())
+            } else {
                 bail!("this board has no config, so nothing is written to it. Complete it with:\nkarr init")
             }
         })

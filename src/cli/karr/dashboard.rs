@@ -1,6 +1,5 @@
 //! `karr dashboard`
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -8,9 +7,9 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::flags::Flags;
-use super::render::{Tone, align, blocked_label, columns, fit};
+use super::render::{Tone, align, blocked_label, fit};
 use crate::base::text::one_line;
-use crate::board::{Board, BoardConfig, Card, Snapshot, pick_order};
+use crate::board::{Board, BoardConfig, Card, Snapshot, Summary};
 use crate::cli::console::outln;
 use crate::config::board_name;
 use crate::git::Repo;
@@ -38,65 +37,47 @@ pub struct Args {
     show_no_board: bool,
 }
 
-/// A board with only its open cards.
-struct Found {
+struct Found<'a> {
     /// The path below the root.
-    label: String,
-    path: PathBuf,
-    config: BoardConfig,
-    /// The furthest along first, then by urgency.
-    open: Vec<Card>,
+    label: &'a str,
+    path: &'a Path,
+    config: &'a BoardConfig,
+    open: Vec<&'a Card>,
+    counts: Vec<(&'a str, usize)>,
+    blocked: usize,
 }
 
-impl Found {
-    fn new(label: String, path: PathBuf, Snapshot { config, cards, .. }: Snapshot) -> Found {
-        let mut open: Vec<Card> =
-            cards.into_values().filter(|card| !config.is_terminal(&card.status)).collect();
-        let progress = |card: &Card| Reverse(config.position(&card.status));
-        open.sort_by(|a, b| {
-            (progress(a), pick_order(&config, a)).cmp(&(progress(b), pick_order(&config, b)))
-        });
-        Found { label, path, config, open }
-    }
-
-    /// The statuses that have open cards, with how many.
-    fn counts(&self) -> Vec<(&str, usize)> {
-        let columns = columns(&self.config, &self.open.iter().collect::<Vec<_>>()).into_iter();
-        columns.map(|(status, cards)| (status, cards.len())).filter(|(_, count)| *count > 0).collect()
-    }
-
-    fn blocked(&self) -> usize {
-        self.open.iter().filter(|card| card.blocked).count()
+impl<'a> Found<'a> {
+    fn new(label: &'a str, path: &'a Path, board: Summary<'a>) -> Found<'a> {
+        let (open, counts, blocked) = (board.furthest_first(), board.open_counts(), board.blocked().count());
+        Found { label, path, config: board.config, open, counts, blocked }
     }
 
     fn json(&self) -> Value {
         json!({
             "name": self.label, "path": self.path.to_string_lossy(), "board_name": self.config.name,
-            "open": self.open.len(), "blocked": self.blocked(), "counts": self.counts().into_iter().collect::<Value>(),
+            "open": self.open.len(), "blocked": self.blocked, "counts": self.counts.iter().copied().collect::<Value>(),
             "disabled": self.config.disabled().is_some(),
         })
     }
 
     /// The name, a bar with a block for each card (fewer, if the fullest board would not fit), and the counts.
     fn heading(&self, fullest: usize, flags: Flags) -> Vec<String> {
-        let paint = |status: &str, text: String| Tone::of_status(&self.config, status).paint(&text, flags);
+        let paint = |status: &str, text: String| Tone::of_status(self.config, status).paint(&text, flags);
         let blocks = |(status, count): (&str, usize)| {
             let block = if self.config.is_held_back(status) { "░" } else { "█" };
             paint(status, block.repeat((count * BAR_WIDTH).div_ceil(fullest.max(BAR_WIDTH))))
         };
-        let mut counts: Vec<String> = self
-            .counts()
-            .into_iter()
-            .map(|(status, count)| paint(status, format!("{count} {status}")))
-            .collect();
+        let mut counts: Vec<String> =
+            self.counts.iter().map(|(status, count)| paint(status, format!("{count} {status}"))).collect();
         counts.extend(self.open.is_empty().then(|| Tone::Finished.paint("nothing open", flags)));
         counts.extend(
-            (self.blocked() > 0).then(|| Tone::Trouble.paint(&format!("{} blocked", self.blocked()), flags)),
+            (self.blocked > 0).then(|| Tone::Trouble.paint(&format!("{} blocked", self.blocked), flags)),
         );
         counts.extend(self.config.disabled().map(|_| Tone::Urgent.paint("disabled", flags)));
         vec![
-            Tone::Heading.paint(&self.label, flags),
-            self.counts().into_iter().map(blocks).collect(),
+            Tone::Heading.paint(self.label, flags),
+            self.counts.iter().copied().map(blocks).collect(),
             counts.join(", "),
         ]
     }
@@ -105,7 +86,7 @@ impl Found {
         let claim = card.claimed_by.as_ref().map(|name| Tone::Active.paint(&format!("@{name}"), flags));
         let block =
             card.blocked.then(|| Tone::Trouble.paint(&fit(&blocked_label(card, ": "), 70, flags), flags));
-        let status = Tone::of_status(&self.config, &card.status).paint(&card.status, flags);
+        let status = Tone::of_status(self.config, &card.status).paint(&card.status, flags);
         let notes = claim.into_iter().chain(block).collect::<Vec<_>>().join(" ");
         vec![format!("  #{}", card.id), status, fit(&card.title, 50, flags), notes]
     }
@@ -114,7 +95,7 @@ impl Found {
 pub fn run(args: &Args, flags: Flags) -> Result<()> {
     let root = args.path.canonicalize().with_context(|| format!("cannot look in {}", args.path.display()))?;
     ensure!(root.is_dir(), "{} is not a directory", root.display());
-    let (mut boards, mut boardless) = (Vec::new(), Vec::new());
+    let (mut snapshots, mut boardless) = (Vec::new(), Vec::new());
     let read_all = repositories(&root, args.depth).into_par_iter().map(|path| (read(&path), path));
     for (read, path) in read_all.collect::<Vec<_>>() {
         let below = path.strip_prefix(&root).ok().filter(|below| !below.as_os_str().is_empty());
@@ -122,15 +103,18 @@ pub fn run(args: &Args, flags: Flags) -> Result<()> {
         match read {
             Ok(Some(snapshot)) => {
                 snapshot.unreadable.iter().for_each(|complaint| tracing::warn!("{label}: {complaint}"));
-                boards.push(Found::new(label, path, snapshot));
+                snapshots.push((label, path, snapshot));
             }
             Ok(None) => boardless.push(label),
             Err(error) => tracing::warn!("{label}: {error:#}"),
         }
     }
+    let boards = Vec::from_iter(
+        snapshots.iter().map(|(label, path, board)| Found::new(label, path, Summary::of(board))),
+    );
     let (open, blocked) = boards
         .iter()
-        .fold((0, 0), |(open, blocked), board| (open + board.open.len(), blocked + board.blocked()));
+        .fold((0, 0), |(open, blocked), board| (open + board.open.len(), blocked + board.blocked));
     let repos = boards.len() + boardless.len();
     let summary = json!({"repos": repos, "boards": boards.len(), "open": open, "blocked": blocked});
     boardless.retain(|_| !args.hide_no_board);
@@ -143,14 +127,14 @@ pub fn run(args: &Args, flags: Flags) -> Result<()> {
     } else if flags.compact {
         for board in &boards {
             let counts: String =
-                board.counts().iter().map(|(status, count)| format!(" {status}={count}")).collect();
+                board.counts.iter().map(|(status, count)| format!(" {status}={count}")).collect();
             outln!(
                 "{}",
                 one_line(&format!(
                     "{}: open={} blocked={}{counts}",
                     board.label,
                     board.open.len(),
-                    board.blocked()
+                    board.blocked
                 ))
             );
         }
@@ -189,7 +173,13 @@ fn print_boards(boards: &[Found], flags: Flags) {
 
 fn read(path: &Path) -> Result<Option<Snapshot>> {
     let Some(board) = Repo::open(path)?.map(Board::new) else { return Ok(None) };
-    board.exists()?.then(|| board.snapshot()).transpose()
+    if !board.exists()? {
+        return Ok(None);
+    }
+    let mut snapshot = board.snapshot()?;
+    // All boards are held at once, and most of their cards are finished.
+    snapshot.cards.retain(|_, card| !snapshot.config.is_terminal(&card.status));
+    Ok(Some(snapshot))
 }
 
 /// The work trees at or below `dir`, by name. Hidden directories, links and installed packages are not entered.

@@ -2,18 +2,16 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::batch::{self, Report};
-use super::context::{Context, not_found};
+use super::context::{self, Context};
 use super::values::Ids;
 use crate::base::clock;
 use crate::base::text::one_line;
-use crate::board::links::{ESCALATED_FROM, NEEDS};
-use crate::board::{Card, CardId, Snapshot, check_claim};
+use crate::board::{Card, CardId, Snapshot};
 use crate::cli::console::{self, errln};
-use crate::cli::environment;
 
 /// Delete cards, here and on the remote
 #[derive(clap::Args)]
@@ -57,12 +55,10 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
 
 fn decide(id: CardId, args: &Args, board: &Snapshot, context: &Context) -> Result<Decision> {
     context.board.ensure_not_renumbered(id)?;
-    let unreadable = || board.versions.contains_key(&id).then(|| Card::unreadable(id));
-    let card = board.cards.get(&id).cloned().or_else(unreadable).ok_or_else(|| not_found(id))?;
-    check_claim(&card, &board.config, args.claim.as_deref(), clock::now())?;
+    let card = board.deletable(id, &context::named_caller(&args.claim), clock::now())?;
     // JSON carries the warnings too, but only after the answer.
     if !context.flags.quiet && (!context.flags.json || !args.yes) {
-        let warnings = [dependents(&card, board), links(&card)].concat();
+        let warnings = [board.dependent_warnings(id), card.link_warnings()].concat();
         warnings.iter().for_each(|warning| errln!("Warning: {}", one_line(warning)));
     }
     Ok(Decision { confirmed: args.yes || ask(&card)?, card })
@@ -90,7 +86,7 @@ fn carry_out(
     let id = card.id;
     let mut json = json!({"deleted": confirmed, "id": id, "title": card.title});
     for (key, warnings) in
-        [("dependent_warnings", dependents(card, board)), ("cross_board_warnings", links(card))]
+        [("dependent_warnings", board.dependent_warnings(id)), ("cross_board_warnings", card.link_warnings())]
     {
         if !warnings.is_empty() {
             json[key] = warnings.into();
@@ -101,36 +97,7 @@ fn carry_out(
         report.written = false;
         return Ok(report);
     }
-    let mut expired = None;
-    let deleted = context.board.delete(id, &environment::actor(args.claim.as_ref()), |now| {
-        ensure!(
-            args.yes || now == card,
-            "Task {id} has changed since the question was asked\nkarr show {id}"
-        );
-        expired = check_claim(now, &board.config, args.claim.as_deref(), clock::now())?;
-        Ok(())
-    })?;
-    Ok(Report::titled("Deleted task", &deleted.ok_or_else(|| not_found(id))?, json).overriding(expired))
-}
-
-fn dependents(card: &Card, board: &Snapshot) -> Vec<String> {
-    let relation = |other: &Card| match (other.depends_on.contains(&card.id), other.parent == Some(card.id)) {
-        (true, _) => Some(format!("task {} ({}) depends on task {}", other.id, other.title, card.id)),
-        (_, true) => Some(format!("task {} ({}) has task {} as its parent", other.id, other.title, card.id)),
-        _ => None,
-    };
-    board.cards.values().filter(|other| other.id != card.id).filter_map(relation).collect()
-}
-
-fn links(card: &Card) -> Vec<String> {
-    let id = card.id;
-    let awaited = card
-        .links(ESCALATED_FROM)
-        .into_iter()
-        .map(|link| format!("{link} waits for task {id}, and a deleted card never settles"));
-    let waiting = card
-        .links(NEEDS)
-        .into_iter()
-        .map(|link| format!("task {id} needs {link}, which may be wanted for nothing else"));
-    awaited.chain(waiting).collect()
+    let (caller, shown) = (context::named_caller(&args.claim), if args.yes { None } else { Some(card) });
+    let (deleted, expired) = context.board.remove(id, shown, &caller, &context::actor(&caller))?;
+    Ok(Report::titled("Deleted task", &deleted, json).overriding(expired))
 }

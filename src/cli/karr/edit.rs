@@ -3,13 +3,12 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::batch::{self, Caller, Changed, Report};
+use super::batch::{self, Report};
 use super::context::{self, Context};
-use super::create::{Fields, check_dependencies};
-use super::values::{self, Ids, add_missing};
-use crate::base::clock::Time;
-use crate::board::links::{Link, NEEDS};
-use crate::board::{Action, BoardConfig, Card, CardId, Refusal, change_status};
+use super::fields::Fields;
+use super::values::{self, Ids};
+use crate::board::links::Link;
+use crate::board::{CardId, Change, Changed, Content, ListEdit, Note, Update};
 use crate::cli::console::Usage;
 
 /// Change the fields of cards, add a note, claim, release or block them
@@ -21,15 +20,6 @@ use crate::cli::console::Usage;
 pub struct Args {
     /// The cards, separated by commas
     ids: Ids,
-    #[command(flatten)]
-    changes: Changes,
-    /// Start the note with the date and time, in UTC
-    #[arg(short, long)]
-    timestamp: bool,
-}
-
-#[derive(clap::Args, Clone, Default, PartialEq)]
-struct Changes {
     /// The new title
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
@@ -74,87 +64,42 @@ struct Changes {
     /// Lift the block
     #[arg(long)]
     unblock: bool,
+    /// Start the note with the date and time, in UTC
+    #[arg(short, long)]
+    timestamp: bool,
 }
 
-/// A note as it goes into a body.
-pub fn note(text: &str, stamped: bool, now: Time) -> String {
-    if stamped { format!("{} {text}", now.format("%Y-%m-%d %H:%M")) } else { text.to_owned() }
+impl Args {
+    fn content(&self) -> Result<Content> {
+        let fields = self.fields.read()?;
+        Ok(Content {
+            title: self.title.clone(),
+            note: self.append_body.clone().map(|text| Note { text, is_stamped: self.timestamp }),
+            due: if self.clear_due { Some(Update::Clear) } else { fields.due },
+            block: if self.unblock { Some(Update::Clear) } else { self.block.clone().map(Update::Set) },
+            tags: ListEdit { add: self.add_tag.clone(), remove: self.remove_tag.clone() },
+            depends_on: ListEdit { add: self.add_depends_on.clone(), remove: self.remove_depends_on.clone() },
+            needs: ListEdit { add: self.add_needs.clone(), remove: self.remove_needs.clone() },
+            ..fields
+        })
+    }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let changes = &Changes { fields: args.changes.fields.with_body_read()?, ..args.changes.clone() };
-    if *changes == Changes::default() {
+    let content = args.content()?;
+    if content == Content::default() && args.status.is_none() && args.claim.is_none() && !args.release {
         bail!(Usage(
             "nothing to change; name at least one field. They are listed by:\nkarr edit --help".to_owned()
         ));
     }
-    let name = if changes.release { None } else { context::caller(&changes.claim) };
-    let caller = Caller {
-        name: name.as_deref(),
-        logged_as: changes.claim.as_ref(),
-        respects_claims: !changes.release,
-    };
-    let check = |config: &BoardConfig| {
-        values::check("status", &changes.status, &config.statuses)?;
-        changes.fields.check(config)?;
-        check_dependencies(&context.board, &changes.add_depends_on)
-    };
-    batch::run(context, &args.ids.0, check, |id, config| {
-        let Changed { card, expired, .. } =
-            batch::change(context, id, &caller, Action::Edit, |card, config, now| {
-                changes.apply_to_status_and_claim(card, config, caller.name, now)?;
-                changes.apply_to_content(card, args.timestamp, now).map(|()| true)
-            })?;
-        let warnings = changes.status.as_ref().map(|_| context.board.dependency_warnings(&card, config));
-        let report = Report::titled("Updated task", &card, json!({"id": id, "title": card.title}));
-        Ok(report.overriding(expired).warn("dependency_warnings", warnings.unwrap_or_default()))
-    })
-}
-
-impl Changes {
-    fn apply_to_status_and_claim(
-        &self,
-        card: &mut Card,
-        config: &BoardConfig,
-        caller: Option<&str>,
-        now: Time,
-    ) -> Result<()> {
-        if self.release {
-            card.release();
-        }
-        let ends_in = self.status.as_ref().unwrap_or(&card.status);
-        let claim = if self.claim.is_some() || config.requires_claim(ends_in) { caller } else { None };
-        match (&self.status, claim) {
-            (Some(status), _) => drop(change_status(card, config, status, claim, now)?),
-            (None, Some(_)) if config.is_held_back(&card.status) => bail!(Refusal::HeldBack { id: card.id }),
-            (None, Some(name)) => card.claim(name, now),
-            (None, None) => {}
-        }
-        Ok(())
-    }
-
-    fn apply_to_content(&self, card: &mut Card, stamped: bool, now: Time) -> Result<()> {
-        if self.add_depends_on.contains(&card.id) {
-            bail!("Task {} cannot depend on itself", card.id);
-        }
-        self.title.iter().for_each(|title| card.title.clone_from(title));
-        self.fields.apply(card);
-        card.due.take_if(|_| self.clear_due);
-        self.append_body.iter().for_each(|text| card.append_note(note(text, stamped, now)));
-        add_missing(
-            &mut card.tags,
-            self.add_tag.iter().cloned().chain(self.add_needs.iter().map(|link| link.to_tag(NEEDS))),
-        );
-        let is_dropped_link =
-            |tag: &str| Link::in_tag(tag, NEEDS).is_some_and(|link| self.remove_needs.contains(&link));
-        card.tags.retain(|tag| !self.remove_tag.contains(tag) && !is_dropped_link(tag));
-        add_missing(&mut card.depends_on, self.add_depends_on.iter().copied());
-        card.depends_on.retain(|id| !self.remove_depends_on.contains(id));
-        match &self.block {
-            Some(reason) => card.block(reason),
-            None if self.unblock => card.unblock(),
-            None => {}
-        }
-        Ok(())
-    }
+    let change = Change::Edit { status: args.status.clone(), content, release: args.release };
+    batch::change_all(
+        context,
+        &args.ids.0,
+        &change,
+        &context::caller(&args.claim),
+        |Changed { card, .. }| {
+            Report::titled("Updated task", card, json!({"id": card.id, "title": card.title}))
+        },
+    )
 }

@@ -18,6 +18,7 @@ pub struct Flags {
     pub color: bool,
 }
 
+/// The commands that take a flag.
 enum Takers {
     Only(&'static [&'static str]),
     AllBut(&'static [&'static str]),

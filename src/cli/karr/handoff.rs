@@ -1,11 +1,11 @@
 //! `karr handoff`
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
-use super::batch::{self, Caller, Changed, Report};
+use super::batch::{self, Report};
 use super::context::{self, Context};
-use super::{edit, values};
-use crate::board::{Action, CardId, change_status};
+use super::values;
+use crate::board::{Caller, CardId, Change, Changed, Content, Note, Update};
 
 /// Hand a card over for review, in one write
 #[derive(clap::Args)]
@@ -34,31 +34,24 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let name = context::claimant(&args.claim)?;
-    let caller = Caller { name: Some(&name), logged_as: Some(&name), respects_claims: true };
-    let written = context.write(|| {
-        let Changed { card, expired, .. } =
-            batch::change(context, args.id, &caller, Action::Handoff, |card, config, now| {
-                let target =
-                    config.handoff_status().context("this board has no open status to hand a card to")?;
-                change_status(card, config, target, caller.name, now)?;
-                args.block.iter().for_each(|reason| card.block(reason));
-                args.note.iter().for_each(|text| card.append_note(edit::note(text, args.timestamp, now)));
-                if args.release {
-                    card.release();
-                }
-                Ok(true)
-            })?;
-        let blocked = args.block.as_ref().map(|reason| format!(" (blocked: {reason})")).unwrap_or_default();
-        let released = if args.release { " (claim released)" } else { "" };
-        let report = Report::new(
+    let caller = Caller::Claiming(context::claimant(&args.claim)?);
+    let content = Content {
+        note: args.note.clone().map(|text| Note { text, is_stamped: args.timestamp }),
+        block: args.block.clone().map(Update::Set),
+        ..Content::default()
+    };
+    let change = Change::HandOff { content, release: args.release };
+    let blocked = args.block.as_ref().map(|reason| format!(" (blocked: {reason})")).unwrap_or_default();
+    let released = if args.release { " (claim released)" } else { "" };
+    let report = |Changed { card, .. }: &Changed| {
+        Report::new(
             "Handed off task",
             card.id,
             format!(" -> {}{blocked}{released}", card.status),
             card.to_json(),
-        );
-        let warnings = context.board.dependency_warnings(&card, &context.board.config()?);
-        Ok(report.overriding(expired).warn("dependency_warnings", warnings))
-    })?;
+        )
+    };
+    let written = context
+        .write(|| batch::change_one(context, &context.board.config()?, args.id, &change, &caller, report))?;
     batch::print_one(context, written)
 }

@@ -1,17 +1,15 @@
 //! `karr list`
 
-use std::cmp::Ordering;
-
 use anyhow::Result;
-use clap::ValueEnum;
 use rayon::prelude::*;
 
 use super::context::Context;
-use super::render::{GroupBy, align, compact_line};
+use super::render::{align, compact_line};
 use super::values;
-use crate::base::clock::{self, Time};
+use crate::base::clock;
 use crate::base::text::one_line;
-use crate::board::{ARCHIVED, BoardConfig, Card, parse_time};
+use crate::board::query::{Filter, GroupBy, Holder, Selection, Sort};
+use crate::board::{BoardConfig, Card};
 use crate::cli::console::{self, outln};
 use crate::cli::environment::variable;
 
@@ -70,70 +68,28 @@ pub struct Args {
     group_by: Option<GroupBy>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Sort {
-    Id,
-    Title,
-    Status,
-    Priority,
-    Created,
-    Updated,
-    Due,
-}
-
-impl Sort {
-    fn compare(self, config: &BoardConfig, a: &Card, b: &Card) -> Ordering {
-        let column = |card: &Card| config.position(&card.status).unwrap_or(usize::MAX);
-        match self {
-            Sort::Id => a.id.cmp(&b.id),
-            Sort::Title => a.title.to_lowercase().cmp(&b.title.to_lowercase()),
-            Sort::Status => column(a).cmp(&column(b)),
-            Sort::Priority => config.priority_rank(&a.priority).cmp(&config.priority_rank(&b.priority)),
-            Sort::Created => parse_time(&a.created).cmp(&parse_time(&b.created)),
-            Sort::Updated => parse_time(&a.updated).cmp(&parse_time(&b.updated)),
-            Sort::Due => (a.due.is_none(), &a.due).cmp(&(b.due.is_none(), &b.due)),
-        }
-    }
-}
-
 impl Args {
-    /// Every filter but the one by status.
-    fn matcher(&self, config: &BoardConfig, now: Time) -> impl Fn(&&Card) -> bool {
-        let holder =
-            if self.unclaimed { None } else { self.claimed_by.clone().or_else(|| variable("KARR_CLAIM")) };
-        let search = self.search.as_deref().map(str::to_lowercase);
-        move |card| {
-            let mut texts = [&card.title, &card.body].into_iter().chain(&card.tags);
-            (self.priority.is_empty() || self.priority.contains(&card.priority))
-                && self.class.as_ref().is_none_or(|class| *class == card.class)
-                && (self.assignee.is_none() || self.assignee == card.assignee)
-                && self.tag.as_ref().is_none_or(|tag| card.has_tag(tag))
-                && (holder.is_none() || holder == card.claimed_by)
-                && !(self.unclaimed && card.live_claim(config, now).is_some())
-                && !(if card.blocked { self.not_blocked } else { self.blocked })
-                && search.as_ref().is_none_or(|search| texts.any(|text| text.to_lowercase().contains(search)))
-        }
-    }
-
-    fn wants_status(&self, config: &BoardConfig, status: &String) -> bool {
-        match self.status.as_slice() {
-            _ if self.archived => status == ARCHIVED,
-            [] => !config.is_terminal(status),
-            statuses => statuses.contains(status),
+    fn filter(&self) -> Filter {
+        let name = self.claimed_by.clone().or_else(|| variable("KARR_CLAIM"));
+        Filter {
+            statuses: self.status.clone(),
+            only_archived: self.archived,
+            priorities: self.priority.clone(),
+            class: self.class.clone(),
+            assignee: self.assignee.clone(),
+            tag: self.tag.clone(),
+            holder: if self.unclaimed { Some(Holder::Nobody) } else { name.map(Holder::Named) },
+            blocked: (self.blocked || self.not_blocked).then_some(self.blocked),
+            text: self.search.clone(),
         }
     }
 }
 
 pub fn run(args: &Args, context: &Context) -> Result<()> {
-    let (mut board, passed_over) = (context.read()?, context.passed_over());
-    board.cards.retain(|id, _| !passed_over.contains(id));
+    let (board, passed_over) = (context.read()?, context.passed_over());
     let config = &board.config;
-    values::check("status", args.status.iter().filter(|status| *status != ARCHIVED), &config.statuses)?;
-    values::check("priority", &args.priority, &config.priorities)?;
-    values::check("class", &args.class, &config.classes)?;
-    let matching = board.cards.values().filter(args.matcher(config, clock::now()));
-    let (mut cards, others): (Vec<&Card>, Vec<&Card>) =
-        matching.partition(|card| args.wants_status(config, &card.status));
+    let offered = board.cards.values().filter(|card| !passed_over.contains(&card.id));
+    let Selection { mut cards, hidden } = args.filter().select(offered, config, clock::now())?;
     cards.sort_by(|a, b| args.sort.compare(config, a, b));
     if args.reverse {
         cards.reverse();
@@ -148,9 +104,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     } else if context.flags.compact {
         console::out(cards.iter().map(|card| compact_line(card) + "\n").collect::<String>());
     } else {
-        let is_hidden =
-            |card: &&&Card| args.status.is_empty() && !args.archived && card.status == config.final_status();
-        outln!("{}", table(args, config, &cards, others.iter().filter(is_hidden).count()));
+        outln!("{}", table(args, config, &cards, hidden));
     }
     Ok(())
 }

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use chrono::NaiveDate;
-use serde::Serialize;
 
 use super::context::Context;
 use super::render::align;
 use super::values;
-use crate::base::clock::{self, DAY, Time};
+use crate::base::clock;
 use crate::base::text::one_line;
-use crate::board::{ARCHIVED, BoardConfig, Card, CardId, parse_time};
+use crate::board::Summary;
+use crate::board::flow::{Aging, Metrics, measure};
 use crate::cli::console::outln;
 
 /// Measure the flow of work: throughput, lead time, cycle time and ageing cards
@@ -21,95 +21,9 @@ pub struct Args {
     since: Option<NaiveDate>,
 }
 
-#[derive(Default, Serialize)]
-struct Metrics {
-    throughput_7d: usize,
-    throughput_30d: usize,
-    /// From `created` to `completed`.
-    avg_lead_time_hours: Option<f64>,
-    /// From `started` to `completed`.
-    avg_cycle_time_hours: Option<f64>,
-    /// The share of their lead time that the cards with a cycle time were being worked on.
-    flow_efficiency: Option<f64>,
-    aging_items: Vec<Aging>,
-    lead_samples: usize,
-    cycle_samples: usize,
-    /// Cards with a time that cannot be read, or that started before their creation or after their completion.
-    unusable_timestamps: usize,
-    /// Cards completed before their creation, as a bare date can make it seem. Their lead time counts as zero.
-    negative_lead_samples: usize,
-}
-
-#[derive(Serialize)]
-struct Aging {
-    id: CardId,
-    title: String,
-    status: String,
-    age_hours: f64,
-}
-
-fn hours(from: Time, to: Time) -> f64 {
-    clock::between(from, to).as_secs_f64() / 3600.0
-}
-
-fn rounded(value: f64) -> f64 {
-    (value * 100.0).round() / 100.0
-}
-
-fn measure<'a>(
-    cards: impl Iterator<Item = &'a Card>,
-    config: &BoardConfig,
-    since: Option<NaiveDate>,
-    now: Time,
-) -> Metrics {
-    let mut metrics = Metrics::default();
-    let (mut lead, mut cycle, mut lead_of_cycles) = (0.0, 0.0, 0.0);
-    for card in cards.filter(|card| card.status != ARCHIVED) {
-        let texts = [Some(&card.created), card.started.as_ref(), card.completed.as_ref()];
-        let [created, started, completed] = texts.map(|text| parse_time(text?));
-        if completed.zip(since).is_some_and(|(completed, since)| completed.date_naive() < since) {
-            continue;
-        }
-        let is_ordered = started
-            .is_none_or(|started| created <= Some(started) && completed.is_none_or(|end| started <= end));
-        metrics.unusable_timestamps +=
-            usize::from(!is_ordered || texts.iter().flatten().any(|text| parse_time(text).is_none()));
-        if let Some(started) = started
-            && !config.is_terminal(&card.status)
-            && card.completed.is_none()
-        {
-            let age_hours = rounded(hours(started, now));
-            metrics.aging_items.push(Aging {
-                id: card.id,
-                title: card.title.clone(),
-                status: card.status.clone(),
-                age_hours,
-            });
-        }
-        let Some(completed) = completed else { continue };
-        metrics.throughput_7d += usize::from(clock::between(completed, now) <= 7 * DAY);
-        metrics.throughput_30d += usize::from(clock::between(completed, now) <= 30 * DAY);
-        let Some(created) = created else { continue };
-        metrics.lead_samples += 1;
-        metrics.negative_lead_samples += usize::from(completed < created);
-        lead += hours(created, completed);
-        if is_ordered && let Some(started) = started {
-            metrics.cycle_samples += 1;
-            cycle += hours(started, completed);
-            lead_of_cycles += hours(created, completed);
-        }
-    }
-    let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| rounded(part / whole));
-    metrics.avg_lead_time_hours = ratio(lead, metrics.lead_samples as f64);
-    metrics.avg_cycle_time_hours = ratio(cycle, metrics.cycle_samples as f64);
-    metrics.flow_efficiency = ratio(cycle, lead_of_cycles);
-    metrics.aging_items.sort_by(|a, b| b.age_hours.total_cmp(&a.age_hours));
-    metrics
-}
-
 pub fn run(args: &Args, context: &Context) -> Result<()> {
     let board = context.read()?;
-    let metrics = measure(board.cards.values(), &board.config, args.since, clock::now());
+    let metrics = measure(&Summary::of(&board), args.since, clock::now());
     if context.flags.json {
         outln!("{}", serde_json::to_value(&metrics)?);
         return Ok(());

@@ -13,11 +13,11 @@ mod create;
 mod dashboard;
 mod delete;
 mod edit;
+mod fields;
 mod flags;
 mod handoff;
 mod import;
 mod init;
-mod kanban_md;
 mod list;
 mod log;
 mod materialize;
@@ -46,7 +46,7 @@ use tracing::Level;
 
 use super::asking::{self, Needs, Routed};
 use super::console::{self, Usage, errln};
-use super::{events, user_files as files};
+use super::{events, help};
 use crate::base::text::printable;
 use crate::exec::channel::Tool;
 use context::Context;
@@ -123,6 +123,16 @@ enum Command {
     },
 }
 
+const GROUPS: &help::Groups = &[
+    ("Looking at cards", &["board", "list", "show", "log", "needs", "metrics", "dashboard"]),
+    ("Working on cards", &["create", "pick", "move", "edit", "handoff", "archive", "delete"]),
+    ("Setting up", &["init", "config", "disable", "enable", "completion"]),
+    ("For agents", &["context", "skill", "agent-name", "set-refs", "get-refs"]),
+    ("Sharing with other clones", &["sync", "remote", "conflicts", "readonly"]),
+    ("The board as files", &["materialize", "import", "backup", "restore"]),
+    ("Mending and removing", &["unlock", "repair", "destroy"]),
+];
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Shell {
     Bash,
@@ -145,10 +155,11 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     }
     let prefix = if error.is::<batch::Failures>() { "" } else { "karr: " };
     errln!("{prefix}{}", printable(&batch::explain(&error)));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    ExitCode::from(if context::is_misuse(&error) { 2 } else { 1 })
 }
 
 fn needs(command: Option<&Command>) -> Needs {
+    // `Needs` is also a command's name here, so the type is spelt with its module.
     use Command::*;
     match command {
         Some(Dashboard(_) | Skill(_) | AgentName(_) | Completion { .. }) => asking::Needs::Nothing,
@@ -185,7 +196,7 @@ fn parse(args: Vec<OsString>) -> Result<(Cli, Flags)> {
     if let Some(position) = args.iter().position(|arg| arg.to_str().is_some_and(is_empty)) {
         bail!(Usage(format!("argument {} is empty; is a shell variable unset?", position + 1)));
     }
-    let matches = definition().no_binary_name(true).try_get_matches_from(args)?;
+    let matches = help::parse(definition, GROUPS, args)?;
     Ok((Cli::from_arg_matches(&matches)?, Flags::from_matches(&matches)?))
 }
 
@@ -261,6 +272,11 @@ fn print_completion(shell: Shell) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_help_lists_every_command_under_one_heading() {
+        help::assert_each_command_is_in_one_group(&definition(), GROUPS);
+    }
 
     #[test]
     fn every_command_has_help_and_examples_that_parse() {

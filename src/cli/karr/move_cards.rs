@@ -1,12 +1,12 @@
 //! `karr move`
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::json;
 
-use super::batch::{self, Caller, Changed, Report};
+use super::batch::{self, Report};
 use super::context::{self, Context};
-use super::values::{self, Ids};
-use crate::board::{Action, BoardConfig, Card, change_status};
+use super::values::Ids;
+use crate::board::{Card, Change, Changed, Target};
 
 /// Move cards to another status
 #[derive(clap::Args)]
@@ -28,46 +28,26 @@ pub struct Args {
     claim: Option<String>,
 }
 
-impl Args {
-    fn target(&self, card: &Card, config: &BoardConfig) -> Result<String> {
-        if let Some(status) = &self.status {
-            return Ok(status.clone());
+pub fn run(args: &Args, context: &Context) -> Result<()> {
+    let target = match &args.status {
+        Some(status) => Target::Status(status.clone()),
+        None if args.next => Target::Next,
+        None if args.prev => Target::Previous,
+        None => {
+            let ids: Vec<String> = args.ids.0.iter().map(ToString::to_string).collect();
+            bail!("name the status to move to, or step one column:\nkarr move {} --next", ids.join(","));
         }
-        let (id, status) = (card.id, &card.status);
-        let position = config
-            .position(status)
-            .with_context(|| format!("Task {id} is in {status}, which is no column of this board"))?;
-        let (neighbour, end) =
-            if self.next { (position.checked_add(1), "last") } else { (position.checked_sub(1), "first") };
-        let target = neighbour.and_then(|position| config.statuses.get(position)).cloned();
-        target.with_context(|| format!("Task {id} is already at the {end} status, {status}"))
-    }
+    };
+    batch::change_all(context, &args.ids.0, &Change::Move(target), &context::caller(&args.claim), report)
 }
 
-pub fn run(args: &Args, context: &Context) -> Result<()> {
-    if args.status.is_none() && !args.next && !args.prev {
-        let ids: Vec<String> = args.ids.0.iter().map(ToString::to_string).collect();
-        bail!("name the status to move to, or step one column:\nkarr move {} --next", ids.join(","));
+fn report(Changed { card, old_status, is_new, .. }: &Changed) -> Report {
+    let Card { id, status, title, .. } = card;
+    let json =
+        json!({"changed": is_new, "id": id, "new_status": status, "old_status": old_status, "title": title});
+    if status == old_status {
+        Report::new("Task", *id, format!(" is already at {status}: {title}"), json)
+    } else {
+        Report::new("Moved task", *id, format!(": {old_status} -> {status}"), json)
     }
-    let name = context::caller(&args.claim);
-    let caller = Caller { name: name.as_deref(), logged_as: args.claim.as_ref(), respects_claims: true };
-    let check = |config: &BoardConfig| values::check("status", &args.status, &config.statuses);
-    batch::run(context, &args.ids.0, check, |id, config| {
-        let Changed { card, old_status, written, expired } =
-            batch::change(context, id, &caller, Action::Move, |card, config, now| {
-                let target = args.target(card, config)?;
-                let claim =
-                    if args.claim.is_some() || config.requires_claim(&target) { caller.name } else { None };
-                Ok(change_status(card, config, &target, claim, now)? || claim.is_some())
-            })?;
-        let json = json!({"changed": written, "id": id, "new_status": card.status, "old_status": old_status, "title": card.title});
-        let mut report = if card.status == old_status {
-            Report::new("Task", id, format!(" is already at {old_status}: {}", card.title), json)
-        } else {
-            Report::new("Moved task", id, format!(": {old_status} -> {}", card.status), json)
-        };
-        report.written = written;
-        let warnings = if written { context.board.dependency_warnings(&card, config) } else { Vec::new() };
-        Ok(report.overriding(expired).warn("dependency_warnings", warnings))
-    })
 }

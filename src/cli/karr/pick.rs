@@ -1,15 +1,14 @@
 //! `karr pick`
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
 use super::batch::{self, Report};
 use super::context::{self, Context, published};
 use super::values;
 use crate::base::text::one_line;
-use crate::board::{ARCHIVED, BoardConfig, Card, PickRequest, Transacted, WorkRules};
+use crate::board::{BoardConfig, Card, PickRequest, Transacted, WorkRules};
 use crate::cli::asking::serving;
-use crate::cli::console::Usage;
 use crate::cli::environment::{self, variable};
 use crate::config::BoardSettings;
 use crate::exec::RUN_VARIABLE;
@@ -53,7 +52,6 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     };
     let Transacted { value, push_failure } = context.write_or_restart(|| {
         let board = context.snapshot()?;
-        check(args, &board.config)?;
         let picked = context.board.pick(&board, &request, &actor)?;
         let report = picked.map(|card| report(&card, &claim, &board.config, context));
         // Freeing a large board takes a tenth as long as reading it, and nothing has to wait for that.
@@ -65,17 +63,6 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         return published(Transacted { value: (), push_failure });
     };
     batch::print_one(context, Transacted { value, push_failure })
-}
-
-fn check(args: &Args, config: &BoardConfig) -> Result<()> {
-    values::check("status", args.status.iter().filter(|status| *status != ARCHIVED), &config.statuses)?;
-    values::check("status", &args.move_to, &config.statuses)?;
-    if args.status.iter().chain(&args.move_to).any(|status| config.is_held_back(status)) {
-        bail!(Usage(
-            "cards in backlog are held back: none is picked from there or moved there by a pick".to_owned()
-        ));
-    }
-    Ok(())
 }
 
 fn report(card: &Card, claim: &str, config: &BoardConfig, context: &Context) -> Report {

@@ -1,8 +1,5 @@
-//! Text for people: columns that line up whatever the script, colour, and groups of cards.
+//! Text for people: columns that line up whatever the script, and colour.
 
-use std::collections::BTreeMap;
-
-use clap::ValueEnum;
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 
 use super::flags::Flags;
@@ -87,53 +84,6 @@ pub fn title_case(name: &str) -> String {
     let capitalised =
         |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
     name.split(['-', '_', ' ']).map(capitalised).collect::<Vec<String>>().join(" ")
-}
-
-/// The cards of each status: the configured ones in order, even if empty, then any others that cards have.
-pub fn columns<'a>(config: &'a BoardConfig, cards: &[&'a Card]) -> Vec<(&'a str, Vec<&'a Card>)> {
-    let mut columns: Vec<(&str, Vec<&Card>)> =
-        config.statuses.iter().map(|status| (status.as_str(), Vec::new())).collect();
-    for &card in cards {
-        match columns.iter_mut().find(|(status, _)| *status == card.status) {
-            Some((_, cards)) => cards.push(card),
-            None => columns.push((&card.status, vec![card])),
-        }
-    }
-    columns
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum GroupBy {
-    Assignee,
-    Tag,
-    Class,
-    Priority,
-    Status,
-}
-
-impl GroupBy {
-    /// The groups that have a card, in the board's own order where it has one.
-    pub fn groups<'a>(self, config: &BoardConfig, cards: &[&'a Card]) -> Vec<(&'a str, Vec<&'a Card>)> {
-        let mut groups: BTreeMap<(usize, &str), Vec<&Card>> = BTreeMap::new();
-        for &card in cards {
-            let keys: Vec<(Option<usize>, &str)> = match self {
-                GroupBy::Assignee => {
-                    vec![card.assignee.as_deref().map_or((None, "(unassigned)"), |name| (Some(0), name))]
-                }
-                GroupBy::Tag if card.tags.is_empty() => vec![(None, "(untagged)")],
-                GroupBy::Tag => card.tags.iter().map(|tag| (Some(0), tag.as_str())).collect(),
-                GroupBy::Class => {
-                    vec![(config.classes.iter().position(|class| *class == card.class), &card.class)]
-                }
-                GroupBy::Priority => vec![(Some(config.priority_rank(&card.priority)), &card.priority)],
-                GroupBy::Status => vec![(config.position(&card.status), &card.status)],
-            };
-            for (rank, name) in keys {
-                groups.entry((rank.unwrap_or(usize::MAX), name)).or_default().push(card);
-            }
-        }
-        groups.into_iter().map(|((_, name), cards)| (name, cards)).collect()
-    }
 }
 
 /// `#9         todo Export`

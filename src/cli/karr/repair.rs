@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::context::Context;
-use super::files;
 use crate::base::text::one_line;
 use crate::board::Repairs;
 use crate::board::kanban_md::ignore::{self, GITIGNORE};
 use crate::cli::asking::Needs;
+use crate::cli::user_files;
 
 /// Find, or mend, what App::karr and earlier releases wrote wrongly
 ///
@@ -37,7 +37,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         let written = context.write(|| {
             if !bare_lines.is_empty() {
                 let path = repo.root().join(GITIGNORE);
-                files::save(&path, &ignore::anchored(&files::read_verbatim(&path)?))?;
+                user_files::save(&path, &ignore::anchored(&user_files::read_verbatim(&path)?))?;
             }
             context.board.repair(true)
         })?;
@@ -71,8 +71,7 @@ fn report(repairs: &Repairs, bare_lines: &[&str], hidden: &[PathBuf], applied: b
             hidden.join("\n  ")
         ));
     }
-    let is_sound =
-        encoded_twice.is_empty() && started_early.is_empty() && !is_legacy && bare_lines.is_empty();
+    let is_sound = repairs.is_empty() && bare_lines.is_empty();
     let verdict = match applied {
         _ if is_sound => "Nothing to repair.",
         false => "Nothing was changed. To repair this, run:\nkarr repair --yes",

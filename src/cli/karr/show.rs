@@ -1,17 +1,15 @@
 //! `karr show`
 
-use std::cmp::Reverse;
-
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::context::{Context, not_found};
+use super::context::Context;
 use super::render::compact_line;
 use super::values::{self, Ids};
 use crate::base::text::{one_line, printable};
 use crate::board::activity::Whose;
 use crate::board::links::{ESCALATED_FROM, Link, NEEDS};
-use crate::board::{Board, Card, CardId, Field, parse_time};
+use crate::board::{Board, Card, CardId, Field, NotFound};
 use crate::cli::console::outln;
 use crate::cli::environment;
 
@@ -39,7 +37,7 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
         None => cards = recent(args, context)?,
         Some(Ids(ids)) => {
             for &id in ids {
-                match context.board.card(id).and_then(|card| card.ok_or_else(|| not_found(id))) {
+                match context.board.card(id).and_then(|card| Ok(card.ok_or(NotFound(id))?)) {
                     Ok(card) => cards.push(card),
                     Err(error) => failures.push(format!("{error:#}")),
                 }
@@ -72,11 +70,7 @@ fn recent(args: &Args, context: &Context) -> Result<Vec<Card>> {
         let entries = context.board.activity(Whose::Own(&environment::actor(None).role))?;
         entries.iter().rev().filter_map(|entry| board.cards.remove(&entry.task_id)).collect()
     } else {
-        // `updated` counts whole seconds, and an agent does several things in one.
-        let written = |id: &CardId| context.board.repo().written_at(*board.versions.get(id)?).ok();
-        let mut cards: Vec<Card> = std::mem::take(&mut board.cards).into_values().collect();
-        cards.sort_by_cached_key(|card| Reverse((parse_time(&card.updated), written(&card.id), card.id)));
-        cards
+        context.board.latest_first(board)
     };
     cards.retain(|card| args.agent.is_none() || args.agent == card.claimed_by);
     cards.truncate(args.last);

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::files::save;
 use super::flags::Flags;
 use super::render::align;
 use crate::base::files::{self, MEGABYTE};
 use crate::cli::console::outln;
 use crate::cli::environment::find_repository;
+use crate::cli::user_files::save;
 
 const SKILLS: [(&str, &str); 3] = [
     ("kanban-issues-karr-coordination", include_str!("skills/coordination.md")),

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::batch::{self, Report};
 use super::context::Context;
-use super::values::{Ids, add_missing};
+use super::values::Ids;
 use crate::base::clock;
 use crate::base::text::one_line;
-use crate::board::{CardId, PickLock};
+use crate::board::{CardId, PickLock, add_missing};
 use crate::cli::asking::Needs;
 
 /// List or break the locks that a killed `karr pick` can leave; claims are not touched

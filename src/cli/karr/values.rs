@@ -2,12 +2,10 @@
 
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use chrono::NaiveDate;
 
-use crate::base::text::nearest;
-use crate::board::{self, CardId};
-use crate::cli::console::Usage;
+use crate::board::{self, CardId, add_missing};
 
 /// `12`, `k12` or `#12`.
 pub fn id(text: &str) -> Result<CardId> {
@@ -46,26 +44,4 @@ pub fn date(text: &str) -> Result<NaiveDate> {
 
 pub fn at_least_one(text: &str) -> Result<usize> {
     text.parse().ok().filter(|count| *count > 0).ok_or_else(|| anyhow!("write a whole number, 1 or more"))
-}
-
-/// A usage error, unless every value is one of the board's statuses, priorities or classes.
-pub fn check<'a>(kind: &str, values: impl IntoIterator<Item = &'a String>, known: &[String]) -> Result<()> {
-    if let Some(value) = values.into_iter().find(|value| !known.contains(value)) {
-        let guess =
-            nearest(value, known.iter().map(String::as_str)).map(|name| format!(" (did you mean {name}?)"));
-        bail!(Usage(format!(
-            "unknown {kind} {value:?}{}; this board has {}",
-            guess.unwrap_or_default(),
-            known.join(", ")
-        )));
-    }
-    Ok(())
-}
-
-pub fn add_missing<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
-    for item in items {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-    }
 }

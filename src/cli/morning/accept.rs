@@ -7,11 +7,10 @@ use anyhow::Result;
 use super::address::{CardAddress, label};
 use crate::base::text::one_line;
 use crate::board::CardId;
-use crate::cli::asking::serving;
 use crate::cli::console::{errln, outln};
 use crate::cli::{Invocation, display, tick};
 use crate::delivery::{self, AcceptOptions, Accepted};
-use crate::run::{Checkout, enter_board};
+use crate::run::{Checkout, Interpreter, enter_board};
 use crate::{forge, workspace};
 
 /// Land cards on the base, dependencies first
@@ -35,7 +34,11 @@ pub struct Args {
     no_verify: bool,
 }
 
-pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Result<ExitCode> {
+pub fn run(
+    invocation: &Invocation,
+    Args { cards, tip, no_verify }: Args,
+    interpret: Interpreter,
+) -> Result<ExitCode> {
     let machine = invocation.machine_for_any_clone()?;
     let mut boards: Vec<(Checkout, Vec<CardId>)> = Vec::new();
     for card in cards {
@@ -86,16 +89,15 @@ pub fn run(invocation: &Invocation, Args { cards, tip, no_verify }: Args) -> Res
             }
         };
         let options = AcceptOptions { tip, no_verify };
-        if let Err(error) = delivery::accept(
-            (&machine, checkout),
-            (ids, options),
-            (serving::interpret, forge::see_to),
-            &mut tell,
-        ) {
+        if let Err(error) =
+            delivery::accept((&machine, checkout), (ids, options), (interpret, forge::see_to), &mut tell)
+        {
             is_all_landed = false;
             errln!("karr-foundation: {}", one_line(&format!("{error:#}")));
         }
-        pushed_to.iter().for_each(|branch| outln!("`git pull` on {branch} brings that into your checkout."));
+        if let Some(branch) = pushed_to {
+            outln!("`git pull` on {branch} brings that into your checkout.");
+        }
     }
     Ok(if is_all_landed || machine.stop.signal().is_some() {
         tick::exit_code(&machine)

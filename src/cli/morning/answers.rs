@@ -8,7 +8,7 @@ use crate::cli::console::outln;
 use crate::cli::{Invocation, environment};
 use crate::config::{Workspace, shell_path};
 use crate::delivery::{Answer, Answered, Start};
-use crate::run::{Checkout, Machine, enter_board};
+use crate::run::{Checkout, LONGEST_FEEDBACK, Machine, enter_board};
 use crate::workspace;
 
 /// Send a card back to its agent, or answer a blocked one
@@ -20,7 +20,7 @@ pub struct ReviseArgs {
     /// ID in a board's directory, or BOARD#ID
     card: CardAddress,
     /// What its agent is to do
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = super::words)]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = feedback)]
     message: String,
     /// Throw its work away, and start again from the base
     #[arg(long)]
@@ -87,5 +87,16 @@ fn tell_of_the_work(
         outln!(
             "It is a dependency of {cards}. What was built on that work cannot land; `revise --fresh` starts it again."
         );
+    }
+}
+
+/// The text with which a card is sent back.
+pub fn feedback(text: &str) -> Result<String, String> {
+    match text.trim() {
+        "" => Err("say what is to change".to_owned()),
+        long if long.len() > LONGEST_FEEDBACK => {
+            Err(format!("it has over {LONGEST_FEEDBACK} bytes; shorten it"))
+        }
+        words => Ok(words.to_owned()),
     }
 }

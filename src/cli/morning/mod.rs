@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::Invocation;
 use super::asking::Needs;
-use crate::run::LONGEST_FEEDBACK;
+use crate::run::Interpreter;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -35,25 +35,14 @@ impl Command {
     }
 }
 
-pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
+pub fn run(invocation: &Invocation, command: Command, interpret: Interpreter) -> Result<ExitCode> {
     match command {
         Command::Review(args) => review::run(invocation, args)?,
-        Command::Accept(args) => return accept::run(invocation, args),
+        Command::Accept(args) => return accept::run(invocation, args, interpret),
         Command::Revise(args) => answers::revise(invocation, args)?,
         Command::Reject(args) => answers::reject(invocation, args)?,
         Command::Stop(args) => stop::run(invocation, args)?,
         Command::Verdict(args) => verdict::run(invocation, args)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The text with which a card is sent back.
-fn words(text: &str) -> Result<String, String> {
-    match text.trim() {
-        "" => Err("say what is to change".to_owned()),
-        long if long.len() > LONGEST_FEEDBACK => {
-            Err(format!("it has over {LONGEST_FEEDBACK} bytes; shorten it"))
-        }
-        words => Ok(words.to_owned()),
-    }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::answers::feedback;
 use crate::cli::Invocation;
 use crate::cli::asking::serving;
 use crate::cli::console::outln;
@@ -13,7 +14,7 @@ use crate::run::Opinion;
 pub struct Args {
     verdict: Verdict,
     /// Why, or what must change
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = super::words)]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = feedback)]
     #[arg(required_if_eq("verdict", "revise"))]
     message: Option<String>,
 }

@@ -1,9 +1,7 @@
 //! `completions`: a shell's completion script, made from the flags' own definitions.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
 use crate::cli::console::out;
 
 /// Print a completion script for a shell
@@ -17,9 +15,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) {
+pub fn run(args: Args, whole: &clap::Command) {
     // The generators would offer hidden flags and commands too.
-    let whole = Cli::command();
     let mut public = clap::Command::new("karr-foundation")
         .version(env!("CARGO_PKG_VERSION"))
         .args(whole.get_arguments().filter(|flag| !flag.is_hide_set()).cloned())

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use crate::base::{clock, files, host};
 use crate::cli::Invocation;
 use crate::cli::asking::serving;
-use crate::cli::console::{out, outln};
+use crate::cli::console::{out, outline, outln};
 use crate::operate::Overview;
 use crate::operate::digest::{self, Digest};
 
@@ -32,7 +32,7 @@ pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let machine = invocation.machine()?;
     let digest = Digest::gather(&machine, &Overview::take(&machine)?, args.since)?;
     let Some(file) = args.html else {
-        super::print_outline(&digest::text(&digest));
+        outline(&digest::text(&digest));
         return Ok(());
     };
     let page = digest::html(&digest, &host::name());

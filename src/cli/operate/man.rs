@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::cli::Cli;
 use crate::cli::console::out;
 
 /// Print the manual page
@@ -15,17 +14,17 @@ use crate::cli::console::out;
 #[command(after_help = "Example:\n  karr-foundation man | man -l -")]
 pub struct Args {}
 
-pub fn run() -> Result<()> {
-    let (program, mut page) = (Cli::command(), Vec::new());
+pub fn run(program: &Command) -> Result<()> {
+    let mut page = Vec::new();
     let man = Man::new(program.clone());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_description_section(&mut page)?;
-    examples(&program, &mut page)?;
+    examples(program, &mut page)?;
     man.render_options_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
-    commands(&program, "", &mut page)?;
+    commands(program, "", &mut page)?;
     out(page);
     Ok(())
 }

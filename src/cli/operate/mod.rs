@@ -17,7 +17,6 @@ use anyhow::Result;
 
 use super::Invocation;
 use super::asking::Needs;
-use super::console::out;
 pub use status::print_status;
 
 #[derive(clap::Subcommand)]
@@ -46,7 +45,8 @@ impl Command {
     }
 }
 
-pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
+/// `program` gives the definition of the whole command line.
+pub fn run(invocation: &Invocation, command: Command, program: fn() -> clap::Command) -> Result<ExitCode> {
     match command {
         Command::Init(args) => init::run(invocation, args)?,
         Command::Doctor(args) => return Ok(doctor::run(invocation, args)),
@@ -56,17 +56,8 @@ pub fn run(invocation: &Invocation, command: Command) -> Result<ExitCode> {
         Command::Logs(args) => logs::run(invocation, args)?,
         Command::Sync(_) => sync::run(invocation)?,
         Command::Metrics(_) => metrics::run(invocation)?,
-        Command::Completions(args) => completions::run(args),
-        Command::Man(_) => man::run()?,
+        Command::Completions(args) => completions::run(args, &program()),
+        Command::Man(_) => man::run(&program())?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Prints text whose unindented lines are headings, which a terminal shows in bold.
-fn print_outline(text: &str) {
-    let styled = |line: &str| {
-        let is_heading = line.starts_with(|first: char| first != ' ');
-        if is_heading { format!("{}\n", console::style(line).bold()) } else { format!("{line}\n") }
-    };
-    out(text.lines().map(styled).collect::<String>());
 }

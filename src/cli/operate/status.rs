@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::Invocation;
-use crate::cli::console::outln;
+use crate::cli::console::{outline, outln};
 use crate::operate::{Overview, status};
 use crate::run::Machine;
 
@@ -27,7 +27,7 @@ pub fn print_status(machine: &Machine, json: bool, verbose: bool) -> Result<()> 
     if json {
         outln!("{}", status::json(&overview));
     } else {
-        super::print_outline(&status::text(&overview, verbose));
+        outline(&status::text(&overview, verbose));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The `triage` commands.
 
+mod caller;
 mod report;
 mod show;
 mod wrap;
@@ -12,10 +13,10 @@ use anyhow::Result;
 use super::Invocation;
 use super::asking::{Needs, serving};
 use super::console::outln;
-use super::environment::{find_board, variable};
-use crate::exec::RUN_VARIABLE;
+use super::environment::find_board;
 use crate::notify;
-use crate::triage::{self, Caller, FINGERPRINT_VARIABLE, Outcome, Step};
+use crate::triage::{self, Caller, Outcome, Step};
+use caller::caller;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -159,12 +160,4 @@ fn sweep(invocation: &Invocation) -> Result<ExitCode> {
         notify::deliver(&machine.config);
     }
     swept.map(|()| super::tick::exit_code(&machine))
-}
-
-fn caller() -> Caller {
-    match variable(FINGERPRINT_VARIABLE) {
-        Some(fingerprint) => Caller::Triage(fingerprint),
-        None if variable(RUN_VARIABLE).is_some() => Caller::Agent,
-        None => Caller::Person,
-    }
 }

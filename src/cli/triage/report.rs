@@ -8,7 +8,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{caller, wrap};
+use super::caller::caller;
+use super::wrap;
 use crate::base::clock::{self, Time};
 use crate::base::files::MEGABYTE;
 use crate::base::text;

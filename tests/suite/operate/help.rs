@@ -5,8 +5,8 @@ use super::*;
 /// Each command below `parent` that its help lists, with its own help.
 fn commands(w: &World, parent: &[&str]) -> Vec<(String, String)> {
     let help = w.kf(&[parent, &["--help"]].concat()).stdout;
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let after_usage = help.lines().skip_while(|line| !line.starts_with("Usage:"));
+    let listed = after_usage.take_while(|line| !line.starts_with("Options") && *line != "Arguments:");
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let below = names
         .filter(|name| !["", "help"].contains(name))
