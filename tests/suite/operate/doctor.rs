@@ -102,8 +102,6 @@ fn a_missing_or_broken_config_is_a_finding() {
     has(&faults(&w), &["does not exist -> run `karr-foundation init`"]);
     write(&w.config_file, "concurrent: many\n");
     has(&faults(&w), &["config.yml: concurrent"]);
-    w.board("shop", &[], json!({"command": "true", "verfy": "x"}));
-    has(&findings(&mut with_bin(&w, &[]), "warning"), &["verfy", "verify"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod init;
 mod ledger;
 mod logs;
 mod metrics;
+mod screens;
 mod status;
 mod sync;
 mod timer;
