@@ -66,29 +66,39 @@ impl Board {
             .cloned()
             .collect();
         if overwrite == Overwrite::OnlyOurs {
-            let tracked =
-                [repo.tracked_files(&directory)?, repo.tracked_files(Path::new(CONFIG_FILE))?].concat();
-            let replace = "so nothing was written. To replace it, run:\nkarr materialize --force";
-            if let Some(path) =
-                tracked.iter().find(|path| wanted.contains_key(*path) || outdated.contains(path))
-            {
-                bail!("git tracks {}, {replace}", path.display());
-            }
-            if root.join(CONFIG_FILE).exists() && board_config_in(root).is_none() {
-                bail!("{CONFIG_FILE} is not a board's config, {replace}");
-            }
+            self.spare_the_projects_files(&directory, |path| {
+                wanted.contains_key(path) || outdated.contains(path)
+            })?;
             // Without a baseline, a file that is merely old looks the same as one that was edited.
             if earlier.is_some()
                 && let Some(path) = edited.first()
             {
                 bail!(
-                    "{} has edits that the board lacks, so nothing was written. `karr materialize --force` drops them. \
-                 To keep them, run:\nkarr import --yes",
+                    "{} has edits that the board lacks, so nothing was written. `karr materialize --force` drops \
+                     them. To keep them, run:\nkarr import --yes",
                     path.display()
                 );
             }
         }
         Ok(Export { directory, differing, outdated, edited, baseline: written })
+    }
+
+    /// Fails if the export would touch a file that git tracks, or another program's `config.yml`.
+    fn spare_the_projects_files(
+        &self,
+        directory: &Path,
+        is_touched: impl Fn(&PathBuf) -> bool,
+    ) -> Result<()> {
+        let (repo, root) = (self.repo(), self.repo().root());
+        let tracked = [repo.tracked_files(directory)?, repo.tracked_files(Path::new(CONFIG_FILE))?].concat();
+        let replace = "so nothing was written. To replace it, run:\nkarr materialize --force";
+        if let Some(path) = tracked.into_iter().find(is_touched) {
+            bail!("git tracks {}, {replace}", path.display());
+        }
+        if root.join(CONFIG_FILE).exists() && board_config_in(root).is_none() {
+            bail!("{CONFIG_FILE} is not a board's config, {replace}");
+        }
+        Ok(())
     }
 }
 

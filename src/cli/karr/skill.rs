@@ -111,9 +111,10 @@ pub fn run(args: &Args, flags: Flags) -> Result<()> {
 }
 
 fn tend_all(args: &Args, flags: Flags) -> Result<()> {
-    let root = match args.global {
-        true => std::env::home_dir().context("there is no home directory; set HOME")?,
-        false => find_repository(None)?.map_or(std::env::current_dir()?, |repo| repo.root().to_owned()),
+    let root = if args.global {
+        std::env::home_dir().context("there is no home directory; set HOME")?
+    } else {
+        find_repository(None)?.map_or(std::env::current_dir()?, |repo| repo.root().to_owned())
     };
     let all = Agent::value_variants();
     let present: Vec<Agent> =
@@ -151,6 +152,7 @@ fn skill_file(agent_directory: &Path, skill: &str) -> PathBuf {
     agent_directory.join("skills").join(skill).join("SKILL.md")
 }
 
+/// Does to one skill's file what the action asks, and returns the state that it is in afterwards.
 fn tend(path: &Path, text: &str, action: Action, force: bool) -> Result<Installation> {
     let state = match files::read(path, MEGABYTE)? {
         None => Installation::Missing,

@@ -36,7 +36,7 @@ pub struct Args {
 
 impl Args {
     pub fn needs(&self) -> Needs {
-        // It would never end, and keep every other request waiting.
+        // Following never ends, so a run that asked for it would keep every other request waiting.
         if self.follow { Needs::Owner } else { Needs::ToRead }
     }
 }
@@ -44,7 +44,7 @@ impl Args {
 pub fn run(invocation: &Invocation, args: Args) -> Result<()> {
     let config = invocation.load_config()?;
     let checkout = find_board(&config, &args.board)?;
-    // They hold what other agents have read, unmasked.
+    // The logs hold what other agents have read, unmasked.
     keep_to_own_board(checkout.repo(), "karr-foundation logs")?;
     let mut logs = Logs::open(&config, &checkout, args.card, args.follow);
     let (mut batch, mut is_empty) = (String::new(), true);
