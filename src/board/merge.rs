@@ -74,7 +74,7 @@ pub(super) fn merge_cards(base: &Card, local: &Card, remote: &Card) -> Merged<Ca
         (_, true) => remote,
         (_, false) => local,
     };
-    // The progress made under a claim goes with it.
+    // If the remote's claim beats ours, the status that was set under our claim is dropped with it.
     let is_outclaimed = claim_is_lost && local.claimed_by.is_some() && remote.claimed_by.is_some();
     if !is_outclaimed {
         merger.field("status", sides.map(|card| &card.status));
@@ -164,7 +164,7 @@ fn is_later(a: &Option<String>, b: &Option<String>) -> bool {
     a.as_deref().and_then(parse_time) > b.as_deref().and_then(parse_time)
 }
 
-/// What `text` has after `base`, if it starts with all of it. Older releases put one newline before a note.
+/// What `text` has after `base`, if it starts with all of it. A note that is stored may follow one newline or two.
 fn appended<'a>(base: &str, text: &'a str) -> Option<&'a str> {
     match text.strip_prefix(base)? {
         rest if rest.is_empty() || base.is_empty() => Some(rest),

@@ -96,6 +96,7 @@ fn grant_trust(machine: &Machine, dir: &str) -> Result<()> {
 
 fn resume(machine: &Machine, switch: Switch) -> Result<()> {
     switch.resume(&machine.config)?;
+    // A plain `resume` ends every pause, that of triage included.
     triage::PAUSE.resume(&machine.config)?;
     match machine.paused() {
         Some(_) => outln!("The whole machine is still paused; `karr-foundation resume` ends that."),

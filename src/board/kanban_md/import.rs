@@ -125,7 +125,7 @@ impl Board {
             if new.is_some() {
                 imported.written.push(id);
             } else {
-                // Other clones take a card that has gone without a word for a lost one.
+                // Without this entry, other clones would take the card for lost and park their copy of it.
                 self.log(actor, Action::Delete, &Card { id, ..Card::default() });
                 imported.deleted.push(id);
             }
@@ -157,9 +157,8 @@ impl Board {
             let file = cards.get(file_id).cloned().map(on_board);
             let before = baseline.and_then(|old| old.files.card(*file_id)).map(on_board);
             let current = board.cards.get(&id);
-            let is_unreadable = current.is_none() && board.versions.contains_key(&id);
             let step = match (&before, &file, current) {
-                (_, Some(file), _) if is_unreadable => Step::Write(file.clone()),
+                (_, Some(file), _) if board.is_unreadable(id) => Step::Write(file.clone()),
                 (Some(before), ..) => plan::since(before, file.as_ref(), current),
                 (None, Some(file), Some(current)) => plan::of_unknown_age(file, current),
                 (None, Some(_), None) if deleted_earlier.contains(&id) => plan::deleted_earlier(),
