@@ -8,13 +8,11 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::warn;
 
-use super::chain::Header;
 use super::coordinator::{Deviation, coordinate};
 use super::mailbox::{self, Effect, Question};
 use super::store::Hub;
 use super::sync::FLEET;
 use crate::base::clock;
-use crate::base::yaml::Node;
 use crate::config::Config;
 use crate::run::{self, Checkout, Machine};
 use crate::supervisor::Limits;
@@ -53,7 +51,7 @@ pub fn before_tick(machine: &Machine) -> (Limits, HubPull) {
         let _ = is_done.recv_timeout(PATIENCE);
     }
     let header = hub.header().inspect_err(|error| warn!("{}: {error:#}", hub.cannot("read")));
-    (header.ok().flatten().map(|header| limits(machine, &header)).unwrap_or_default(), hub_pull)
+    (header.ok().flatten().map(|header| header.limits(&machine.config)).unwrap_or_default(), hub_pull)
 }
 
 /// Calls the coordination agent, once, if anything wants it. `unrouted` has each board with a workable card
@@ -100,33 +98,4 @@ fn has_unpublished_card_question(hub: &Hub, questions: &[Question]) -> bool {
             .repo
             .unpublished(FLEET)
             .is_ok_and(|updates| updates.iter().any(|update| about_cards.contains(&update.new)))
-}
-
-/// The header's limits. They are stored unchecked, so a bad one warns and is ignored.
-pub(super) fn limits(machine: &Machine, header: &Header) -> Limits {
-    let ignore = |key: &str, should_be: &str| {
-        warn!("chain {}: limits.{key} is ignored, as it is no {should_be}", header.id)
-    };
-    let positive = |key: &str, value: &Node| {
-        let number = value.as_str().and_then(|text| text.trim().parse().ok()).filter(|number| *number > 0u32);
-        number.or_else(|| {
-            ignore(key, "positive integer");
-            None
-        })
-    };
-    let limit = |key| header.fields.get("limits")?.get(key);
-    let per_agent = limit("per_agent").and_then(|agents| {
-        agents.as_map().or_else(|| {
-            ignore("per_agent", "mapping");
-            None
-        })
-    });
-    let defined_here =
-        per_agent.into_iter().flatten().filter(|(name, _)| machine.config.agents.contains_key(*name));
-    Limits {
-        concurrent: limit("concurrent").and_then(|value| positive("concurrent", value)),
-        per_agent: defined_here
-            .filter_map(|(name, value)| Some((name.clone(), positive(&format!("per_agent.{name}"), value)?)))
-            .collect(),
-    }
 }

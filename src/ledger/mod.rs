@@ -4,16 +4,16 @@
 mod damage;
 pub mod outbox;
 pub mod runs;
+mod storage;
 pub mod triage;
+mod verify;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rusqlite::types::Type;
-use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
-use serde::de::DeserializeOwned;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use damage::explain;
 
@@ -37,7 +37,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn path(state_dir: &Path) -> PathBuf {
-        state_dir.join("foundation.db")
+        storage::path(state_dir)
     }
 
     pub fn open(state_dir: &Path) -> Result<Ledger> {
@@ -114,10 +114,4 @@ fn version(connection: &Connection) -> Result<usize> {
         );
     }
     Ok(version as usize)
-}
-
-/// A column that holds JSON. Text that does not parse is an error of the ledger's, like any other damage.
-fn document<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(&row.get::<_, String>(column)?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
 }

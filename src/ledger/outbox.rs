@@ -5,7 +5,7 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 
-use super::document;
+use super::storage::document;
 use crate::base::clock::Time;
 
 pub(super) const SCHEMA: &str = "

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::document;
+use super::storage::document;
 use crate::base::clock::Time;
 
 pub(super) const SCHEMA: &str = "

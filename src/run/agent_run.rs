@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::judging::Unjudged;
-use super::spending::Spending;
+use super::judging::{RunOrder, Unjudged};
+use super::spending::{Keep, Spending};
 use super::{Assignment, Halt, Handling, Judged, Pass, history, run_served};
 use crate::agent::{Agent, Conversation, Transcript};
 use crate::base::clock;
@@ -24,16 +24,6 @@ pub struct AgentRun<'a> {
     pub handling: Handling,
     pub assignment: Assignment,
 }
-
-/// A later run of a drain has only what is left of the pass's time.
-#[derive(Clone, Copy, PartialEq)]
-pub enum RunOrder {
-    First,
-    Later,
-}
-
-/// Stores a run's conversation whenever that changes, for the case that the supervisor is killed.
-pub type Keep<'a> = &'a mut dyn FnMut(Option<Conversation>);
 
 impl<'a> AgentRun<'a> {
     /// Runs it, judges it, and draws the consequences for the agent and the ledger.

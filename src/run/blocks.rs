@@ -1,13 +1,12 @@
-//! Takes a card out of the agents' hands: blocks one that has had its share of runs, tells of one that its agent has
-//! blocked, and releases one after a veto.
+//! Takes a card out of the agents' hands: blocks one that has had its share of runs, and releases one after a veto.
 
 use anyhow::Result;
 use tracing::info;
 
-use super::{Judged, Pass};
+use super::Pass;
 use crate::base::clock;
-use crate::board::{Action, Blocker, CardId};
-use crate::config::{Event, board_address, own_command};
+use crate::board::{Action, CardId};
+use crate::config::Event;
 
 /// Returns the cards that it blocked. One that somebody else has taken or settled meanwhile is left alone.
 pub fn auto_block(pass: &mut Pass, blocks: Vec<(CardId, String)>) -> Result<Vec<CardId>> {
@@ -43,22 +42,6 @@ pub fn auto_block(pass: &mut Pass, blocks: Vec<(CardId, String)>) -> Result<Vec<
         }
     }
     pass.refresh().map(|()| blocked)
-}
-
-/// Tells the owner of the cards that the agent itself has blocked. A question has a notification of its own.
-pub(super) fn announce_blocks(pass: &mut Pass, run: &Judged) {
-    let was_open = |id: &CardId| run.before.cards.get(id).is_some_and(|card| !card.blocked);
-    for (id, _) in run.acts.touched.iter().filter(|(id, left)| left.is_blocked() && was_open(id)) {
-        if let Some(card) =
-            pass.facts.board.cards.get(id).filter(|card| card.blocked && card.blocker == Blocker::Run)
-        {
-            let reason = card.why_blocked().to_owned();
-            let (config, path) = (&pass.machine.config, &pass.checkout.path);
-            let answer = own_command(config, &format!("revise {}#{id} -m TEXT", board_address(config, path)));
-            pass.tell(Event::Blocked, card, &format!("its agent blocked it: {reason}\nTo answer: {answer}"));
-            pass.event(format!("BLOCKED task#{id} by its agent: {reason}"));
-        }
-    }
 }
 
 /// A claim that its run has no use for any more would keep people from changing the card.

@@ -3,21 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::{BoardFacts, BoardState, RunEnd};
 use crate::base::clock::Time;
 use crate::board::{Card, CardId};
 
 /// Any large card may meet the end of a budget once or twice.
 const MOST_BUDGET_ENDS: u32 = 3;
-
-/// The runs of a card that a budget has ended in a row.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BudgetEnds {
-    count: u32,
-    last: Time,
-}
 
 impl BoardState {
     pub(super) fn note_budget_end(&mut self, card: CardId, end: &RunEnd, now: Time) {
@@ -44,6 +35,13 @@ impl BoardState {
 }
 
 impl BoardFacts {
+    /// The workable cards that our agent holds and may go on with, in pick order.
+    pub fn held_cards(&self, now: Time) -> Vec<CardId> {
+        let (mut cards, kept) = (self.claimant.workable(&self.board, now), self.kept_from_pickers(now));
+        cards.retain(|id| self.claimant.holds(&self.board.cards[id]) && !kept.contains(id));
+        cards
+    }
+
     /// The cards that an agent which picks its own does not get: those that are tagged for an agent and so have a
     /// run of their own, and those that give way to others.
     pub fn kept_from_pickers(&self, now: Time) -> BTreeSet<CardId> {

@@ -1,53 +1,30 @@
 //! Puts each agent run into the ledger: reserved before it starts, completed as soon as it ends. Until the ledger
 //! has a result, the pass's record does, so that neither a kill nor a full disk leaves a run unfinished there.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::gate::budget::{Budgets, Uncounted};
-use super::record::Running;
+use super::open_row::OpenRow;
 use super::{Checkout, Halt, Machine, Pass, spending};
 use crate::agent::{Agent, Spent};
-use crate::base::clock::{self, SECOND, Time};
+use crate::base::clock::{self, Time};
 use crate::base::text;
 use crate::board::CardId;
 use crate::ledger::{self, Ledger, runs};
-
-/// Names a row by its start, which unlike its id is known before the row is written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Row {
-    state_dir: PathBuf,
-    started: Time,
-    /// `None` stands for a run that was cut off. It keeps what it had used by then.
-    end: Option<runs::End>,
-}
-
-impl Row {
-    pub(super) fn close(&self, pass: &Running) -> Result<()> {
-        let close = || {
-            let Some(ledger) = Ledger::open_existing(&self.state_dir)? else { return Ok(()) };
-            let db = ledger.connection();
-            let rows = runs::since(db, runs::Scope::Board(&pass.board), self.started - SECOND)?;
-            let own = rows.iter().find(|run| {
-                (run.started.timestamp_millis(), run.card) == (self.started.timestamp_millis(), pass.card)
-            });
-            let Some(run) = own else { return Ok(()) };
-            let cut_off = runs::End { outcome: runs::INTERRUPTED.to_owned(), ..run.end.clone() };
-            runs::finish(db, run.id, None, self.end.as_ref().unwrap_or(&cut_off))
-        };
-        close().map_err(|error| ledger::explain(&self.state_dir, error))
-    }
-}
 
 /// Reserves a run in the budgets. Returns its row, unless the ledger is unusable and no budget depends on it.
 pub(super) fn reserve(pass: &mut Pass, budgets: &Budgets, now: Time) -> Result<Option<i64>, Halt> {
     let config = &pass.machine.config;
     // First, so that what the last run cost counts against this one.
     pass.record.close_rows();
-    pass.record.notes.open_rows.push(Row { state_dir: config.state_dir.clone(), started: now, end: None });
+    pass.record.notes.open_rows.push(OpenRow {
+        state_dir: config.state_dir.clone(),
+        started: now,
+        end: None,
+    });
     let reserved =
         pass.record.save().map_err(Halt::from).and_then(|()| Ok(budgets.reserve(pass.card(), now)?));
     reserved.inspect_err(|_| _ = pass.record.notes.open_rows.pop())

@@ -4,14 +4,21 @@ use tracing::warn;
 
 use super::rights::Acts;
 use super::tally::Blame;
-use super::{Halt, Judged, Pass, RunEnd, RunOrder, backoff, blocks, history, provider_errors};
+use super::{Halt, Judged, Pass, RunEnd, backoff, history, provider_errors};
 use crate::agent::{Agent, Spent, Transcript};
 use crate::base::clock::{self, Time};
-use crate::board::{CardId, Snapshot};
+use crate::board::{Blocker, CardId, Snapshot};
 use crate::classify::{Cards, Class, Verdict};
-use crate::config::Config;
+use crate::config::{Config, Event, board_address, own_command};
 use crate::exec::{Ran, Role};
 use crate::process::Ending;
+
+/// A later run of a drain has only what is left of the pass's time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunOrder {
+    First,
+    Later,
+}
 
 pub(super) struct Unjudged<'a> {
     pub role: Role,
@@ -97,7 +104,7 @@ impl Unjudged<'_> {
         };
         judged.record(pass, &spent);
         if self.is_charged {
-            blocks::announce_blocks(pass, &judged);
+            announce_blocks(pass, &judged);
         }
         if let (Some(card), false) = (card, judged.could_not_work) {
             pass.remember(|state| state.note_budget_end(card, &judged.end, judged.started));
@@ -161,7 +168,9 @@ impl Unjudged<'_> {
             })
         };
         let culprit = card.filter(is_its_own);
-        pass.remember(|state| state.note_provider(card, self.agent, verdict, self.started));
+        pass.remember(|state| {
+            provider_errors::note(&mut state.provider_errors, card, self.agent, verdict, self.started)
+        });
         let Some(id) = culprit else { return by_class };
         pass.event(format!(
             "NOTE task#{id} keeps meeting this error while others succeed -- it is the card's"
@@ -178,6 +187,22 @@ impl Unjudged<'_> {
         }
         if verdict.fault.is_none() && !matches!(self.ran.ending, Ending::Interrupted(_) | Ending::Vetoed) {
             history::note_uncounted(pass, self.agent, spent);
+        }
+    }
+}
+
+/// Tells the owner of the cards that the agent itself has blocked. A question has a notification of its own.
+fn announce_blocks(pass: &mut Pass, run: &Judged) {
+    let was_open = |id: &CardId| run.before.cards.get(id).is_some_and(|card| !card.blocked);
+    for (id, _) in run.acts.touched.iter().filter(|(id, left)| left.is_blocked() && was_open(id)) {
+        if let Some(card) =
+            pass.facts.board.cards.get(id).filter(|card| card.blocked && card.blocker == Blocker::Run)
+        {
+            let reason = card.why_blocked().to_owned();
+            let (config, path) = (&pass.machine.config, &pass.checkout.path);
+            let answer = own_command(config, &format!("revise {}#{id} -m TEXT", board_address(config, path)));
+            pass.tell(Event::Blocked, card, &format!("its agent blocked it: {reason}\nTo answer: {answer}"));
+            pass.event(format!("BLOCKED task#{id} by its agent: {reason}"));
         }
     }
 }

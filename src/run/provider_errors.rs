@@ -2,11 +2,10 @@
 //! that we misread, or a request that the provider always refuses. Unchecked, that card would keep its agent parked
 //! for all boards. So it gives way to other cards, and is charged once they have shown that the agent works. Pure.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::BoardState;
 use crate::agent::Agent;
 use crate::base::clock::Time;
 use crate::board::CardId;
@@ -28,28 +27,28 @@ pub struct ProviderErrors {
     unproven: BTreeSet<String>,
 }
 
-impl BoardState {
-    /// Takes in a run of `agent` that began at `started` and was not ended from outside.
-    pub(super) fn note_provider(
-        &mut self,
-        card: Option<CardId>,
-        agent: &Agent,
-        verdict: &Verdict,
-        started: Time,
-    ) {
-        let agent = agent.name.clone().unwrap_or_default();
-        if verdict.fault.as_ref().is_none_or(|fault| fault.class.blame() != Blame::Provider) {
-            self.provider_errors.retain(|id, _| Some(*id) != card);
-            self.provider_errors.values_mut().for_each(|errors| _ = errors.unproven.remove(&agent));
-        } else if let (Some(card), true) = (card, could_be_a_cards(verdict)) {
-            let (first, last, unproven) = (started, started, BTreeSet::new());
-            let none = ProviderErrors { count: 0, first, last, suspect_since: None, unproven };
-            let errors = self.provider_errors.entry(card).or_insert(none);
-            (errors.count, errors.last) = (errors.count.saturating_add(1), started);
-            errors.unproven.insert(agent);
-            if errors.count >= SUSPICIOUS {
-                errors.suspect_since.get_or_insert(started);
-            }
+/// Takes in a run of `agent` that began at `started` and was not ended from outside.
+pub(super) fn note(
+    by_card: &mut BTreeMap<CardId, ProviderErrors>,
+    card: Option<CardId>,
+    agent: &Agent,
+    verdict: &Verdict,
+    started: Time,
+) {
+    let agent = agent.name.clone().unwrap_or_default();
+    if verdict.fault.as_ref().is_none_or(|fault| fault.class.blame() != Blame::Provider) {
+        by_card.retain(|id, _| Some(*id) != card);
+        by_card.values_mut().for_each(|errors| _ = errors.unproven.remove(&agent));
+    } else if let Some(card) = card
+        && could_be_a_cards(verdict)
+    {
+        let (first, last, unproven) = (started, started, BTreeSet::new());
+        let none = ProviderErrors { count: 0, first, last, suspect_since: None, unproven };
+        let errors = by_card.entry(card).or_insert(none);
+        (errors.count, errors.last) = (errors.count.saturating_add(1), started);
+        errors.unproven.insert(agent);
+        if errors.count >= SUSPICIOUS {
+            errors.suspect_since.get_or_insert(started);
         }
     }
 }

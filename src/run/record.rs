@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::{info, warn};
 
-use super::history::Row;
+use super::open_row::OpenRow;
 use super::{Checkout, Occupancy, enter_board};
 use crate::base::clock::{SECOND, Time};
 use crate::base::lock::{self, Access, Lock};
@@ -42,7 +42,7 @@ pub struct Running {
 pub struct Notes {
     pub running: Running,
     /// The results of agent runs that the ledger may not have yet, the latest last.
-    pub open_rows: Vec<Row>,
+    pub open_rows: Vec<OpenRow>,
     /// The start of an agent's run that has not been charged to its cards yet.
     pub uncharged_since: Option<Time>,
     /// The card's own directory, until the work in it is saved and shared.
@@ -125,8 +125,10 @@ impl Record {
 
     /// Gives the ledger the results that it lacks. Those that it cannot take now are kept.
     pub(super) fn close_rows(&mut self) {
-        let pass = &self.notes.running;
-        self.notes.open_rows.retain(|row| row.close(pass).inspect_err(|error| warn!("{error:#}")).is_err());
+        let Running { board, card, .. } = &self.notes.running;
+        self.notes
+            .open_rows
+            .retain(|row| row.close(board, *card).inspect_err(|error| warn!("{error:#}")).is_err());
     }
 
     /// Removes the record, unless it holds something for a later tick to finish.

@@ -4,26 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::rights::{Acts, Asker, Submissions};
+use super::Pass;
+use super::rights::{Acts, Asker, Assignment};
 use super::trust::Trust;
-use super::{Pass, Standing};
 use crate::agent::login;
 use crate::base::clock;
-use crate::board::CardId;
-use crate::exec::channel::{Answer, CHANNELS, Request, Server};
+use crate::exec::channel::{CHANNELS, Server};
 use crate::exec::{Command, Program, Ran, SUPERVISOR_VARIABLE};
-
-/// Carries out a request as the command line would. It is handed down, as that layer is above this one.
-pub type Interpreter = fn(Request, &Arc<Asker>) -> Answer;
-
-/// What a command is there for.
-#[derive(Default)]
-pub struct Assignment {
-    /// Its card, as it stood when the supervisor last looked. A veto on this one ends the command.
-    pub card: Option<(CardId, Standing)>,
-    /// Takes the cards that it calls finished. Without this it can finish none that has checks to pass.
-    pub submissions: Option<Box<dyn Submissions>>,
-}
 
 /// Fails only if the command was not started.
 pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment) -> Result<(Ran, Acts)> {
@@ -33,8 +20,16 @@ pub fn run_served(pass: &mut Pass, mut command: Command, assignment: Assignment)
         writable.push(server.dir().to_owned());
         agent.kind.files().iter().try_for_each(|(name, text)| server.put(name, text))?;
     }
-    let who = (command.role, command.place.clone(), &command.rights);
-    let asker = Arc::new(Asker::new((pass.checkout, &pass.facts, &pass.remote), who, assignment));
+    let Command { role, place, rights, .. } = &command;
+    let asker = Arc::new(Asker::new(
+        pass.checkout,
+        &pass.facts,
+        &pass.remote,
+        *role,
+        place.clone(),
+        rights,
+        assignment,
+    ));
     let trust = Trust::of(&pass.machine.config, pass.checkout);
     if command.rights.sandbox().is_none_or(|sandbox| sandbox.can_replace(&pass.checkout.path.join(".karr"))) {
         trust.watch(&pass.record.id)?;

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tracing::warn;
 
-use super::agent_run::Keep;
 use super::gate::budget::{Budgets, Room};
 use crate::agent::{Conversation, Cost, Spent, Transcript};
 use crate::base::clock;
@@ -16,6 +15,9 @@ use crate::process::Ending;
 
 /// Each entry is flushed to disk, and a stream can change its figures thousands of times a second.
 const BETWEEN_ENTRIES: Duration = Duration::from_millis(100);
+
+/// Stores a run's conversation whenever that changes, for the case that the supervisor is killed.
+pub type Keep<'a> = &'a mut dyn FnMut(Option<Conversation>);
 
 pub(super) struct Spending<'a> {
     budgets: Budgets<'a>,

@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::giving_way::BudgetEnds;
 use super::provider_errors::ProviderErrors;
 use super::{Checkout, Outcome};
 use crate::base::clock::{self, Time};
@@ -109,6 +108,13 @@ pub struct CardRuns {
     pub furthest: String,
     /// Its commit after the last of them, to notice when someone else has moved it since.
     pub version: String,
+}
+
+/// The runs of a card that a budget has ended in a row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BudgetEnds {
+    pub(super) count: u32,
+    pub(super) last: Time,
 }
 
 impl BoardState {

@@ -70,8 +70,15 @@ impl<'a> Trial<'a> {
         let server = Server::open(&config.state_dir.join(CHANNELS))?;
         let place = place.with(SUPERVISOR_VARIABLE, server.dir().display()).with(RUN_VARIABLE, &id);
         let (rights, watch) = (self.rights(&fresh)?, RemoteWatch::start(config, self.checkout));
-        let who = (Role::Agent, place.clone(), &rights);
-        let asker = Arc::new(Asker::new((self.checkout, &self.facts, &watch), who, Assignment::default()));
+        let asker = Arc::new(Asker::new(
+            self.checkout,
+            &self.facts,
+            &watch,
+            Role::Agent,
+            place.clone(),
+            &rights,
+            Assignment::default(),
+        ));
         let text = Vec::from_iter(words.iter().map(|word| text::quote(&word.to_string_lossy()))).join(" ");
         let start = Start {
             role: Role::Agent,

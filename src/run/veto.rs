@@ -114,6 +114,17 @@ impl Standing {
 }
 
 impl Veto {
+    /// What on the card says that nobody is to work it, whoever put it there.
+    pub(super) fn shown_by(card: &Card, config: &BoardConfig) -> Option<Veto> {
+        if card.status == ARCHIVED {
+            Some(Veto::Archived)
+        } else if card.blocked {
+            Some(Veto::Blocked)
+        } else {
+            config.is_held_back(&card.status).then(|| Veto::Shelved(card.status.clone()))
+        }
+    }
+
     /// Whether the card is now another's to work, or gone, so that nothing more of ours may be published for it.
     pub fn takes_the_card(&self) -> bool {
         matches!(self, Veto::Deleted | Veto::Claimed(_) | Veto::LeaseLost(_))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use super::{BoardPlan, Code};
+use super::board_plan::{BoardPlan, Code};
 use crate::board::CardId;
 use crate::config::Candidate;
 use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Work, enter_board};
@@ -112,7 +112,8 @@ impl<'a> Line<'a> {
             &machine_facts,
             candidate,
             checkout.as_ref().map_err(Clone::clone),
-            (force, Code::Fresh),
+            force,
+            Code::Fresh,
         );
         let new_cards =
             Vec::from_iter(board.stackable.iter().flatten().copied().filter(|card| seen.insert(*card)));

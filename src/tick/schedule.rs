@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
 
+use super::board_plan::{BoardPlan, Code};
 use super::line::Line;
 use super::mailbox::HubMailbox;
-use super::{BoardPlan, Code};
 use crate::config::{Candidate, KarrFile};
 use crate::git::Look;
 use crate::run::{BoardFacts, Checkout, Hold, Looked, Machine, MachineFacts, Plan, enter_board};
@@ -118,7 +118,7 @@ fn plan_afresh(
         return Ok(None);
     }
     let look = pulled.map(|pulled| pulled.look);
-    let plan = |code| BoardPlan::of(machine_facts, &board.candidate, Ok(checkout), (force, code));
+    let plan = |code| BoardPlan::of(machine_facts, &board.candidate, Ok(checkout), force, code);
     // The pull may have brought the first card that calls for the code.
     let planned = if !board.wants_code
         && let planned = plan(Code::ToBeFetched)

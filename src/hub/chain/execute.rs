@@ -22,7 +22,6 @@ use crate::hub::runlog::RunLog;
 use crate::hub::step::{Kind, Owner, Report, Step, StepState};
 use crate::hub::store::Hub;
 use crate::hub::sync::FLEET;
-use crate::hub::tick::limits;
 use crate::run::{self, Collected, Job, JobResult, Machine, Reason, Receipt};
 use crate::supervisor::Scheduler;
 
@@ -34,7 +33,7 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
     let Some(chain) = hub.chain()? else { return Ok(None) };
     let log = RunLog::begin(hub, clock::now());
     let owner = Owner { host: host::name(), pid: std::process::id().cast_signed(), run: log.run.clone() };
-    let limits = limits(machine, &chain.header);
+    let limits = chain.header.limits(&machine.config);
     let mut call = Call {
         machine,
         hub,

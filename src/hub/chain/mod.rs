@@ -3,6 +3,7 @@
 mod assess;
 mod execute;
 mod facts;
+mod limits;
 mod reporter;
 mod ticket;
 mod upgrade;

@@ -2,26 +2,28 @@
 //! was taken offline and turns out to be another clone's is changed, so no question is ever overwritten.
 
 mod cards;
+mod names;
 mod question;
+mod renumber;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use tracing::warn;
 
 pub use cards::{CardAtHand, give_answers_to_cards};
+pub(super) use names::is_ask;
+use names::{answer_ref, ask_ref, parse_id, parse_name};
 pub(super) use question::Effect;
 pub use question::{Answer, Policy, Question, QuestionId};
+pub(super) use renumber::renumber_displaced;
 
 use super::store::{self, Hub, QUESTIONS};
-use super::sync::{FLEET, Written};
+use super::sync::Written;
 use crate::base::clock::{self, DAY, Time};
 use crate::base::text;
-use crate::base::yaml::{self, Node};
 use crate::config::{Config, Event, board_name};
-use crate::git::sync::{Step as Change, View};
-use crate::git::{Oid, RefUpdate, Repo, contend};
+use crate::git::{Oid, RefUpdate};
 use crate::notify::{self, Notice};
 
 /// An answer becomes an environment variable, and a question a part of a card.
@@ -197,64 +199,6 @@ impl Hub {
             |version| self.decode(&answer_ref(id), version, |fields| Answer::read(&fields, &question));
         Some(Question { answer: slot.answer.and_then(answer), ..question })
     }
-}
-
-/// Before a pull replaces a question that only this clone has, copies it to a free id, with its answer.
-pub(super) fn renumber_displaced(repo: &Repo, view: &View) -> Result<()> {
-    let questions =
-        || view.all().filter_map(|versions| Some((parse_name(&FLEET.local(versions.name))?.0, versions)));
-    let mut highest = questions().map(|(id, _)| id).max().unwrap_or(0);
-    for (id, versions) in
-        questions().filter(|(_, v)| v.name.ends_with("/ask") && v.step() == Change::Conflict)
-    {
-        let Some(ours) = versions.local else { continue };
-        let under = |id: QuestionId, version| {
-            let mut fields = store::document(repo, version)?;
-            fields.insert("id".to_owned(), Node::number(id));
-            yaml::emit(&Node::Map(fields))
-        };
-        if under(id, ours).is_err() {
-            continue;
-        }
-        contend("the next question id", || {
-            highest += 1;
-            Ok(repo.swap(&ask_ref(highest), None, Some(&under(highest, ours)?))?.then_some(()))
-        })?;
-        let answer_name = answer_ref(id);
-        let answer = view.versions(&answer_name[FLEET.prefix.len()..]);
-        if let Some(unpublished) =
-            answer.local.filter(|local| ![answer.base, answer.remote].contains(&Some(*local)))
-        {
-            repo.swap(&answer_ref(highest), None, Some(&under(highest, unpublished)?))?;
-            repo.point(&answer_name, answer.local, answer.remote)?;
-        }
-        warn!(
-            "another clone has used the id #{id} meanwhile; the question that was asked here is now #{highest}"
-        );
-    }
-    Ok(())
-}
-
-pub(super) fn is_ask(name: &str) -> bool {
-    matches!(parse_name(name), Some((_, "ask")))
-}
-
-fn ask_ref(id: QuestionId) -> String {
-    format!("{QUESTIONS}{id}/ask")
-}
-
-fn answer_ref(id: QuestionId) -> String {
-    format!("{QUESTIONS}{id}/answer")
-}
-
-fn parse_name(name: &str) -> Option<(QuestionId, &str)> {
-    let (id, part) = name.strip_prefix(QUESTIONS)?.split_once('/')?;
-    Some((parse_id(id)?, part))
-}
-
-/// The length is bounded, so that there is always a next id.
-fn parse_id(text: &str) -> Option<QuestionId> {
-    if text.len() < 16 && !text.starts_with(['0', '+']) { text.parse().ok() } else { None }
 }
 
 fn check_length(what: &str, text: &str) -> Result<()> {

@@ -11,7 +11,7 @@ use super::{Claimant, outline};
 use crate::base::clock::{self, Time};
 use crate::base::{lock, text};
 use crate::board::{Card, CardId, Snapshot};
-use crate::config::{BoardSettings, KarrFile};
+use crate::config::{BoardSettings, Config, KarrFile, Workspace};
 use crate::exec::Place;
 use crate::run::record::{self, Passes};
 use crate::run::trust::Trust;
@@ -93,7 +93,7 @@ impl BoardFacts {
         };
         // This may run git, which a stranger's settings could make start any program.
         if facts.distrust.is_none() {
-            facts.waits = CardWaits::find(&machine.config, checkout, &facts, clock::now());
+            facts.waits = facts.find_waits(&machine.config, checkout, clock::now());
         }
         Ok(facts)
     }
@@ -103,13 +103,30 @@ impl BoardFacts {
     pub fn refresh(&mut self, machine: &Machine, checkout: &Checkout) -> Result<()> {
         (self.board, self.state) = (checkout.snapshot()?, BoardState::read(checkout)?);
         (self.read_only, self.submitted) = (read_only(checkout), checkout.submitted());
-        self.waits = CardWaits::find(&machine.config, checkout, self, clock::now());
+        self.waits = self.find_waits(&machine.config, checkout, clock::now());
         // A doubt about the settings that are in use stays, even if the file has been put back.
         if self.distrust.is_none() {
             let found = KarrFile::read(&checkout.path).and_then(|karr| distrust(machine, checkout, &karr));
             self.distrust = found.unwrap_or_else(|error| Some(format!("{error:#}")));
         }
         Ok(())
+    }
+
+    fn find_waits(&self, config: &Config, checkout: &Checkout, now: Time) -> CardWaits {
+        let BoardFacts { settings, state, board, claimant, .. } = self;
+        if settings.workspace != Workspace::Worktree {
+            return CardWaits::default();
+        }
+        let mut waits = CardWaits::after_failed_setups(state, settings, now);
+        let is_dependent = |card: &&Card| !card.depends_on.is_empty() && claimant.can_work(card, board, now);
+        let dependents: Vec<&Card> = board.cards.values().filter(is_dependent).collect();
+        // Most boards have neither, and an idle tick then need not look up their base.
+        if (state.red_base.is_some() || !dependents.is_empty())
+            && let Some(workspaces) = checkout.workspaces(config, settings)
+        {
+            waits.add_those_on_the_base(&workspaces, settings, state, board, &dependents);
+        }
+        waits
     }
 
     /// The owner's checkout, as a place for a command.
@@ -119,13 +136,6 @@ impl BoardFacts {
             .with("KARR_CLAIM", self.claimant.name_for(card))
             .with("KARR_TASK", card.map(|id| id.to_string()).unwrap_or_default())
             .with("KARR_SKIP_STATUSES", self.settings.skip_statuses.join(","))
-    }
-
-    /// The workable cards that our agent holds and may go on with, in pick order.
-    pub fn held_cards(&self, now: Time) -> Vec<CardId> {
-        let (mut cards, kept) = (self.claimant.workable(&self.board, now), self.kept_from_pickers(now));
-        cards.retain(|id| self.claimant.holds(&self.board.cards[id]) && !kept.contains(id));
-        cards
     }
 
     /// Whether a pass or a delivery has this card, so that its state is not its last word.

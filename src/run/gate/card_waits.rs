@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 
 use tracing::warn;
 
-use super::{BoardFacts, Hold, Reason};
+use super::{Hold, Reason};
 use crate::base::clock::{self, Time};
 use crate::base::waits;
-use crate::board::CardId;
-use crate::config::{Config, Workspace};
-use crate::run::Checkout;
-use crate::workspace::Missing;
+use crate::board::{Card, CardId, Snapshot};
+use crate::config::BoardSettings;
+use crate::run::BoardState;
+use crate::workspace::{Missing, Workspaces};
 
 #[derive(Clone, Debug)]
 pub enum CardWait {
@@ -39,43 +39,42 @@ impl CardWait {
 }
 
 impl CardWaits {
-    /// Judged by the base as this clone last fetched it.
-    pub(super) fn find(config: &Config, checkout: &Checkout, facts: &BoardFacts, now: Time) -> CardWaits {
-        let (BoardFacts { settings, state, board, .. }, mut found) = (facts, CardWaits::default());
-        if settings.workspace != Workspace::Worktree {
-            return found;
-        }
+    /// The cards whose `setup` has failed lately. A change to `setup` or its sandbox ends such a wait.
+    pub(super) fn after_failed_setups(state: &BoardState, settings: &BoardSettings, now: Time) -> CardWaits {
         let setup = settings.sandbox.digest_with(&[&settings.setup]);
+        let mut cards = BTreeMap::new();
         for (card, failures) in &state.setup_failures {
             if failures.setup == setup && waits::is_pending(failures.until, settings.cooldown_max, now) {
-                found
-                    .cards
-                    .insert(*card, CardWait::Setup { error: failures.error.clone(), until: failures.until });
+                cards.insert(*card, CardWait::Setup { error: failures.error.clone(), until: failures.until });
             }
         }
-        let dependents = board.cards.values().filter(|card| !card.depends_on.is_empty());
-        let dependents: Vec<_> =
-            dependents.filter(|card| facts.claimant.can_work(card, board, now)).collect();
-        if (state.red_base.is_some() || !dependents.is_empty())
-            && let Some(workspaces) = checkout.workspaces(config, settings)
-            && let Some(base) = workspaces.known_base(settings.base.as_deref())
-        {
-            let checks = settings.sandbox.digest_with(&[&settings.setup, &settings.verify]);
-            let red_base =
-                state.red_base.clone().filter(|red| red.commit == base.commit && red.checks == checks);
-            found.red_base = red_base.map(|red| red.failure);
-            for card in dependents {
-                match workspaces.missing_for(card, &base, board) {
-                    Ok(missing) => {
-                        found.cards.extend(missing.map(|missing| (card.id, CardWait::Dependency(missing))))
-                    }
-                    Err(error) => {
-                        warn!("cannot tell whether card #{} has its dependencies' code: {error:#}", card.id)
-                    }
+        CardWaits { cards, red_base: None }
+    }
+
+    /// Adds what the base holds up, as this clone last fetched it: every card if it is known to fail its checks, and
+    /// those of the `dependents` whose dependencies' code cannot be had.
+    pub(super) fn add_those_on_the_base(
+        &mut self,
+        workspaces: &Workspaces,
+        settings: &BoardSettings,
+        state: &BoardState,
+        board: &Snapshot,
+        dependents: &[&Card],
+    ) {
+        let Some(base) = workspaces.known_base(settings.base.as_deref()) else { return };
+        let checks = settings.sandbox.digest_with(&[&settings.setup, &settings.verify]);
+        let red_base =
+            state.red_base.as_ref().filter(|red| red.commit == base.commit && red.checks == checks);
+        self.red_base = red_base.map(|red| red.failure.clone());
+        for card in dependents {
+            match workspaces.missing_for(card, &base, board) {
+                Ok(Some(missing)) => _ = self.cards.insert(card.id, CardWait::Dependency(missing)),
+                Ok(None) => {}
+                Err(error) => {
+                    warn!("cannot tell whether card #{} has its dependencies' code: {error:#}", card.id)
                 }
             }
         }
-        found
     }
 
     /// Whether fetching the code could end one of them.

@@ -1,12 +1,9 @@
 //! The one decision: given what is known of a board, what would run, or why nothing does. The tick, the
 //! dry run, the status and the supervisor all ask here. Nothing in this file reads or writes anything.
 
-use std::fmt;
-
-use chrono::Local;
-
-use super::staffing::{staff, tagged_tickets};
-use super::{BoardFacts, Hold, Reason, Route, idle};
+use super::circumstances::Circumstances;
+use super::staffing::{staff, tagged_tickets, within_hours};
+use super::{BoardFacts, Hold, Plan, Reason, Route, idle};
 use crate::agent::Agent;
 use crate::base::clock::{self, Time};
 use crate::base::text;
@@ -16,48 +13,6 @@ use crate::run::{Handling, Occupancy, Ticket, Work};
 
 /// The class of the cards that do not wait for a failing base to be mended.
 const URGENT: &str = "expedite";
-
-#[derive(Clone, Debug)]
-pub enum Plan {
-    /// Go on with the deliveries that are not over, and with what killed passes have left.
-    Resume,
-    /// `cards` are the tickets to try, best first, and empty outside ticket mode.
-    Agent {
-        agent: Box<Agent>,
-        cards: Vec<CardId>,
-        /// The further tickets, which are for other agents.
-        others: Vec<CardId>,
-    },
-    /// Close and land the cards in review that need no person.
-    Settle,
-    /// Ticket mode was forced, and has no card to give.
-    NoTicket,
-    /// `on_drained`, or the note that it has had too many rounds.
-    Hook {
-        suppressed: bool,
-    },
-    Shell,
-}
-
-impl Plan {
-    pub fn is_a_ticket(&self) -> bool {
-        matches!(self, Plan::Agent { cards, .. } if !cards.is_empty())
-    }
-}
-
-/// What the machine contributes to the decision.
-pub struct Circumstances<'a> {
-    pub now: Time,
-    /// The reason for a pause that covers this work.
-    pub paused: Option<&'a str>,
-    pub route: &'a Route,
-    /// The config's agent of this name, or what is wrong with that.
-    pub named: &'a dyn Fn(&str) -> Result<Agent, String>,
-    /// Whether an agent's health and budgets let it start. Asked only of a board that has work.
-    pub availability: &'a dyn Fn(&Agent) -> Result<(), Hold>,
-    /// Whether an agent can be confined as the board asks. The same goes for this.
-    pub confinement: &'a dyn Fn(&Agent) -> Result<(), Hold>,
-}
 
 /// How far a supervisor has come with its job.
 #[derive(Clone, Copy, PartialEq)]
@@ -277,12 +232,6 @@ fn hook(facts: &BoardFacts, force: bool, now: Time) -> Result<Plan, Hold> {
     has_room(facts, Occupancy::Whole).map(|()| Plan::Hook { suppressed })
 }
 
-pub(super) fn within_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
-    let Some(hours) = facts.settings.hours else { return Ok(()) };
-    let closed = hours.closed_until(now.with_timezone(&Local));
-    closed.map_or(Ok(()), |opens| Err(Reason::OutsideHours(hours.to_string()).until(opens.to_utc())))
-}
-
 /// Changes exactly when a card does; the fingerprint also changes with the activity log.
 pub fn cards_digest(board: &Snapshot) -> String {
     text::digest(board.versions.iter().map(|(id, version)| format!("{id} {version}\n")).collect::<String>())
@@ -297,26 +246,6 @@ impl BoardFacts {
             Occupancy::OneOf(self.settings.parallel)
         } else {
             Occupancy::Whole
-        }
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Plan::Resume => f.write_str("what an earlier run has left to check, deliver or save"),
-            Plan::Settle => f.write_str("what the cards in review call for"),
-            Plan::Agent { agent, cards, .. } => {
-                match &agent.name {
-                    Some(name) => write!(f, "agent '{name}'")?,
-                    None => write!(f, "`{}`", text::one_line(&agent.definition.command))?,
-                }
-                cards.first().map_or(Ok(()), |card| write!(f, " on card #{card}"))
-            }
-            Plan::NoTicket => f.write_str("no agent, as no card is assignable"),
-            Plan::Hook { suppressed: false } => f.write_str("the on_drained hook"),
-            Plan::Hook { suppressed: true } => f.write_str("no hook, as on_drained_max_rounds is reached"),
-            Plan::Shell => f.write_str("a shell step"),
         }
     }
 }

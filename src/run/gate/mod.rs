@@ -3,15 +3,17 @@
 mod board_facts;
 pub mod budget;
 mod card_waits;
+mod circumstances;
 mod claimant;
 mod decide;
 mod hold;
 mod idle;
 mod outline;
 pub mod pause;
+mod plan;
 mod route;
 mod staffing;
-mod waits;
+mod wake;
 
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -20,12 +22,13 @@ use tracing::{info, warn};
 
 pub use board_facts::BoardFacts;
 pub use card_waits::CardWait;
+use circumstances::Circumstances;
 pub use claimant::Claimant;
-use decide::Circumstances;
-pub use decide::{Phase, Plan, cards_digest, ticket};
+pub use decide::{Phase, cards_digest, ticket};
 pub use hold::{Halt, Hold, Reason};
+pub use plan::Plan;
 pub use route::Route;
-pub use waits::wake;
+pub use wake::wake;
 
 use super::{Checkout, Job, Machine, Ticket, Work, confinement, enter_board};
 use crate::agent::Agent;

@@ -1,6 +1,8 @@
 //! Which agent gets which of a board's tickets. Pure.
 
-use super::decide::{Circumstances, within_hours};
+use chrono::Local;
+
+use super::circumstances::Circumstances;
 use super::{BoardFacts, Hold, Plan, Reason};
 use crate::agent::Agent;
 use crate::base::clock::Time;
@@ -61,6 +63,13 @@ pub(super) fn staff(
             Err(hold) => (left, first_hold) = (others, first_hold.or(Some(hold))),
         }
     }
+}
+
+/// Fails outside the `hours` in which the board lets an agent start.
+pub(super) fn within_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
+    let Some(hours) = facts.settings.hours else { return Ok(()) };
+    let closed = hours.closed_until(now.with_timezone(&Local));
+    closed.map_or(Ok(()), |opens| Err(Reason::OutsideHours(hours.to_string()).until(opens.to_utc())))
 }
 
 /// The first agent that can start; or else the hold that ends soonest.

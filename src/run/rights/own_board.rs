@@ -9,7 +9,7 @@ use tracing::info;
 use super::rules::finishes;
 use super::{Asker, LONGEST_NOTE};
 use crate::base::{clock, text};
-use crate::board::{ARCHIVED, Action, BoardConfig, Card, Field, Guard};
+use crate::board::{Action, BoardConfig, Card, Field, Guard};
 use crate::run::{Standing, Veto};
 
 pub(super) struct OwnBoard(pub Arc<Asker>);
@@ -25,7 +25,7 @@ impl Guard for OwnBoard {
         let asker = &self.0;
         self.check_veto(action, found, config)?;
         let git_dir = asker.git_dir.clone().unwrap_or_default();
-        asker.apply_rules((&git_dir, &asker.settings), (action, found, card), config)?;
+        asker.apply_rules(&git_dir, &asker.settings, action, found, card, config)?;
         let Some(found) = found else { return Ok(()) };
 
         let (is_finished, asked) =
@@ -90,7 +90,7 @@ impl OwnBoard {
         let (asker, mut acts) = (&self.0, self.0.acts());
         let on_this_card = found.and_then(|found| match asker.standing(&acts, found.id) {
             Some(standing) => standing.veto(Some(found), config, &asker.settings.skip_statuses, clock::now()),
-            None if asker.open_at_start.contains(&found.id) => stop_on(found, config),
+            None if asker.open_at_start.contains(&found.id) => Veto::shown_by(found, config),
             None => None,
         });
         if acts.veto.is_none() && found.map(|found| found.id) == asker.card {
@@ -103,17 +103,6 @@ impl OwnBoard {
         };
         drop(acts);
         Err(asker.refuse(&format!("karr {}", action.name()), &why))
-    }
-}
-
-/// What says that nobody is to work the card.
-pub(super) fn stop_on(card: &Card, config: &BoardConfig) -> Option<Veto> {
-    if card.status == ARCHIVED {
-        Some(Veto::Archived)
-    } else if card.blocked {
-        Some(Veto::Blocked)
-    } else {
-        config.is_held_back(&card.status).then(|| Veto::Shelved(card.status.clone()))
     }
 }
 
