@@ -6,15 +6,17 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::precheck::Fact;
 use super::step::{Kind, Step, StepState};
-use super::store::{self, HEADER, Hub, STEPS, mapping};
+use super::store::{self, HEADER, Hub, STEPS, mapping, step_ref};
 use super::sync::Written;
 use crate::base::clock;
 use crate::base::files::MEGABYTE;
-use crate::base::text::{head, nearest};
+use crate::base::text::{head, nearest, some_of};
 use crate::base::yaml::{self, Map, Node};
 use crate::git::{RefUpdate, Refs};
 
-pub const MOST_STEPS: usize = 10_000;
+const MOST_STEPS: usize = 10_000;
+/// How many steps an error names.
+const MOST_NAMED: usize = 30;
 const TOP_KEYS: [&str; 4] = ["steps", "limits", "note", "planner"];
 /// A step or header leaves this much of a ref's megabyte to the keys that are added later.
 const LARGEST_DOCUMENT: usize = MEGABYTE * 3 / 4;
@@ -73,7 +75,7 @@ impl Hub {
                 self.repo.store_all(&plan.steps.iter().map(text_of).collect::<Result<Vec<_>>>()?)?;
             let mut written = Vec::new();
             for (step, commit) in plan.steps.iter().zip(commits) {
-                let name = format!("{STEPS}{}", step.id);
+                let name = step_ref(&step.id);
                 written.push(RefUpdate { expected: old.remove(&name), name, new: Some(commit) });
             }
             let mut header = plan.header.clone();
@@ -100,7 +102,7 @@ impl Hub {
         ensure!(
             running.is_empty(),
             "the plan is refused: step(s) {} still running. Wait, or replace the chain anyway with --force",
-            some_of(&running)
+            some_of(&running, MOST_NAMED)
         );
         Ok(stored)
     }
@@ -185,7 +187,7 @@ fn check_graph(steps: &[Step]) -> Result<()> {
     }
     let stuck = steps.iter().zip(unmet).filter(|(_, unmet)| *unmet > 0);
     let stuck: Vec<&str> = stuck.map(|(step, _)| step.id.as_str()).collect();
-    ensure!(stuck.is_empty(), "step(s) {} are in or behind a cycle of `needs`", some_of(&stuck));
+    ensure!(stuck.is_empty(), "step(s) {} are in or behind a cycle of `needs`", some_of(&stuck, MOST_NAMED));
     Ok(())
 }
 
@@ -203,11 +205,4 @@ fn doubts(step: &Step) -> Vec<String> {
         .chain(no_card)
         .map(|doubt| format!("step '{}': {doubt}", step.id))
         .collect()
-}
-
-fn some_of(ids: &[&str]) -> String {
-    match ids.split_at_checked(30) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => ids.join(", "),
-    }
 }

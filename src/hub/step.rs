@@ -18,7 +18,7 @@ use crate::board::CardId;
 /// An id is also a file's name, with room for `.lock`.
 const LONGEST_ID: usize = 200;
 
-/// The keys that hold one scalar.
+/// The keys that hold one scalar. `pid_space` is never written, but a step of format 1 may have it.
 const SCALAR_KEYS: [&str; 19] = [
     "id",
     "kind",
@@ -91,7 +91,7 @@ pub(super) struct Owner {
 pub(super) struct Report {
     pub detail: String,
     pub exit: Option<i32>,
-    /// A ticket step's pass.
+    /// What a ticket step's pass came to, in App::karr's words.
     pub outcome: Option<String>,
     /// What settled a question step.
     pub answer: Option<String>,

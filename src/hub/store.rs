@@ -83,6 +83,10 @@ impl Hub {
     }
 }
 
+pub(super) fn step_ref(id: &str) -> String {
+    format!("{STEPS}{id}")
+}
+
 pub(super) fn document(repo: &Repo, version: Oid) -> Result<Map> {
     match yaml::parse(&repo.text(version)?)? {
         Node::Map(fields) => Ok(fields),

@@ -14,7 +14,7 @@ use super::store::Hub;
 use super::sync::FLEET;
 use crate::base::clock;
 use crate::config::Config;
-use crate::run::{self, Checkout, Machine};
+use crate::run::{Machine, record};
 use crate::supervisor::Limits;
 
 /// How long the boards wait for the hub's remote.
@@ -36,9 +36,7 @@ pub fn before_tick(machine: &Machine) -> (Limits, HubPull) {
     let mut hub_pull = HubPull::default();
     if !machine.dry_run {
         // Steps and the coordinator run in the hub, which need not be among the boards that the tick looks at.
-        if let Ok(checkout) = Checkout::open(&machine.config, &machine.config.candidate(hub.root())) {
-            run::end_orphans(&checkout);
-        }
+        record::end_orphans_at(&machine.config, hub.root());
         let (config, (done, is_done)) = (machine.config.clone(), mpsc::channel());
         hub_pull.0 = Some(thread::spawn(move || {
             if let Some(hub) = Hub::find(&config) {

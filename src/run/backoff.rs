@@ -17,12 +17,19 @@ use crate::base::waits::{Wait, WaitEnd};
 use crate::board::CardId;
 use crate::classify::{Class, Fault, Verdict};
 use crate::config::{BoardSettings, Event};
-use crate::exec::{Ran, Role};
+use crate::exec::Role;
 use crate::notify;
 use crate::process::Ending;
 
 /// Added to a stated reset, for a clock that is a little ahead of the provider's.
 const MARGIN: Duration = Duration::from_secs(10);
+
+pub enum AfterFailedSetup {
+    /// The card is passed over until then.
+    WaitUntil(Time),
+    /// It has failed often enough to be blocked.
+    GiveUp,
+}
 
 impl BoardState {
     /// Starts the next cooldown, which a stated reset replaces. Returns its end.
@@ -58,26 +65,25 @@ impl BoardState {
         until
     }
 
-    /// Notes that a card's directory could not be made ready. Returns until when the card is passed over, or `None`
-    /// if it has failed often enough to be blocked.
+    /// Notes that a card's directory could not be made ready, and says what is to become of the card.
     pub fn fail_setup(
         &mut self,
         card: CardId,
         error: &str,
         settings: &BoardSettings,
         now: Time,
-    ) -> Option<Time> {
+    ) -> AfterFailedSetup {
         let setup = settings.sandbox.digest_with(&[&settings.setup]);
         let earlier = self.setup_failures.remove(&card).filter(|earlier| earlier.setup == setup);
         let before = earlier.map_or(0, |earlier| earlier.count);
         if before >= settings.max_attempts {
-            return None;
+            return AfterFailedSetup::GiveUp;
         }
         // Longer than a cooldown, so that a package server's bad minutes do not block a whole board.
         let until = now + doubled(settings.cooldown_base.saturating_mul(5), before, settings.cooldown_max);
         self.setup_failures
             .insert(card, SetupFailures { count: before + 1, until, error: error.to_owned(), setup });
-        Some(until)
+        AfterFailedSetup::WaitUntil(until)
     }
 
     pub(in crate::run) fn end_rest(&mut self) {
@@ -93,16 +99,19 @@ fn doubled(first: Duration, times: u32, most: Duration) -> Duration {
     first.saturating_mul(2u32.saturating_pow(times)).min(most)
 }
 
-/// Draws the consequences of one run for its agent and its board.
+/// Makes the agent or the board wait after a failed run, and lifts such a wait after a good one.
 pub(super) fn judge_agent(
     pass: &mut Pass,
-    (agent, role): (&Agent, Role),
-    (verdict, blame): (&Verdict, Blame),
-    (ran, remedy): (&Ran, Option<&str>),
+    agent: &Agent,
+    role: Role,
+    verdict: &Verdict,
+    blame: Blame,
+    ending: Ending,
+    remedy: Option<&str>,
 ) {
     let judged = match &verdict.fault {
-        _ if matches!(ran.ending, Ending::Interrupted(_) | Ending::Vetoed) => Ok(()),
-        Some(fault) => back_off(pass, agent, role, (fault, remedy), blame),
+        _ if matches!(ending, Ending::Interrupted(_) | Ending::Vetoed) => Ok(()),
+        Some(fault) => back_off(pass, agent, role, fault, blame, remedy),
         None => recover(pass, agent),
     };
     if let Err(error) = judged.and_then(|()| keep_reserve(pass, agent, verdict)) {
@@ -114,8 +123,9 @@ fn back_off(
     pass: &mut Pass,
     agent: &Agent,
     role: Role,
-    (fault, remedy): (&Fault, Option<&str>),
+    fault: &Fault,
     blame: Blame,
+    remedy: Option<&str>,
 ) -> Result<()> {
     let (config, now) = (&pass.machine.config, clock::now());
     let reset = if blame.parks_agent() { fault.reset_at.map(|reset| reset + MARGIN) } else { None };
@@ -126,9 +136,9 @@ fn back_off(
     if agent.name.is_none() || !is_agents_fault {
         let until =
             pass.remember(|state| Some(state.cool_down(&pass.facts.settings, fault.in_words(), reset, now)));
-        until.into_iter().for_each(|until| {
-            pass.event(format!("COOLDOWN until {} -- {}", clock::local_stamp(until), wait.cause))
-        });
+        if let Some(until) = until {
+            pass.event(format!("COOLDOWN until {} -- {}", clock::local_stamp(until), wait.cause));
+        }
     }
     let mut is_failing = false;
     match (&agent.name, reset) {
@@ -258,8 +268,9 @@ mod tests {
     #[test]
     fn a_failing_setup_waits_longer_each_time_and_then_blocks_unless_it_was_edited() {
         let (mut state, mut settings) = (BoardState::default(), BoardSettings::default());
-        let mut wait = |settings: &BoardSettings| {
-            state.fail_setup(1, "no", settings, START).map(|until| until.timestamp() / 60)
+        let mut wait = |settings: &BoardSettings| match state.fail_setup(1, "no", settings, START) {
+            AfterFailedSetup::WaitUntil(until) => Some(until.timestamp() / 60),
+            AfterFailedSetup::GiveUp => None,
         };
         assert_eq!([(); 5].map(|()| wait(&settings)), [Some(5), Some(10), None, Some(5), Some(10)]);
         settings.setup = Some("mended".to_owned());

@@ -1,4 +1,5 @@
-//! The owner's checkout, or any other directory in which work may happen: its repository, its names, and where our own files about it go.
+//! The owner's checkout, or any other directory in which work may happen: its repository, its names, and where
+//! our own files about it go.
 
 use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;

@@ -18,7 +18,7 @@ use crate::ledger::{self, Ledger, runs};
 /// Reserves a run in the budgets. Returns its row, unless the ledger is unusable and no budget depends on it.
 pub(super) fn reserve(pass: &mut Pass, budgets: &Budgets, now: Time) -> Result<Option<i64>, Halt> {
     let config = &pass.machine.config;
-    // First, so that what the last run cost counts against this one.
+    // Earlier rows are completed first, so that what those runs cost counts against this one.
     pass.record.close_rows();
     pass.record.notes.open_rows.push(OpenRow {
         state_dir: config.state_dir.clone(),
@@ -50,7 +50,8 @@ fn close(pass: &mut Pass, row: Option<i64>, write: impl FnOnce(&rusqlite::Connec
     }
 }
 
-/// Only a budget that bounds nothing is worth a mail from cron.
+/// Logs each cap that could not count the run. It also warns, which makes cron send a mail, if that leaves a budget
+/// with no cap that counts.
 pub(super) fn note_uncounted(pass: &mut Pass, agent: &Agent, spent: &Spent) {
     for Uncounted { cap, is_unbounded } in budgets(pass, agent).uncounted(spending::usage(spent)) {
         pass.event(format!("NOTE {cap} cannot count this run, which reported no such figure"));
@@ -98,7 +99,7 @@ pub(super) fn budgets<'a>(pass: &Pass<'a>, agent: &'a Agent) -> Budgets<'a> {
     budgets
 }
 
-/// Whether it was written.
+/// Opens the ledger for `write`, and returns whether that succeeded. A failure only warns.
 pub fn in_ledger(
     (machine, checkout): (&Machine, &Checkout),
     write: impl FnOnce(&rusqlite::Connection) -> Result<()>,

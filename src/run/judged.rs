@@ -44,9 +44,9 @@ pub struct Judged {
     pub(super) row: Option<i64>,
 }
 
-/// What a pass carries from run to run.
+/// The cards that the runs of one pass have written to so far, and those that they have called finished.
 #[derive(Default)]
-pub struct Memory {
+pub struct CardsSoFar {
     engaged: BTreeSet<CardId>,
     handed_off: BTreeSet<CardId>,
 }
@@ -76,11 +76,11 @@ impl Judged {
     }
 
     /// Updates the cards' counters, and blocks those that have had enough.
-    pub fn charge(&self, pass: &mut Pass, memory: &mut Memory, files: tally::Files) -> Result<()> {
-        memory.engaged.extend(self.acts.touched.keys());
-        memory.handed_off.extend(&self.acts.submitted);
+    pub fn charge(&self, pass: &mut Pass, so_far: &mut CardsSoFar, files: tally::Files) -> Result<()> {
+        so_far.engaged.extend(self.acts.touched.keys());
+        so_far.handed_off.extend(&self.acts.submitted);
         let (touched, awaited) = (self.touched(), self.awaiting_checks(&pass.facts));
-        let run = Run { awaiting_checks: &awaited, files, ..self.as_tallied(pass, memory, &touched) };
+        let run = Run { awaiting_checks: &awaited, files, ..self.as_tallied(pass, so_far, &touched) };
         let blocks = pass.remember(|state| tally::charge(state, &run, &pass.facts.settings));
         if let Some(id) = pass.card()
             && self.blame == Blame::Judged
@@ -118,13 +118,13 @@ impl Judged {
     pub fn conclude(
         &self,
         pass: &Pass,
-        memory: &mut Memory,
+        so_far: &mut CardsSoFar,
         after: &Snapshot,
         sent_back: &BTreeSet<CardId>,
     ) -> RunResult {
-        memory.handed_off.retain(|id| !sent_back.contains(id));
+        so_far.handed_off.retain(|id| !sent_back.contains(id));
         let touched = self.touched();
-        let outcome = tally::outcome(&Run { after, sent_back, ..self.as_tallied(pass, memory, &touched) });
+        let outcome = tally::outcome(&Run { after, sent_back, ..self.as_tallied(pass, so_far, &touched) });
         let outcome = if self.acts.veto.is_some() { self.first_outcome() } else { outcome };
         if let Some(id) = self.row
             && self.verdict.fault.is_none()
@@ -152,7 +152,7 @@ impl Judged {
     fn as_tallied<'a>(
         &'a self,
         pass: &'a Pass,
-        memory: &'a Memory,
+        so_far: &'a CardsSoFar,
         touched: &'a BTreeSet<CardId>,
     ) -> Run<'a> {
         Run {
@@ -160,8 +160,8 @@ impl Judged {
             assigned: pass.card(),
             touched,
             submitted: &self.acts.submitted,
-            engaged: &memory.engaged,
-            handed_off: &memory.handed_off,
+            engaged: &so_far.engaged,
+            handed_off: &so_far.handed_off,
             end: &self.end,
             ..Run::changing_nothing(&pass.facts, self.blame, clock::now())
         }

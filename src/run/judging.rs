@@ -24,7 +24,7 @@ pub(super) struct Unjudged<'a> {
     pub role: Role,
     pub agent: &'a Agent,
     pub order: RunOrder,
-    /// Whether its cards answer for it.
+    /// Whether it counts against its cards' limits on runs and attempts.
     pub is_charged: bool,
     pub is_confined: bool,
     pub started: Time,
@@ -67,7 +67,7 @@ impl Unjudged<'_> {
         let (spent, card) = (transcript.spent(), self.card_in_hand(pass));
         log_verdict(pass, &verdict, ran.ending);
         self.log_spending(pass, &verdict, &spent);
-        // Before anything slow, so that other boards hear of a limit at once and its cost counts.
+        // What follows comes before anything slow, so that other boards hear of a limit and of the cost at once.
         let remedy = if self.is_confined { remedy(&verdict, ran, agent, &pass.machine.config) } else { None };
         if let Some(remedy) = &remedy {
             if ran.hint.as_ref() != Some(remedy) {
@@ -76,7 +76,7 @@ impl Unjudged<'_> {
             warn!("its agent failed: {remedy}");
         }
         let at_fault = self.lay_blame(pass, &verdict, card);
-        backoff::judge_agent(pass, (agent, *role), (&verdict, at_fault), (ran, remedy.as_deref()));
+        backoff::judge_agent(pass, agent, *role, &verdict, at_fault, ran.ending, remedy.as_deref());
         let blame = match &verdict.fault {
             _ if !self.is_charged || was_cut_short || ran.ending == Ending::OverBudget => Blame::Nobody,
             // However quickly it failed, a run that submitted a card did get as far as the card.
@@ -106,7 +106,9 @@ impl Unjudged<'_> {
         if self.is_charged {
             announce_blocks(pass, &judged);
         }
-        if let (Some(card), false) = (card, judged.could_not_work) {
+        if let Some(card) = card
+            && !judged.could_not_work
+        {
             pass.remember(|state| state.note_budget_end(card, &judged.end, judged.started));
         }
         if judged.ending == Ending::OverBudget {

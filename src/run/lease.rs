@@ -67,7 +67,7 @@ struct Terms {
 
 /// What the remote's terms mean for the run that took the lease.
 #[derive(Debug, PartialEq)]
-enum Tenancy {
+enum Status {
     Held,
     DueForRenewal,
     Lost(Veto),
@@ -96,13 +96,13 @@ impl Lease {
 
     /// Whether the run now holds it. The caller holds the card's local lock.
     pub fn win(&self, repo: &Repo, now: Time) -> Result<bool, Halt> {
-        let (commit, memo) = (self.ask(repo, now)?, memo(self.subject, &self.run));
+        let (commit, local_ref) = (self.ask(repo, now)?, local_ref(self.subject, &self.run));
         let push = |expected| match replace(repo, self.subject, expected, Some(commit)) {
             Ok(()) => Ok(true),
             Err(error) if error.lost_race() => Ok(false),
             Err(error) => {
                 if !error.is_unanswered() {
-                    repo.set(&memo, None)?;
+                    repo.set(&local_ref, None)?;
                 }
                 Err(self.cannot_take(&error))
             }
@@ -113,28 +113,28 @@ impl Lease {
                 expected => push(expected)?,
             };
         if !is_won {
-            repo.set(&memo, None)?;
+            repo.set(&local_ref, None)?;
         }
         Ok(is_won)
     }
 
     /// Whether this clone asked for it, and has not freed it.
     pub fn was_taken(&self, repo: &Repo) -> bool {
-        matches!(repo.target(&memo(self.subject, &self.run)), Ok(Some(_)))
+        matches!(repo.target(&local_ref(self.subject, &self.run)), Ok(Some(_)))
     }
 
     /// Asks the remote whether the run still holds it, unless a `look` has just shown that, and renews it if that is due.
     pub fn keep(&self, repo: &Repo, look: Option<&Look>, now: Time) -> Result<Option<Veto>> {
-        let ours = repo.target(&memo(self.subject, &self.run))?;
+        let ours = repo.target(&local_ref(self.subject, &self.run))?;
         let is_as_we_left_it = look.is_some_and(|look| look.target(&name(self.subject)) == ours);
         let held = if is_as_we_left_it { ours } else { current(repo, self.subject)? };
-        match self.tenancy(held.and_then(|held| terms(repo, held)).as_ref(), now) {
-            Tenancy::Held => Ok(None),
-            Tenancy::Lost(veto) => Ok(Some(veto)),
-            Tenancy::DueForRenewal => {
+        match self.status(held.and_then(|held| terms(repo, held)).as_ref(), now) {
+            Status::Held => Ok(None),
+            Status::Lost(veto) => Ok(Some(veto)),
+            Status::DueForRenewal => {
                 let renewed = self.store(repo, now)?;
                 replace(repo, self.subject, held, Some(renewed)).context("cannot renew the lease")?;
-                repo.set(&memo(self.subject, &self.run), Some(renewed)).map(|()| None)
+                repo.set(&local_ref(self.subject, &self.run), Some(renewed)).map(|()| None)
             }
         }
     }
@@ -143,13 +143,13 @@ impl Lease {
         free(repo, self.subject, &self.run)
     }
 
-    fn tenancy(&self, terms: Option<&Terms>, now: Time) -> Tenancy {
+    fn status(&self, terms: Option<&Terms>, now: Time) -> Status {
         match terms {
             // Whoever took it over may have finished and freed it since.
-            None => Tenancy::Lost(Veto::LeaseLost(None)),
-            Some(terms) if terms.run != self.run => Tenancy::Lost(Veto::LeaseLost(Some(terms.host.clone()))),
-            Some(terms) if terms.expires < now + self.length.mul_f64(0.75) => Tenancy::DueForRenewal,
-            Some(_) => Tenancy::Held,
+            None => Status::Lost(Veto::LeaseLost(None)),
+            Some(terms) if terms.run != self.run => Status::Lost(Veto::LeaseLost(Some(terms.host.clone()))),
+            Some(terms) if terms.expires < now + self.length.mul_f64(0.75) => Status::DueForRenewal,
+            Some(_) => Status::Held,
         }
     }
 
@@ -158,7 +158,7 @@ impl Lease {
         Ok(match terms(repo, held) {
             Some(terms) => {
                 !waits::is_pending(terms.expires, waits::FURTHEST_RESET, now)
-                    || matches!(repo.target(&memo(self.subject, &terms.run)), Ok(Some(_)))
+                    || matches!(repo.target(&local_ref(self.subject, &terms.run)), Ok(Some(_)))
             }
             None => waits::has_run_out(repo.written_at(held)?.into(), HOUR, now),
         })
@@ -167,7 +167,7 @@ impl Lease {
     /// Stores the terms, and remembers that they are asked for.
     fn ask(&self, repo: &Repo, now: Time) -> Result<Oid> {
         let commit = self.store(repo, now)?;
-        repo.set(&memo(self.subject, &self.run), Some(commit)).map(|()| commit)
+        repo.set(&local_ref(self.subject, &self.run), Some(commit)).map(|()| commit)
     }
 
     fn cannot_take(&self, error: &PushError) -> Halt {
@@ -194,15 +194,15 @@ pub(super) struct Release {
 impl Release {
     /// Records that the remote has made the update.
     pub fn note_arrival(&self, repo: &Repo) -> Result<()> {
-        repo.set(&memo(self.subject, &self.run), None)
+        repo.set(&local_ref(self.subject, &self.run), None)
     }
 }
 
 /// The leases of the passes that are over, unless their cards are still being delivered. That of the pass `ending`
 /// counts too.
 pub(super) fn finished(checkout: &Checkout, repo: &Repo, ending: Option<&str>) -> Result<Vec<Release>> {
-    let release = |(memo, commit): (String, Oid)| {
-        let (subject, run) = memo.split_once('-')?;
+    let release = |(local_ref, commit): (String, Oid)| {
+        let (subject, run) = local_ref.split_once('-')?;
         let subject = subject.parse().map_or(Subject::Forge, Subject::Card);
         let is_needed = match subject {
             Subject::Card(card) => {
@@ -250,7 +250,7 @@ impl fmt::Display for Subject {
 
 /// Deletes the lease that this run took, if it took one and nobody has taken it over.
 fn free(repo: &Repo, subject: Subject, run: &str) -> Result<()> {
-    let Some(commit) = repo.target(&memo(subject, run))? else { return Ok(()) };
+    let Some(commit) = repo.target(&local_ref(subject, run))? else { return Ok(()) };
     let mut freed = replace(repo, subject, Some(commit), None);
     // A renewal may have arrived although its push got no answer.
     if matches!(freed, Err(PushError::Stale(_)))
@@ -261,10 +261,10 @@ fn free(repo: &Repo, subject: Subject, run: &str) -> Result<()> {
     }
     let may_yet_arrive = repo.written_at(commit)?.elapsed().is_ok_and(|age| age < LATEST_ARRIVAL);
     match freed {
-        // The memo stays, so a later tick looks again.
+        // The local ref stays, so a later tick looks again.
         Err(PushError::Stale(_)) if may_yet_arrive => Ok(()),
         Ok(()) | Err(PushError::Stale(_) | PushError::Denied(_) | PushError::Rejected(_)) => {
-            repo.set(&memo(subject, run), None)
+            repo.set(&local_ref(subject, run), None)
         }
         Err(error) => Err(error).with_context(|| format!("cannot free the lease {}", name(subject))),
     }
@@ -274,7 +274,8 @@ fn name(subject: Subject) -> String {
     format!("{LEASES}{subject}")
 }
 
-fn memo(subject: Subject, run: &str) -> String {
+/// The ref by which this clone remembers that the run may hold the lease.
+fn local_ref(subject: Subject, run: &str) -> String {
     format!("{HELD}{subject}-{run}")
 }
 
@@ -282,7 +283,7 @@ fn replace(repo: &Repo, subject: Subject, expected: Option<Oid>, new: Option<Oid
     repo.require_remote()?.push_leased(&[RefUpdate { name: name(subject), expected, new }])
 }
 
-/// Every release reads these keys, whatever version the lease gives.
+/// The version is not checked. Another machine may run a newer release, and its lease must still keep us off the card.
 fn terms(repo: &Repo, lease: Oid) -> Option<Terms> {
     serde_json::from_str(&repo.text(lease).ok()?).ok()
 }
@@ -311,10 +312,10 @@ mod tests {
             run: run.into(),
             expires: start + LONGEST,
         };
-        let after = |minutes| lease.tenancy(Some(&terms("ours")), start + minutes * MINUTE);
-        assert_eq!([7, 8, 600].map(after), [Tenancy::Held, Tenancy::DueForRenewal, Tenancy::DueForRenewal]);
-        let lost = |host: Option<&str>| Tenancy::Lost(Veto::LeaseLost(host.map(str::to_owned)));
-        assert_eq!(lease.tenancy(Some(&terms("under our name")), start), lost(Some("north")));
-        assert_eq!(lease.tenancy(None, start), lost(None));
+        let after = |minutes| lease.status(Some(&terms("ours")), start + minutes * MINUTE);
+        assert_eq!([7, 8, 600].map(after), [Status::Held, Status::DueForRenewal, Status::DueForRenewal]);
+        let lost = |host: Option<&str>| Status::Lost(Veto::LeaseLost(host.map(str::to_owned)));
+        assert_eq!(lease.status(Some(&terms("under our name")), start), lost(Some("north")));
+        assert_eq!(lease.status(None, start), lost(None));
     }
 }

@@ -38,7 +38,7 @@ pub mod trust;
 mod veto;
 
 pub use agent_run::AgentRun;
-pub use backoff::close_pass;
+pub use backoff::{AfterFailedSetup, close_pass};
 pub use blocks::{auto_block, release_claim};
 pub use checkout::Checkout;
 pub use gate::{
@@ -47,7 +47,7 @@ pub use gate::{
 };
 pub use history::in_ledger;
 pub use job::{Handling, Job, Ticket, Work};
-pub use judged::{Judged, Memory};
+pub use judged::{CardsSoFar, Judged};
 pub use judging::RunOrder;
 pub use last_run::{LastRun, LastRuns, Told};
 pub use locks::{BoardLock, Occupancy, card_lock, card_lock_within, has_free_slot, slot};

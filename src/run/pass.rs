@@ -1,5 +1,5 @@
 //! One turn of a supervisor on a board that it holds. A [`Pass`] is what the work of that turn shares: the facts,
-//! the record, the log and the eye on the remote. However the work ends, it leaves the board pushed and the lease
+//! the record, the log and the watch on the remote. However the work ends, it leaves the board pushed and the lease
 //! freed.
 
 use anyhow::{Context, Result};

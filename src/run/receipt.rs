@@ -2,7 +2,7 @@
 //!
 //! The file always holds what would be true if everyone died now. The caller writes "never started". The
 //! supervisor writes "killed" before it does anything, and the real result at its end. Each holds a lock on the
-//! receipt while it lives, so a receipt whose lock is free has the last word, also after a reboot.
+//! receipt while it lives, so a receipt whose lock is free will not change again, also after a reboot.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -99,7 +99,7 @@ fn forget_old(config: &Config) {
     for file in files::entries(&dir(config)) {
         let age = file.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
         if age.is_some_and(|age| age > KEPT) {
-            // It is only litter.
+            // One that cannot be removed does no harm.
             let _ = files::remove(&file);
         }
     }

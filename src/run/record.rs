@@ -23,8 +23,9 @@ use crate::config::Config;
 use crate::exec::Trace;
 use crate::process;
 
-/// The extensions of a record's lock. The second is that of format 1.
-const LOCKS: [&str; 2] = ["lock", "journal"];
+const LOCK: &str = "lock";
+/// The extensions that a record's lock may have. A pass of format 1 locked its journal.
+const LOCKS: [&str; 2] = [LOCK, "journal"];
 
 /// A pass in progress, as others see it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ impl Record {
         let (id, pid) = (format!("{:016x}", fastrand::u64(..)), std::process::id());
         let shared = occupancy != Occupancy::Whole;
         let running = Running { board: checkout.real_path(), pid, started: now, card: None, shared };
-        let path = runs_dir(checkout).join(&id).with_extension(LOCKS[0]);
+        let path = runs_dir(checkout).join(&id).with_extension(LOCK);
         files::make_dir(&runs_dir(checkout))?;
         let record =
             Record { _lock: Lock::wait(&path)?, id, path, notes: Notes { running, ..Notes::default() } };
@@ -87,7 +88,7 @@ impl Record {
 
     /// Takes over the record if its pass is dead.
     fn adopt(path: PathBuf) -> Result<Option<Record>> {
-        // A refusal alone proves nothing, as somebody else's look holds the lock for a moment.
+        // One failed attempt does not prove that the pass lives, as whoever probes the lock holds it for a moment.
         while !lock::is_held(&path) {
             let Some(lock) = Lock::attempt(&path, Access::Exclusive)? else {
                 std::thread::sleep(SECOND / 1000);
@@ -136,7 +137,8 @@ impl Record {
         if self.notes.is_unfinished() || !self.notes.open_rows.is_empty() {
             return self.save_if_possible();
         }
-        // With the drafts that a kill has left, and the lock last, as that is what leads to the others.
+        // This includes half-written files that a kill has left. The lock goes last, because a later tick finds the
+        // other files by it.
         let is_part = |path: &PathBuf| {
             *path != self.path && path.file_prefix().is_some_and(|prefix| *prefix == *self.id)
         };
@@ -162,7 +164,7 @@ pub struct Passes {
 pub fn passes(checkout: &Checkout) -> Passes {
     let mut passes = Passes::default();
     for path in locks(checkout) {
-        // A pass whose notes are damaged may be anywhere.
+        // Damaged notes count as the default ones, by which a live pass occupies the whole board.
         let Some(notes) = load(&path).unwrap_or(Some(Notes::default())) else { continue };
         if lock::is_held(&path) {
             passes.running.push(notes.running);
@@ -215,7 +217,8 @@ pub(super) fn interrupt(checkout: &Checkout, pass: &Running) -> Result<()> {
         .with_context(|| format!("cannot end process {}", pass.pid))
 }
 
-/// Whether another pass has this card: a live one, or a dead one that has left something to finish.
+/// Whether another pass, live or dead, has something to finish on this card. A live pass that has nothing of the kind
+/// shows by the card's lock.
 pub fn is_with_another(checkout: &Checkout, card: CardId, ours: &Record) -> bool {
     let others = locks(checkout).into_iter().filter(|path| *path != ours.path);
     others
@@ -229,7 +232,7 @@ pub(super) fn exists(checkout: &Checkout, id: &str) -> bool {
 }
 
 pub(super) fn is_alive(checkout: &Checkout, id: &str) -> bool {
-    lock::is_held(&runs_dir(checkout).join(id).with_extension(LOCKS[0]))
+    lock::is_held(&runs_dir(checkout).join(id).with_extension(LOCK))
 }
 
 pub fn any_exists(checkout: &Checkout) -> bool {

@@ -1,5 +1,5 @@
-//! A pass's eye on the board's remote. While its commands run, a thread publishes what they wrote, takes in what
-//! others wrote, and renews the card's lease. So no command ever has to wait long for the network.
+//! Keeps a pass in touch with the board's remote. While its commands run, a thread publishes what they wrote, takes
+//! in what others wrote, and renews the card's lease. So no command has to wait long for the network.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -35,40 +35,40 @@ pub struct Remote {
     lease: Mutex<Option<Lease>>,
     /// Work that is to go with the next push. Locked during that.
     parcel: Mutex<Option<Parcel>>,
-    news: Mutex<News>,
+    state: Mutex<State>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct News {
+struct State {
     is_watched: bool,
     lease_length: Option<Duration>,
     veto: Option<Veto>,
-    reach: Reach,
+    contact: Contact,
     /// When the last look ended.
     looked: Option<Instant>,
-    errand: Errand,
-    /// How often an errand was asked for, and how many of those times came before the last one.
+    task: Task,
+    /// How often a task was asked for, and how many of those times came before the last one.
     asked: u64,
     served: u64,
 }
 
 /// What the thread is to do next.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
-enum Errand {
+enum Task {
     #[default]
     Publish,
     LookAndPublish,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Reach {
+enum Contact {
     #[default]
     Unknown,
     Answered(Instant),
-    /// The present errand is taking longer than [`COURTESY`].
+    /// The present task is taking longer than [`COURTESY`].
     Slow,
-    /// The last errand failed, or the present one is taking longer than [`PATIENCE`].
+    /// The last task failed, or the present one is taking longer than [`PATIENCE`].
     Away,
 }
 
@@ -78,19 +78,19 @@ impl RemoteWatch {
         if !checkout.has_remote() {
             return RemoteWatch { remote, thread: None };
         }
-        remote.news().is_watched = true;
+        remote.state().is_watched = true;
         let (config, shared) = (config.clone(), remote.clone());
         let candidate = Candidate { path: checkout.path.clone(), reach: checkout.reach };
         let thread = thread::spawn(move || {
             let _board = enter_board(&candidate.path);
-            while let Some((asked, errand)) = shared.wait_for_turn() {
+            while let Some((asked, task)) = shared.wait_for_turn() {
                 let done = Checkout::open(&config, &candidate)
                     .map_err(Hold::broken)
-                    .and_then(|ours| shared.run(errand, &ours));
+                    .and_then(|ours| shared.run(task, &ours));
                 if let Err(hold) = done {
                     info!("{hold}");
                 }
-                shared.news().served = asked;
+                shared.state().served = asked;
                 shared.changed.notify_all();
             }
         });
@@ -100,8 +100,8 @@ impl RemoteWatch {
     /// From now on this lease is looked after, and no other.
     pub fn hold(&self, lease: Option<Lease>) {
         let mut held = lock(&self.remote.lease);
-        let mut news = self.remote.news();
-        (news.veto, news.lease_length) = (None, lease.as_ref().map(|lease| lease.length));
+        let mut state = self.remote.state();
+        (state.veto, state.lease_length) = (None, lease.as_ref().map(|lease| lease.length));
         *held = lease;
         self.remote.changed.notify_all();
     }
@@ -141,7 +141,7 @@ impl RemoteWatch {
 
 impl Drop for RemoteWatch {
     fn drop(&mut self) {
-        self.remote.news().is_watched = false;
+        self.remote.state().is_watched = false;
         self.remote.changed.notify_all();
         self.thread.take().map(JoinHandle::join);
     }
@@ -149,56 +149,59 @@ impl Drop for RemoteWatch {
 
 impl Remote {
     pub fn veto(&self) -> Option<Veto> {
-        self.news().veto.clone()
+        self.state().veto.clone()
     }
 
     /// Whether a request can talk to it without hanging. It is the thread that finds out.
     pub fn answers(&self) -> bool {
-        let reach = self.news().reach;
-        match reach {
-            Reach::Answered(at) if at.elapsed() < FRESH => {}
-            Reach::Away => return false,
-            _ => self.wait_for(Errand::LookAndPublish, PATIENCE, Reach::Away),
+        let contact = self.state().contact;
+        match contact {
+            Contact::Answered(at) if at.elapsed() < FRESH => {}
+            Contact::Away => return false,
+            _ => self.wait_for(Task::LookAndPublish, PATIENCE, Contact::Away),
         }
-        self.news().reach != Reach::Away
+        self.state().contact != Contact::Away
     }
 
     /// Has the thread publish what was just written, and gives it a moment for that.
     pub fn publish(&self) {
-        let reach = self.news().reach;
-        match reach {
-            Reach::Slow => self.wait_for(Errand::Publish, Duration::ZERO, reach),
-            Reach::Away => self.wait_for(Errand::LookAndPublish, Duration::ZERO, reach),
-            _ => self.wait_for(Errand::Publish, COURTESY, Reach::Slow),
+        let contact = self.state().contact;
+        match contact {
+            Contact::Slow => self.wait_for(Task::Publish, Duration::ZERO, contact),
+            Contact::Away => self.wait_for(Task::LookAndPublish, Duration::ZERO, contact),
+            _ => self.wait_for(Task::Publish, COURTESY, Contact::Slow),
         }
     }
 
-    /// Gives the thread an errand. If that takes longer than `limit`, the remote counts as `otherwise`.
-    fn wait_for(&self, errand: Errand, limit: Duration, otherwise: Reach) {
-        let mut news = self.news();
-        (news.asked, news.errand) = (news.asked + 1, news.errand.max(errand));
+    /// Gives the thread a task. If that takes longer than `limit`, the remote counts as `otherwise`.
+    fn wait_for(&self, task: Task, limit: Duration, otherwise: Contact) {
+        let mut state = self.state();
+        (state.asked, state.task) = (state.asked + 1, state.task.max(task));
         self.changed.notify_all();
-        let asked = news.asked;
-        let is_pending = |news: &mut News| news.is_watched && news.served < asked;
-        let (mut news, waited) =
-            self.changed.wait_timeout_while(news, limit, is_pending).unwrap_or_else(PoisonError::into_inner);
+        let asked = state.asked;
+        let is_pending = |state: &mut State| state.is_watched && state.served < asked;
+        let (mut state, waited) =
+            self.changed.wait_timeout_while(state, limit, is_pending).unwrap_or_else(PoisonError::into_inner);
         if waited.timed_out() {
-            news.reach = otherwise;
+            state.contact = otherwise;
         }
     }
 
-    fn run(&self, errand: Errand, checkout: &Checkout) -> Result<(), Hold> {
-        if errand == Errand::LookAndPublish {
+    fn run(&self, task: Task, checkout: &Checkout) -> Result<(), Hold> {
+        if task == Task::LookAndPublish {
             self.look(checkout)?;
         }
         let mut parcel = lock(&self.parcel);
-        // The card's work is now another machine's to share.
-        let published = checkout.publish_with(parcel.take().filter(|_| self.veto().is_none()));
-        let mut news = self.news();
-        news.reach = match (errand, &published, news.reach) {
-            (Errand::Publish, Err(_), _) => Reach::Away,
-            (Errand::Publish, Ok(()), Reach::Slow) => Reach::Unknown,
-            (_, _, reach) => reach,
+        if self.veto().is_some() {
+            // The lease is lost, so the card's work is now another machine's to share.
+            *parcel = None;
+        }
+        let published = checkout.publish_with(parcel.take());
+        let mut state = self.state();
+        state.contact = match (task, &published, state.contact) {
+            (Task::Publish, Err(_), _) => Contact::Away,
+            (Task::Publish, Ok(()), Contact::Slow) => Contact::Unknown,
+            (_, _, contact) => contact,
         };
         published.map_err(|error| Reason::PullFailed(format!("{error:#}")).into())
     }
@@ -211,34 +214,34 @@ impl Remote {
                 .map_err(|error| Reason::PullFailed(format!("{error:#}")).into()),
             _ => Ok(None),
         });
-        let mut news = self.news();
-        news.reach = if looked.is_ok() { Reach::Answered(Instant::now()) } else { Reach::Away };
-        news.looked = Some(Instant::now());
-        news.veto = news.veto.take().or(looked?);
+        let mut state = self.state();
+        state.contact = if looked.is_ok() { Contact::Answered(Instant::now()) } else { Contact::Away };
+        state.looked = Some(Instant::now());
+        state.veto = state.veto.take().or(looked?);
         Ok(())
     }
 
-    /// Waits until an errand is asked for or a look is due. Returns how often one was asked for, and what is to be
+    /// Waits until a task is asked for or a look is due. Returns how often one was asked for, and what is to be
     /// done, or `None` at the pass's end.
-    fn wait_for_turn(&self) -> Option<(u64, Errand)> {
-        let mut news = self.news();
-        while news.is_watched {
-            let pause = news.lease_length.map_or(BETWEEN_LOOKS, |length| BETWEEN_LOOKS.min(length / 4));
-            let left = pause.saturating_sub(news.looked.get_or_insert_with(Instant::now).elapsed());
+    fn wait_for_turn(&self) -> Option<(u64, Task)> {
+        let mut state = self.state();
+        while state.is_watched {
+            let pause = state.lease_length.map_or(BETWEEN_LOOKS, |length| BETWEEN_LOOKS.min(length / 4));
+            let left = pause.saturating_sub(state.looked.get_or_insert_with(Instant::now).elapsed());
             if left.is_zero() {
-                // Also so that a look which fails before it has begun is not repeated at once.
-                (news.errand, news.looked) = (Errand::LookAndPublish, None);
-            } else if news.served == news.asked {
-                news = self.changed.wait_timeout(news, left).unwrap_or_else(PoisonError::into_inner).0;
+                // Clearing `looked` restarts the pause, so a look that fails before it begins is not repeated at once.
+                (state.task, state.looked) = (Task::LookAndPublish, None);
+            } else if state.served == state.asked {
+                state = self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0;
                 continue;
             }
-            return Some((news.asked, std::mem::take(&mut news.errand)));
+            return Some((state.asked, std::mem::take(&mut state.task)));
         }
         None
     }
 
-    fn news(&self) -> MutexGuard<'_, News> {
-        lock(&self.news)
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
     }
 }
 

@@ -28,7 +28,7 @@ pub enum Doubt {
     ChangedDuringRun,
 }
 
-/// What is known of a board whose `.karr` has no seal yet.
+/// What is known of a board whose `.karr` is not the one that was accepted last.
 #[derive(Clone, Copy)]
 struct Facts {
     reach: Reach,
@@ -37,6 +37,13 @@ struct Facts {
     origin: Option<Doubt>,
 }
 
+/// The last `.karr` that was accepted for a board.
+struct Accepted {
+    seal: String,
+    file: Earlier,
+}
+
+/// What was accepted for a board before.
 #[derive(Clone, Copy, PartialEq)]
 enum Earlier {
     /// No tick has looked at this config's boards yet.
@@ -94,9 +101,8 @@ impl<'a> Trust<'a> {
             }
         }
         let earlier = match self.stored()? {
-            Some(stored) if stored.trim_end_matches(TRACKED) == seal => return Ok(None),
-            Some(stored) if stored.ends_with(TRACKED) => Earlier::TrackedFile,
-            Some(_) => Earlier::OwnFile,
+            Some(accepted) if accepted.seal == seal => return Ok(None),
+            Some(accepted) => accepted.file,
             None if first_tick(self.config).exists() => Earlier::Absent,
             None => Earlier::NoTick,
         };
@@ -115,8 +121,7 @@ impl<'a> Trust<'a> {
     pub fn remember(&self) {
         let remember = || {
             let karr = KarrFile::read(&self.checkout.path)?;
-            let is_known =
-                self.stored()?.is_some_and(|stored| stored.trim_end_matches(TRACKED) == seal_of(&karr));
+            let is_known = self.stored()?.is_some_and(|accepted| accepted.seal == seal_of(&karr));
             if !is_known && self.doubt(&karr)?.is_none() { self.store(&karr) } else { Ok(()) }
         };
         // Whatever is wrong with the file or the state directory is reported by those who need them.
@@ -126,9 +131,10 @@ impl<'a> Trust<'a> {
     /// The owner's word for this `.karr`. A run that is still going on is watched from here.
     pub fn grant(&self, karr: &KarrFile) -> Result<()> {
         for watch in self.watches() {
-            match record::is_alive(self.checkout, &watch.file_name().unwrap_or_default().to_string_lossy()) {
-                true => files::replace(&watch, seal_of(karr))?,
-                false => files::remove(&watch)?,
+            if record::is_alive(self.checkout, &watch.file_name().unwrap_or_default().to_string_lossy()) {
+                files::replace(&watch, seal_of(karr))?;
+            } else {
+                files::remove(&watch)?;
             }
         }
         self.store(karr)
@@ -161,11 +167,16 @@ impl<'a> Trust<'a> {
     }
 
     /// Under `scan`, the seal of another directory that was in this place does not count.
-    fn stored(&self) -> Result<Option<String>> {
+    fn stored(&self) -> Result<Option<Accepted>> {
         let Some(text) = read(&self.path)? else { return Ok(None) };
-        let (seal, birth) = text.split_once('\n').unwrap_or((&text, ""));
-        let is_anothers = self.checkout.reach == Reach::Scanned && !birth.is_empty() && birth != self.birth();
-        Ok((!is_anothers).then(|| seal.to_owned()))
+        let (line, birth) = text.split_once('\n').unwrap_or((&text, ""));
+        if self.checkout.reach == Reach::Scanned && !birth.is_empty() && birth != self.birth() {
+            return Ok(None);
+        }
+        Ok(Some(match line.strip_suffix(TRACKED) {
+            Some(seal) => Accepted { seal: seal.to_owned(), file: Earlier::TrackedFile },
+            None => Accepted { seal: line.to_owned(), file: Earlier::OwnFile },
+        }))
     }
 
     fn store(&self, karr: &KarrFile) -> Result<()> {

@@ -23,8 +23,8 @@ use crate::process::Ending;
 use crate::run::confinement::{self, Launcher};
 use crate::run::tally::{self, Blame};
 use crate::run::{
-    self, AgentRun, Assignment, Halt, Judged, LastRun, LastRuns, Left, Looked, MachineFacts, Memory, Outcome,
-    Pass, Reason, RunEnd, RunOrder, RunResult, Standing, Veto, Work, cards_digest,
+    self, AgentRun, Assignment, CardsSoFar, Halt, Judged, LastRun, LastRuns, Left, Looked, MachineFacts,
+    Outcome, Pass, Reason, RunEnd, RunOrder, RunResult, Standing, Veto, Work, cards_digest,
 };
 use crate::sandbox::Resident;
 use crate::workspace::Shared;
@@ -47,19 +47,20 @@ pub fn agent_pass(
     let may_go_on =
         |pass: &Pass| MachineFacts::take(pass.machine).may_go_on(pass.checkout, &pass.facts, work, agent);
     if let Some(Taken { card, worktree: Some(_), .. }) = &taken {
-        // Making the worktree can take minutes. No run has had it yet, so there is nothing to save.
+        // Making the worktree can take minutes, so the gate is asked again. If it says no, no run has had the
+        // worktree, and the record must not ask a later tick to save it.
         let unsaved = pass.record.notes.unsaved.take();
         pass.refresh()?;
         run::ticket(&pass.facts, *card, work, clock::now())?;
-        pass.remote
-            .veto()
-            .map_or(Ok(()), |veto| Err(Reason::Card(*card, format!("is not worked, as {veto}"))))?;
+        if let Some(veto) = pass.remote.veto() {
+            return Err(Reason::Card(*card, format!("is not worked, as {veto}")).into());
+        }
         may_go_on(pass)?;
         pass.record.notes.unsaved = unsaved;
     }
     let (began, cards_before) = (Instant::now(), cards_digest(&pass.facts.board));
     let settings = pass.facts.settings.clone();
-    let mut runs = Runs { work, agent, taken: taken.as_ref(), memory: Memory::default() };
+    let mut runs = Runs { work, agent, taken: taken.as_ref(), so_far: CardsSoFar::default() };
     let (mut result, mut last) = runs.run(pass, settings.max_runtime, RunOrder::First)?;
     let (mut outcome, mut longest, mut held) = (result.outcome, last.elapsed, None);
     let most_runs = if taken.is_none() && settings.mode == Mode::Drain { settings.max_iterations } else { 1 };
@@ -101,7 +102,7 @@ struct Runs<'a> {
     work: &'a Work,
     agent: &'a Agent,
     taken: Option<&'a Taken>,
-    memory: Memory,
+    so_far: CardsSoFar,
 }
 
 impl<'a> Runs<'a> {
@@ -134,7 +135,9 @@ impl<'a> Runs<'a> {
             judged.blame = Blame::Nobody;
             LastRuns::of(pass.checkout).note_end(id, RunEnd::Vetoed(veto.clone()));
             run::release_claim(pass, id, &pass.facts.claimant.name_for(Some(id)))?;
-        } else if let (Some(trouble), false) = (away.or(pass.facts.read_only.clone()), judged.has_moved) {
+        } else if !judged.has_moved
+            && let Some(trouble) = away.or(pass.facts.read_only.clone())
+        {
             // The agent may have needed the remote for its work, which is not the card's fault.
             pass.event(format!("NOTE {trouble} -- this run charges nothing"));
             judged.blame = Blame::Nobody;
@@ -154,7 +157,7 @@ impl<'a> Runs<'a> {
         };
         let is_fruitless =
             judged.verdict.fault.is_none() && !has_committed && judged.acts.submitted.is_empty();
-        if let (Some(hint), true) = (&judged.hint, is_fruitless) {
+        if is_fruitless && let Some(hint) = &judged.hint {
             warn!("its agent finished no card: {hint}");
         }
         let mut carried = None;
@@ -171,11 +174,11 @@ impl<'a> Runs<'a> {
                 share(pass, card, judged.acts.veto.as_ref())?;
             }
         }
-        // A block that follows is no progress of the run's.
+        // This copy is taken before the charge, as an automatic block must not count as the run's progress.
         let after = pass.facts.board.clone();
         judged.charge(
             pass,
-            &mut self.memory,
+            &mut self.so_far,
             if has_changed_files { tally::Files::Changed } else { tally::Files::Unchanged },
         )?;
 
@@ -191,7 +194,7 @@ impl<'a> Runs<'a> {
         if !judged.acts.submitted.is_empty() {
             pass.refresh()?;
         }
-        let result = RunResult { left, ..judged.conclude(pass, &mut self.memory, &after, &sent_back) };
+        let result = RunResult { left, ..judged.conclude(pass, &mut self.so_far, &after, &sent_back) };
         if let Some(card) = carried {
             if veto.is_none() {
                 pass.remote.hand_in(pass.checkout, &pass.record.id);
@@ -213,7 +216,7 @@ impl<'a> Runs<'a> {
         let ready = self.ready();
         let card = |id: Option<CardId>| pass.facts.board.cards.get(&id?);
         let briefing =
-            Briefing::new(&pass.facts, self.work, self.agent, card(pass.card()), (ready, recall.recap()));
+            Briefing::new(&pass.facts, self.work, self.agent, card(pass.card()), ready, recall.recap());
         let dir = ready.map_or(pass.checkout.path.as_path(), |ready| ready.worktree.dir());
         let record = recall.record(pass, self.agent, dir, briefing.told());
         let going_on = || {
@@ -287,7 +290,7 @@ fn share(pass: &mut Pass, card: CardId, veto: Option<&Veto>) -> Result<()> {
     pass.refresh()
 }
 
-/// The commits of the owner's checkout that a new one would be told by.
+/// The tips of the branches and of HEAD in the owner's checkout. A new tip after a run means that it has committed.
 fn branch_tips(pass: &Pass) -> BTreeSet<Oid> {
     let Some(repo) = pass.checkout.repo() else { return BTreeSet::new() };
     let branches = repo.list("refs/heads/").unwrap_or_default().into_values();

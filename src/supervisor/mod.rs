@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use scheduler::Scheduler;
+pub use scheduler::{Scheduler, run_job};
 pub use turns::supervise;
 
 use crate::agent::Agent;
@@ -54,7 +54,8 @@ pub struct Limits {
 }
 
 impl Limits {
-    fn ceiling(&self, config: &Config) -> u32 {
+    /// How many runs may go on at once.
+    pub fn ceiling(&self, config: &Config) -> u32 {
         self.concurrent.map_or(config.concurrent, |limit| limit.min(config.concurrent))
     }
 

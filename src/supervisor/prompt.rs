@@ -37,7 +37,8 @@ impl<'a> Briefing<'a> {
         work: &Work,
         agent: &Agent,
         card: Option<&'a Card>,
-        (ready, recap): (Option<&Ready>, Option<Recap>),
+        ready: Option<&Ready>,
+        recap: Option<Recap>,
     ) -> Briefing<'a> {
         let (settings, config) = (&facts.settings, &facts.board.config);
         let (whole, note) = match work {

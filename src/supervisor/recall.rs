@@ -87,10 +87,12 @@ impl<'a> Recall<'a> {
                 ready.note.dependencies.iter().map(|(_, commit)| *commit).chain([tip, ready.base.commit]);
             self.repo?.subjects(self.head?, ours, 1).ok()?.pop()
         };
-        match self.has_lost_commits() {
-            true => BranchNews::Discarded,
-            false if added().is_some() => BranchNews::AddedTo,
-            false => BranchNews::AsLeft,
+        if self.has_lost_commits() {
+            BranchNews::Discarded
+        } else if added().is_some() {
+            BranchNews::AddedTo
+        } else {
+            BranchNews::AsLeft
         }
     }
 
@@ -202,7 +204,9 @@ impl<'a> Recall<'a> {
         if pass.card().is_none() {
             self.store.forget(None);
         }
-        judged.card.into_iter().for_each(|id| self.store.save(Some(id), &record));
+        if judged.card.is_some() {
+            self.store.save(judged.card, &record);
+        }
     }
 
     /// Whether the run has changed what is uncommitted.

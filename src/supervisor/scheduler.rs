@@ -20,7 +20,7 @@ use crate::run::{Hold, Job, JobResult, Machine, Plan, Reason, enter_board, previ
 
 /// How long supervisors get to clean up after a signal.
 const GRACE: Duration = Duration::from_secs(8);
-const BEAT: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Scheduler<'a, Tag> {
     machine: &'a Machine,
@@ -37,7 +37,7 @@ pub struct Scheduler<'a, Tag> {
     stopping_since: Option<Instant>,
 }
 
-/// A supervisor's id and its last word, if it had one.
+/// A supervisor's process id, and its result unless it died without one.
 type Answer = (u32, Option<JobResult>);
 
 struct Task<Tag> {
@@ -51,15 +51,19 @@ struct Task<Tag> {
 struct Running<Tag> {
     task: Task<Tag>,
     supervisor: Child,
+    /// The scheduler's `ended` when this one was started.
     ended_before: u64,
 }
 
-impl<'a, Tag> Scheduler<'a, Tag> {
-    pub fn new(machine: &'a Machine) -> Self {
-        Self::with_limits(machine, Limits::default())
-    }
+/// Has one job done under a supervisor, and waits for its result.
+pub fn run_job(machine: &Machine, job: Job) -> JobResult {
+    let mut scheduler = Scheduler::new(machine, Limits::default());
+    scheduler.add((), job);
+    scheduler.next().map_or(JobResult::Interrupted, |((), result)| result)
+}
 
-    pub fn with_limits(machine: &'a Machine, limits: Limits) -> Self {
+impl<'a, Tag> Scheduler<'a, Tag> {
+    pub fn new(machine: &'a Machine, limits: Limits) -> Self {
         Scheduler {
             machine,
             limits,
@@ -100,7 +104,7 @@ impl<'a, Tag> Scheduler<'a, Tag> {
     /// Works until a job has an answer, or there are no jobs left.
     pub fn next(&mut self) -> Option<(Tag, JobResult)> {
         while !self.is_idle() {
-            if let Some(answer) = self.poll(BEAT) {
+            if let Some(answer) = self.poll(POLL_INTERVAL) {
                 return Some(answer);
             }
         }
@@ -208,13 +212,13 @@ impl<'a, Tag> Scheduler<'a, Tag> {
             shows_output: machine.shows_output,
         };
         let order = serde_json::to_vec(&order)?;
-        let (answers, speech) = std::io::pipe()?;
+        let (answers, output) = std::io::pipe()?;
         let mut command = Command::new(process::own_binary()?);
         command
             .arg(SUPERVISE)
             .env(CONFIG_VARIABLE, &machine.config.path)
             .env(BASE_VARIABLE, &machine.config.surroundings.base);
-        command.stdin(Stdio::piped()).stdout(speech.try_clone()?).stderr(speech);
+        command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output);
         let mut supervisor =
             process::in_own_session(&mut command).spawn().context("cannot start a supervisor")?;
         let (pid, stdin) = (supervisor.id(), supervisor.stdin.take());

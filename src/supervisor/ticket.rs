@@ -12,7 +12,7 @@ use crate::config::Workspace;
 use crate::exec::Interrupted;
 use crate::git::Look;
 use crate::run::lease::Lease;
-use crate::run::{self, Halt, Handling, Hold, Looked, Pass, Reason, Work, record};
+use crate::run::{self, AfterFailedSetup, Halt, Handling, Hold, Looked, Pass, Reason, Work, record};
 use crate::workspace::{self, Base};
 
 /// If this many cards in a row cannot be set up, the trouble is hardly theirs, and the others can wait a tick.
@@ -36,8 +36,8 @@ enum Try {
 enum Leased {
     /// It is ours, and the card is as the last look found it.
     AsLastSeen,
-    /// It is ours, or none is needed.
-    Blindly,
+    /// It is ours, or none is needed, but the card may have changed since the last look.
+    NeedsPull,
     ToAnother,
 }
 
@@ -81,12 +81,13 @@ fn report(obstacle: &Hold) {
 fn try_card(pass: &mut Pass, work: &Work, id: CardId, looked: Option<&Looked>) -> Result<Try, Halt> {
     let (checkout, taken_by_others) = (pass.checkout, || Ok(Try::PassedOver(Reason::CardsTaken.into())));
     let Some(lock) = run::card_lock(checkout, id)? else { return taken_by_others() };
-    // The lock went with a killed supervisor, but its commands and its delivery did not.
+    // A killed supervisor loses its lock, but may have left work to save or a delivery to finish.
     if record::is_with_another(checkout, id, &pass.record) || checkout.submitted().contains(&id) {
         return taken_by_others();
     }
     let uses_worktree = pass.facts.settings.workspace == Workspace::Worktree;
-    if let (true, Some(repo)) = (uses_worktree, checkout.repo())
+    if uses_worktree
+        && let Some(repo) = checkout.repo()
         && let Some(place) = repo.place_of(&workspace::branch(id))?
         && !pass.workspaces()?.worktree(id).is_at(&place)
     {
@@ -104,7 +105,7 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId, looked: Option<&Looked>) -
         }
         Leased::AsLastSeen => (looked, None),
         // Whoever had the card before may have finished or claimed it.
-        Leased::Blindly => (None, checkout.pull()?),
+        Leased::NeedsPull => (None, checkout.pull()?),
     };
     let look = pulled.as_ref().map(|pulled| &pulled.look);
     let base = if uses_worktree { Some(fetch_base(pass, id, looked, look)?) } else { None };
@@ -132,16 +133,16 @@ fn try_card(pass: &mut Pass, work: &Work, id: CardId, looked: Option<&Looked>) -
 }
 
 fn win_lease(pass: &Pass, card: CardId, looked: Option<&Looked>) -> Result<Leased, Halt> {
-    let Some(board) = pass.checkout.shared_board() else { return Ok(Leased::Blindly) };
+    let Some(board) = pass.checkout.shared_board() else { return Ok(Leased::NeedsPull) };
     let claim = pass.facts.claimant.name_for(Some(card));
     let lease = Lease::new(card, &pass.record.id, &claim, &pass.facts.settings);
     let is_covered = || looked.is_some_and(|looked| looked.covers(card, clock::now()));
     let leased = match board.pins_for(card)? {
         Some(pins) if is_covered() && lease.win_if_unchanged(board.repo(), &pins, clock::now())? => {
             // The push itself may have taken long.
-            if is_covered() { Leased::AsLastSeen } else { Leased::Blindly }
+            if is_covered() { Leased::AsLastSeen } else { Leased::NeedsPull }
         }
-        _ if lease.win(board.repo(), clock::now())? => Leased::Blindly,
+        _ if lease.win(board.repo(), clock::now())? => Leased::NeedsPull,
         _ => Leased::ToAnother,
     };
     pass.remote.hold((leased != Leased::ToAnother).then_some(lease));
@@ -169,7 +170,8 @@ fn let_go(pass: &mut Pass) -> Result<()> {
     pass.log_apart(None)?;
     if card.is_some() {
         pass.record.save_if_possible();
-    } else if let (Some(lease), Some(repo), None) = (lease, pass.checkout.repo(), pass.machine.stop.signal())
+    } else if let (Some(lease), Some(repo)) = (lease, pass.checkout.repo())
+        && pass.machine.stop.signal().is_none()
     {
         // The end of the pass tries again.
         lease.free(repo).unwrap_or_else(|error| info!("{error:#}"));
@@ -180,12 +182,12 @@ fn let_go(pass: &mut Pass) -> Result<()> {
 /// Has a card whose worktree cannot be made ready wait, and blocks it once that has happened too often.
 fn put_off(pass: &mut Pass, id: CardId, handling: Handling, error: &anyhow::Error) -> Result<Hold> {
     let why = text::one_line(&secrets::mask(&format!("{error:#}")));
-    let until = pass.remember(|state| Some(state.fail_setup(id, &why, &pass.facts.settings, clock::now())));
-    let then = match (until, handling) {
-        (Some(Some(until)), _) => {
+    let next = pass.remember(|state| Some(state.fail_setup(id, &why, &pass.facts.settings, clock::now())));
+    let then = match (next, handling) {
+        (Some(AfterFailedSetup::WaitUntil(until)), _) => {
             format!("it is tried again at {}, or after `wake`", clock::local_stamp(until))
         }
-        (Some(None), Handling::ByTheBoard) => {
+        (Some(AfterFailedSetup::GiveUp), Handling::ByTheBoard) => {
             run::auto_block(pass, vec![(id, format!("auto-block: {why} (foundation)"))])?;
             "that has happened too often, so it is blocked".to_owned()
         }

@@ -35,7 +35,7 @@ pub fn supervise(machine: &Machine, job: &Job, limits: &Limits, interpreter: Int
             limits,
             interpreter,
             slot: None,
-            spent: Vec::new(),
+            handed_over: Vec::new(),
             phase,
             owes_landing: false,
             looked: job.looked.clone(),
@@ -62,12 +62,12 @@ struct Supervisor<'a> {
     interpreter: Interpreter,
     /// The machine's slot, kept from the first turn to the last.
     slot: Option<Lock>,
-    /// Agents that have handed over.
-    spent: Vec<String>,
+    /// The agents that have made way for the next one in line.
+    handed_over: Vec<String>,
     phase: Phase,
     /// Whether its next turn is for landing what it has just delivered.
     owes_landing: bool,
-    /// For its first turn.
+    /// The tick's look at the remote, which only the first turn may rely on.
     looked: Option<Looked>,
 }
 
@@ -86,7 +86,8 @@ impl Supervisor<'_> {
             match self.turn() {
                 Ok(Turn::Again(ran)) => result = ran.or(result),
                 Ok(Turn::Over(ran)) => return Ok(ran.or(result).unwrap_or_else(RunResult::idle)),
-                // That the next agent is busy is for the scheduler to hear, which can wait for it.
+                // An ordinary hold just ends the job. `Busy` is passed on even after a run, since the scheduler can
+                // wait for the next agent's slot.
                 Err(Halt::Held(hold)) if !hold.is_trouble() && !matches!(hold.reason, Reason::Busy(_)) => {
                     return result.ok_or(Halt::Held(hold));
                 }
@@ -102,7 +103,7 @@ impl Supervisor<'_> {
 
     fn plan(&self, facts: &BoardFacts, work: &Work) -> Result<Plan, Hold> {
         let mut machine_facts = MachineFacts::take(self.machine);
-        machine_facts.spent.clone_from(&self.spent);
+        machine_facts.handed_over.clone_from(&self.handed_over);
         machine_facts.next_in(self.phase, self.checkout, facts, work)
     }
 
@@ -116,11 +117,11 @@ impl Supervisor<'_> {
         let mut facts = BoardFacts::at(machine, checkout).map_err(Hold::broken)?;
         let foreseen = self.plan(&facts, work)?;
         let occupancy = match foreseen {
-            Plan::Hook { .. } => Occupancy::Whole,
+            Plan::Hook | Plan::SuppressedHook => Occupancy::Whole,
             _ => facts.occupancy(work),
         };
         let _lock = BoardLock::take(checkout, occupancy)?;
-        let mut dead = self.clear_the_dead(&mut facts, occupancy)?;
+        let mut dead = self.adopt_dead_passes(&mut facts, occupancy)?;
         if self.slot.is_none() {
             self.slot = Some(run::slot(&machine.config, None, self.limits.ceiling(&machine.config))?);
         }
@@ -130,12 +131,14 @@ impl Supervisor<'_> {
             self.looked.take().filter(|looked| foreseen.is_a_ticket() && looked.is_fresh(clock::now()));
         let must_pull = self.phase != Phase::AfterAgent && !resumes && work.is_on_cards() && looked.is_none();
         let pulled = if must_pull { checkout.pull()? } else { None };
-        if let Some(pulled) = pulled.filter(|_| foreseen.is_a_ticket()) {
+        if let Some(pulled) = pulled
+            && foreseen.is_a_ticket()
+        {
             looked = Some(Looked::after(&pulled.look, &machine.config, checkout, &facts.settings));
         }
         facts.refresh(machine, checkout).map_err(Hold::broken)?;
         let plan = self.plan(&facts, work)?;
-        // Held on to, they would look like live passes to everyone else.
+        // Records that we keep locked without finishing them would look like live passes to everyone else.
         if !matches!(plan, Plan::Resume) {
             dead.clear();
         }
@@ -178,7 +181,7 @@ impl Supervisor<'_> {
                     let ended = agent_pass(pass, work, &agent, &cards, looked.as_ref())?;
                     tell_the_forge(pass);
                     if ended.hands_over && work.handling() == Handling::ByTheBoard {
-                        self.spent.extend(agent.name);
+                        self.handed_over.extend(agent.name);
                         return Ok(Turn::Again(Some(ended.result)));
                     }
                     Ok(self.then_hook(pass, ended.result))
@@ -187,16 +190,16 @@ impl Supervisor<'_> {
                     let result = chores::no_ticket(pass);
                     Ok(self.then_hook(pass, result))
                 }
-                (Plan::Hook { suppressed: true }, _) => {
+                (Plan::SuppressedHook, _) => {
                     chores::note_suppressed_hook(pass);
                     Ok(Turn::Over(None))
                 }
-                (Plan::Hook { .. }, _) if occupancy == Occupancy::Whole => {
+                (Plan::Hook, _) if occupancy == Occupancy::Whole => {
                     chores::hook(pass)?;
                     Ok(Turn::Over(None))
                 }
                 // The pull took the last card away; the hook needs the checkout, which this turn does not hold.
-                (Plan::Hook { .. } | Plan::Shell, _) => Ok(Turn::Again(None)),
+                (Plan::Hook | Plan::Shell, _) => Ok(Turn::Again(None)),
             }
         })
     }
@@ -223,7 +226,7 @@ impl Supervisor<'_> {
 
     /// Ends what dead passes left running, and brings `facts` into line with the lock that is now ours. Returns
     /// the records that have something to finish.
-    fn clear_the_dead(&self, facts: &mut BoardFacts, occupancy: Occupancy) -> Result<Vec<Record>, Halt> {
+    fn adopt_dead_passes(&self, facts: &mut BoardFacts, occupancy: Occupancy) -> Result<Vec<Record>, Halt> {
         // With the lock in our hands, such a record is of a pass that is dying, or that another tick is clearing.
         let is_in_the_way =
             |passes: &Passes| passes.running.iter().any(|pass| occupancy == Occupancy::Whole || !pass.shared);

@@ -47,7 +47,7 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
         Some(script) if worktree.needs_setup() => {
             let ran = set_up(pass, card, &script, place.clone());
             worktree.note_leftovers().map_err(with_hint)?;
-            if ran? {
+            if ran? == Setup::Done {
                 worktree.finish_setup()?;
             }
         }
@@ -57,8 +57,14 @@ pub fn prepare(pass: &mut Pass, card: &Card, base: &Base, place: Place) -> Resul
     Ok(Ready { worktree, note, place, base: base.clone() })
 }
 
-/// False if a veto ended it, which the look at the card before the agent's start will find too.
-fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<bool> {
+#[derive(PartialEq)]
+enum Setup {
+    Done,
+    /// The check of the card before the agent's start finds the same veto, and ends the pass.
+    Vetoed,
+}
+
+fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<Setup> {
     let claim = pass.facts.claimant.name_for(Some(card.id));
     let standing = Standing::of(card, &pass.facts.board.config, &claim, clock::now());
     let command = Command {
@@ -70,8 +76,8 @@ fn set_up(pass: &mut Pass, card: &Card, script: &str, place: Place) -> Result<bo
         run::run_served(pass, command, Assignment { card: Some((card.id, standing)), submissions: None })?;
     match ran.ending {
         Ending::Interrupted(_) => Err(Interrupted.into()),
-        Ending::Vetoed => Ok(false),
-        _ if ran.succeeded() => Ok(true),
+        Ending::Vetoed => Ok(Setup::Vetoed),
+        _ if ran.succeeded() => Ok(Setup::Done),
         _ => Err(anyhow!("`setup` failed ({})", ran.summary())),
     }
 }

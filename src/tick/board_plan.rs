@@ -44,21 +44,16 @@ pub(super) enum Code {
 }
 
 impl BoardPlan {
-    pub fn of(
-        machine_facts: &MachineFacts,
-        candidate: &Candidate,
-        checkout: Result<&Checkout, Hold>,
-        force: bool,
-        code: Code,
-    ) -> BoardPlan {
-        let unseen = |hold, wants_pull| BoardPlan {
+    /// For a board that cannot be opened or read.
+    fn unreadable(candidate: &Candidate, hold: Hold) -> BoardPlan {
+        BoardPlan {
             candidate: candidate.clone(),
             next: Err(hold),
             last_run: None,
             // Whether it has one cannot be told, and its warning says more than an overview would.
             has_agent: true,
             confines: false,
-            wants_pull,
+            wants_pull: false,
             wants_code: false,
             wants_forge: false,
             chores: Vec::new(),
@@ -68,10 +63,19 @@ impl BoardPlan {
             warnings: Vec::new(),
             looked: None,
             wants_packing: false,
-        };
+        }
+    }
+
+    pub fn of(
+        machine_facts: &MachineFacts,
+        candidate: &Candidate,
+        checkout: Result<&Checkout, Hold>,
+        force: bool,
+        code: Code,
+    ) -> BoardPlan {
         let checkout = match checkout {
             Ok(checkout) => checkout,
-            Err(hold) => return unseen(hold, false),
+            Err(hold) => return BoardPlan::unreadable(candidate, hold),
         };
         let facts = match BoardFacts::at_and_remember(machine_facts.machine, checkout) {
             Ok(facts) => facts,
@@ -79,7 +83,7 @@ impl BoardPlan {
             Err(error) => {
                 let is_stranger = Trust::of(&machine_facts.machine.config, checkout).is_stranger();
                 let wants_pull = !is_stranger && checkout.has_remote() && checkout.snapshot().is_err();
-                return unseen(Hold::broken(error), wants_pull);
+                return BoardPlan { wants_pull, ..BoardPlan::unreadable(candidate, Hold::broken(error)) };
             }
         };
         let next = machine_facts.next(checkout, &facts, &Work::Board { force, first: None });

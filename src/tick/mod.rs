@@ -3,7 +3,7 @@
 
 mod board_plan;
 mod boards;
-mod line;
+mod jobs;
 mod mailbox;
 mod schedule;
 mod upkeep;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tracing::{info, warn};
 
 use super::board_plan::{BoardPlan, Code};
-use super::line::Line;
+use super::jobs::Jobs;
 use super::mailbox::HubMailbox;
 use crate::config::{Candidate, KarrFile};
 use crate::git::Look;
@@ -21,7 +21,7 @@ use crate::{delivery, forge, git};
 const PULLERS: usize = 32;
 /// How long a board with work waits for the pulls of those ahead of it in line.
 const COURTESY: Duration = Duration::from_millis(750);
-const BEAT: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A board with its place in line.
 type Ranked = (usize, BoardPlan);
@@ -43,8 +43,8 @@ pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: V
     let mut pulling: BTreeSet<usize> = to_pull.iter().map(|(rank, _)| *rank).collect();
     let mut seen: BTreeMap<usize, BoardPlan> = local.into_iter().collect();
     let (machine_facts, to_pull) = (MachineFacts::take(machine), Mutex::new(to_pull.into_iter()));
-    let (mut line, mut left, began) =
-        (Line::new(machine, force, limits), Leftovers::default(), Instant::now());
+    let (mut jobs, mut left, began) =
+        (Jobs::new(machine, force, limits), Leftovers::default(), Instant::now());
     std::thread::scope(|scope| {
         let (done, pulled) = mpsc::channel();
         for _ in 0..PULLERS.min(pulling.len()) {
@@ -58,7 +58,7 @@ pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: V
             });
         }
         drop(done);
-        while !(pulling.is_empty() && seen.is_empty() && line.is_idle()) {
+        while !(pulling.is_empty() && seen.is_empty() && jobs.is_idle()) {
             let first_awaited = if began.elapsed() < COURTESY {
                 pulling.first().copied().unwrap_or(usize::MAX)
             } else {
@@ -67,14 +67,14 @@ pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: V
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
                 left.to_pack.extend(board.wants_packing.then(|| board.candidate.clone()));
                 left.unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
-                line.enlist(rank, board);
+                jobs.add_board(rank, board);
             }
-            line.poll(BEAT);
+            jobs.poll(POLL_INTERVAL);
             if machine.stop.signal().is_some() {
                 // Again and again, as a pull may have begun just after the signal.
                 git::interrupt();
             }
-            match pulled.recv_timeout(if line.is_idle() { BEAT } else { Duration::ZERO }) {
+            match pulled.recv_timeout(if jobs.is_idle() { POLL_INTERVAL } else { Duration::ZERO }) {
                 Ok(first) => seen.extend(
                     [first]
                         .into_iter()
@@ -129,9 +129,12 @@ fn plan_afresh(
         fetch_code(machine, checkout, look.as_ref());
         plan(Code::Fresh)
     };
-    // Chores come first, and outdate the look.
+    // Chores run before the ticket and may change the remote, after which the look would be out of date.
     let is_for_a_ticket = planned.next.as_ref().is_ok_and(Plan::is_a_ticket) && planned.chores.is_empty();
-    let looked = look.filter(|_| is_for_a_ticket).and_then(|look| {
+    if !is_for_a_ticket {
+        return Ok(Some(planned));
+    }
+    let looked = look.and_then(|look| {
         let (settings, _) = KarrFile::read(&checkout.path).ok()?.settings(&machine.config).ok()?;
         Some(Looked::after(&look, &machine.config, checkout, &settings))
     });

@@ -14,7 +14,10 @@ pub(super) fn pack(machine: &Machine, mut boards: Vec<Candidate>) {
     {
         boards.push(machine.config.candidate(hub));
     }
-    boards.par_iter().filter(|_| machine.stop.signal().is_none()).for_each(|candidate| {
+    boards.par_iter().for_each(|candidate| {
+        if machine.stop.signal().is_some() {
+            return;
+        }
         let _board = enter_board(&candidate.path);
         // The next tick reports a board that can no longer be opened.
         let Ok(checkout) = Checkout::open(&machine.config, candidate) else { return };

@@ -24,7 +24,7 @@ use crate::ledger::triage::{Lease, Store};
 use crate::ledger::{self, Ledger};
 use crate::notify;
 use crate::run::{self, Halt, Handling, Hold, Job, JobResult, Machine, Plan, Reason, Receipt, Ticket, Work};
-use crate::supervisor::Scheduler;
+use crate::supervisor::run_job;
 
 /// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
 const TRIES_PER_OWNER: u32 = 20;
@@ -114,11 +114,19 @@ struct Sweep<'a> {
 
 /// What came of trying one issue.
 enum Try {
-    /// The sweep is over.
+    /// It has had the sweep's one agent, so the sweep is over.
     Ran(Step),
+    /// It got no agent, and the next issue is tried.
     Passed(Step),
     /// Its board takes no issue now.
     Held(Hold),
+}
+
+/// Whether a board is pulled before an issue is tried on it. Once a sweep is enough.
+#[derive(Clone, Copy, PartialEq)]
+enum Pull {
+    First,
+    Skip,
 }
 
 impl Sweep<'_> {
@@ -157,7 +165,8 @@ impl Sweep<'_> {
                 None if *tries >= TRIES_PER_OWNER => continue,
                 None => {
                     *tries += 1;
-                    self.attempt(issue, &all, *tries == 1)
+                    let pull = if *tries == 1 { Pull::First } else { Pull::Skip };
+                    self.attempt(issue, &all, pull)
                 }
             };
             match attempt.unwrap_or_else(|halt| Try::Held(halt.into_hold())) {
@@ -185,12 +194,14 @@ impl Sweep<'_> {
             let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
             let _board = enter_board_of(self.config, &issue);
             let mut lease_state = self.lease_state(&lease)?;
-            if let (false, Ok(checkout)) =
-                (self.machine.dry_run, card::checkout_of(self.config, &issue.owner))
+            if !self.machine.dry_run
+                && let Ok(checkout) = card::checkout_of(self.config, &issue.owner)
             {
                 run::end_orphans(&checkout);
                 if matches!(lease_state, LeaseState::Delivering) {
-                    if let JobResult::Failed(error) = self.supervise(Job::new(checkout.path, Work::Resume)) {
+                    if let JobResult::Failed(error) =
+                        run_job(self.machine, Job::new(checkout.path, Work::Resume))
+                    {
                         warn!("triage: the checks for {} broke off: {error}", lease.fingerprint);
                     }
                     lease_state = self.lease_state(&lease)?;
@@ -260,7 +271,7 @@ impl Sweep<'_> {
         Ok(Try::Passed(Step::Changed(issue.into())))
     }
 
-    fn attempt(&self, issue: &Issue, all: &[Issue], pull: bool) -> Result<Try, Halt> {
+    fn attempt(&self, issue: &Issue, all: &[Issue], pull: Pull) -> Result<Try, Halt> {
         let (board, dir) =
             (card::board_of(self.config, &issue.owner)?, board_dir(self.config, &issue.owner)?);
         let job = |card, prompt| {
@@ -270,7 +281,7 @@ impl Sweep<'_> {
         };
         let is_worth_a_pull =
             || run::preview(self.machine, &job(None, None)).err().is_none_or(|hold| hold.is_worth_a_pull());
-        if pull && !self.machine.dry_run && board.repo().has_remote() && is_worth_a_pull() {
+        if pull == Pull::First && !self.machine.dry_run && board.repo().has_remote() && is_worth_a_pull() {
             card::checkout_of(self.config, &issue.owner)?.pull()?;
         }
         let snapshot = board.snapshot()?;
@@ -317,8 +328,8 @@ impl Sweep<'_> {
             return Ok(Try::Passed(Step::Changed(issue.into())));
         }
         notify::deliver(self.config);
-        let result = self.supervise(job);
-        // The scheduler has the last word on a job that got no supervisor.
+        let result = run_job(self.machine, job);
+        // A job that never got a supervisor has nobody else to store its result.
         receipt.store(&result)?;
         drop(receipt);
         match &result {
@@ -348,12 +359,6 @@ impl Sweep<'_> {
     fn lease_state(&self, lease: &Lease) -> Result<LeaseState> {
         let issue = self.store().get(&lease.fingerprint)?.unwrap_or_default();
         lease::lease_state(self.config, &issue, lease, self.settings.stale_after, clock::now())
-    }
-
-    fn supervise(&self, job: Job) -> JobResult {
-        let mut scheduler = Scheduler::new(self.machine);
-        scheduler.add((), job);
-        scheduler.next().map_or(JobResult::Interrupted, |((), result)| result)
     }
 
     fn report_hold(&mut self, issue: &Issue, hold: &Hold) {

@@ -67,7 +67,8 @@ impl Assessor<'_> {
         self.try_assess(chain, step).unwrap_or_else(|halt| Prospect::Held(halt.into_hold()))
     }
 
-    /// The step's directory, if a step may run there: push access to the hub is no shell on every machine.
+    /// The step's directory, if the config lets steps run there. Otherwise whoever can push to the hub could run
+    /// commands anywhere on every machine.
     pub fn place(&self, step: &Step) -> Result<Candidate, Elsewhere> {
         let config = &self.machine.config;
         let path = config.surroundings.expand(step.text("repo").unwrap_or_default());
@@ -139,17 +140,20 @@ impl Assessor<'_> {
         Ok(run_prospect(step, card.as_ref(), &facts, Job::new(checkout.path, work), next))
     }
 
-    /// A precheck cannot be taken back, so it is measured only on a board that is trusted and up to date.
+    /// A failed precheck makes its step stale for good, so it is measured only on a board that is trusted and up
+    /// to date.
     fn open(&self, place: &Candidate, step: &Step) -> Result<Checkout, Halt> {
         let _board = enter_board(&place.path);
         let checkout = Checkout::open(&self.machine.config, place)?;
         if let Some(why) = BoardFacts::at(self.machine, &checkout)?.distrust {
             return Err(Reason::Untrusted(why).into());
         }
-        match checkout.is_board()? {
-            true if !self.machine.dry_run => drop(checkout.pull()?),
-            false if step.kind == Kind::Ticket => return Err(Reason::NoBoard.into()),
-            _ => {}
+        let is_board = checkout.is_board()?;
+        if !is_board && step.kind == Kind::Ticket {
+            return Err(Reason::NoBoard.into());
+        }
+        if is_board && !self.machine.dry_run {
+            checkout.pull()?;
         }
         Ok(checkout)
     }

@@ -13,14 +13,14 @@ use tracing::warn;
 use super::assess::{Assessor, Elsewhere, NOT_EXECUTED, Prospect};
 use super::reporter::{Count, Reporter, Summary};
 use super::ticket::CardState;
-use super::{Chain, Stored, step_ref, upgrade, verdict};
+use super::{Chain, Stored, upgrade, verdict};
 use crate::base::{clock, host};
 use crate::git::sync::publish;
 use crate::git::{PushError, contend};
 use crate::hub::coordinator::Deviation;
 use crate::hub::runlog::RunLog;
 use crate::hub::step::{Kind, Owner, Report, Step, StepState};
-use crate::hub::store::Hub;
+use crate::hub::store::{Hub, step_ref};
 use crate::hub::sync::FLEET;
 use crate::run::{self, Collected, Job, JobResult, Machine, Reason, Receipt};
 use crate::supervisor::Scheduler;
@@ -38,15 +38,15 @@ pub fn execute(machine: &Machine, hub: &Hub) -> Result<Option<Summary>> {
         machine,
         hub,
         reporter: Reporter::start(machine, log, &chain.header.id, &owner),
-        ceiling: machine.config.concurrent.min(limits.concurrent.unwrap_or(u32::MAX)) as usize,
-        scheduler: Scheduler::with_limits(machine, limits),
+        ceiling: limits.ceiling(&machine.config) as usize,
+        scheduler: Scheduler::new(machine, limits),
         owner,
         chain,
         queue: VecDeque::new(),
         seen: HashSet::new(),
         running: BTreeMap::new(),
-        is_behind: false,
-        is_cut_off: false,
+        needs_pull: false,
+        has_lost_remote: false,
     };
     let worked = call.recover().and_then(|()| call.work());
     // Whatever went wrong, the steps that run must get their results.
@@ -74,10 +74,10 @@ struct Call<'a> {
     seen: HashSet<String>,
     /// The steps that are claimed and with the scheduler, by their keys.
     running: BTreeMap<String, (Step, Receipt)>,
-    /// Whether anything has happened since the last pull.
-    is_behind: bool,
+    /// Whether a step was taken up or has ended since the last pull.
+    needs_pull: bool,
     /// A pull has failed, so no further step is taken up.
-    is_cut_off: bool,
+    has_lost_remote: bool,
 }
 
 impl Call<'_> {
@@ -116,7 +116,7 @@ impl Call<'_> {
     }
 
     fn work(&mut self) -> Result<()> {
-        while self.machine.stop.signal().is_none() && !self.is_cut_off {
+        while self.machine.stop.signal().is_none() && !self.has_lost_remote {
             let has_room = self.running.len() < self.ceiling
                 && (self.running.is_empty() || run::has_free_slot(&self.machine.config));
             let went_on = has_room && (self.take_up_next()? || self.queue_ready_steps()?);
@@ -129,7 +129,7 @@ impl Call<'_> {
 
     /// Starts a new round. False if no step has become ready.
     fn queue_ready_steps(&mut self) -> Result<bool> {
-        if mem::take(&mut self.is_behind) {
+        if mem::take(&mut self.needs_pull) {
             self.catch_up()?;
         }
         let (chain, seen) = (&self.chain, &mut self.seen);
@@ -145,7 +145,7 @@ impl Call<'_> {
             && let Err(error) = self.hub.pull()
         {
             warn!("{error:#}; no further step is started");
-            self.is_cut_off = true;
+            self.has_lost_remote = true;
         }
         self.reload()
     }
@@ -173,7 +173,7 @@ impl Call<'_> {
             return Ok(false);
         };
         self.take_up(&step)?;
-        self.is_behind = true;
+        self.needs_pull = true;
         Ok(true)
     }
 
@@ -222,7 +222,8 @@ impl Call<'_> {
 
     fn start(&mut self, stored: &Stored, mut job: Job, card_status: Option<&str>) -> Result<()> {
         let step = stored.step.claimed(&self.owner, card_status, clock::now());
-        // Before the claim, and kept if that fails: a claim without an answer may have arrived.
+        // The receipt comes before the claim, and stays even if the claim fails. A push that got no answer may
+        // still have arrived, and the next call then needs the receipt to give the step back.
         let receipt = Receipt::issue(&self.machine.config, &receipt_name(&step, &self.owner), &mut job)?;
         if self.machine.stop.signal().is_none() && self.win(stored, &step)? {
             self.reporter.claimed(&step);
@@ -239,7 +240,7 @@ impl Call<'_> {
     /// Ends a step for which this call runs no command. False if another process came first.
     fn conclude_unrun(&mut self, stored: &Stored, state: StepState, report: &Report) -> Result<bool> {
         let (owner, now) = (&self.owner, clock::now());
-        // Claim and result are one write, so there is no moment at which a kill could strand the step.
+        // The claim and the result are one write, so no kill can leave the step running for ever.
         let claimed = (stored.step.kind == Kind::Question && state == StepState::Done)
             .then(|| stored.step.claimed(owner, None, now));
         let step = claimed.as_ref().unwrap_or(&stored.step).concluded(state, report, &owner.run, now);
@@ -259,7 +260,8 @@ impl Call<'_> {
             warn!("{}: {error}; step {} is left as it was", self.hub.cannot("push"), step.id);
         }
         self.reporter.passed_over(step, Count::Declined, &error.to_string());
-        // The winner has probably taken more of the queue. And a claim without an answer may have arrived.
+        // Whoever won has probably taken more of the queue. And if our push merely got no answer, it may have
+        // arrived. A pull shows both.
         self.catch_up()?;
         self.push();
         Ok(false)
@@ -294,7 +296,7 @@ impl Call<'_> {
             Err(error) => warn!("{step} ended ({}), but that cannot be recorded: {error:#}", report.detail),
         }
         self.push();
-        self.is_behind = true;
+        self.needs_pull = true;
     }
 
     /// After a signal, only the last push uses the network.

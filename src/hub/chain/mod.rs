@@ -19,7 +19,7 @@ pub use execute::execute;
 pub use reporter::Summary;
 
 use super::step::{Step, StepState};
-use super::store::{self, HEADER, Hub, STEPS};
+use super::store::{self, HEADER, Hub, STEPS, step_ref};
 use crate::base::yaml::Map;
 use crate::git::Oid;
 
@@ -119,8 +119,4 @@ impl Chain {
             "steps": self.steps().into_iter().map(step).collect::<Value>(),
         })
     }
-}
-
-fn step_ref(id: &str) -> String {
-    format!("{STEPS}{id}")
 }

@@ -7,7 +7,7 @@ use crate::run::BoardFacts;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum CardState {
-    /// Until the pass and the delivery are over, the card's status is not its last word.
+    /// A pass or a delivery still has the card, so its status may yet change.
     InHand,
     Delivered(String),
     /// No run can help it, for this reason.

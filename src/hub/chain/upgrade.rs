@@ -1,4 +1,5 @@
-//! A step that a `chain` of format 1 left running has no receipt. That call held a file in the hub's clone instead.
+//! Reads what a killed `chain` of format 1 has left. Its running steps have no receipt. Instead the call kept a file
+//! in the hub's clone locked for as long as it lived.
 
 use crate::base::{lock, text};
 use crate::hub::step::Owner;

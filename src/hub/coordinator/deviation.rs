@@ -5,15 +5,16 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::base::clock::Time;
-use crate::base::waits;
+use crate::base::{stored, waits};
 use crate::hub::mailbox::QuestionId;
 use crate::hub::step::Step;
 
 pub(super) const MOST_CALLS: u32 = 3;
-const FAILURE: &str = "on_stall: ";
 
 /// Something that the written plan and assignment do not provide for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,10 +27,10 @@ pub struct Deviation {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Subject {
-    Step {
-        chain: String,
-        id: String,
-    },
+    /// A step that cannot go on as it was planned.
+    Step { chain: String, id: String },
+    /// A step that has run and failed. That has a notification of its own.
+    FailedStep { chain: String, id: String },
     /// A board that cannot be routed.
     Board(PathBuf),
     /// A card on this board.
@@ -43,7 +44,9 @@ impl Deviation {
     }
 
     pub(in crate::hub) fn of_failure(step: &Step, policy: &str) -> Deviation {
-        Deviation::of_step(step, format!("{FAILURE}{policy}"))
+        let chain = step.text("chain").unwrap_or_default().to_owned();
+        let subject = Subject::FailedStep { chain, id: step.id.clone() };
+        Deviation { subject, reason: format!("on_stall: {policy}"), question: None }
     }
 
     pub(in crate::hub) fn of_board(board: PathBuf, reason: String) -> Deviation {
@@ -59,11 +62,14 @@ impl Deviation {
     }
 
     pub fn step(&self) -> Option<&str> {
-        if let Subject::Step { id, .. } = &self.subject { Some(id) } else { None }
+        match &self.subject {
+            Subject::Step { id, .. } | Subject::FailedStep { id, .. } => Some(id),
+            Subject::Board(_) | Subject::Card(_) => None,
+        }
     }
 
     pub(super) fn is_failure(&self) -> bool {
-        self.reason.starts_with(FAILURE)
+        matches!(self.subject, Subject::FailedStep { .. })
     }
 
     pub(super) fn is_routing(&self) -> bool {
@@ -74,7 +80,9 @@ impl Deviation {
 impl fmt::Display for Deviation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.subject {
-            Subject::Step { id, .. } => write!(f, "step {id}: {}", self.reason),
+            Subject::Step { id, .. } | Subject::FailedStep { id, .. } => {
+                write!(f, "step {id}: {}", self.reason)
+            }
             Subject::Board(path) | Subject::Card(path) => write!(f, "{}: {}", path.display(), self.reason),
         }
     }
@@ -88,10 +96,22 @@ pub(super) struct Entry {
     next_call: Time,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Schedule(Vec<Entry>);
 
 impl Schedule {
+    /// Reads a JSON list, of which each entry is a stored record with its own version.
+    pub fn from_text(text: &[u8]) -> Result<Schedule> {
+        let entries: Vec<Value> = serde_json::from_slice(text).context("it is damaged")?;
+        entries.iter().map(|entry| stored::from_text(entry.to_string())).collect::<Result<_>>().map(Schedule)
+    }
+
+    pub fn to_text(&self) -> Result<String> {
+        let entries: Vec<String> = self.0.iter().map(stored::to_text).collect::<Result<_>>()?;
+        Ok(format!("[{}]", entries.join(",")))
+    }
+
+    /// Adds those that are new. Their first call is due at once.
     pub fn note(&mut self, seen: &[Deviation], now: Time) {
         for deviation in seen {
             if !self.0.iter().any(|entry| entry.deviation == *deviation) {
@@ -154,8 +174,22 @@ mod tests {
     }
 
     #[test]
+    fn a_schedule_without_a_version_is_read_and_one_from_a_newer_release_is_refused() {
+        let unversioned = r#"[{"deviation":{"subject":{"Step":{"chain":"c","id":"a"}},"reason":"on_stall: plan",
+            "question":null},"since":"2026-02-03T08:15:00Z","calls":0,"next_call":"2026-02-03T08:15:00Z"}]"#;
+        let schedule = Schedule::from_text(unversioned.as_bytes()).unwrap();
+        assert_eq!(schedule.due(&[], MINUTE, clock::now())[0].to_string(), "step a: on_stall: plan");
+
+        let mut written: Value = serde_json::from_str(&schedule.to_text().unwrap()).unwrap();
+        assert_eq!(Schedule::from_text(written.to_string().as_bytes()).unwrap(), schedule);
+        written[0]["version"] = (written[0]["version"].as_u64().unwrap() + 1).into();
+        let refusal = Schedule::from_text(written.to_string().as_bytes()).unwrap_err();
+        assert!(refusal.to_string().contains("newer release"), "{refusal}");
+    }
+
+    #[test]
     fn a_step_is_owed_its_first_call_and_a_board_without_work_is_not() {
-        let subject = Subject::Step { chain: "c".into(), id: "a".into() };
+        let subject = Subject::FailedStep { chain: "c".into(), id: "a".into() };
         let step = [Deviation { subject, reason: "on_stall: plan".into(), question: None }];
         let (mut schedule, now) = (Schedule::default(), clock::now());
         schedule.note(&step, now);

@@ -20,7 +20,7 @@ use crate::config::{Assignment, Config, Event, KarrFile, board_name};
 use crate::notify::{self, Notice};
 use crate::process::Ending;
 use crate::run::{Hold, Job, JobResult, Machine, Reason, Work, preview};
-use crate::supervisor::Scheduler;
+use crate::supervisor::run_job;
 
 const SCHEDULE: &str = "deviations.json";
 /// The prompt is one environment variable. Deviations past this many bytes wait for the next tick.
@@ -38,8 +38,10 @@ pub(super) fn keep(machine: &Machine, deviation: &Deviation) {
 
 /// Calls the agent if any deviation is due: one of those `seen` in this tick, or one that was kept.
 pub fn coordinate(machine: &Machine, hub: Option<&Hub>, seen: &[Deviation]) {
+    if machine.stop.signal().is_some() {
+        return;
+    }
     match machine.roster.coordinator() {
-        _ if machine.stop.signal().is_some() => {}
         Some(agent) => consider(machine, hub, agent, seen).unwrap_or_else(|error| warn!("{error:#}")),
         // Without a coordinator nobody expects an assignment, and a failed step has a notification of its own.
         None => {
@@ -60,7 +62,7 @@ fn consider(machine: &Machine, hub: Option<&Hub>, agent: &Agent, seen: &[Deviati
         Lock::attempt(&config.state_dir.join("coordinator.lock"), Access::Exclusive)
     };
     let turn = (!machine.dry_run).then(take_turn).transpose()?;
-    let is_over = over_test(config, hub)?;
+    let is_over = test_for_being_over(config, hub)?;
     // Settings that cannot be read keep the agent from being called, and `call` says so.
     let of_hub = hub.and_then(|hub| KarrFile::read(hub.root()).ok()?.settings(config).ok());
     let settings = of_hub.as_ref().map_or(&config.board_defaults, |(settings, _)| settings);
@@ -79,8 +81,8 @@ fn consider(machine: &Machine, hub: Option<&Hub>, agent: &Agent, seen: &[Deviati
     if matches!(turn, Some(None)) {
         return Ok(());
     }
-    let lament = format!("The coordination agent was called {MOST_CALLS} times and has not settled this");
-    given_up.iter().for_each(|deviation| notify_once(machine, deviation, &lament));
+    let giving_up = format!("The coordination agent was called {MOST_CALLS} times and has not settled this");
+    given_up.iter().for_each(|deviation| notify_once(machine, deviation, &giving_up));
 
     let mut bytes = 0;
     due.retain(|deviation| {
@@ -119,9 +121,7 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
         return false;
     }
     say(format!("calling {who} for {count} deviation(s): {wanted}"));
-    let mut scheduler = Scheduler::new(machine);
-    scheduler.add((), job);
-    let (line, had_turn) = match scheduler.next().map_or(JobResult::Interrupted, |((), result)| result) {
+    let (line, had_turn) = match run_job(machine, job) {
         JobResult::Held(hold) => return put_off(&hold),
         JobResult::Interrupted | JobResult::NeverStarted => ("was interrupted".to_owned(), false),
         JobResult::Killed => ("was killed".to_owned(), true),
@@ -131,7 +131,7 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
                 format!("failed: {}", fault.in_words()),
                 !matches!(fault.class.blame(), Blame::Provider | Blame::Agent),
             ),
-            // That is a turn all the same, or one that loops would take every day's budget.
+            // This counts as a turn. Otherwise an agent that loops would be called again, and use up every budget.
             None if matches!(ran.ending, Ending::OverBudget | Ending::Capped) => {
                 ("was ended, as it passed a budget or max_run_tokens".to_owned(), true)
             }
@@ -144,8 +144,8 @@ fn call(machine: &Machine, hub: Option<&Hub>, agent: &Agent, due: &[Deviation]) 
     had_turn
 }
 
-/// Tells of a kept deviation whether its cause is gone.
-fn over_test(config: &Config, hub: Option<&Hub>) -> Result<impl Fn(&Entry) -> bool> {
+/// Returns a test of whether the cause of a kept deviation is gone.
+fn test_for_being_over(config: &Config, hub: Option<&Hub>) -> Result<impl Fn(&Entry) -> bool> {
     let now = clock::now();
     let current_chain = hub.map(Hub::header).transpose()?.flatten().map(|header| header.id);
     let questions = hub.map(Hub::questions).transpose()?.unwrap_or_default();
@@ -155,7 +155,9 @@ fn over_test(config: &Config, hub: Option<&Hub>) -> Result<impl Fn(&Entry) -> bo
             |id| !questions.iter().any(|question| question.id == id && !question.is_settled(now));
         entry.deviation.question.is_some_and(is_settled)
             || match &entry.deviation.subject {
-                Subject::Step { chain, .. } => current_chain.as_ref() != Some(chain),
+                Subject::Step { chain, .. } | Subject::FailedStep { chain, .. } => {
+                    current_chain.as_ref() != Some(chain)
+                }
                 Subject::Card(_) => false,
                 Subject::Board(board) => {
                     assignment.as_ref().is_some_and(|assignment| assignment.preferences(board).is_some())
@@ -170,9 +172,9 @@ fn update<T>(machine: &Machine, change: impl FnOnce(&mut Schedule) -> T) -> Resu
     let (dir, path) = (&machine.config.state_dir, machine.config.state_dir.join(SCHEDULE));
     let turn = || files::make_dir(dir).and_then(|()| Lock::wait(&dir.join("deviations.lock")));
     let _turn = (!machine.dry_run).then(turn).transpose()?;
-    let stored = files::read_own(&path)?.map(|bytes| serde_json::from_slice::<Schedule>(&bytes)).transpose();
-    let before =
-        stored.with_context(|| format!("{} is damaged; remove it", path.display()))?.unwrap_or_default();
+    let stored = files::read_own(&path)?.map(|text| Schedule::from_text(&text)).transpose();
+    let unreadable = || format!("cannot read {} (remove it to start the coordinator afresh)", path.display());
+    let before = stored.with_context(unreadable)?.unwrap_or_default();
     let mut schedule = before.clone();
     let result = change(&mut schedule);
     if machine.dry_run || schedule == before {
@@ -181,7 +183,7 @@ fn update<T>(machine: &Machine, change: impl FnOnce(&mut Schedule) -> T) -> Resu
     if schedule == Schedule::default() {
         files::remove(&path)?;
     } else {
-        files::replace(&path, serde_json::to_vec(&schedule)?)?;
+        files::replace(&path, schedule.to_text()?)?;
     }
     Ok(result)
 }
@@ -194,7 +196,7 @@ fn one_line(deviation: &Deviation) -> String {
 fn notify_once(machine: &Machine, deviation: &Deviation, lead: &str) {
     let board = match &deviation.subject {
         Subject::Board(path) | Subject::Card(path) => Some(board_name(path)),
-        Subject::Step { .. } => None,
+        Subject::Step { .. } | Subject::FailedStep { .. } => None,
     };
     let (text, once) = (format!("{lead}: {deviation}"), Some(notice_key(deviation)));
     if !machine.dry_run {

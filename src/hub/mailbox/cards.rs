@@ -18,6 +18,7 @@ use crate::git::Repo;
 use crate::hub::store::Hub;
 use crate::run::{Checkout, enter_board};
 
+/// For this long after an answer, its card is still checked for a block that has arrived late.
 const LATE_BLOCK_DAYS: u32 = 3;
 
 /// A card that exists, and that a question is about to block.
@@ -68,7 +69,8 @@ impl CardAtHand {
 
 /// Appends each settled question to its card, and lifts the block once the card waits for no other.
 pub fn give_answers_to_cards(hub: &Hub, config: &Config, questions: &[Question], now: Time) -> Result<()> {
-    // Saves opening the boards at every tick, and lets a person delete a note for good.
+    // This file lists the answers that were given. It saves opening the boards at every tick, and keeps a note
+    // that a person has deleted from coming back.
     let path = hub.repo.private_dir().join("answers-given");
     let remembered = String::from_utf8_lossy(&files::read_own(&path)?.unwrap_or_default()).into_owned();
     let given_before: BTreeSet<String> = remembered.lines().map(str::to_owned).collect();

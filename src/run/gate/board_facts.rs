@@ -6,7 +6,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::card_waits::CardWaits;
-use super::outline::Memory;
+use super::outline::Cache;
 use super::{Claimant, outline};
 use crate::base::clock::{self, Time};
 use crate::base::{lock, text};
@@ -40,14 +40,14 @@ pub struct BoardFacts {
 impl BoardFacts {
     /// For deciding and counting. Finished and backlog cards may have only their id and status.
     pub fn at(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        BoardFacts::with(machine, checkout, || outline::read(checkout, Memory::LeaveAlone))
+        BoardFacts::with(machine, checkout, || outline::read(checkout, Cache::LeaveAlone))
     }
 
     /// [`BoardFacts::at`] for a tick, which leaves a note that makes the next look quicker. It also drops the run
     /// counts of cards that a person has blocked, so that they start afresh when they are unblocked.
     pub fn at_and_remember(machine: &Machine, checkout: &Checkout) -> Result<BoardFacts> {
-        let memory = if machine.dry_run { Memory::LeaveAlone } else { Memory::Update };
-        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, memory))?;
+        let cache = if machine.dry_run { Cache::LeaveAlone } else { Cache::Update };
+        let facts = BoardFacts::with(machine, checkout, || outline::read(checkout, cache))?;
         let is_blocked = |id: &CardId| facts.board.cards.get(id).is_some_and(|card| card.blocked);
         if !machine.dry_run && facts.state.card_runs.keys().any(is_blocked) {
             BoardState::update(checkout, |state| state.card_runs.retain(|id, _| !is_blocked(id)))
@@ -138,7 +138,7 @@ impl BoardFacts {
             .with("KARR_SKIP_STATUSES", self.settings.skip_statuses.join(","))
     }
 
-    /// Whether a pass or a delivery has this card, so that its state is not its last word.
+    /// Whether a pass or a delivery has this card, so that its status may yet change.
     pub fn is_in_hand(&self, card: CardId) -> bool {
         let mut passes = self.passes.running.iter().chain(&self.passes.unfinished);
         self.submitted.contains(&card) || passes.any(|pass| pass.card == Some(card))

@@ -53,6 +53,7 @@ impl<'a> Budgets<'a> {
         self.edited = [config.budget, agent, board.map_or(self.edited[2], |(settings, _)| settings.budget)];
     }
 
+    /// Each budget that applies, with whose it is. One that was edited comes twice: as it was, and as it is.
     fn each(&self) -> impl Iterator<Item = (String, Scope<'_>, Budget)> {
         let changed = std::array::from_fn(|at| self.edited[at].filter(|cap| Some(*cap) != self.caps[at]));
         [self.caps, changed].into_iter().flat_map(|caps| self.named(caps)).flatten()
@@ -168,7 +169,7 @@ pub struct Room {
 impl Room {
     /// Why a run with this usage may not go on, if it may not. Its place among the `runs` is reserved already.
     pub fn passed_by(&self, own: Usage) -> Option<String> {
-        let cap = self.used.with(own, 1.0).reached(&Budget { runs: None, ..self.budget })?;
+        let cap = self.used.plus(own).reached(&Budget { runs: None, ..self.budget })?;
         Some(format!("{} budget is spent ({cap})", self.whose))
     }
 }
@@ -182,22 +183,27 @@ struct Used {
 
 impl Used {
     fn by(runs: impl Iterator<Item = Usage>) -> Used {
-        runs.fold(Used::default(), |used, run| used.with(run, 1.0))
+        runs.fold(Used::default(), Used::plus)
     }
 
-    /// With a run added, or for a `sign` of -1 taken off.
-    fn with(self, run: Usage, sign: f64) -> Used {
-        Used {
-            runs: self.runs + sign,
-            tokens: self.tokens + sign * run.tokens.unwrap_or(0) as f64,
-            usd: self.usd + sign * run.cost_usd.unwrap_or(0.0).max(0.0),
-        }
+    fn of(run: Usage) -> Used {
+        Used { runs: 1.0, tokens: run.tokens.unwrap_or(0) as f64, usd: run.cost_usd.unwrap_or(0.0).max(0.0) }
+    }
+
+    fn plus(self, run: Usage) -> Used {
+        let run = Used::of(run);
+        Used { runs: self.runs + run.runs, tokens: self.tokens + run.tokens, usd: self.usd + run.usd }
+    }
+
+    fn minus(self, run: Usage) -> Used {
+        let run = Used::of(run);
+        Used { runs: self.runs - run.runs, tokens: self.tokens - run.tokens, usd: self.usd - run.usd }
     }
 
     /// A cap of the budget that this reaches, in words.
     fn reached(self, budget: &Budget) -> Option<String> {
         let Used { runs, tokens, usd } = self;
-        // Ten times 0.1 is just under 1.
+        // Sums of floats fall short: ten runs of $0.10 come to just under $1.
         let reached = |used: f64, limit: Option<f64>| limit.filter(|limit| used >= limit - 1e-9);
         let cap = reached(usd, budget.usd)
             .map(|limit| format!("${usd:.2} of ${limit:.2}"))
@@ -225,11 +231,11 @@ fn fail_closed(error: anyhow::Error) -> Hold {
 
 /// What of the budget is used up by the runs in its window, oldest first, and when enough of them will have
 /// left the window. A cap of zero never frees.
-pub fn spent(budget: &Budget, window: &[Run]) -> Option<(String, Option<Time>)> {
+fn spent(budget: &Budget, window: &[Run]) -> Option<(String, Option<Time>)> {
     let mut used = Used::by(window.iter().map(|run| run.end.usage));
     let cap = used.reached(budget)?;
     let last_to_go = window.iter().find(|run| {
-        used = used.with(run.end.usage, -1.0);
+        used = used.minus(run.end.usage);
         used.reached(budget).is_none()
     });
     Some((cap, last_to_go.map(|run| run.started + budget.per)))

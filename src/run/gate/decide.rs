@@ -2,7 +2,7 @@
 //! dry run, the status and the supervisor all ask here. Nothing in this file reads or writes anything.
 
 use super::circumstances::Circumstances;
-use super::staffing::{staff, tagged_tickets, within_hours};
+use super::staffing::{check_hours, staff, tagged_tickets};
 use super::{BoardFacts, Hold, Plan, Reason, Route, idle};
 use crate::agent::Agent;
 use crate::base::clock::{self, Time};
@@ -29,7 +29,7 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
     if on_board && !facts.is_board {
         return Err(Reason::NoBoard.into());
     }
-    allowed(facts, work, around.paused)?;
+    check_allowed(facts, work, around.paused)?;
     let agents = match around.route {
         Route::Agents(agents) => Ok(agents.as_slice()),
         _ if matches!(work, Work::Shell { .. }) => Ok([].as_slice()),
@@ -39,48 +39,50 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
     };
     // A delivery goes on whatever became of the agent meanwhile.
     if phase == Phase::Start && facts.is_board && facts.has_unfinished_work() {
-        return has_room(facts, facts.occupancy(work)).map(|()| Plan::Resume);
+        return check_room(facts, facts.occupancy(work)).map(|()| Plan::Resume);
     }
-    // Nor does a landing need one, but a board that has none is one on which nothing is to happen.
+    // A landing needs no agent either. But a board without any agent has not opted in, so nothing happens there.
     if matches!(work, Work::Settle) && !matches!(around.route, Route::Nobody) {
-        has_room(facts, facts.occupancy(work))?;
-        return facts.read_only.clone().map_or(Ok(Plan::Settle), |why| Err(Reason::ReadOnly(why).into()));
+        check_room(facts, facts.occupancy(work))?;
+        check_writable(facts)?;
+        return Ok(Plan::Settle);
     }
     let agents = agents?;
-    has_room(facts, facts.occupancy(work))?;
-    is_checkout_free(facts)?;
+    check_room(facts, facts.occupancy(work))?;
+    check_checkout_free(facts)?;
     if on_board {
-        is_ready(facts, around.now)?;
+        check_ready(facts, around.now)?;
     }
     let cards = match work {
         Work::Resume | Work::Settle => return Err(Reason::NoWork(String::new()).into()),
         Work::Shell { .. } => return Ok(Plan::Shell),
         Work::Coordinator { .. } => Vec::new(),
         _ if phase == Phase::AfterAgent => {
-            return hook(facts, matches!(work, Work::Board { force: true, .. }), around.now);
+            let force = matches!(work, Work::Board { force: true, .. });
+            return hook(facts, force, around.now);
         }
         Work::Ticket(Ticket { card: None, .. }) => Vec::new(),
         Work::Ticket(Ticket { card: Some(id), .. }) if facts.is_in_hand(*id) => {
             return Err(Reason::Card(*id, "is with another run".to_owned()).into());
         }
         Work::Ticket(Ticket { card: Some(id), .. }) => {
-            vec![ticket(facts, *id, work, around.now).map(|()| *id)?]
+            ticket(facts, *id, work, around.now)?;
+            vec![*id]
+        }
+        Work::Board { first: Some(id), .. } if facts.settings.mode != Mode::Ticket => {
+            if !tagged_tickets(facts, around.now).contains(id) {
+                return Err(Reason::Card(*id, "is no longer workable".to_owned()).into());
+            }
+            vec![*id]
         }
         Work::Board { force, first } => {
             let tagged = tagged_tickets(facts, around.now);
-            match (
-                first.filter(|_| facts.settings.mode != Mode::Ticket),
-                trigger(facts, *force, *first, around.now),
-            ) {
-                (Some(id), _) if tagged.contains(&id) => vec![id],
-                (Some(id), _) => return Err(Reason::Card(id, "is no longer workable".to_owned()).into()),
-                (None, Ok(Some(cards))) => cards,
-                (None, _) if !tagged.is_empty() => tagged,
-                (None, Err(hold)) => return Err(hold),
-                (None, Ok(None)) if *force && facts.settings.mode == Mode::Ticket => {
-                    return Ok(Plan::NoTicket);
-                }
-                (None, Ok(None)) => return hook(facts, false, around.now),
+            match trigger(facts, *force, *first, around.now) {
+                Ok(Some(cards)) => cards,
+                _ if !tagged.is_empty() => tagged,
+                Err(hold) => return Err(hold),
+                Ok(None) if *force && facts.settings.mode == Mode::Ticket => return Ok(Plan::NoTicket),
+                Ok(None) => return hook(facts, false, around.now),
             }
         }
     };
@@ -89,14 +91,14 @@ pub fn decide(facts: &BoardFacts, work: &Work, phase: Phase, around: &Circumstan
 
 /// Whether a drain may start its next run.
 pub fn may_go_on(facts: &BoardFacts, work: &Work, agent: &Agent, around: &Circumstances) -> Result<(), Hold> {
-    allowed(facts, work, around.paused)?;
-    is_checkout_free(facts)?;
-    is_ready(facts, around.now)?;
-    within_hours(facts, around.now)?;
+    check_allowed(facts, work, around.paused)?;
+    check_checkout_free(facts)?;
+    check_ready(facts, around.now)?;
+    check_hours(facts, around.now)?;
     (around.availability)(agent)
 }
 
-fn allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
+fn check_allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), Reason> {
     if let Some(why) = &facts.distrust {
         return Err(Reason::Untrusted(why.clone()));
     }
@@ -108,14 +110,14 @@ fn allowed(facts: &BoardFacts, work: &Work, paused: Option<&str>) -> Result<(), 
 }
 
 /// In the checkout, a check that is still to come needs the files as its run left them.
-fn is_checkout_free(facts: &BoardFacts) -> Result<(), Reason> {
+fn check_checkout_free(facts: &BoardFacts) -> Result<(), Reason> {
     match facts.submitted.first() {
         Some(card) if facts.settings.workspace == Workspace::Checkout => Err(Reason::Delivering(*card)),
         _ => Ok(()),
     }
 }
 
-fn has_room(facts: &BoardFacts, occupancy: Occupancy) -> Result<(), Hold> {
+fn check_room(facts: &BoardFacts, occupancy: Occupancy) -> Result<(), Hold> {
     let running = &facts.passes.running;
     let fits = match occupancy {
         Occupancy::Whole => false,
@@ -133,14 +135,21 @@ fn has_room(facts: &BoardFacts, occupancy: Occupancy) -> Result<(), Hold> {
     }
 }
 
-fn is_ready(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
+fn check_ready(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
     if let Some(wait) = facts.state.cooldown(&facts.settings, now) {
         return Err(Reason::Cooldown(wait.clone()).until(wait.until));
     }
-    facts.read_only.clone().map_or(Ok(()), |why| Err(Reason::ReadOnly(why).into()))
+    check_writable(facts)
 }
 
-/// `Some` if an agent is called for, with the tickets to try.
+fn check_writable(facts: &BoardFacts) -> Result<(), Hold> {
+    match &facts.read_only {
+        Some(why) => Err(Reason::ReadOnly(why.clone()).into()),
+        None => Ok(()),
+    }
+}
+
+/// `None` if no agent is called for. Otherwise the tickets to try, of which there are none outside ticket mode.
 fn trigger(
     facts: &BoardFacts,
     force: bool,
@@ -229,7 +238,8 @@ fn hook(facts: &BoardFacts, force: bool, now: Time) -> Result<Plan, Hold> {
     {
         return Err(Reason::NoWork(idle::open_cards(facts, now)).into());
     }
-    has_room(facts, Occupancy::Whole).map(|()| Plan::Hook { suppressed })
+    check_room(facts, Occupancy::Whole)?;
+    Ok(if suppressed { Plan::SuppressedHook } else { Plan::Hook })
 }
 
 /// Changes exactly when a card does; the fingerprint also changes with the activity log.

@@ -29,7 +29,7 @@ fn wait_of(card: &Card, facts: &BoardFacts, now: Time) -> Option<String> {
     let is_set_aside = config.is_held_back(&card.status)
         || settings.skip_statuses.contains(&card.status)
         || card.awaits_merge(config, &settings.skip_statuses);
-    let holder = card.live_claim(config, now).filter(|_| !facts.claimant.holds(card));
+    let holder = if facts.claimant.holds(card) { None } else { card.live_claim(config, now) };
     let is_open = |id: &&u64| {
         let is_over = |other: &Card| config.is_terminal(&other.status) && !other.is_undelivered();
         board.versions.contains_key(id) && !board.cards.get(id).is_some_and(is_over)

@@ -48,8 +48,8 @@ pub struct MachineFacts<'a> {
     assignment: Result<Option<Assignment>, String>,
     /// Opened when a budget first needs it.
     ledger: Mutex<Option<Ledger>>,
-    /// Agents that have had their turn in this pass.
-    pub spent: Vec<String>,
+    /// The agents that have made way for the next one in this job.
+    pub handed_over: Vec<String>,
 }
 
 impl<'a> MachineFacts<'a> {
@@ -62,7 +62,7 @@ impl<'a> MachineFacts<'a> {
             command_waits: HealthFile::of_commands(config).read(now),
             assignment: Assignment::load(config).map_err(|error| format!("{error:#}")),
             ledger: Mutex::default(),
-            spent: Vec::new(),
+            handed_over: Vec::new(),
         }
     }
 
@@ -157,7 +157,7 @@ impl<'a> MachineFacts<'a> {
                 return Err(Reason::AgentFailing { agent: name.clone(), wait: parked.wait.clone() }
                     .until(parked.wait.until));
             }
-            if self.spent.contains(name) {
+            if self.handed_over.contains(name) {
                 return Err(Reason::HandedOver(name.clone()).until(now));
             }
         } else if let Some(parked) = self.command_waits.parked(&text::digest(&agent.definition.command), now)

@@ -1,7 +1,7 @@
 //! A board without the text of its dormant cards, which is all that an idle tick or the status needs.
 //!
 //! Most cards of a board are finished or in the backlog, and reading them is most of a tick's work. So the
-//! status of each is remembered under the id of its commit. A commit never changes, so this memory can hide no
+//! status of each is remembered under the id of its commit. A commit never changes, so this cache can hide no
 //! change; and the cards whose claims can expire are always read.
 
 use std::collections::BTreeMap;
@@ -14,21 +14,22 @@ use crate::board::{ARCHIVED, BoardConfig, Card, CardId, Field, Snapshot};
 use crate::git::{Oid, parse_oid};
 use crate::run::Checkout;
 
-/// With fewer dormant cards than this, reading them is as quick as reading the memory.
+/// With fewer dormant cards than this, reading them is as quick as reading the cache.
 const WORTH_REMEMBERING: usize = 4;
 
 type Dormant = BTreeMap<CardId, (Oid, String)>;
 
+/// Whether a read also brings the stored cache up to date.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Memory {
+pub enum Cache {
     Update,
     LeaveAlone,
 }
 
 /// The board, with only id and status for each card that is remembered as dormant.
-pub fn read(checkout: &Checkout, memory: Memory) -> Result<Snapshot> {
+pub fn read(checkout: &Checkout, cache: Cache) -> Result<Snapshot> {
     let Some(board) = &checkout.board else { return checkout.snapshot() };
-    let known = recall(checkout);
+    let known = read_cache(checkout);
     let snapshot = board.snapshot_with(|id, version, config| {
         let (known_version, status) = known.get(&id)?;
         (*known_version == version && is_dormant(status, config)).then(|| Card {
@@ -38,8 +39,8 @@ pub fn read(checkout: &Checkout, memory: Memory) -> Result<Snapshot> {
         })
     })?;
     let dormant = dormant(&snapshot);
-    if memory == Memory::Update && dormant != known && dormant.len() >= WORTH_REMEMBERING {
-        // Without the memory the next tick is merely slower.
+    if cache == Cache::Update && dormant != known && dormant.len() >= WORTH_REMEMBERING {
+        // Without the cache the next tick is merely slower.
         let _ = files::make_dir(&checkout.private)
             .and_then(|()| files::replace(&path(checkout), to_text(&dormant)));
     }
@@ -72,7 +73,7 @@ fn to_text(dormant: &Dormant) -> String {
     dormant.iter().map(|(id, (version, status))| format!("{id} {version} {status}\n")).collect()
 }
 
-fn recall(checkout: &Checkout) -> Dormant {
+fn read_cache(checkout: &Checkout) -> Dormant {
     let bytes = files::read_own(&path(checkout)).ok().flatten().unwrap_or_default();
     let entry = |line: &str| {
         let mut words = line.strip_suffix('\n')?.splitn(3, ' ');

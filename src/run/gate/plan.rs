@@ -21,10 +21,10 @@ pub enum Plan {
     Settle,
     /// Ticket mode was forced, and has no card to give.
     NoTicket,
-    /// `on_drained`, or the note that it has had too many rounds.
-    Hook {
-        suppressed: bool,
-    },
+    /// Run `on_drained`.
+    Hook,
+    /// Note in the log that `on_drained` has had too many rounds.
+    SuppressedHook,
     Shell,
 }
 
@@ -47,8 +47,8 @@ impl fmt::Display for Plan {
                 cards.first().map_or(Ok(()), |card| write!(f, " on card #{card}"))
             }
             Plan::NoTicket => f.write_str("no agent, as no card is assignable"),
-            Plan::Hook { suppressed: false } => f.write_str("the on_drained hook"),
-            Plan::Hook { suppressed: true } => f.write_str("no hook, as on_drained_max_rounds is reached"),
+            Plan::Hook => f.write_str("the on_drained hook"),
+            Plan::SuppressedHook => f.write_str("no hook, as on_drained_max_rounds is reached"),
             Plan::Shell => f.write_str("a shell step"),
         }
     }

@@ -45,10 +45,12 @@ pub(super) fn staff(
         if work.is_on_cards() {
             agents.iter().try_for_each(around.confinement)?;
         }
-        within_hours(facts, around.now)?;
+        check_hours(facts, around.now)?;
         first_available(agents, around.availability).cloned()
     };
-    if let (Some(name), true) = (facts.settings.reviewer(), work.is_on_cards()) {
+    if work.is_on_cards()
+        && let Some(name) = facts.settings.reviewer()
+    {
         (around.named)(name).map_err(|problem| Reason::Broken(format!("reviewer: {problem}")))?;
     }
     let (mut left, mut first_hold) = (cards, None);
@@ -57,16 +59,15 @@ pub(super) fn staff(
         let (cards, others): (Vec<_>, Vec<_>) = left.into_iter().partition(|id| tag_of(id) == tag);
         match agent {
             Ok(agent) => return Ok(Plan::Agent { agent: Box::new(agent), cards, others }),
-            Err(hold) if others.is_empty() || hold.is_trouble() => {
-                return Err(first_hold.filter(|_| !hold.is_trouble()).unwrap_or(hold));
-            }
+            Err(hold) if hold.is_trouble() => return Err(hold),
+            Err(hold) if others.is_empty() => return Err(first_hold.unwrap_or(hold)),
             Err(hold) => (left, first_hold) = (others, first_hold.or(Some(hold))),
         }
     }
 }
 
 /// Fails outside the `hours` in which the board lets an agent start.
-pub(super) fn within_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
+pub(super) fn check_hours(facts: &BoardFacts, now: Time) -> Result<(), Hold> {
     let Some(hours) = facts.settings.hours else { return Ok(()) };
     let closed = hours.closed_until(now.with_timezone(&Local));
     closed.map_or(Ok(()), |opens| Err(Reason::OutsideHours(hours.to_string()).until(opens.to_utc())))

@@ -30,7 +30,8 @@ impl Guard for OwnBoard {
 
         let (is_finished, asked) =
             (finishes(action, found, card, config, &asker.settings), card.status.clone());
-        if is_finished && asker.settings.holds_back_finished_cards() {
+        let is_held_back = is_finished && asker.settings.holds_back_finished_cards();
+        if is_held_back {
             hold_back(found, card, config);
         } else if is_finished {
             card.set_returned(None);
@@ -59,15 +60,13 @@ impl Guard for OwnBoard {
             }
             _ => {}
         }
-        match (is_finished && asker.settings.holds_back_finished_cards(), card.blocked) {
-            (true, true) => {
-                info!("Card {} is blocked, so it is not submitted and stays in {}.", card.id, card.status)
-            }
-            (true, false) => info!(
-                "Card {} is submitted. It stays in {} until this run has ended and its checks have passed.",
-                card.id, card.status
-            ),
-            (false, _) => {}
+        let (id, status) = (card.id, &card.status);
+        if is_held_back && card.blocked {
+            info!("Card {id} is blocked, so it is not submitted and stays in {status}.");
+        } else if is_held_back {
+            info!(
+                "Card {id} is submitted. It stays in {status} until this run has ended and its checks have passed."
+            );
         }
         asker.acts().allowed = Some((card.id, standing));
         Ok(())

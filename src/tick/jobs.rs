@@ -13,7 +13,7 @@ use crate::config::Candidate;
 use crate::run::{Checkout, Hold, Job, JobResult, Machine, MachineFacts, Work, enter_board};
 use crate::supervisor::{Limits, Scheduler};
 
-pub(super) struct Line<'a> {
+pub(super) struct Jobs<'a> {
     machine: &'a Machine,
     force: bool,
     scheduler: Scheduler<'a, (PathBuf, Then)>,
@@ -37,16 +37,16 @@ struct Followed {
     seen: BTreeSet<CardId>,
 }
 
-impl<'a> Line<'a> {
-    pub fn new(machine: &'a Machine, force: bool, limits: Limits) -> Line<'a> {
-        Line { machine, force, scheduler: Scheduler::with_limits(machine, limits), followed: BTreeMap::new() }
+impl<'a> Jobs<'a> {
+    pub fn new(machine: &'a Machine, force: bool, limits: Limits) -> Jobs<'a> {
+        Jobs { machine, force, scheduler: Scheduler::new(machine, limits), followed: BTreeMap::new() }
     }
 
     pub fn is_idle(&self) -> bool {
         self.scheduler.is_idle()
     }
 
-    pub fn enlist(&mut self, rank: usize, board: BoardPlan) {
+    pub fn add_board(&mut self, rank: usize, board: BoardPlan) {
         if self.machine.stop.signal().is_some() {
             return;
         }
@@ -70,7 +70,7 @@ impl<'a> Line<'a> {
     /// Waits at most `patience` for a job to end, and deals with that.
     pub fn poll(&mut self, patience: Duration) {
         let Some(((path, then), result)) = self.scheduler.poll(patience) else { return };
-        // One that found no more to run may have finished an earlier delivery first.
+        // A job that was held may still have finished an earlier delivery first, and so have made cards workable.
         let is_sound = matches!(result, JobResult::Ran(_) | JobResult::Held(_));
         match result {
             // The board's turn meets the same hold, and tells of it.
