@@ -182,7 +182,9 @@ fn check_graph(steps: &[Step]) -> Result<()> {
     while let Some(place) = free.pop() {
         for &dependent in &dependents[place] {
             unmet[dependent] -= 1;
-            free.extend((unmet[dependent] == 0).then_some(dependent));
+            if unmet[dependent] == 0 {
+                free.push(dependent);
+            }
         }
     }
     let stuck = steps.iter().zip(unmet).filter(|(_, unmet)| *unmet > 0);

@@ -37,7 +37,9 @@ impl<'a> RunLog<'a> {
     pub fn append(&mut self, event: &str, mut entry: Value) {
         entry["event"] = event.into();
         entry["ts"] = clock::utc_stamp(clock::now()).into();
-        entry.as_object_mut().into_iter().for_each(|entry| entry.retain(|_, value| !value.is_null()));
+        if let Some(entry) = entry.as_object_mut() {
+            entry.retain(|_, value| !value.is_null());
+        }
         if let Err(error) = self.write(&entry.to_string()) {
             self.hub.warn_once(format!("cannot write the run log {}: {error:#}", self.run));
         }

@@ -67,7 +67,13 @@ impl StepState {
         [StepState::Pending, StepState::Running, StepState::Done, StepState::Failed, StepState::Stale];
 
     pub fn name(self) -> &'static str {
-        ["pending", "running", "done", "failed", "stale"][self as usize]
+        match self {
+            StepState::Pending => "pending",
+            StepState::Running => "running",
+            StepState::Done => "done",
+            StepState::Failed => "failed",
+            StepState::Stale => "stale",
+        }
     }
 
     pub(super) fn of(fields: &Map) -> Result<StepState> {
@@ -223,10 +229,15 @@ impl Step {
 
     /// `None` also for a step that App::karr runs, which records no owner.
     pub(super) fn owner(&self) -> Option<Owner> {
-        let text = |key| self.text(key).unwrap_or_default().to_owned();
-        let pid =
-            self.text("pid")?.parse().ok().filter(|pid| *pid > 0 && self.state == StepState::Running)?;
-        Some(Owner { host: self.text("host")?.to_owned(), pid, run: text("run") })
+        if self.state != StepState::Running {
+            return None;
+        }
+        let pid = self.text("pid")?.parse().ok().filter(|pid| *pid > 0)?;
+        Some(Owner {
+            host: self.text("host")?.to_owned(),
+            pid,
+            run: self.text("run").unwrap_or_default().to_owned(),
+        })
     }
 
     /// Sorts all-digit ids by number, before the others.
@@ -294,7 +305,9 @@ impl Step {
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "step {} ({}", self.id, self.kind_name())?;
-        self.text("ticket").map_or(Ok(()), |ticket| write!(f, " {ticket}"))?;
+        if let Some(ticket) = self.text("ticket") {
+            write!(f, " {ticket}")?;
+        }
         f.write_str(")")?;
         self.text("repo").map_or(Ok(()), |repo| write!(f, " in {repo}"))
     }

@@ -71,9 +71,13 @@ fn render(letter: &Letter, limit: usize) -> String {
         if subject.is_empty() { letter.text.clone() } else { format!("{subject}: {}", letter.text) };
     // Neither service knows a longer fence, so a zero-width space breaks up the text's own.
     let mut content = text::printable(&content).replace("``", "`\u{200b}`");
-    let mut room = limit - opening.len() - closing.len() - 1;
-    let overflow = content.find(|c: char| room.checked_sub(c.len_utf16()).map(|left| room = left).is_none());
-    if let Some(end) = overflow {
+    let room = limit - opening.len() - closing.len() - 1;
+    let mut length = 0;
+    let overflows = |c: char| {
+        length += c.len_utf16();
+        length > room
+    };
+    if let Some(end) = content.find(overflows) {
         content.replace_range(end.., "…");
     }
     opening + &content + closing

@@ -61,16 +61,16 @@ pub fn backlog(config: &Config) -> Result<Vec<Backlog>> {
     let Some(ledger) = ledger_in_use(config)? else { return Ok(Vec::new()) };
     let outbox = Outbox(ledger.connection());
     let (letters, mut backlog) = (outbox.after::<Letter>(0)?, Vec::new());
-    for route in routes(config, &outbox) {
-        let waiting = letters.iter().map(|(id, letter)| route.awaits(*id, letter).map(usize::from));
+    for sender in senders(config, &outbox) {
+        let waiting = letters.iter().map(|(id, letter)| sender.awaits(*id, letter).map(usize::from));
         let waiting = waiting.sum::<Result<usize>>()?;
         if waiting > 0
-            && let Some(trouble) = outbox.trouble(&route.key)?
+            && let Some(trouble) = outbox.trouble(&sender.key)?
         {
             // A variable that only the timer has says nothing about a change of the URL.
-            let is_same_url = route.address.is_empty() || route.address == trouble.address;
+            let is_same_url = sender.address.is_empty() || sender.address == trouble.address;
             let resting_until = if is_same_url { resting_until(&trouble, clock::now()) } else { None };
-            backlog.push(Backlog { channel: route.name, waiting, error: trouble.error, resting_until });
+            backlog.push(Backlog { channel: sender.name, waiting, error: trouble.error, resting_until });
         }
     }
     Ok(backlog)
@@ -83,7 +83,7 @@ fn resting_until(trouble: &Trouble, now: Time) -> Option<Time> {
 fn try_deliver(config: &Config) -> Result<()> {
     let Some(ledger) = ledger_in_use(config)? else { return Ok(()) };
     let outbox = Outbox(ledger.connection());
-    let (mut routes, mut newest) = (routes(config, &outbox), 0);
+    let (mut senders, mut newest) = (senders(config, &outbox), 0);
     // A process that finds the lock taken leaves its letters to the holder, who looks again after letting go.
     while !outbox.after::<Letter>(newest)?.is_empty() {
         let Some(_lock) = Lock::attempt(&config.state_dir.join("outbox.lock"), Access::Exclusive)? else {
@@ -91,11 +91,12 @@ fn try_deliver(config: &Config) -> Result<()> {
         };
         drop_overdue(&outbox)?;
         let letters = outbox.after::<Letter>(newest)?;
-        for route in &mut routes {
-            route.send_all(&letters)?;
+        for sender in &mut senders {
+            sender.send_all(&letters)?;
         }
         for (id, letter) in &letters {
-            let awaited = routes.iter().map(|route| route.awaits(*id, letter)).collect::<Result<Vec<_>>>()?;
+            let awaited =
+                senders.iter().map(|sender| sender.awaits(*id, letter)).collect::<Result<Vec<_>>>()?;
             if !awaited.contains(&true) {
                 ledger.write(|transaction| Outbox(transaction).remove(*id))?;
             }
@@ -118,8 +119,8 @@ fn drop_overdue(outbox: &Outbox) -> Result<()> {
     outbox.forget(now - DAY * REMEMBERED_DAYS)
 }
 
-/// One channel, during one delivery.
-struct Route<'a> {
+/// Sends to one channel, during one delivery.
+struct Sender<'a> {
     config: &'a Config,
     outbox: &'a Outbox<'a>,
     channel: &'a Channel,
@@ -130,8 +131,8 @@ struct Route<'a> {
     time_left: Duration,
 }
 
-fn routes<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Route<'a>> {
-    let route = |(number, channel): (u32, &'a Channel)| {
+fn senders<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Sender<'a>> {
+    let sender = |(number, channel): (u32, &'a Channel)| {
         let as_written = |webhook: &'a Webhook| match webhook {
             Webhook::Url(url) => (url, String::new()),
             Webhook::Variable { variable, .. } => {
@@ -145,12 +146,12 @@ fn routes<'a>(config: &'a Config, outbox: &'a Outbox) -> Vec<Route<'a>> {
         };
         let key = text::digest(format!("{kind} {written}"));
         let name = format!("notify.{number} ({kind})");
-        Route { config, outbox, channel, name, key, address, time_left: TIME_PER_CHANNEL }
+        Sender { config, outbox, channel, name, key, address, time_left: TIME_PER_CHANNEL }
     };
-    (1..).zip(&config.notify).map(route).collect()
+    (1..).zip(&config.notify).map(sender).collect()
 }
 
-impl Route<'_> {
+impl Sender<'_> {
     fn awaits(&self, id: i64, letter: &Letter) -> Result<bool> {
         let can_edit = matches!(self.channel.destination, Destination::Discord(_));
         Ok(self.channel.events.iter().any(|event| event.name() == letter.event)

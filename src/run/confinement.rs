@@ -74,11 +74,13 @@ pub fn in_checkout(site: &Site, launcher: Launcher) -> Result<Rights> {
         return Ok(Rights::Owners);
     }
     site.check_confinement(Some(site.top()))?;
-    // What an agent has installed into its home, for want of a `setup`, the check needs too.
+    // The check shares the agents' home. No `setup` runs here, so it needs what the agent has installed there.
     let mut sandbox = Sandbox::new(site, Resident::Agents)?;
     sandbox.work_in(site.top());
-    // That of a linked worktree or a submodule lies elsewhere.
-    site.repo.iter().for_each(|repo| sandbox.allow(Access::Write, repo.common_dir()));
+    // The git directory of a linked worktree or a submodule lies outside the checkout.
+    if let Some(repo) = site.repo {
+        sandbox.allow(Access::Write, repo.common_dir());
+    }
     Ok(Rights::Confined(Box::new(sandbox)))
 }
 

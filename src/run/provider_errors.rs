@@ -1,4 +1,4 @@
-//! The net under the error patterns. An error that looks like the provider's may be one card's own: a tool's failure
+//! Catches what the error patterns get wrong. An error that looks like the provider's may be one card's own: a failure
 //! that we misread, or a request that the provider always refuses. Unchecked, that card would keep its agent parked
 //! for all boards. So it gives way to other cards, and is charged once they have shown that the agent works. Pure.
 

@@ -28,9 +28,13 @@ pub struct Stopped {
 pub fn stop(machine: &Machine, checkout: &Checkout, actor: &Actor, card: Option<CardId>) -> Result<Stopped> {
     let mut facts = BoardFacts::at(machine, checkout)?;
     let running = facts.passes.running.clone();
-    // A run of this machine must not wait for the network.
-    if card.is_some() && running.is_empty() && !machine.dry_run {
-        checkout.pull().map(drop).unwrap_or_else(|hold| warn!("{hold}"));
+    // Stopping a run on this machine must not wait for the network, so the pull is only for one elsewhere.
+    if card.is_some()
+        && running.is_empty()
+        && !machine.dry_run
+        && let Err(hold) = checkout.pull()
+    {
+        warn!("{hold}");
     }
     facts.refresh(machine, checkout)?;
     let held = facts.held_cards(clock::now());

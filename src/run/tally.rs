@@ -236,7 +236,8 @@ fn is_counted(blame: Blame) -> bool {
 }
 
 fn forget_what_moved(state: &mut BoardState, run: &Run) {
-    // Cards worked side by side answer for themselves: this run saw only part of what happened to the others.
+    // A run with an assigned card leaves the other cards' counts alone. They may be worked beside it, and it has seen
+    // only part of what happened to them.
     let is_judged_here =
         |id: &CardId| run.assigned.is_none_or(|assigned| assigned == *id) || run.touched.contains(id);
     let moved_between_runs = |id: &CardId| {

@@ -50,7 +50,7 @@ impl<'a> Trial<'a> {
         Ok(Trial { machine, checkout, facts, agent })
     }
 
-    /// Without an agent, it is as a CLI would have it.
+    /// On a board without an agent, it is confined whenever an agent CLI would be.
     pub fn is_confined(&self) -> bool {
         let launcher = self.agent.as_ref().map_or(Launcher::Us, Launcher::of);
         launcher.is_confined(self.facts.settings.sandbox.extent, self.facts.settings.workspace)
@@ -131,7 +131,9 @@ impl<'a> Trial<'a> {
                 [("/dev/stdin", Access::Read), ("/dev/stdout", Access::Write), ("/dev/stderr", Access::Write)]
             {
                 let stream = Path::new(name).canonicalize().ok().filter(|stream| !stream.is_dir());
-                stream.iter().for_each(|stream| sandbox.allow(access, stream));
+                if let Some(stream) = &stream {
+                    sandbox.allow(access, stream);
+                }
             }
         }
         Ok(rights)

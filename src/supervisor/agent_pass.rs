@@ -110,6 +110,8 @@ impl<'a> Runs<'a> {
         self.taken?.worktree.as_ref()
     }
 
+    /// One run and all that follows it, in the order in which a kill loses least: its commits are saved, it is charged
+    /// to its cards, and those that it submitted are delivered.
     fn run(
         &mut self,
         pass: &mut Pass,
@@ -129,19 +131,7 @@ impl<'a> Runs<'a> {
         let mut looked = away.is_none().then(Instant::now);
         pass.refresh()?;
         judged.look_for_veto(pass);
-        if let Some(veto) = &judged.acts.veto {
-            let id = pass.card().unwrap_or_default();
-            pass.event(format!("VETO task#{id} -- {veto}; its work is kept, and this run charges nothing"));
-            judged.blame = Blame::Nobody;
-            LastRuns::of(pass.checkout).note_end(id, RunEnd::Vetoed(veto.clone()));
-            run::release_claim(pass, id, &pass.facts.claimant.name_for(Some(id)))?;
-        } else if !judged.has_moved
-            && let Some(trouble) = away.or(pass.facts.read_only.clone())
-        {
-            // The agent may have needed the remote for its work, which is not the card's fault.
-            pass.event(format!("NOTE {trouble} -- this run charges nothing"));
-            judged.blame = Blame::Nobody;
-        }
+        excuse_if_hindered(pass, &mut judged, away)?;
         let left = judged.left(pass);
         let has_committed = match (ready, &saved) {
             (Some(ready), Some(Ok(note))) => note.tip != ready.note.tip,
@@ -160,27 +150,14 @@ impl<'a> Runs<'a> {
         if is_fruitless && let Some(hint) = &judged.hint {
             warn!("its agent finished no card: {hint}");
         }
-        let mut carried = None;
-        if let (Some(ready), Some(Ok(_))) = (ready, saved) {
-            let card = ready.worktree.card;
-            // A forge's visit and `on_done` may publish the card by themselves, and its work has to be there first.
-            let settings = &pass.facts.settings;
-            let may_wait =
-                judged.acts.veto.is_none() && settings.forge.is_none() && settings.on_done.is_none();
-            if may_wait && judged.acts.submitted.contains(&card) && worktrees::send_with_the_card(pass, card)
-            {
-                carried = Some(card);
-            } else {
-                share(pass, card, judged.acts.veto.as_ref())?;
-            }
-        }
+        let carried = match (ready, saved) {
+            (Some(ready), Some(Ok(_))) => share_or_carry(pass, ready.worktree.card, &judged)?,
+            _ => None,
+        };
         // This copy is taken before the charge, as an automatic block must not count as the run's progress.
         let after = pass.facts.board.clone();
-        judged.charge(
-            pass,
-            &mut self.so_far,
-            if has_changed_files { tally::Files::Changed } else { tally::Files::Unchanged },
-        )?;
+        let files = if has_changed_files { tally::Files::Changed } else { tally::Files::Unchanged };
+        judged.charge(pass, &mut self.so_far, files)?;
 
         let (mut sent_back, mut veto) = (BTreeSet::new(), None);
         for &card in &judged.acts.submitted {
@@ -275,6 +252,37 @@ impl<'a> Runs<'a> {
         let (role, agent) = (Role::Agent, self.agent);
         Ok(AgentRun { role, agent, prompt, place, rights, runtime, order, handling, assignment })
     }
+}
+
+/// A run costs its cards nothing if a veto ended it, or if it could not write to the board. `away` says why the remote
+/// could not be reached after the run.
+fn excuse_if_hindered(pass: &mut Pass, judged: &mut Judged, away: Option<String>) -> Result<()> {
+    if let Some(veto) = &judged.acts.veto {
+        let id = pass.card().unwrap_or_default();
+        pass.event(format!("VETO task#{id} -- {veto}; its work is kept, and this run charges nothing"));
+        judged.blame = Blame::Nobody;
+        LastRuns::of(pass.checkout).note_end(id, RunEnd::Vetoed(veto.clone()));
+        run::release_claim(pass, id, &pass.facts.claimant.name_for(Some(id)))?;
+    } else if !judged.has_moved
+        && let Some(trouble) = away.or(pass.facts.read_only.clone())
+    {
+        // The agent may have needed the remote for its work, which is not the card's fault.
+        pass.event(format!("NOTE {trouble} -- this run charges nothing"));
+        judged.blame = Blame::Nobody;
+    }
+    Ok(())
+}
+
+/// Shares the card's saved work now, or leaves it to go with the card's own push. In that case it returns the card.
+fn share_or_carry(pass: &mut Pass, card: CardId, judged: &Judged) -> Result<Option<CardId>> {
+    let (settings, veto) = (&pass.facts.settings, judged.acts.veto.as_ref());
+    // A forge's visit and `on_done` may publish the card by themselves, and its work has to be there first.
+    let may_wait = veto.is_none() && settings.forge.is_none() && settings.on_done.is_none();
+    if may_wait && judged.acts.submitted.contains(&card) && worktrees::send_with_the_card(pass, card) {
+        return Ok(Some(card));
+    }
+    share(pass, card, veto)?;
+    Ok(None)
 }
 
 /// What the remote does not take now stays in the record, for a later tick.

@@ -65,7 +65,9 @@ pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: V
                 usize::MAX
             };
             for (rank, board) in seen.extract_if(..first_awaited, |_, _| true) {
-                left.to_pack.extend(board.wants_packing.then(|| board.candidate.clone()));
+                if board.wants_packing {
+                    left.to_pack.push(board.candidate.clone());
+                }
                 left.unrouted.extend(board.unrouted.clone().map(|gap| (board.candidate.path.clone(), gap)));
                 jobs.add_board(rank, board);
             }
@@ -75,12 +77,12 @@ pub(super) fn work(machine: &Machine, force: bool, limits: Limits, mut boards: V
                 git::interrupt();
             }
             match pulled.recv_timeout(if jobs.is_idle() { POLL_INTERVAL } else { Duration::ZERO }) {
-                Ok(first) => seen.extend(
-                    [first]
-                        .into_iter()
-                        .chain(pulled.try_iter())
-                        .inspect(|(rank, _)| _ = pulling.remove(rank)),
-                ),
+                Ok(first) => {
+                    for (rank, board) in [first].into_iter().chain(pulled.try_iter()) {
+                        pulling.remove(&rank);
+                        seen.insert(rank, board);
+                    }
+                }
                 Err(mpsc::RecvTimeoutError::Disconnected) => pulling.clear(),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
             }

@@ -76,8 +76,10 @@ pub fn settle(config: &Config, ledger: &Ledger, issue: &Issue) -> Result<()> {
         show_state(&board, issue)?;
         ledger.write(|transaction| {
             update(&Store(transaction), &issue.fingerprint, |stored| {
-                // Unless it has got another outcome meanwhile.
-                stored.unsettled &= stored.since != issue.since;
+                // An outcome that it has got meanwhile is still owed to the card.
+                if stored.since == issue.since {
+                    stored.unsettled = false;
+                }
                 Ok(())
             })
         })?;

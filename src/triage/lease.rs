@@ -178,7 +178,7 @@ pub fn lease_state(
     let result = match Receipt::collect(config, &lease.receipt_name())? {
         Collected::Running => return Ok(LeaseState::Running),
         Collected::Over(result, _) => *result,
-        // The state directory has lost the result, or the lease is older than receipts.
+        // The state directory has lost the result, or a sweep of format 1 took the lease and stored none.
         Collected::Unknown => {
             let has_no_outcome =
                 issue.state == IssueState::Running && !waits::has_run_out(lease.since, stale_after, now);

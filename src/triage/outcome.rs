@@ -118,7 +118,11 @@ pub fn record_outcome(
         let store = Store(transaction);
         let leased = is_leased(&store, &issue)?;
         let issue = update(&store, &issue.fingerprint, |issue| {
-            change(issue, leased).map(|()| issue.unsettled &= !delivered)
+            change(issue, leased)?;
+            if delivered {
+                issue.unsettled = false;
+            }
+            Ok(())
         })?;
         // The end of the run announces and settles what was recorded during it.
         if !leased && outcome != Outcome::Queued {

@@ -50,10 +50,11 @@ pub fn record(
             let mut issue = finder.issue_of(events[0])?.unwrap_or_else(|| first_sight(events[0], now));
             let (mut run_ids, before) = (store.run_ids(&issue.fingerprint)?, issue.state);
             for event in events {
-                match skip
-                    .cloned()
-                    .map_or_else(|| skip_of(config, &store, &event.report), |skip| Ok(Some(skip)))?
-                {
+                let skip = match skip {
+                    Some(skip) => Some(skip.clone()),
+                    None => skip_of(config, &store, &event.report)?,
+                };
+                match skip {
                     Some(skip) => {
                         count_skipped(&mut issue, event, &skip, now);
                         skips.insert(skip);
@@ -91,8 +92,8 @@ struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    /// An issue may be stored under a family that lacks the status or the exit code of its first message. It still
-    /// gets that message's events, so a failure that has had its agent gets no second one.
+    /// A ledger of format 1 has issues whose family lacks the status or the exit code of their first message. Such an
+    /// issue still gets that message's events, so a failure that has had its agent gets no second one.
     fn issue_of(&mut self, event: &'a Event) -> Result<Option<Issue>> {
         let stored = self.store.get(&event.fingerprint)?;
         if stored.is_some() || !family::has_a_code(&event.family) {

@@ -100,7 +100,9 @@ pub fn sweep(machine: &Machine, tell: &mut dyn FnMut(Step)) -> Result<()> {
             }
         }
     };
-    last.into_iter().for_each(tell);
+    if let Some(step) = last {
+        tell(step);
+    }
     Ok(())
 }
 

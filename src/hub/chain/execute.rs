@@ -97,10 +97,14 @@ impl Call<'_> {
                 }
                 Collected::Unknown | Collected::Running => continue,
             };
-            checkout.iter().for_each(run::end_orphans);
+            if let Some(checkout) = &checkout {
+                run::end_orphans(checkout);
+            }
             let (state, report) = self.verdict(step, &result);
-            if self.conclude_unrun(&stored, state, &report)? {
-                receipt.into_iter().for_each(Receipt::discard);
+            if self.conclude_unrun(&stored, state, &report)?
+                && let Some(receipt) = receipt
+            {
+                receipt.discard();
             }
         }
         self.reload()
@@ -160,13 +164,16 @@ impl Call<'_> {
     /// Takes up the first queued step that need not wait for one of ours. False if there is none.
     fn take_up_next(&mut self) -> Result<bool> {
         let assessor = Assessor { machine: self.machine, hub: self.hub };
+        // The repositories that have no room, so that a long queue asks the scheduler only once about each.
         let mut full = HashSet::new();
         let fits = |step: &Step| {
             let repo = step.text("repo").map(str::to_owned);
             let fits = self.running.is_empty()
                 || (!full.contains(&repo)
                     && assessor.outline(step).is_none_or(|job| self.scheduler.has_room(&job)));
-            full.extend((!fits).then_some(repo));
+            if !fits {
+                full.insert(repo);
+            }
             fits
         };
         let Some(step) = self.queue.iter().position(fits).and_then(|place| self.queue.remove(place)) else {
@@ -246,7 +253,9 @@ impl Call<'_> {
         let step = claimed.as_ref().unwrap_or(&stored.step).concluded(state, report, &owner.run, now);
         let won = self.win(stored, &step)?;
         if won {
-            claimed.iter().for_each(|claimed| self.reporter.claimed(claimed));
+            if let Some(claimed) = &claimed {
+                self.reporter.claimed(claimed);
+            }
             self.reporter.concluded(&step, &report.detail);
         }
         Ok(won)
@@ -269,7 +278,9 @@ impl Call<'_> {
 
     /// Waits for the next step to end, and records its result. False if none is running.
     fn collect(&mut self) -> bool {
-        self.scheduler.next().map(|(key, result)| self.record(&key, result)).is_some()
+        let Some((key, result)) = self.scheduler.next() else { return false };
+        self.record(&key, result);
+        true
     }
 
     fn record(&mut self, key: &str, result: JobResult) {

@@ -95,7 +95,9 @@ pub fn give_answers_to_cards(hub: &Hub, config: &Config, questions: &[Question],
                 .is_ok()
         };
         let is_served = (!is_given || is_recent) && locate(config, card).is_some_and(serve);
-        given.extend((is_given || is_served).then_some(key));
+        if is_given || is_served {
+            given.insert(key);
+        }
     }
     if given != given_before {
         files::make_dir(&hub.repo.private_dir())?;
@@ -190,5 +192,6 @@ fn awaited(card: &Card) -> Option<QuestionId> {
 
 /// A push that fails now is made up for by a later tick.
 fn publish(config: &Config, board: &Board) -> Result<()> {
-    Checkout::open(config, &config.candidate(board.repo().root())).map(|checkout| checkout.publish())
+    Checkout::open(config, &config.candidate(board.repo().root()))?.publish();
+    Ok(())
 }

@@ -25,7 +25,11 @@ pub enum Policy {
 
 impl Policy {
     pub fn name(self) -> &'static str {
-        ["block", "use_default", "escalate_to_ai"][self as usize]
+        match self {
+            Policy::Block => "block",
+            Policy::UseDefault => "use_default",
+            Policy::EscalateToAi => "escalate_to_ai",
+        }
     }
 
     pub fn named(name: &str) -> Result<Policy> {
@@ -45,7 +49,11 @@ pub enum QuestionState {
 
 impl QuestionState {
     pub fn name(self) -> &'static str {
-        ["open", "overdue", "answered"][self as usize]
+        match self {
+            QuestionState::Open => "open",
+            QuestionState::Overdue => "overdue",
+            QuestionState::Answered => "answered",
+        }
     }
 }
 

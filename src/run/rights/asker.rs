@@ -25,7 +25,7 @@ const MOST_LOGGED_REFUSALS: usize = 50;
 /// Carries out a request as the command line would. It is handed down, as that layer is above this one.
 pub type Interpreter = fn(Request, &Arc<Asker>) -> Answer;
 
-/// A command as its supervisor knows it. Nothing in here is the command's own word.
+/// A command as its supervisor knows it. The command supplied none of this, so it cannot lie about its rights.
 pub struct Asker {
     pub role: Role,
     pub place: Place,
@@ -155,7 +155,7 @@ impl Asker {
     /// The veto on its assigned card. Once there is one it stands, whatever happens to the card afterwards.
     pub(in crate::run) fn find_veto(&self, board: &Board, now: Time) -> Option<Veto> {
         let (id, mut acts) = (self.card?, self.acts());
-        // A card that cannot be read just now is no word from anybody.
+        // A card that cannot be read just now is not a veto.
         if acts.veto.is_none()
             && let (Ok(card), Ok(config)) = (board.card(id), board.config())
         {
