@@ -2,7 +2,7 @@
 //! here holds either its old or its new content.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -79,6 +79,16 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         flush(dir)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A nameless file in `dir` with this text, for a command's stdin. Unlike a pipe, it cannot block us if the command never
+/// reads it.
+pub fn as_input(dir: &Path, text: &str) -> Result<File> {
+    let write = || {
+        let mut file = tempfile::tempfile_in(dir)?;
+        file.write_all(text.as_bytes()).and_then(|()| file.rewind()).map(|()| file)
+    };
+    write().with_context(|| format!("cannot write a temporary file in {}", dir.display()))
 }
 
 /// Puts a file on disk, or a directory with the names in it. For one that is gone, that is the nearest

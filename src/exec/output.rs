@@ -127,9 +127,9 @@ impl Observer for Tee<'_> {
             if self.leader != leader {
                 let warn =
                     |error: &_| tracing::warn!("the agent would outlive a kill of its supervisor: {error:#}");
-                *tether = Tether::to_group(leader).inspect_err(warn).ok();
+                *tether = Tether::new().inspect_err(warn).ok();
             }
-            tether.iter_mut().for_each(|tether| tether.follow(family));
+            tether.iter().for_each(|tether| tether.hold_family(leader, family));
         }
         self.leader = leader;
         self.trace.save(family);

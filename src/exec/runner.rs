@@ -1,6 +1,5 @@
 //! Runs the commands of one pass, one at a time, and writes what happens to its logs.
 
-use std::io::{Seek, Write};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -11,7 +10,7 @@ use super::environment::LONGEST_VALUE;
 use super::output::{Metered, Sink, Tee};
 use super::{Command, Log, Prepared, Program, Progress, Ran, Role, Start, Trace, log};
 use crate::agent::{Agent, Kind, Walls};
-use crate::base::{clock, text};
+use crate::base::{clock, files, text};
 use crate::config::Config;
 use crate::process::{self, Ending, Limits, Stop};
 
@@ -139,16 +138,10 @@ fn give_prompt(prepared: &mut Prepared, agent: &Agent, prompt: &str) -> Result<(
     let prompt = prompt.replace('\0', "");
     prepared.process.env("PROMPT", &prompt);
     if agent.kind != Kind::SHELL {
-        // A file, unlike a pipe, never blocks us. In the command's own directory it can be opened again as /dev/stdin.
+        // In the command's own directory the file can be opened again as /dev/stdin.
         let dir =
             prepared.scratch.as_ref().map_or_else(std::env::temp_dir, |scratch| scratch.dir().to_owned());
-        let write = || {
-            let mut file = tempfile::tempfile_in(&dir)?;
-            file.write_all(prompt.as_bytes()).and_then(|()| file.rewind()).map(|()| file)
-        };
-        prepared
-            .process
-            .stdin(write().with_context(|| format!("cannot write the prompt to {}", dir.display()))?);
+        prepared.process.stdin(files::as_input(&dir, &prompt).context("cannot hand over the prompt")?);
     }
     Ok(())
 }

@@ -22,7 +22,6 @@ mod settings;
 mod swap;
 pub mod sync;
 mod transport;
-mod watchdog;
 
 pub use changes::{FileChange, FileKind, Merge, Tree};
 pub use git2::Oid;
@@ -30,9 +29,11 @@ pub use history::Commit;
 pub use listing::Refs;
 pub use look::Look;
 pub use objects::parse_oid;
-pub use program::{Call, FLUSHED, NO_HOOKS, interrupt, run, without_userinfo};
+pub use program::{Call, FLUSHED, NO_HOOKS, run, without_userinfo};
 pub use push_error::PushError;
 pub use refs::{RefUpdate, contend};
 pub use remote::{ORIGIN, Remote, Sharing};
 pub use repo::Repo;
 pub use settings::{Setting, is_for_work, to_config_text};
+
+pub use crate::process::interrupt;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tracing::warn;
 
-use super::program::{FLUSHED, INTERRUPTED, NO_HOOKS};
+use super::program::{FLUSHED, NO_HOOKS};
 use super::repo::RefFormat;
 use super::sync::Namespace;
 use super::{Call, Repo};
 use crate::base::clock::HOUR;
 use crate::base::files;
 use crate::base::lock::{Access, Lock};
+use crate::process::Ending;
 
 /// How the name of each ref of this program begins.
 pub(super) const OURS: &str = "refs/karr";
@@ -177,8 +178,7 @@ impl Repo {
 /// Neither a signal nor another process's lock is a failure, as the next try may do without them.
 fn succeed(call: Call) -> Result<()> {
     let output = call.output()?;
-    let was_stopped =
-        output.status.is_some_and(|status| status.code().is_none()) || output.stderr == INTERRUPTED;
+    let was_stopped = matches!(output.ending, Ending::Signalled(_) | Ending::Interrupted(_));
     ensure!(output.succeeded() || output.met_a_lock() || was_stopped, "git failed: {}", output.complaint());
     Ok(())
 }

@@ -2,23 +2,16 @@
 //! started outlives the call, even if this process is killed meanwhile.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
 use regex::Regex;
 
-use super::watchdog::{Watchdog, Watched};
+use crate::process::{Captured, Ending, Group, capture};
 
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -30,12 +23,6 @@ pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 
 /// A setting for `-c`, under which git flushes the objects and refs that it writes to disk.
 pub const FLUSHED: &str = "core.fsync=loose-object,reference";
-
-/// Time for git to remove its lock files between TERM and KILL.
-const GRACE: Duration = Duration::from_secs(2);
-
-/// A remote can send messages without end; only this much is kept.
-const MESSAGE_LIMIT: usize = 1 << 20;
 
 /// Set inside git hooks, where they would point git at another repository than the one meant.
 const REDIRECTING_VARIABLES: [&str; 13] = [
@@ -54,16 +41,8 @@ const REDIRECTING_VARIABLES: [&str; 13] = [
     "GIT_WORK_TREE",
 ];
 
-/// What a call says that [`interrupt`] has ended.
+/// What a call says that [`super::interrupt`] has ended.
 pub(super) const INTERRUPTED: &str = "git was stopped, as this process is ending";
-
-static INTERRUPTIONS: AtomicU64 = AtomicU64::new(0);
-
-/// Ends the git calls now in progress as if they had timed out. Later calls run as usual.
-/// Safe in a signal handler.
-pub fn interrupt() {
-    INTERRUPTIONS.fetch_add(1, Ordering::Relaxed);
-}
 
 /// Runs git in `dir`, for work that needs no network, and returns its standard output. The error holds what
 /// git said, without credentials.
@@ -100,20 +79,19 @@ pub struct Call {
     timeout: Option<Duration>,
     /// What to say after a timeout.
     advice: &'static str,
-    /// Whether a person is there to answer ssh's questions.
-    attended: bool,
+    /// The terminal's, if a person is there to answer ssh's questions.
+    group: Group,
 }
 
 pub(super) struct Output {
-    /// `None` if git had to be stopped.
-    pub status: Option<ExitStatus>,
+    pub ending: Ending,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Output {
     pub fn succeeded(&self) -> bool {
-        self.status.is_some_and(|status| status.success())
+        self.ending == Ending::Exited(0)
     }
 
     pub fn met_a_lock(&self) -> bool {
@@ -128,8 +106,9 @@ impl Output {
             self.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("hint:"));
         let lines: Vec<&str> =
             lines.take_while(|line| !line.starts_with("Please make sure")).take(6).collect();
-        match self.status {
-            Some(status) if lines.is_empty() => format!("git ended with {status}"),
+        match self.ending {
+            Ending::Exited(code) if lines.is_empty() => format!("git ended with exit status {code}"),
+            Ending::Signalled(signal) if lines.is_empty() => format!("git was killed by signal {signal}"),
             _ => lines.join("; ").chars().filter(|c| !c.is_control()).take(600).collect(),
         }
     }
@@ -153,9 +132,10 @@ impl Call {
         for variable in REDIRECTING_VARIABLES {
             command.env_remove(variable);
         }
-        let attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+        let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+        let group = if is_attended { Group::Terminal } else { Group::Own };
         let advice = "a hook or a filter may be hanging";
-        Call { command, input: None, timeout: Some(LOCAL_TIMEOUT), advice, attended }
+        Call { command, input: None, timeout: Some(LOCAL_TIMEOUT), advice, group }
     }
 
     pub fn over_the_network(self) -> Call {
@@ -175,7 +155,7 @@ impl Call {
     pub fn in_passing(self, limit: Duration) -> Call {
         Call {
             timeout: Some(self.timeout.map_or(limit, |timeout| timeout.min(limit))),
-            attended: false,
+            group: Group::Own,
             ..self
         }
     }
@@ -187,7 +167,7 @@ impl Call {
             std::env::var("GIT_SSH_COMMAND").ok().filter(|ssh| !ssh.is_empty()).or(configured).or_else(plain);
         let is_openssh =
             |ssh: &String| ssh.split(' ').next().is_some_and(|program| Path::new(program).ends_with("ssh"));
-        if let Some(ssh) = ssh.filter(|ssh| !self.attended && is_openssh(ssh)) {
+        if let Some(ssh) = ssh.filter(|ssh| self.group == Group::Own && is_openssh(ssh)) {
             self.command.env("GIT_SSH_COMMAND", ssh + " -o BatchMode=yes");
         }
         self
@@ -204,108 +184,25 @@ impl Call {
     /// For a command that says no by exiting with 1.
     pub fn answer(self) -> Result<Option<String>> {
         let output = self.output()?;
-        match output.status.and_then(|status| status.code()) {
-            Some(0) => Ok(Some(output.stdout)),
-            Some(1) => Ok(None),
+        match output.ending {
+            Ending::Exited(0) => Ok(Some(output.stdout)),
+            Ending::Exited(1) => Ok(None),
             _ => bail!("git failed: {}", output.complaint()),
         }
     }
 
-    pub(super) fn output(mut self) -> Result<Output> {
-        // Only the terminal's own process group may prompt, and there Ctrl-C does the watchdog's job.
-        let watchdog = if self.attended { None } else { Some(Watchdog::get()?) };
-        if watchdog.is_some() {
-            self.command.process_group(0);
-        }
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        let spawned = self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.context("cannot run git; is it installed and on PATH?")?;
-        let watched = watchdog.map(|watchdog| watchdog.watch(&child));
-        if let (Some(mut stdin), Some(input)) = (child.stdin.take(), self.input) {
-            // If git stops reading, its exit status says why.
-            std::thread::spawn(move || stdin.write_all(input.as_bytes()));
-        }
-        let mut pipes = [
-            Pipe::new(child.stdout.take().map(Into::into), usize::MAX),
-            Pipe::new(child.stderr.take().map(Into::into), MESSAGE_LIMIT),
-        ];
-        let (start, interruptions) = (Instant::now(), INTERRUPTIONS.load(Ordering::Relaxed));
-        let status = loop {
-            let status = child.try_wait()?;
-            // A helper that git left behind can hold the pipes open, so silence after the exit is enough.
-            let heard = read_some(&mut pipes, if status.is_some() { 0 } else { 20 })?;
-            let overdue = self.timeout.is_some_and(|timeout| start.elapsed() >= timeout);
-            if (status.is_some() && !heard)
-                || overdue
-                || INTERRUPTIONS.load(Ordering::Relaxed) != interruptions
-            {
-                break status;
+    pub(super) fn output(self) -> Result<Output> {
+        let Captured { ending, stdout, stderr } = capture(self.command, self.input, self.timeout, self.group)
+            .context("cannot run git; is it installed and on PATH?")?;
+        let stderr = match (ending, self.timeout) {
+            (Ending::Interrupted(_), _) => INTERRUPTED.to_owned(),
+            (Ending::TimedOut, Some(limit)) => {
+                format!("timed out after {:.1} s ({})", limit.as_secs_f64(), self.advice)
             }
+            _ => without_userinfo(&stderr),
         };
-        let waited = start.elapsed().as_secs_f64();
-        if status.is_none() {
-            stop(&mut child, watched.as_ref(), &mut pipes)?;
-        }
-        let [stdout, stderr] = pipes.map(|pipe| String::from_utf8_lossy(&pipe.bytes).into_owned());
-        let stderr = match status {
-            Some(_) => without_userinfo(&stderr),
-            None if INTERRUPTIONS.load(Ordering::Relaxed) != interruptions => INTERRUPTED.to_owned(),
-            None => format!("timed out after {waited:.1} s ({})", self.advice),
-        };
-        Ok(Output { status, stdout, stderr })
+        Ok(Output { ending, stdout, stderr })
     }
-}
-
-fn stop(git: &mut Child, watched: Option<&Watched>, pipes: &mut [Pipe]) -> Result<()> {
-    // Either fails only if everything has ended already.
-    let _ = match watched {
-        Some(watched) => killpg(watched.group, Signal::SIGTERM),
-        None => kill(Pid::from_raw(git.id().cast_signed()), Signal::SIGTERM),
-    };
-    let start = Instant::now();
-    while start.elapsed() < GRACE && pipes.iter().any(|pipe| pipe.source.is_some()) {
-        read_some(pipes, 20)?;
-    }
-    git.kill()?;
-    git.wait()?;
-    Ok(())
-}
-
-struct Pipe {
-    source: Option<File>,
-    bytes: Vec<u8>,
-    limit: usize,
-}
-
-impl Pipe {
-    fn new(source: Option<OwnedFd>, limit: usize) -> Pipe {
-        Pipe { source: source.map(File::from), bytes: Vec::new(), limit }
-    }
-}
-
-/// Waits up to `wait_ms` for the open pipes, and reads once from each that is ready. False if none was.
-fn read_some(pipes: &mut [Pipe], wait_ms: u8) -> Result<bool> {
-    let sources = pipes.iter().filter_map(|pipe| pipe.source.as_ref());
-    let mut polled: Vec<PollFd> =
-        sources.map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
-    // With both pipes closed, git is about to exit.
-    let wait_ms = if polled.is_empty() { wait_ms.min(1) } else { wait_ms };
-    match poll(&mut polled, wait_ms) {
-        Err(nix::Error::EINTR) => return Ok(true),
-        other => other?,
-    };
-    let ready: Vec<bool> = polled.iter().map(|source| source.any().unwrap_or(true)).collect();
-    let mut buffer = [0; 16 * 1024];
-    for (pipe, _) in
-        pipes.iter_mut().filter(|pipe| pipe.source.is_some()).zip(&ready).filter(|(_, ready)| **ready)
-    {
-        match pipe.source.as_mut().map_or(Ok(0), |source| source.read(&mut buffer))? {
-            0 => pipe.source = None,
-            length if pipe.bytes.len() < pipe.limit => pipe.bytes.extend(&buffer[..length]),
-            _ => {}
-        }
-    }
-    Ok(ready.contains(&true))
 }
 
 #[cfg(test)]

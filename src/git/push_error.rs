@@ -1,6 +1,7 @@
 //! The ways in which a push can fail, told apart by what git printed.
 
 use super::program::{INTERRUPTED, Output, without_userinfo};
+use crate::process::Ending;
 
 /// Why a push did not happen. Each holds the reason, without credentials.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -28,6 +29,11 @@ pub enum PushError {
 }
 
 impl PushError {
+    /// The race was lost before any push, to a writer in the same clone.
+    pub fn lost_in_this_clone() -> PushError {
+        PushError::Stale("another process of this clone has changed the same refs".to_owned())
+    }
+
     /// Whether someone else's push came first.
     pub fn lost_race(&self) -> bool {
         matches!(self, PushError::Stale(_) | PushError::Contended(_))
@@ -118,7 +124,7 @@ const BUSY: [&str; 6] = [
 
 pub(super) fn classify(output: &Output) -> PushError {
     let complaint = output.complaint();
-    if output.status.is_none_or(|status| status.code().is_none()) {
+    if !matches!(output.ending, Ending::Exited(_)) {
         return PushError::Unreachable(complaint);
     }
     // A refused ref is `!`, its refspec and the reason. Those that fell with it only blame the atomic push.
@@ -158,15 +164,11 @@ pub(super) fn classify(output: &Output) -> PushError {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
-
     use super::*;
 
     fn class(reasons: &[&str], stderr: &str) -> String {
         let stdout = reasons.iter().map(|reason| format!("!\tabc:refs/karr/config\t{reason}\n")).collect();
-        let error =
-            classify(&Output { status: Some(ExitStatus::from_raw(256)), stdout, stderr: stderr.into() });
+        let error = classify(&Output { ending: Ending::Exited(1), stdout, stderr: stderr.into() });
         format!("{error:?}").split('(').next().unwrap().to_owned()
     }
 

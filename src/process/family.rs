@@ -1,20 +1,17 @@
-//! The processes of one command, and the one routine that ends them. A family can be stored, so that
+//! The processes of one command, and how to find them all in order to end them. A family can be stored, so that
 //! another process can end it after its supervisor was killed.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{Pid, getpid, getsid};
 use serde::{Deserialize, Serialize};
 
+use super::escalation::{Escalation, send};
 use super::system::{self, Process};
 
-/// How long TERM is given before KILL.
-const GRACE: Duration = Duration::from_secs(2);
-/// How long KILL is given. Only a process of another user, or one stuck in the kernel, outlasts it.
-const LAST_WAIT: Duration = Duration::from_secs(10);
 /// How many times in a row [`Family::glance`] is tried on a process that keeps changing its id.
 const GLANCES: usize = 100;
 
@@ -58,8 +55,8 @@ impl Family {
         self.bystanders = system::children();
     }
 
-    pub(super) fn led_by(mut self, leader: u32) -> Family {
-        self.leader = Some(leader as i32);
+    pub(super) fn led_by(mut self, leader: i32) -> Family {
+        self.leader = Some(leader);
         self
     }
 
@@ -92,29 +89,30 @@ impl Family {
         self.end_while(|| false, || std::thread::sleep(Duration::from_millis(10)))
     }
 
-    /// TERM, a grace period, then KILL until nobody is left. `meanwhile` passes a moment between looks.
+    /// Kills whatever carries the mark, even in our own session, which [`Family::end`] spares.
+    pub(super) fn kill_marked(&self) {
+        for process in system::processes().iter().filter(|process| system::carries(process.pid, &self.mark)) {
+            send(process.pid, Signal::SIGKILL);
+        }
+    }
+
+    /// Signals the members until none is left. `meanwhile` passes a moment between looks.
     pub(super) fn end_while(&mut self, hurry: impl Fn() -> bool, mut meanwhile: impl FnMut()) -> Vec<i32> {
-        let began = Instant::now();
-        let mut asked = HashSet::new();
-        let mut ask = |target: i32| {
-            if asked.insert(target) {
-                // A stopped process would not see the TERM.
-                send(target, Signal::SIGTERM);
-                send(target, Signal::SIGCONT);
-            }
-        };
+        let mut escalation = Escalation::begin();
         while !self.is_gone() {
             let targets = self.targets();
-            if began.elapsed() > GRACE + LAST_WAIT {
+            if escalation.is_exhausted() {
                 let survivors = BTreeSet::from_iter(targets.into_iter().chain(self.glance()));
                 return survivors.into_iter().collect();
             }
-            if hurry() || began.elapsed() > GRACE {
-                targets.into_iter().for_each(|target| send(target, Signal::SIGKILL));
+            if hurry() {
+                escalation.skip_grace();
+            }
+            escalation.press(targets);
+            if escalation.is_killing() {
                 self.chase();
             } else {
-                targets.into_iter().for_each(&mut ask);
-                self.glance().into_iter().for_each(&mut ask);
+                escalation.press(self.glance());
             }
             meanwhile();
         }
@@ -187,11 +185,6 @@ impl Family {
         members.sort_by_key(|member| (member.started, member.pid));
         members.iter().map(|member| member.pid).collect()
     }
-}
-
-/// Signals a process or, by its negative id, a group. Either may be gone already.
-fn send(target: i32, signal: Signal) {
-    let _ = kill(Pid::from_raw(target), signal);
 }
 
 /// The roots, their descendants, and whoever shares a session with one of those. Commands start in a session

@@ -1,8 +1,14 @@
-//! Starting a command and ending everything it started. Whatever ends a command (its own exit, a deadline,
-//! a signal to us), the same routine runs, and it signals no process that the command did not start.
+//! Starting a command and ending everything it started, without a signal to any other process.
+//!
+//! There are four ways to run one: [`watch`] for an agent or a script, [`run_aside`] for a short script beside those,
+//! [`attend`] for one at a person's terminal, and [`capture`] for git. All wait in the one loop of `child.rs`. Whether a
+//! deadline, a veto or a signal to us cuts a command short, `escalation.rs` ends it.
 
 mod attended;
+mod capture;
+mod child;
 mod ending;
+mod escalation;
 mod family;
 mod limits;
 mod shell_text;
@@ -14,6 +20,7 @@ mod tools;
 mod watch;
 
 pub use attended::attend;
+pub use capture::{Captured, Group, capture, interrupt};
 pub use ending::Ending;
 pub use family::Family;
 pub use limits::Limits;

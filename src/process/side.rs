@@ -4,23 +4,24 @@
 //! started again to watch the command. That watcher reads one [`Order`] and prints its warnings and its answer.
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
-use std::process::{Child, Command, Stdio};
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use nix::sys::signal::{Signal, kill, raise};
-use nix::unistd::Pid;
+use nix::sys::signal::{Signal, raise};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
+use super::child::{Child, Event};
+use super::escalation::send;
 use super::{Ending, Family, Limits, Observer, Stop, in_own_session, own_binary, watch};
+use crate::base::files;
 
 /// The hidden subcommand that makes this binary the watcher of the command in its arguments.
 pub const ASIDE: &str = "aside";
 
 const MOST_OUTPUT: usize = 64 << 10;
-const BEAT: Duration = Duration::from_millis(5);
 
 #[derive(Serialize, Deserialize)]
 struct Order {
@@ -38,18 +39,25 @@ pub fn run_aside(command: &Command, input: &str, runtime: Duration, stop: &Stop)
     let family = Family::marked("KARR_SIDE_COMMAND", &format!("{:016x}", fastrand::u64(..)));
     let mut order = Order { input: input.to_owned(), runtime, family };
     let order_line = serde_json::to_string(&order)? + "\n";
-    let mut said = tempfile::tempfile().context("cannot make a temporary file")?;
-    let mut watcher = watcher_of(command)?;
-    watcher.stdin(Stdio::piped()).stdout(said.try_clone()?).stderr(said.try_clone()?);
-    let mut watcher = in_own_session(&mut watcher).spawn().context("cannot start the command's watcher")?;
+    let mut watcher =
+        Child::spawn_merged(watcher_of(command)?).context("cannot start the command's watcher")?;
     // The pipe stays open, as its end tells the watcher that we are dead. If the order cannot be written the
     // watcher is dead, which the lack of an answer shows.
-    let _ = watcher.stdin.as_mut().map(|stdin| stdin.write_all(order_line.as_bytes()));
-    wait_passing_on_signals(&mut watcher, stop)?;
+    let mut stdin = watcher.take_stdin();
+    let _ = stdin.as_mut().map(|stdin| stdin.write_all(order_line.as_bytes()));
+    let (id, mut signals, mut said) = (watcher.id(), stop.signals(), Vec::new());
+    watcher.wait(|event| {
+        match event {
+            Event::Running => signals().into_iter().for_each(|signal| send(id, signal)),
+            Event::Printed(_, bytes) => said.extend_from_slice(bytes),
+            Event::Silent => {}
+        }
+        None
+    })?;
+    watcher.drain(Duration::ZERO, |_, bytes| said.extend_from_slice(bytes));
 
-    said.rewind()?;
-    for line in BufReader::new(said).lines().map_while(Result::ok) {
-        match serde_json::from_str::<Answer>(&line) {
+    for line in String::from_utf8_lossy(&said).lines() {
+        match serde_json::from_str::<Answer>(line) {
             Ok(answer) => return answer.map_err(|problem| anyhow!(problem)),
             Err(_) => warn!("{line}"),
         }
@@ -62,6 +70,7 @@ pub fn run_aside(command: &Command, input: &str, runtime: Duration, stop: &Stop)
 fn watcher_of(command: &Command) -> Result<Command> {
     let mut watcher = Command::new(own_binary()?);
     watcher.args([ASIDE, "--"]).arg(command.get_program()).args(command.get_args());
+    in_own_session(&mut watcher).stdin(Stdio::piped());
     if let Some(dir) = command.get_current_dir() {
         watcher.current_dir(dir);
     }
@@ -72,20 +81,6 @@ fn watcher_of(command: &Command) -> Result<Command> {
         };
     }
     Ok(watcher)
-}
-
-fn wait_passing_on_signals(watcher: &mut Child, stop: &Stop) -> Result<()> {
-    let mut passed_on = 0;
-    while watcher.try_wait()?.is_none() {
-        if let Some(signal) = stop.signal()
-            && passed_on < stop.count()
-        {
-            passed_on += 1;
-            kill(Pid::from_raw(watcher.id().cast_signed()), Signal::try_from(signal)?)?;
-        }
-        std::thread::sleep(BEAT);
-    }
-    Ok(())
 }
 
 /// The watcher's side of [`run_aside`]. Returns the line to print as its answer.
@@ -108,13 +103,7 @@ fn carry_out(Order { input, runtime, family }: Order, mut command: Command) -> R
         // The caller is dead, and the next one may start the same command. A second signal skips the grace.
         let _ = raise(Signal::SIGTERM).and_then(|()| raise(Signal::SIGTERM));
     });
-    // A file instead of a pipe, so that a command that never reads cannot block us.
-    let mut stdin = tempfile::tempfile().context("cannot make a temporary file")?;
-    stdin
-        .write_all(input.as_bytes())
-        .and_then(|()| stdin.rewind())
-        .context("cannot write a temporary file")?;
-    command.stdin(stdin);
+    command.stdin(files::as_input(&std::env::temp_dir(), &input)?);
     let mut head = Head(Vec::new());
     let ending = watch(command, family, Limits { runtime: Some(runtime), stall: None }, &stop, &mut head)?;
     Ok((ending, String::from_utf8_lossy(&head.0).into_owned()))

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 use nix::libc;
+use nix::sys::signal::Signal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 /// Shared by all its clones. It stays unset until [`Stop::catch_signals`] is called.
@@ -34,7 +35,7 @@ impl Stop {
                 let _ = received.first.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst);
                 received.latest.store(signal, Ordering::SeqCst);
                 received.count.fetch_add(1, Ordering::SeqCst);
-                crate::git::interrupt();
+                super::capture::interrupt();
             };
             // SAFETY: the handler only changes atomics, which is async-signal-safe.
             unsafe { signal_hook::low_level::register(signal, note) }.context("cannot catch signals")?;
@@ -49,8 +50,16 @@ impl Stop {
         Some(self.0.first.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
     }
 
-    pub fn latest(&self) -> Option<i32> {
-        Some(self.0.latest.load(Ordering::SeqCst)).filter(|signal| *signal != 0)
+    /// A function that gives the latest signal once for each that was received, for passing them on to a child.
+    pub(super) fn signals(&self) -> impl FnMut() -> Option<Signal> {
+        let mut given = 0;
+        move || {
+            if given == self.count() {
+                return None;
+            }
+            given += 1;
+            Signal::try_from(self.0.latest.load(Ordering::SeqCst)).ok()
+        }
     }
 
     /// How many were received. A second one skips the grace period.

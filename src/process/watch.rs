@@ -1,23 +1,20 @@
 //! Runs one command to its end: passes its output on as it comes, keeps its limits, and afterwards ends
 //! whatever it left running. Memory use does not depend on the output.
 
-use std::io::{self, PipeReader, Read};
-use std::os::fd::AsFd;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tracing::warn;
 
+use super::child::{BEAT, Child, Event};
 use super::limits::Timers;
 use super::{Ending, Family, Limits, Stop, system};
 
-/// How often the command is checked while it is silent.
-const BEAT: Duration = Duration::from_millis(40);
-/// How often its processes are counted and measured.
+/// How often the command's processes are counted and measured.
 const CENSUS: Duration = Duration::from_millis(400);
 /// How long output may still arrive after the exit. A grandchild can hold the pipe open for ever.
 const AFTER_EXIT: Duration = Duration::from_millis(200);
@@ -85,129 +82,79 @@ fn run(
     stop: &Stop,
     observer: &mut dyn Observer,
 ) -> Result<Ending> {
-    let (reader, writer) = io::pipe().context("cannot make a pipe")?;
-    system::widen_pipe(&reader);
     family.note_bystanders();
     let (variable, value) = family.mark();
-    command.env(variable, value).stdout(writer.try_clone()?).stderr(writer);
-    let mut child = in_own_session(&mut command).spawn().context("cannot start /bin/sh")?;
-    // The command holds our copies of the pipe's writing end.
-    drop(command);
-
+    in_own_session(&mut command).env(variable, value);
+    let mut child = Child::spawn_merged(command).context("cannot start /bin/sh")?;
     let mut family = family.led_by(child.id());
-    let mut pipe =
-        Pipe { reader: Some(reader), buffer: vec![0; 256 << 10], pause: Duration::from_micros(200) };
-    let ending =
-        wait(&mut child, &mut pipe, &mut family, Timers::new(limits, Instant::now()), stop, observer);
+    let now = Instant::now();
+    let mut census = Census { leader: child.id(), timers: Timers::new(limits, now), due: now, told: None };
+    let ending = child.wait(|event| match event {
+        Event::Running => {
+            stop.signal().map(Ending::Interrupted).or_else(|| census.take_if_due(&mut family, observer))
+        }
+        Event::Printed(_, bytes) => {
+            observer.output(bytes);
+            census.timers.printed(Instant::now());
+            observer.overspent()
+        }
+        Event::Silent => observer.overspent(),
+    });
 
-    let exited = matches!(child.try_wait(), Ok(Some(_)));
-    pipe.drain(if exited { AFTER_EXIT } else { Duration::ZERO }, |bytes| observer.output(bytes));
+    let patience = if child.reap() { AFTER_EXIT } else { Duration::ZERO };
+    child.drain(patience, |_, bytes| observer.output(bytes));
     let survivors = family.end_while(
         || stop.count() > 1,
         || {
-            let _ = child.try_wait();
-            pipe.read(BEAT / 4).into_iter().for_each(|bytes| observer.last_words(bytes));
+            child.reap();
+            if let Some((_, bytes)) = child.read(BEAT / 4) {
+                observer.last_words(bytes);
+            }
         },
     );
-    pipe.drain(Duration::ZERO, |bytes| observer.last_words(bytes));
-    let _ = child.try_wait();
+    child.drain(Duration::ZERO, |_, bytes| observer.last_words(bytes));
+    child.reap();
     if !survivors.is_empty() {
         warn!("the processes {survivors:?} of a finished command cannot be ended; end them as their owner");
     }
-    Ok(ending)
+    ending.context("cannot wait for the command")
 }
 
-fn wait(
-    child: &mut Child,
-    pipe: &mut Pipe,
-    family: &mut Family,
-    mut timers: Timers,
-    stop: &Stop,
-    observer: &mut dyn Observer,
-) -> Ending {
-    let mut next_census = Instant::now();
-    let mut last_told = None;
-    loop {
+/// The checks that read the process table, and so are too dear to make for every chunk of output.
+struct Census {
+    leader: i32,
+    timers: Timers,
+    due: Instant,
+    /// The family as the observer knows it.
+    told: Option<Family>,
+}
+
+impl Census {
+    /// Returns how the command is to end, if it has had its time or is vetoed.
+    fn take_if_due(&mut self, family: &mut Family, observer: &mut dyn Observer) -> Option<Ending> {
         let now = Instant::now();
-        if let Ok(Some(status)) = child.try_wait() {
-            return Ending::of(status);
+        if now < self.due && self.timers.expired(now).is_none() {
+            return None;
         }
-        if let Some(signal) = stop.signal() {
-            return Ending::Interrupted(signal);
+        let members = family.look();
+        if !members.is_empty() {
+            self.timers.computed(members.iter().map(|member| member.cpu).sum(), now);
         }
-        if now >= next_census || timers.expired(now).is_some() {
-            let members = family.look();
-            if !members.is_empty() {
-                timers.computed(members.iter().map(|member| member.cpu).sum(), now);
-            }
-            timers.has_reported(observer.has_reported(), now);
-            if last_told.as_ref() != Some(family) {
-                observer.family_changed(child.id(), last_told.insert(family.clone()));
-            }
-            if observer.is_vetoed() {
-                return Ending::Vetoed;
-            }
-            next_census = Instant::now() + CENSUS;
+        self.timers.has_reported(observer.has_reported(), now);
+        if self.told.as_ref() != Some(family) {
+            observer.family_changed(self.leader.cast_unsigned(), self.told.insert(family.clone()));
+        }
+        if observer.is_vetoed() {
+            return Some(Ending::Vetoed);
+        }
+        self.due = Instant::now() + CENSUS;
+        match self.timers.expired(now) {
             // Without a process table, silence cannot be told from a busy build.
-            match timers.expired(now) {
-                Some(Ending::Stalled) if members.is_empty() => timers.printed(now),
-                Some(ending) => return ending,
-                None => {}
-            }
-        }
-        if let Some(bytes) = pipe.read(BEAT) {
-            observer.output(bytes);
-            timers.printed(Instant::now());
-        }
-        if let Some(ending) = observer.overspent() {
-            return ending;
-        }
-    }
-}
-
-struct Pipe {
-    /// `None` once every writer has closed it.
-    reader: Option<PipeReader>,
-    buffer: Vec<u8>,
-    /// How long to sleep once the pipe is closed. It starts short, as the exit usually follows at once.
-    pause: Duration,
-}
-
-impl Pipe {
-    /// The next chunk, if one comes within `patience`.
-    fn read(&mut self, patience: Duration) -> Option<&[u8]> {
-        let Some(reader) = &mut self.reader else {
-            std::thread::sleep(self.pause.min(patience));
-            self.pause = (self.pause * 2).min(BEAT);
-            return None;
-        };
-        let timeout = PollTimeout::try_from(patience).unwrap_or(PollTimeout::ZERO);
-        if !poll(&mut [PollFd::new(reader.as_fd(), PollFlags::POLLIN)], timeout).is_ok_and(|ready| ready > 0)
-        {
-            return None;
-        }
-        match reader.read(&mut self.buffer) {
-            Ok(length @ 1..) => Some(&self.buffer[..length]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => None,
-            _ => {
-                self.reader = None;
+            Some(Ending::Stalled) if members.is_empty() => {
+                self.timers.printed(now);
                 None
             }
-        }
-    }
-
-    /// Reads until the pipe is closed, or `patience` is over and what the pipe could hold by then is read.
-    fn drain(&mut self, patience: Duration, mut take: impl FnMut(&[u8])) {
-        let deadline = Instant::now() + patience;
-        let mut overdue_chunks = 0;
-        while self.reader.is_some() && overdue_chunks < 8 {
-            let left = deadline.saturating_duration_since(Instant::now());
-            match self.read(left) {
-                Some(bytes) => take(bytes),
-                None if left.is_zero() => return,
-                None => {}
-            }
-            overdue_chunks += u32::from(left.is_zero());
+            ending => ending,
         }
     }
 }
