@@ -28,7 +28,7 @@ pub(super) enum Kind {
 impl Kind {
     /// By the ref's full name, or by its name below `refs/karr/`.
     pub fn of(name: &str) -> Kind {
-        match within_board(name) {
+        match BOARD.within(name) {
             "config" => Kind::Config,
             "meta/next-id" => Kind::NextId,
             "meta/board-id" => Kind::BoardId,
@@ -53,7 +53,7 @@ pub(super) fn describe(name: &str) -> String {
 }
 
 pub(super) fn within_board(name: &str) -> &str {
-    name.strip_prefix(BOARD.prefix).unwrap_or(name)
+    BOARD.within(name)
 }
 
 /// The id in a ref's name. Only the one spelling counts, so that no card has two refs.

@@ -1,16 +1,14 @@
 //! Taking in what the remote has: the fetch, the guards that come first, and the order of the merge.
 
-use std::time::Duration;
-
 use anyhow::{Result, bail};
 
 use super::Board;
-use super::names::{BOARD, BOARD_ID, CONFIG, Kind, NEXT_ID, describe, merges_freely, within_board};
+use super::names::{BOARD, BOARD_ID, CONFIG, Kind, NEXT_ID, describe, merges_freely};
 use super::resolve::Resolver;
 use super::write::highest_id;
 use crate::base::files;
 use crate::git::sync::{Fetched, Session, Step, Versions, View};
-use crate::git::{Look, Oid, Refs};
+use crate::git::{Look, Oid, Refs, Tries};
 
 /// The guards that a person has lifted.
 #[derive(Clone, Copy, Default)]
@@ -27,23 +25,19 @@ pub struct Pulled {
     pub(super) remote: Refs,
 }
 
-/// How often a command that a person waits for tries the network, and the pause between tries.
-pub(super) const ATTEMPTS: u32 = 3;
-pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(1);
-
 impl Board {
     /// Fetches once and merges. Without a remote it does nothing.
     pub fn pull(&self) -> Result<Option<Pulled>> {
-        self.pull_trying(1)
+        self.pull_trying(Tries::One)
     }
 
     /// [`Board::pull`] for a command that a person waits for, which tries the network three times.
     pub fn pull_patiently(&self) -> Result<()> {
-        self.pull_trying(ATTEMPTS).map(drop)
+        self.pull_trying(Tries::Three).map(drop)
     }
 
-    fn pull_trying(&self, attempts: u32) -> Result<Option<Pulled>> {
-        Session::open(&self.repo, BOARD)?.map(|session| self.pull_within(&session, attempts)).transpose()
+    fn pull_trying(&self, tries: Tries) -> Result<Option<Pulled>> {
+        Session::open(&self.repo, BOARD)?.map(|session| self.pull_within(&session, tries)).transpose()
     }
 
     /// `git clone` does not bring the board, so a reader that finds none asks the remote. True if it fetched one.
@@ -72,9 +66,8 @@ impl Board {
         self.repo.private_dir().join("auto-fetched")
     }
 
-    pub(super) fn pull_within(&self, session: &Session, attempts: u32) -> Result<Pulled> {
-        let mut fetched = fetch(session, attempts)?;
-        let look = std::mem::take(&mut fetched.look);
+    pub(super) fn pull_within(&self, session: &Session, tries: Tries) -> Result<Pulled> {
+        let (fetched, look) = fetch(session, tries)?;
         if fetched.brings_nothing() && self.exists()? {
             return Ok(Pulled { look, has_news: false, remote: fetched.remote });
         }
@@ -133,7 +126,7 @@ impl Board {
     }
 
     pub(super) fn guard_identity(&self, view: &View) -> Result<()> {
-        let id = view.versions(within_board(BOARD_ID));
+        let id = view.versions(BOARD.within(BOARD_ID));
         let read =
             |version: Option<Oid>| Some(self.repo.text(version?).ok()?.replace(char::is_whitespace, ""));
         // An id that was replaced here, by a restore, is an unpublished write like any other.
@@ -150,15 +143,8 @@ impl Board {
     }
 }
 
-pub(super) fn fetch(session: &Session, attempts: u32) -> Result<Fetched> {
-    for _ in 1..attempts {
-        match session.fetch() {
-            Ok(fetched) => return Ok(fetched),
-            Err(error) => tracing::info!("{error:#}; trying again"),
-        }
-        std::thread::sleep(RETRY_PAUSE);
-    }
-    session.fetch()
+pub(super) fn fetch(session: &Session, tries: Tries) -> Result<(Fetched, Look)> {
+    tries.of(|| session.fetch(), |_| true)
 }
 
 fn guard_against_wipe(view: &View) -> Result<()> {
@@ -170,7 +156,7 @@ fn guard_against_wipe(view: &View) -> Result<()> {
     let cards = view.local.keys().filter(|name| is_card(name)).count();
     let deleted_cards = deleted.iter().filter(|name| is_card(name)).count();
     let is_everything = !deleted.is_empty() && deleted.len() == view.local.len() && view.remote().is_empty();
-    let loss = if is_everything || deleted.contains(&within_board(CONFIG)) {
+    let loss = if is_everything || deleted.contains(&BOARD.within(CONFIG)) {
         "the board".to_owned()
     } else if cards >= 10 && deleted_cards * 2 > cards {
         format!("{deleted_cards} of its {cards} cards")

@@ -4,19 +4,16 @@
 //! the push, that decision is void: the writes are taken back rather than merged, so that two clones
 //! are never both told that they have claimed a card.
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use anyhow::{Result, anyhow, bail};
 
-use super::names::{BOARD, BOARD_ID, CONFIG, Kind, merges_freely, within_board};
-use super::pull::{ATTEMPTS, RETRY_PAUSE, fetch};
+use super::names::{BOARD, BOARD_ID, CONFIG, Kind, merges_freely};
+use super::pull::fetch;
 use super::write::Write;
 use super::{Board, PullOptions, ReadOnlyMode};
 use crate::git::sync::{Scope, Session};
-use crate::git::{PushError, Refs};
+use crate::git::{PushError, Refs, Tries, race};
 
-/// How often to try again after another clone has pushed first. Each round has a winner.
+/// How often to push, or to start a command over, while other clones come first.
 const ROUNDS: u32 = 8;
 
 /// What a write needs of the remote.
@@ -84,10 +81,10 @@ impl Board {
         how: Transaction,
         mut work: impl FnMut() -> Result<T>,
     ) -> Result<Transacted<T>> {
-        let attempts = if how.network == Network::Required { ATTEMPTS } else { 1 };
+        let tries = if how.network == Network::Required { Tries::Three } else { Tries::One };
         let open = || {
             let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(Default::default()) };
-            let remote = self.pull_within(&session, attempts)?.remote;
+            let remote = self.pull_within(&session, tries)?.remote;
             anyhow::Ok((Some(session), remote))
         };
         let (session, mut remote) = match how.network {
@@ -106,7 +103,7 @@ impl Board {
             let pushed = match &session {
                 Some(_) if outcome.is_err() && writes.is_empty() => Pushed::Published,
                 Some(session) => {
-                    self.push_writes(session, &writes, &mut remote, PullOptions::default(), attempts)?
+                    self.push_writes(session, &writes, &mut remote, PullOptions::default(), tries)?
                 }
                 None if self.repo.has_remote() => Pushed::Published,
                 None => self.repo.discard_tombstones(BOARD).map(|()| Pushed::Published)?,
@@ -136,9 +133,9 @@ impl Board {
         let Some(session) = Session::open(&self.repo, BOARD)? else {
             return self.repo.discard_tombstones(BOARD);
         };
-        let attempts = if options.patient { ATTEMPTS } else { 1 };
+        let tries = if options.patient { Tries::Three } else { Tries::One };
         let pulled =
-            options.pull.map(|pull| self.absorb(&session, fetch(&session, attempts)?, pull)).transpose()?;
+            options.pull.map(|pull| self.absorb(&session, fetch(&session, tries)?.0, pull)).transpose()?;
         match (self.read_only_mode(), options.pull.zip(pulled)) {
             _ if !options.push => Ok(()),
             (Some(ReadOnlyMode::On), Some(_)) => Ok(()),
@@ -146,13 +143,13 @@ impl Board {
                 bail!("nothing was pushed: {}", self.read_only().unwrap_or_default())
             }
             (_, Some((pull, mut remote))) => {
-                match self.push_writes(&session, &[], &mut remote, pull, attempts)? {
+                match self.push_writes(&session, &[], &mut remote, pull, tries)? {
                     Pushed::Published => Ok(()),
                     Pushed::Kept(error) | Pushed::TakenBack { error, .. } => Err(error),
                 }
             }
-            (_, None) if options.force => Ok(self.push(&session, Scope::Forced, attempts).0?),
-            (_, None) => self.push_without_pull(&session, attempts),
+            (_, None) if options.force => Ok(self.push(&session, Scope::Forced, tries)?),
+            (_, None) => self.push_without_pull(&session, tries),
         }
     }
 
@@ -177,100 +174,80 @@ impl Board {
         writes: &[Write],
         remote: &mut Refs,
         pull: PullOptions,
-        attempts: u32,
+        tries: Tries,
     ) -> Result<Pushed> {
-        let mut may_have_arrived = false;
-        let mut round = 0;
-        loop {
-            round += 1;
-            let (outcome, unanswered) = self.push(session, Scope::Changed, attempts);
-            may_have_arrived |= unanswered;
-            // They are then merged with what others have done, as if they had been made offline.
-            let writes = if session.has_split_a_change() { &[] } else { writes };
-            let failure = match outcome {
-                Ok(()) => return Ok(Pushed::Published),
-                Err(denial @ PushError::Denied(_)) => {
-                    self.take_back(writes.iter())?;
-                    return Ok(Pushed::TakenBack { error: denial.into(), may_restart: false });
+        // After a split they are merged with what others have done, as if they had been made offline.
+        let undoable = || if session.has_split_a_change() { &[] } else { writes };
+        let push = || Ok(self.push(session, Scope::Changed, tries).map(|()| Pushed::Published));
+        let mut catch_up = || {
+            let fetched = match fetch(session, tries) {
+                Ok((fetched, _)) => fetched,
+                Err(error) => {
+                    // There is no telling which lease was lost, so none of the writes can be relied on.
+                    self.take_back_all_but_the_counter(undoable())?;
+                    let error = error.context("another clone pushed first, so nothing was changed");
+                    return Ok(Some(Pushed::TakenBack { error, may_restart: false }));
                 }
-                Err(failure) if failure.lost_race() => failure,
-                Err(failure) => return Ok(Pushed::Kept(failure.into())),
             };
-            // The winner may still be writing, and the other losers are about to try again too.
-            sleep(Duration::from_millis(fastrand::u64(..=10 << round)));
-            let fetched = match fetch(session, attempts) {
-                Ok(fetched) => fetched,
-                Err(error) => return self.give_up(writes, error),
-            };
-            let is_overtaken = |write: &&Write| {
-                let name = within_board(&write.update.name);
-                let now = fetched.remote.get(name);
-                !merges_freely(name) && now != remote.get(name) && now != write.update.new.as_ref()
-            };
-            let overtaken = writes.iter().find(is_overtaken);
+            let overtaken = undoable().iter().find(|write| is_overtaken(write, remote, &fetched.remote));
             if overtaken.is_some() {
-                self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
+                self.take_back_all_but_the_counter(undoable())?;
             }
             match (self.absorb(session, fetched, pull), overtaken) {
-                (Err(error), Some(_)) => return Ok(Pushed::TakenBack { error, may_restart: false }),
-                (Err(error), None) => return Ok(Pushed::Kept(error)),
+                (Err(error), Some(_)) => return Ok(Some(Pushed::TakenBack { error, may_restart: false })),
+                (Err(error), None) => return Ok(Some(Pushed::Kept(error))),
                 (Ok(absorbed), _) => *remote = absorbed,
             }
-            if let Some(write) = overtaken {
-                let error = overtaken_error(&write.update.name, may_have_arrived);
-                return Ok(Pushed::TakenBack { error, may_restart: !may_have_arrived });
+            // A push that got no answer may have arrived, and starting over would then do the work twice.
+            let may_have_arrived = session.has_missed_an_answer();
+            Ok(overtaken.map(|write| Pushed::TakenBack {
+                error: overtaken_error(&write.update.name, may_have_arrived),
+                may_restart: !may_have_arrived,
+            }))
+        };
+        match race(ROUNDS, push, &mut catch_up)? {
+            Ok(pushed) => Ok(pushed),
+            Err(denial @ PushError::Denied(_)) => {
+                self.take_back(undoable().iter())?;
+                Ok(Pushed::TakenBack { error: denial.into(), may_restart: false })
             }
-            if round == ROUNDS {
-                return Ok(Pushed::Kept(failure.into()));
+            // The writes may stay only if the last winner has not overtaken them either.
+            Err(failure) if failure.lost_race() => {
+                Ok(catch_up()?.unwrap_or_else(|| Pushed::Kept(failure.into())))
             }
+            Err(failure) => Ok(Pushed::Kept(failure.into())),
         }
     }
 
-    /// A lease was lost and there is no telling which, so the writes cannot be relied on.
-    fn give_up(&self, writes: &[Write], error: anyhow::Error) -> Result<Pushed> {
-        self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))?;
-        let error = error.context("another clone pushed first, so nothing was changed");
-        Ok(Pushed::TakenBack { error, may_restart: false })
-    }
-
     /// Only the refs that merge without a decision are taken from the remote, and only if they are in the way.
-    fn push_without_pull(&self, session: &Session, attempts: u32) -> Result<()> {
-        match self.push(session, Scope::Changed, attempts).0 {
+    fn push_without_pull(&self, session: &Session, tries: Tries) -> Result<()> {
+        let catch_up = || {
+            let view = session.view(fetch(session, tries)?.0)?;
+            self.guard_identity(&view)?;
+            self.reconcile(session, &view, PullOptions::default(), merges_freely).map(|()| None)
+        };
+        match race(2, || Ok(self.push(session, Scope::Changed, tries)), catch_up)? {
             Err(failure) if failure.lost_race() => {
-                let view = session.view(fetch(session, attempts)?)?;
-                self.guard_identity(&view)?;
-                self.reconcile(session, &view, PullOptions::default(), merges_freely)?;
-                self.push(session, Scope::Changed, attempts).0.map_err(|failure| match failure.lost_race() {
-                    true => anyhow!("{failure}. Merge the remote's changes first:\nkarr sync"),
-                    false => failure.into(),
-                })
+                bail!("{failure}. Merge the remote's changes first:\nkarr sync")
             }
             outcome => Ok(outcome?),
         }
     }
 
-    /// One push, tried again while no answer comes. The flag says whether that happened.
-    fn push(&self, session: &Session, scope: Scope, attempts: u32) -> (Result<(), PushError>, bool) {
-        let mut retries = 1..attempts;
-        let mut unanswered = false;
-        loop {
-            let outcome = self.push_once(session, scope);
-            let is_unanswered = outcome.as_ref().is_err_and(PushError::is_unanswered);
-            unanswered |= is_unanswered;
-            // A change that was split has been tried in ever smaller parts already.
-            if !is_unanswered || session.has_split_a_change() || retries.next().is_none() {
-                self.record_push(outcome.as_ref().err());
-                return (outcome, unanswered);
-            }
-            sleep(RETRY_PAUSE);
-        }
+    /// One push, tried again while no answer comes.
+    fn push(&self, session: &Session, scope: Scope, tries: Tries) -> Result<(), PushError> {
+        // A change that was split has been tried in ever smaller parts already.
+        let may_pass = |error: &PushError| error.is_unanswered() && !session.has_split_a_change();
+        let outcome = tries.of(|| self.push_once(session, scope), may_pass);
+        self.record_push(outcome.as_ref().err());
+        outcome
     }
 
     fn push_once(&self, session: &Session, scope: Scope) -> Result<(), PushError> {
         // A board from before there were ids gets one. It is kept only if it is the first to reach the
         // remote; otherwise two clones would each take the other's board for a foreign one.
         let new_id = if self.is_empty()? { None } else { self.create_board_id()? };
-        let is_first = session.last_synced(within_board(CONFIG))?.is_none();
+        let is_first = session.last_synced(BOARD.within(CONFIG))?.is_none();
         match session.push(scope) {
             Ok(0) if self.read_only_mode() == Some(ReadOnlyMode::Denied) => session.remote().probe_push(),
             Ok(1..) if is_first && self.exists()? => {
@@ -280,12 +257,17 @@ impl Board {
             Ok(_) => Ok(()),
             Err(failure) => {
                 // Of several pushes, the first has the id.
-                if session.last_synced(within_board(BOARD_ID))? != new_id {
+                if session.last_synced(BOARD.within(BOARD_ID))? != new_id {
                     self.repo.point(BOARD_ID, new_id, None)?;
                 }
                 Err(failure)
             }
         }
+    }
+
+    /// The id counter stays, since another writer of this clone may have taken a later id already.
+    fn take_back_all_but_the_counter(&self, writes: &[Write]) -> Result<()> {
+        self.take_back(writes.iter().filter(|write| Kind::of(&write.update.name) != Kind::NextId))
     }
 
     fn take_back<'a>(&self, writes: impl DoubleEndedIterator<Item = &'a Write>) -> Result<()> {
@@ -298,6 +280,13 @@ impl Board {
         }
         Ok(())
     }
+}
+
+/// Whether another clone has changed the written ref between the remote's state `before` and `now`.
+fn is_overtaken(write: &Write, before: &Refs, now: &Refs) -> bool {
+    let name = BOARD.within(&write.update.name);
+    let now = now.get(name);
+    !merges_freely(name) && now != before.get(name) && now != write.update.new.as_ref()
 }
 
 fn overtaken_error(name: &str, may_have_arrived: bool) -> anyhow::Error {

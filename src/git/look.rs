@@ -11,7 +11,7 @@ use crate::base::clock::{self, Time};
 /// Of the remote's refs only these are kept. A forge may list a great many others.
 const OF_INTEREST: [&str; 2] = [OURS, "refs/heads/"];
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Look {
     pub taken: Time,
     remote: String,

@@ -18,6 +18,7 @@ mod push_target;
 mod refs;
 mod remote;
 mod repo;
+mod retry;
 mod settings;
 mod swap;
 pub mod sync;
@@ -34,6 +35,7 @@ pub use push_error::PushError;
 pub use refs::{RefUpdate, contend};
 pub use remote::{ORIGIN, Remote, Sharing};
 pub use repo::Repo;
+pub use retry::{Tries, race};
 pub use settings::{Setting, is_for_work, to_config_text};
 
 pub use crate::process::interrupt;

@@ -84,7 +84,7 @@ impl Remote<'_> {
     pub fn has(&self, pattern: &str) -> Result<bool> {
         let call = self.call(["ls-remote", self.name(), pattern]).in_passing(Duration::from_secs(10));
         // The pattern also matches the tail of a longer name.
-        Ok(self.listing(call)?.contains(&format!("\t{}", pattern.trim_end_matches('*'))))
+        Ok(self.ask(call, "reach")?.contains(&format!("\t{}", pattern.trim_end_matches('*'))))
     }
 
     /// Every ref that it has, as git prints them.
@@ -93,17 +93,13 @@ impl Remote<'_> {
         let protocol =
             self.repo.setting("protocol.version").is_none().then_some(["-c", "protocol.version=0"]);
         let arguments = protocol.into_iter().flatten().chain(["ls-remote", "--symref", self.name()]);
-        let output = self.converse(self.call(arguments))?;
-        if !output.succeeded() {
-            bail!("cannot fetch from {}: {}", self.name(), output.complaint());
-        }
-        Ok(output.stdout)
+        self.ask(self.call(arguments), "fetch from")
     }
 
     /// Whether it also answers to a process that has no ssh agent, as under a timer.
     pub fn answers_without_ssh_agent(&self) -> bool {
         let call = self.call(["ls-remote", self.name(), "HEAD"]).in_passing(Duration::from_secs(10));
-        self.listing(call.variable("SSH_AUTH_SOCK", "")).is_ok()
+        self.ask(call.variable("SSH_AUTH_SOCK", ""), "reach").is_ok()
     }
 
     pub(super) fn call<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Call {
@@ -114,10 +110,11 @@ impl Remote<'_> {
         self.repo.git(options.iter().copied().chain(arguments)).over_the_network()
     }
 
-    fn listing(&self, call: Call) -> Result<String> {
+    /// What the call prints. `verb` says in an error what could not be done.
+    fn ask(&self, call: Call, verb: &str) -> Result<String> {
         let output = self.converse(call)?;
         if !output.succeeded() {
-            bail!("cannot reach {}: {}", self.name(), output.complaint());
+            bail!("cannot {verb} {}: {}", self.name(), output.complaint());
         }
         Ok(output.stdout)
     }

@@ -2,22 +2,25 @@
 //! writes. The remote wins a conflict, except where that would lose a question or run a step again.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, sleep};
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tracing::warn;
 
 use super::mailbox;
 use super::step::StepState;
 use super::store::{self, HEADER, Hub, STEPS};
 use crate::git::sync::{Namespace, Outcome, Scope, Session, Step as Change, Versions, View};
-use crate::git::{self, Oid, PushError, RefUpdate, Repo};
+use crate::git::{self, Oid, PushError, RefUpdate, Repo, race};
 
 pub(super) const FLEET: Namespace = Namespace::FLEET;
 
-/// How often to try again after another clone has pushed first. Each round has a winner.
-const ROUNDS: u32 = 40;
+/// How often a write is tried while other writers come first. It is lost if they all do, so it gets many rounds.
+const WRITE_ROUNDS: u32 = 40;
+/// The same for a push of earlier changes, which a later push can make up for.
+const PUSH_ROUNDS: u32 = 5;
+/// How long a git call may take in a process that has been told to stop.
 const HURRIED_PUSH: Duration = Duration::from_secs(3);
 
 /// Fetches the hub's refs and reconciles them. Without a remote it does nothing. Returns the refs that a peer
@@ -29,17 +32,13 @@ pub fn pull(repo: &Repo) -> Result<Vec<String>> {
 /// Publishes what this clone has changed. It pulls only if another clone changed the same refs.
 pub fn push(repo: &Repo) -> Result<()> {
     let Some(session) = Session::open(repo, FLEET)? else { return repo.discard_tombstones(FLEET) };
-    let mut retries = 0..4;
-    loop {
-        match session.push(Scope::Changed) {
-            Err(error) if error.lost_race() && retries.next().is_some() => drop(pull_within(repo, &session)?),
-            outcome => return Ok(outcome.map(drop)?),
-        }
-    }
+    let catch_up = || pull_within(repo, &session).map(|_| None);
+    race(PUSH_ROUNDS, || Ok(session.push(Scope::Changed)), catch_up)??;
+    Ok(())
 }
 
 fn pull_within(repo: &Repo, session: &Session) -> Result<Vec<String>> {
-    let mut view = session.view(session.fetch()?)?;
+    let mut view = session.view(session.fetch()?.0)?;
     let reverted = session.put_back_reverts(&mut view, |_| true)?;
     for name in &reverted {
         warn!("a peer has reverted the hub's {} to an earlier version; that is undone", FLEET.local(name));
@@ -65,7 +64,7 @@ fn pull_within(repo: &Repo, session: &Session) -> Result<Vec<String>> {
 
 /// The id of the chain whose header this clone will have after the pull.
 fn surviving_chain(repo: &Repo, view: &View) -> Option<String> {
-    let header = view.versions(HEADER.strip_prefix(FLEET.prefix)?);
+    let header = view.versions(FLEET.within(HEADER));
     let version = if header.step() == Change::Push { header.local } else { header.remote }?;
     store::text(&store::document(repo, version).ok()?, "id").map(str::to_owned)
 }
@@ -155,35 +154,40 @@ impl Hub {
         mut decide: impl FnMut() -> Result<(Vec<RefUpdate>, T)>,
     ) -> Result<Written<T>> {
         let session = Session::open(&self.repo, FLEET)?;
-        for round in 1..=ROUNDS {
+        let round = || {
             let pulled =
                 session.as_ref().map_or(Ok(()), |session| pull_within(&self.repo, session).map(drop));
             if let Err(error) = &pulled {
                 warn!("{}: {error:#}; going on with this clone's refs", self.cannot("pull"));
             }
             let (updates, value) = decide()?;
-            if self.repo.apply_all(&updates)? {
-                let pushed = match &session {
-                    Some(session) => session.push(Scope::Changed).map(drop),
-                    None => self.repo.discard_tombstones(FLEET).map_err(PushError::from),
-                };
-                let may_take_back =
-                    pulled.is_ok() && !session.as_ref().is_some_and(Session::has_split_a_change);
-                match pushed {
-                    Ok(()) => {
-                        self.repo.pack_if_due();
-                        return Ok(Written { value, published: true });
-                    }
-                    Err(error) if error.lost_race() && may_take_back => self.repo.take_back_all(&updates)?,
-                    Err(error) => {
-                        self.warn_unpublished(&error.into());
-                        return Ok(Written { value, published: false });
-                    }
+            if !self.repo.apply_all(&updates)? {
+                return Ok(Err(PushError::lost_in_this_clone()));
+            }
+            let pushed = match &session {
+                Some(session) => session.push(Scope::Changed).map(drop),
+                None => self.repo.discard_tombstones(FLEET).map_err(PushError::from),
+            };
+            let may_take_back = pulled.is_ok() && !session.as_ref().is_some_and(Session::has_split_a_change);
+            match pushed {
+                Ok(()) => {
+                    self.repo.pack_if_due();
+                    Ok(Ok(Written { value, published: true }))
+                }
+                Err(error) if error.lost_race() && may_take_back => {
+                    self.repo.take_back_all(&updates)?;
+                    Ok(Err(error))
+                }
+                Err(error) => {
+                    self.warn_unpublished(&error.into());
+                    Ok(Ok(Written { value, published: false }))
                 }
             }
-            sleep(Duration::from_millis(fastrand::u64(..=10 * u64::from(round))));
-        }
-        anyhow::bail!("other writers came first {ROUNDS} times, so nothing was written; try again")
+        };
+        // Each round begins with a pull, so there is nothing to catch up with between two.
+        race(WRITE_ROUNDS, round, || Ok(None))?.map_err(|_| {
+            anyhow!("other writers came first {WRITE_ROUNDS} times, so nothing was written; try again")
+        })
     }
 
     fn warn_unpublished(&self, error: &anyhow::Error) {

@@ -8,7 +8,7 @@ use super::note::own_ref;
 use super::{Note, Workspaces};
 use crate::base::secrets::{self, Variable};
 use crate::board::CardId;
-use crate::git::{Commit, Oid, PushError, RefUpdate, Repo};
+use crate::git::{Commit, Oid, PushError, RefUpdate, Repo, race};
 
 const WORK: &str = "refs/karr-work/";
 const NOTES: &str = "refs/karr-work-notes/";
@@ -56,27 +56,27 @@ impl Workspaces<'_> {
 
     /// Pushes the card's saved work.
     pub fn share(&self, card: CardId) -> Result<Shared> {
-        let (repo, mut retries) = (self.repo(), 0..2);
-        loop {
-            let parcel = match self.pack(card)? {
-                Ok(parcel) => parcel,
-                Err(shared) => return self.note_if_shared(card).map(|()| shared),
+        let repo = self.repo();
+        let push = || {
+            let shared = match self.pack(card)? {
+                Ok(parcel) => match repo.require_remote()?.for_code().push_leased(&parcel.updates) {
+                    Ok(()) => parcel.note_arrival(repo).map(|()| Shared::Yes)?,
+                    Err(error) => return Ok(Err(error)),
+                },
+                Err(shared) => shared,
             };
-            match repo.require_remote()?.for_code().push_leased(&parcel.updates) {
-                Ok(()) => {
-                    parcel.note_arrival(repo)?;
-                    return self.note_if_shared(card).map(|()| Shared::Yes);
-                }
-                Err(error) if error.lost_race() && retries.next().is_some() => {
-                    let _turn = self.turn()?;
-                    if let Err(error) = repo.require_remote()?.fetch_all(&FETCH_SHARED) {
-                        return Ok(Shared::NotYet(format!("{error:#}")));
-                    }
-                }
-                Err(error @ PushError::Unreachable(_)) => return Ok(Shared::NotYet(error.to_string())),
-                Err(error) => return Ok(Shared::No(error.to_string())),
-            }
-        }
+            self.note_if_shared(card).map(|()| Ok(shared))
+        };
+        let catch_up = || {
+            let _turn = self.turn()?;
+            let fetched = repo.require_remote()?.fetch_all(&FETCH_SHARED);
+            Ok(fetched.err().map(|error| Shared::NotYet(format!("{error:#}"))))
+        };
+        Ok(match race(3, push, catch_up)? {
+            Ok(shared) => shared,
+            Err(error @ PushError::Unreachable(_)) => Shared::NotYet(error.to_string()),
+            Err(error) => Shared::No(error.to_string()),
+        })
     }
 
     /// The name of a secret variable whose value a push of `tip` would publish.

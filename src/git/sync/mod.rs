@@ -39,6 +39,7 @@ pub struct Session<'a> {
     remote: Remote<'a>,
     namespace: Namespace,
     is_split: Cell<bool>,
+    is_unanswered: Cell<bool>,
     _turn: Lock,
 }
 
@@ -60,6 +61,7 @@ impl<'a> Session<'a> {
                     remote,
                     namespace,
                     is_split: Cell::new(false),
+                    is_unanswered: Cell::new(false),
                     _turn: turn,
                 }));
             }
@@ -80,6 +82,11 @@ impl<'a> Session<'a> {
         self.is_split.get()
     }
 
+    /// Whether a [`Session::push`] got no answer, and so may have arrived although it failed.
+    pub fn has_missed_an_answer(&self) -> bool {
+        self.is_unanswered.get()
+    }
+
     /// What the remote had in this ref at the last sync.
     pub fn last_synced(&self, name: &str) -> Result<Option<Oid>> {
         self.repo.target(&self.mirrored(name))
@@ -98,7 +105,7 @@ pub fn publish(repo: &Repo, namespace: Namespace, updates: &[RefUpdate]) -> Resu
     // The turn comes first: a pull between the write and the push could replace the write unnoticed.
     let session = Session::open(repo, namespace)?;
     if !repo.apply_all(updates)? {
-        return Err(PushError::Stale("another process of this clone has changed the same refs".to_owned()));
+        return Err(PushError::lost_in_this_clone());
     }
     let outcome = match &session {
         Some(session) => session.push(Scope::Only(updates)).map(drop),

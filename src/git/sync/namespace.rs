@@ -40,7 +40,7 @@ impl Namespace {
     }
 
     /// The reverse of [`Namespace::local`].
-    pub(super) fn within<'n>(&self, name: &'n str) -> &'n str {
+    pub fn within<'n>(&self, name: &'n str) -> &'n str {
         name.strip_prefix(self.prefix).unwrap_or(name)
     }
 

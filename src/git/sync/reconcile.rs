@@ -13,8 +13,6 @@ use crate::git::{Look, RefUpdate, Refs, Repo, contend};
 pub struct Fetched {
     pub remote: Refs,
     pub mirror: Refs,
-    /// With the remote's other refs too.
-    pub look: Look,
     /// Refs that were sent without an answer, so that the remote's value may descend from ours.
     unanswered: BTreeSet<String>,
 }
@@ -114,8 +112,9 @@ impl View {
 }
 
 impl Session<'_> {
-    /// Asks the remote for its refs, and for those of their commits that are new here. No local ref moves.
-    pub fn fetch(&self) -> Result<Fetched> {
+    /// Asks the remote for its refs, and for those of their commits that are new here. No local ref moves. The look
+    /// has the refs outside the namespace too.
+    pub fn fetch(&self) -> Result<(Fetched, Look)> {
         match self.fetch_once() {
             // A remote need not hand out a commit that it has replaced since the look.
             Err(error)
@@ -127,7 +126,7 @@ impl Session<'_> {
         }
     }
 
-    fn fetch_once(&self) -> Result<Fetched> {
+    fn fetch_once(&self) -> Result<(Fetched, Look)> {
         let look = self.remote.look()?;
         let mut remote = look.below(self.namespace.prefix);
         let mut unanswered = BTreeSet::new();
@@ -144,7 +143,7 @@ impl Session<'_> {
             let changed = remote.iter().filter(|(name, oid)| mirror.get(*name) != Some(oid));
             self.remote.fetch_commits(changed.map(|(_, oid)| *oid))?;
         }
-        Ok(Fetched { remote, mirror, look, unanswered })
+        Ok((Fetched { remote, mirror, unanswered }, look))
     }
 
     /// Records that a push without an answer did arrive.

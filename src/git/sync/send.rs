@@ -114,7 +114,10 @@ impl Session<'_> {
                         end_the_old_chain_first(&mut updates);
                     }
                 }
-                Err(error) => return Err(error),
+                Err(error) => {
+                    self.is_unanswered.set(self.is_unanswered.get() || error.is_unanswered());
+                    return Err(error);
+                }
             }
         }
         if lease == Lease::Ignored {
