@@ -58,6 +58,18 @@ fn a_push_that_hangs_keeps_the_change_and_leaves_no_process() {
 }
 
 #[test]
+fn a_killed_sync_leaves_no_helper_of_git_even_if_that_ignores_term() {
+    let pair = Pair::with(&cards(1));
+    let hang = r#"trap '' TERM; touch "$OUT/hanging"; sleep 600; git upload-pack"#;
+    pair.b.git(&["config", "remote.origin.uploadpack", hang]);
+    let sync = pair.b.karr_line("sync").start();
+    until(|| pair.world.out.join("hanging").exists());
+    sync.signal(nix::sys::signal::SIGKILL);
+    sync.wait();
+    until(|| pair.world.processes().is_empty());
+}
+
+#[test]
 fn a_local_write_does_not_wait_for_a_sync_that_hangs() {
     let pair = Pair::with(&cards(1));
     pair.b.git(&[
