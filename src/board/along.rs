@@ -13,9 +13,11 @@ impl Board {
     /// know better. It is an error if the remote does not answer, as a sync would only wait for it again.
     pub fn push_along(&self, riders: &[RefUpdate]) -> Result<bool> {
         let Some(session) = Session::open(&self.repo, BOARD)? else { return Ok(false) };
+        if self.read_only_mode().is_some() {
+            return Ok(false);
+        }
         // These stand in for the guards of a pull: it is the same board, and it is still there.
-        let pins = self.repo.pins(BOARD, &[BOARD_ID, CONFIG])?;
-        let Some(pins) = pins.filter(|_| self.read_only_mode().is_none()) else { return Ok(false) };
+        let Some(pins) = self.repo.pins(BOARD, &[BOARD_ID, CONFIG])? else { return Ok(false) };
         match session.push_along(&[&pins, riders].concat()) {
             Ok(true) => self.record_push(None),
             Err(error) if error.is_unanswered() => {

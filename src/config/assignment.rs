@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::document::Document;
+use super::Config;
+use super::document::{Document, in_file};
 use super::value::Names;
-use super::{Config, in_file};
 use crate::base::files::{self, MEGABYTE};
 
 #[derive(Clone, Debug, PartialEq)]

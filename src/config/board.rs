@@ -1,24 +1,21 @@
-//! One board's settings. Precedence lives here and nowhere else: the built-in values, then the config,
-//! then the board's `.karr`.
+//! One board's settings, their built-in values, and the keys by which both the config and `.karr` change them.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use super::agents::DEFAULT_MAX_TURNS;
-use super::budget::{Budget, BudgetKeys};
-use super::document::Document;
-use super::forge::{ForgeSettings, ForgeValue};
+use super::budget::Budget;
+use super::forge::ForgeSettings;
 use super::hours::Hours;
 use super::sandbox::{SandboxSettings, SandboxValue};
 use super::value::{
     self, Fallible, Hook, Minutes, Names, Positive, Seconds, Text, Texts, TimeLimit, kinds, set,
 };
-use super::{Config, Surroundings, TRIAGE_TAG, in_file};
+use super::{Surroundings, TRIAGE_TAG};
 use crate::base::clock::MINUTE;
-use crate::base::files::{self, MEGABYTE};
 use crate::base::yaml::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -158,40 +155,6 @@ impl Default for BoardSettings {
     }
 }
 
-/// A board's `.karr` as found. Trust and settings are both taken from this one reading of it.
-pub struct KarrFile {
-    pub path: std::path::PathBuf,
-    /// `None` if the board has no such file.
-    pub text: Option<String>,
-}
-
-impl KarrFile {
-    pub fn read(board: &Path) -> Result<KarrFile> {
-        let path = board.join(".karr");
-        Ok(KarrFile { text: files::read(&path, MEGABYTE)?, path })
-    }
-
-    /// The board's settings, and warnings about the file.
-    pub fn settings(&self, config: &Config) -> Result<(BoardSettings, Vec<String>)> {
-        let (settings, warnings) = Document::parse(self.text.as_deref().unwrap_or_default())
-            .and_then(|document| resolve(&document, &self.path, config))
-            .with_context(|| self.path.display().to_string())?;
-        Ok((settings, in_file(&self.path, warnings)))
-    }
-}
-
-/// The keys that only `.karr` has.
-#[derive(Default, Deserialize)]
-struct KarrKeys {
-    command: Option<Text>,
-    agent: Option<Names>,
-    prompt: Option<Text>,
-    budget: Option<BudgetKeys>,
-    forge: Option<ForgeValue>,
-    #[serde(default, deserialize_with = "value::blank_is_off")]
-    drain: Option<bool>,
-}
-
 /// The keys that mean the same in the config and in `.karr`.
 #[derive(Default, Deserialize)]
 pub(super) struct SharedKeys {
@@ -232,37 +195,8 @@ pub(super) struct SharedKeys {
     sandbox: Option<SandboxValue>,
 }
 
-pub(super) fn resolve(karr: &Document, file: &Path, config: &Config) -> Result<(BoardSettings, Vec<String>)> {
-    let (own, shared): (KarrKeys, SharedKeys) = (karr.read()?, karr.read()?);
-    let (mut settings, mut warnings) = (config.board_defaults.clone(), Vec::new());
-    set(&mut settings.command, own.command);
-    set(&mut settings.agents, own.agent);
-    set(&mut settings.prompt, own.prompt);
-    settings.budget = own.budget.map(Budget::from);
-    set(&mut settings.mode, own.drain.map(|drain| if drain { Mode::Drain } else { Mode::Single }));
-    let worktree_warnings = shared.warnings_without_worktree();
-    settings.apply_shared(shared, (file, &config.surroundings), &mut warnings);
-    match settings.workspace {
-        Workspace::Checkout => warnings.extend(worktree_warnings),
-        Workspace::Worktree if settings.mode == Mode::Ticket => {}
-        Workspace::Worktree => bail!(
-            "workspace: a worktree is made for one card; add `mode: ticket`, or write `workspace: checkout`"
-        ),
-    }
-    if settings.workspace == Workspace::Worktree && settings.land == Land::Auto && settings.verify.is_none() {
-        warnings.push(
-            "land: `auto` lands only what has been checked, so cards wait for you; add `verify`".to_owned(),
-        );
-    }
-    if let Some(ForgeValue(Some(forge))) = own.forge {
-        settings.apply_forge(forge, &mut warnings);
-    }
-    warnings.extend(karr.unknown_keys());
-    Ok((settings, warnings))
-}
-
 impl SharedKeys {
-    fn warnings_without_worktree(&self) -> Vec<String> {
+    pub fn warnings_without_worktree(&self) -> Vec<String> {
         let mut problems = Vec::new();
         if matches!(self.parallel, Some(Positive(2..))) {
             problems.push("parallel: two agents never share a checkout");
@@ -292,29 +226,13 @@ impl BoardSettings {
         self.workspace == Workspace::Worktree || self.verify.is_some()
     }
 
-    /// It reads a commit, which only a worktree delivers.
+    /// `None` without worktrees, since a reviewer reads a commit and only a worktree delivers one.
     pub fn reviewer(&self) -> Option<&str> {
-        self.reviewer.as_deref().filter(|_| self.workspace == Workspace::Worktree)
+        if self.workspace == Workspace::Worktree { self.reviewer.as_deref() } else { None }
     }
 
     pub fn lands_by_itself(&self) -> bool {
         self.land == Land::Auto && self.workspace == Workspace::Worktree && self.verify.is_some()
-    }
-
-    fn apply_forge(&mut self, forge: ForgeSettings, warnings: &mut Vec<String>) {
-        if self.workspace != Workspace::Worktree {
-            return warnings.push(
-                "forge: a pull request needs a card's own commit; add `workspace: worktree`".to_owned(),
-            );
-        }
-        let tokens = forge.token_variables();
-        for name in self.sandbox.env.extract_if(.., |name| tokens.contains(name)) {
-            warnings.push(format!(
-                "sandbox.env: no run gets {name}, which may be the forge's token; give runs a token of their own, under \
-                 another name"
-            ));
-        }
-        self.forge = Some(forge);
     }
 
     pub(super) fn apply_shared(

@@ -5,8 +5,9 @@
 //! has the last of two equal keys, every scalar's spelling, and a bounded size.
 
 use std::cell::RefCell;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, Expected, IntoDeserializer, Visitor};
 
@@ -31,7 +32,7 @@ struct Mapping {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Document> {
-        super::sandbox::check_stated_once(text)?;
+        check_one_sandbox(text)?;
         Ok(Document { root: yaml::parse(text)?, mappings: RefCell::default() })
     }
 
@@ -64,6 +65,21 @@ impl Document {
     }
 }
 
+/// The warnings, each with the name of the file in front.
+pub fn in_file(path: &Path, warnings: Vec<String>) -> Vec<String> {
+    warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect()
+}
+
+/// Whoever follows two of the sandbox's hints may add a `sandbox:` line for each, of which YAML would keep only the last.
+fn check_one_sandbox(text: &str) -> Result<()> {
+    let count = text.lines().filter(|line| line.starts_with("sandbox:")).count();
+    ensure!(
+        count < 2,
+        "sandbox: it is there {count} times; join them, as in `sandbox: {{read: [A, B], env: [C]}}`"
+    );
+    Ok(())
+}
+
 fn unknown_key(path: &str, key: &str, fields: &[&str]) -> String {
     let longer = fields.iter().copied().find(|field| field.strip_prefix("default_") == Some(key));
     let advice = match longer.or_else(|| text::nearest(key, fields.iter().copied())) {
@@ -78,7 +94,7 @@ fn below(path: &str, key: &str) -> String {
     if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
 }
 
-/// Serde raises the first two without knowing where it is. The nearest [`Reader`] makes them the third.
+/// Serde raises `BadValue` and `UnknownKey` without knowing the key's path. The nearest [`Reader`] adds that, as `Placed`.
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error("{0}")]

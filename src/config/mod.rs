@@ -13,9 +13,11 @@ mod discovery;
 mod document;
 mod forge;
 mod hours;
+mod karr_file;
 mod notify;
 mod sandbox;
 mod spelling;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod triage;
@@ -28,19 +30,21 @@ use serde::Deserialize;
 
 pub use agents::{AgentDefinition, AgentDefinitions, DEFAULT_MAX_TURNS};
 pub use assignment::{Assignment, Preference};
-pub use board::{BoardSettings, KarrFile, Mode, OnIdle, Workspace};
+pub use board::{BoardSettings, Mode, OnIdle, Workspace};
 pub use budget::{Budget, Price};
 pub use discovery::{Candidate, Reach, board_name};
 pub use forge::{ForgeKind, ForgeSettings, is_repository_name};
+pub use karr_file::KarrFile;
 pub use notify::{Channel, Destination, Event, Webhook};
 pub use sandbox::{Access, Extent, Opening, SandboxSettings};
 pub use spelling::{below_home, board_address, own_command, shell_path};
+pub use surroundings::Surroundings;
 pub use triage::{TRIAGE_TAG, TriageSettings};
 
 use crate::base::files::{self, MEGABYTE};
 use agents::AgentTable;
 use budget::BudgetKeys;
-use document::Document;
+use document::{Document, in_file};
 use notify::ChannelKeys;
 use triage::TriageKeys;
 use value::{Names, Positive, Seconds, Text, Texts, or, set};
@@ -49,33 +53,6 @@ use value::{Names, Positive, Seconds, Text, Texts, or, set};
 pub const CONFIG_VARIABLE: &str = "KARR_FOUNDATION_CONFIG";
 /// Carries [`Surroundings::base`] to those commands, which run in other directories.
 pub const BASE_VARIABLE: &str = "KARR_FOUNDATION_BASE";
-
-/// What settings need from the user's environment, which only `cli` reads.
-#[derive(Clone, Debug)]
-pub struct Surroundings {
-    pub home: PathBuf,
-    /// What relative paths start from: the directory in which the tick was called.
-    pub base: PathBuf,
-    pub variable: fn(&str) -> Option<String>,
-}
-
-impl Surroundings {
-    pub fn default_config(&self) -> PathBuf {
-        self.home.join(".config/karr-foundation/config.yml")
-    }
-
-    /// An absolute path, with a leading `~` expanded and redundant slashes gone.
-    pub fn expand(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.expand_from(&self.base, path.as_ref())
-    }
-
-    pub fn expand_from(&self, base: &Path, path: &Path) -> PathBuf {
-        path.strip_prefix("~")
-            .map_or_else(|_| base.join(path), |rest| self.home.join(rest))
-            .components()
-            .collect()
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -191,8 +168,4 @@ fn resolve(path: &Path, document: &Document, around: Surroundings) -> Result<Con
         warnings: in_file(path, warnings),
         surroundings: around,
     })
-}
-
-fn in_file(path: &Path, warnings: Vec<String>) -> Vec<String> {
-    warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect()
 }

@@ -78,16 +78,6 @@ pub(super) struct SandboxKeys {
     unix_sockets: Option<bool>,
 }
 
-/// Whoever follows two hints may add a line for each, of which YAML would keep only the last.
-pub(super) fn check_stated_once(text: &str) -> Result<()> {
-    let count = text.lines().filter(|line| line.starts_with("sandbox:")).count();
-    ensure!(
-        count < 2,
-        "sandbox: it is there {count} times; join them, as in `sandbox: {{read: [A, B], env: [C]}}`"
-    );
-    Ok(())
-}
-
 impl SandboxSettings {
     /// A digest that changes with these settings and with these commands, and so tells when they may do better.
     pub fn digest_with(&self, scripts: &[&Option<String>]) -> String {

@@ -123,7 +123,7 @@ fn every_key_is_in_the_settings_reference() {
     let every_section = "agents: {a: {command: x}}\nbudget: {}\nnotify: {command: x}\ntriage: {}";
     let (file, karr) = (Document::parse(every_section).unwrap(), Document::parse("{}").unwrap());
     let config = resolve(Path::new("/config.yml"), &file, around()).unwrap();
-    board::resolve(&karr, Path::new("/shop/.karr"), &config).unwrap();
+    karr_file::resolve(&karr, Path::new("/shop/.karr"), &config).unwrap();
     let keys = [file.known_keys(), karr.known_keys()].concat();
     let reference = include_str!("../../docs/settings.md");
     let first_cells: String =

@@ -8,16 +8,11 @@ use tracing::info;
 
 use super::environment::LONGEST_VALUE;
 use super::output::{Metered, Sink, Tee};
-use super::{Command, Log, Prepared, Program, Progress, Ran, Role, Start, Trace, log};
+use super::{Command, Interrupted, Log, Prepared, Program, Progress, Ran, Role, Start, Trace, log};
 use crate::agent::{Agent, Kind, Walls};
 use crate::base::{clock, files, text};
 use crate::config::Config;
 use crate::process::{self, Ending, Limits, Stop};
-
-/// A signal has ended the pass. As an error it unwinds past everything that would judge the command.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
 
 pub struct Runner<'a> {
     pub config: &'a Config,

@@ -14,14 +14,12 @@ use git2::Oid;
 use rayon::prelude::*;
 use rustix::fs::{CWD, Dir, DirEntry, FileType, Mode, OFlags, openat};
 
+use super::objects::PARALLEL_FROM;
 use super::repo::RefFormat;
 use super::{Repo, parse_oid};
 
 /// Ref names with the commits they point at, in bytewise order.
 pub type Refs = BTreeMap<String, Oid>;
-
-/// Below this many items, starting threads costs more than it saves.
-pub(super) const PARALLEL_FROM: usize = 400;
 
 impl Repo {
     /// Every direct ref whose full name starts with `prefix`.

@@ -24,7 +24,7 @@ impl Look {
     fn parse(remote: &str, listing: &str, taken: Time) -> Look {
         let lines = listing.lines().filter_map(|line| line.split_once('\t'));
         let branch = |(target, name): (&str, &str)| {
-            Some(target.strip_prefix("ref: refs/heads/")?.to_owned()).filter(|_| name == "HEAD")
+            if name == "HEAD" { target.strip_prefix("ref: refs/heads/").map(str::to_owned) } else { None }
         };
         let is_wanted = |name: &str| OF_INTEREST.iter().any(|start| name.starts_with(start));
         let wanted = lines.clone().filter(|(_, name)| is_wanted(name));

@@ -5,6 +5,7 @@
 
 mod bulk;
 mod changes;
+mod configuration;
 mod history;
 mod listing;
 mod locks;
@@ -32,10 +33,10 @@ pub use look::Look;
 pub use objects::parse_oid;
 pub use program::{Call, FLUSHED, NO_HOOKS, run, without_userinfo};
 pub use push_error::PushError;
-pub use refs::{RefUpdate, contend};
 pub use remote::{ORIGIN, Remote, Sharing};
 pub use repo::Repo;
-pub use retry::{Tries, race};
-pub use settings::{Setting, is_for_work, to_config_text};
+pub use retry::{Tries, contend, race};
+pub use settings::{Setting, is_for_work, parse_settings, to_config_text};
+pub use swap::RefUpdate;
 
 pub use crate::process::interrupt;

@@ -8,7 +8,6 @@ use git2::{ObjectFormat, ObjectType, Odb, Oid};
 use rayon::prelude::*;
 
 use super::Repo;
-use super::listing::PARALLEL_FROM;
 use super::settings::Identity;
 use crate::base::clock::SECOND;
 use crate::base::files::{self, MEGABYTE};
@@ -20,9 +19,14 @@ const WRITTEN_HEADER: &str = "karr-written";
 /// A commit header with the two ids of a [`Lineage`], and the word [`DOUBTFUL`] if that applies.
 const PUT_BACK_HEADER: &str = "karr-put-back";
 
+/// Ends that header for [`Certainty::Doubtful`].
 const DOUBTFUL: &str = "doubtful";
 
+/// From this many texts on, they are stored as one pack.
 const PACKED_FROM: usize = 100;
+
+/// Below this many items, starting threads costs more than it saves.
+pub(super) const PARALLEL_FROM: usize = 400;
 
 /// How many texts a thread reads at a time.
 const SHARE: usize = 64;

@@ -142,7 +142,8 @@ impl Repo {
         self.setting(key).is_some_and(|value| git2::Config::parse_bool(value) == Ok(false))
     }
 
-    /// Otherwise only the loose refs count that some listing has come across. An idle tick cannot afford a second one.
+    /// Lists all refs of ours in order to count the loose ones. Without this call the count comes from the listings that
+    /// were made anyway, since an idle tick cannot afford another.
     pub fn count_loose_refs(&self) -> &Repo {
         // Whoever needs the refs themselves meets the same error.
         let _ = self.list(OURS);

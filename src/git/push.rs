@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use super::program::FLUSHED;
 use super::push_error::{NOT_ATOMIC, classify};
-use super::push_target::Target;
+use super::remote::Target;
 use super::{PushError, RefUpdate, Remote, Repo, Setting};
 
 /// A remote that exists for one push only, in which the real one's settings would be in the way.
 const STAND_IN: &str = "karr-push";
 
-/// The settings that it takes over.
+/// The real remote's settings that the stand-in takes over.
 const FOR_CONNECTING: [&str; 6] = ["url", "pushurl", "receivepack", "proxy", "proxyauthmethod", "vcs"];
 
 /// What a push makes of a ref that no longer holds what its update expects.
@@ -25,9 +25,11 @@ pub(super) enum Lease {
 /// Refs that a push takes from directories of this clone. Each is given as a prefix.
 #[derive(Clone, Copy)]
 pub(super) struct Wildcard<'a> {
+    /// Where they go on the remote.
     pub there: &'a str,
+    /// The values to push.
     pub new: &'a str,
-    /// Git moves these to the new values.
+    /// Git takes these for the leases, and moves them to the new values.
     pub expected: &'a str,
     /// Whether a ref that has no new value is deleted.
     pub prunes: bool,
@@ -123,8 +125,8 @@ impl Remote<'_> {
         let fixed =
             ["push", "--porcelain", "--no-signed", "--no-follow-tags", "--recurse-submodules=no", name];
         words.extend(fixed.map(str::to_owned));
-        // A remote on this machine is served by our own child, whose maintenance would detach and run on. So
-        // it gets ours instead.
+        // A remote on this machine is served by our own child, whose maintenance would detach and run on. So that
+        // is switched off, and we pack the remote ourselves after the push.
         let local_path = self.local_path(target.url());
         if local_path.is_some() && self.repo.setting(&format!("remote.{}.receivepack", self.name())).is_none()
         {

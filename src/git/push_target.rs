@@ -3,20 +3,12 @@
 use anyhow::Result;
 
 use super::push::Order;
-use super::remote::{Urls, shown};
+use super::remote::{Target, Urls, shown};
 use super::{PushError, Remote};
 use crate::base::text;
 
 /// The key of git's configuration that remembers, as a digest, two URLs that lead to one repository.
 const SAME_REPOSITORY: &str = "karr.sameRepository";
-
-/// One of a remote's URLs for pushes.
-#[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
-    Only(&'a str),
-    /// Git would push to all of them, and the others may be public mirrors.
-    OneOfSeveral(&'a str),
-}
 
 impl Remote<'_> {
     /// Asks whether the remote lets this clone begin a push, and changes nothing. A hook there, which is how
@@ -65,13 +57,6 @@ impl Remote<'_> {
             shown(&urls.fetch),
             pushes.join(" and ")
         )))
-    }
-}
-
-impl<'a> Target<'a> {
-    pub fn url(self) -> &'a str {
-        let (Target::Only(url) | Target::OneOfSeveral(url)) = self;
-        url
     }
 }
 

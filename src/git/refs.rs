@@ -1,47 +1,17 @@
 //! Reading and changing refs. Every change names the value it replaces and happens under git's own
 //! lock, so losing a race is an ordinary result and a killed writer leaves the old value or the new.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result, bail};
 use git2::{ErrorCode, Oid};
 
-use super::Repo;
 use super::swap::Flush;
-
-/// How long to keep trying against other writers: long enough to see an abandoned lock removed.
-const PATIENCE: Duration = Duration::from_secs(22);
+use super::{RefUpdate, Repo, contend};
 
 /// A ref's commit and its text, less one trailing newline.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stored {
     pub oid: Oid,
     pub text: String,
-}
-
-/// A change to one ref. `None` is absence.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RefUpdate {
-    pub name: String,
-    pub expected: Option<Oid>,
-    pub new: Option<Oid>,
-}
-
-/// Repeats `attempt`, with a growing, jittered pause, for as long as it loses a race and gives `None`.
-pub fn contend<T>(what: &str, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    let start = Instant::now();
-    let mut pause_ms = 0;
-    loop {
-        if let Some(won) = attempt()? {
-            return Ok(won);
-        }
-        if start.elapsed() > PATIENCE {
-            bail!("other processes have kept {what} busy for {} s; try again", PATIENCE.as_secs());
-        }
-        pause_ms = (pause_ms + 1).min(20);
-        sleep(Duration::from_micros(pause_ms * 1000 + fastrand::u64(..5000)));
-    }
 }
 
 impl Repo {

@@ -43,6 +43,21 @@ pub(super) struct Urls {
     pub push: Vec<String>,
 }
 
+/// One of a remote's URLs for pushes.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    Only(&'a str),
+    /// Git would push to all of them, and the others may be public mirrors.
+    OneOfSeveral(&'a str),
+}
+
+impl<'a> Target<'a> {
+    pub fn url(self) -> &'a str {
+        let (Target::Only(url) | Target::OneOfSeveral(url)) = self;
+        url
+    }
+}
+
 impl Repo {
     /// `None` if the owner has not chosen.
     pub fn sharing(&self) -> Result<Option<Sharing>> {

@@ -1,15 +1,34 @@
-//! Trying a remote again: when another clone has pushed first, and when no answer came.
+//! Trying again: when a writer in this clone was faster, when another clone has pushed first, and when no answer came.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::push_error::PushError;
 use crate::base::clock::SECOND;
 
+/// How long to keep trying against the writers of this clone: long enough to see an abandoned lock removed.
+const PATIENCE: Duration = Duration::from_secs(22);
+
 /// The pauses of one race add up to less than this, however many rounds it has.
 const ALL_PAUSES: Duration = Duration::from_secs(16);
+
+/// Repeats `attempt`, with a growing, jittered pause, for as long as it loses a race and gives `None`.
+pub fn contend<T>(what: &str, mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let start = Instant::now();
+    let mut pause_ms = 0;
+    loop {
+        if let Some(won) = attempt()? {
+            return Ok(won);
+        }
+        if start.elapsed() > PATIENCE {
+            bail!("other processes have kept {what} busy for {} s; try again", PATIENCE.as_secs());
+        }
+        pause_ms = (pause_ms + 1).min(20);
+        sleep(Duration::from_micros(pause_ms * 1000 + fastrand::u64(..5000)));
+    }
+}
 
 /// Calls `push` until it does not lose a race, `rounds` times at most, and returns its last outcome. Each round has a
 /// winner, so a few are enough. Between two, `catch_up` takes in what the winner did, and may end the race with a value.

@@ -5,9 +5,17 @@ use git2::{ErrorCode, Oid};
 
 use super::locks::TABLE_LOCK;
 use super::repo::RefFormat;
-use super::{RefUpdate, Repo, contend};
+use super::{Repo, contend};
 use crate::base::files;
 use crate::base::lock::Access;
+
+/// A change to one ref. `None` is absence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RefUpdate {
+    pub name: String,
+    pub expected: Option<Oid>,
+    pub new: Option<Oid>,
+}
 
 /// When a change reaches the disk.
 #[derive(Clone, Copy, PartialEq)]

@@ -19,7 +19,7 @@ const FRESH: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Looked {
     at: Time,
-    /// Their runs may have ended since, and have left work behind.
+    /// The cards that had a lease. Their runs may have ended since, and have left work that the look does not show.
     leased: BTreeSet<CardId>,
     /// The name of the base, if that and the cards' work were brought up to date.
     base: Option<String>,
@@ -28,9 +28,11 @@ pub struct Looked {
 impl Looked {
     /// Fetches the code that the `look` shows to be new.
     pub fn after(look: &Look, config: &Config, checkout: &Checkout, settings: &BoardSettings) -> Looked {
-        let workspaces =
-            checkout.workspaces(config, settings).filter(|_| settings.workspace == Workspace::Worktree);
-        // The pass tries again, and holds the board if it fails too.
+        let workspaces = match settings.workspace {
+            Workspace::Worktree => checkout.workspaces(config, settings),
+            Workspace::Checkout => None,
+        };
+        // If this fetch fails, the pass tries again, and holds the board if it fails too.
         let base = workspaces.and_then(|workspaces| {
             workspaces
                 .fetch_after(Some(look), settings.base.as_deref())

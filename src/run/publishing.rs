@@ -60,7 +60,7 @@ impl Checkout {
         let published = push()
             .and(lease::free_finished(self, board))
             .and_then(|()| if is_quiet()? { board.clear_owed_push() } else { Ok(()) });
-        // Also for a pass that has begun since the look above.
+        // Asked again, because another pass may have begun, and owed a push, just before the mark was cleared.
         if !is_quiet().unwrap_or(false) {
             self.owe_push();
         }

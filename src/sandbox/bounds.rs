@@ -9,6 +9,9 @@ use anyhow::{Result, bail};
 use crate::base::files;
 use crate::config::{Access, Config, Opening, Reach};
 
+/// The directory of all private homes, in the state directory.
+pub(super) const HOMES: &str = "homes";
+
 /// As many as the kernel follows.
 const MOST_LINKS: usize = 40;
 
@@ -62,7 +65,7 @@ impl Bounds {
 
         let writable = openings.iter().filter(|opening| opening.access == Access::Write);
         let replaceable = writable.map(|opening| real(&opening.path)).chain(boards.iter().cloned());
-        let ours = [state.join("worktrees"), state.join(super::home::HOMES)];
+        let ours = [state.join("worktrees"), state.join(HOMES)];
         // Whoever opens the whole home has no secret left there that a link could give away.
         let replaceable = replaceable.filter(|dir| !home.starts_with(dir)).chain(ours).collect();
         let vaults = [

@@ -13,9 +13,6 @@ use rustix::io::Errno;
 
 use crate::base::{files, stored};
 
-/// The directory of all private homes, in the state directory.
-pub(super) const HOMES: &str = "homes";
-
 #[derive(Clone, Debug)]
 pub struct Home {
     dir: PathBuf,

@@ -78,7 +78,8 @@ impl Sandbox {
         sandbox.allow_the_system();
         sandbox.allow(Access::Read, own_binary()?);
         sandbox.allow_tools(site);
-        // A clone borrows these. The name is looked at, as a run in the checkout could list any directory there.
+        // A clone borrows the repository's objects. Only directories named `objects` are opened, because a run in the
+        // checkout could add any other to the repository's alternates.
         let objects = site.repo.into_iter().flat_map(Repo::object_dirs).map(|dir| real(&dir));
         objects.filter(|dir| dir.ends_with("objects")).for_each(|dir| sandbox.rules.allow(Access::Read, dir));
         sandbox.defaults = sandbox.rules.read.clone();
@@ -88,7 +89,7 @@ impl Sandbox {
         }
         let filters = site.git_filters()?;
         for (_, command) in &filters {
-            // One with a relative path is found nowhere here, and lies in the command's own directory, which is open.
+            // A filter with a relative path is not found from the home. It lies in the command's directory, which is open.
             sandbox.allow_started_by(command, &site.home_dir(resident))?;
         }
         for (place, content) in site.git_files()? {
@@ -115,7 +116,7 @@ impl Sandbox {
         Sandbox { rules, variables, ..self.clone() }
     }
 
-    /// For a place of our own choosing, which no command can replace.
+    /// Opens a place of our own choosing. Links on the way are followed, so no command must be able to replace it.
     pub fn allow(&mut self, access: Access, path: &Path) {
         self.rules.allow(access, real(path));
     }
@@ -230,7 +231,7 @@ impl Sandbox {
                 _ => {}
             }
         }
-        // One that lies in another is there already.
+        // A place inside another opened one needs no link of its own.
         at_home.sort();
         at_home.dedup_by(|later, earlier| later.0.starts_with(&earlier.0));
         self.opened_at_home.clone_from(&at_home);

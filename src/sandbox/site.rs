@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::bounds::Bounds;
-use super::home::HOMES;
+use super::bounds::{Bounds, HOMES};
 use super::{Home, Kernel, git_settings, tools};
 use crate::config::{Config, Extent, SandboxSettings};
 use crate::git::{Repo, Setting};
@@ -26,11 +25,11 @@ pub struct Site<'a> {
 pub enum Resident {
     /// The agents, and the `setup` that prepares their worktrees.
     Agents,
-    /// Nothing that an agent left in its home can make a check pass.
+    /// The checks, so that nothing in the agents' home can make one pass.
     Checks,
     /// Our own git commands in a worktree, which only read it.
     Git,
-    /// Nor can anything that an agent left in its home instruct the one that judges its work.
+    /// The reviewers, so that nothing in the agents' home can instruct one.
     Reviewers,
 }
 
@@ -81,9 +80,14 @@ impl Site<'_> {
         tools::toolchains(&self.config.surroundings)
     }
 
-    /// Its owner may remove it at any time.
+    /// The private home. It need not exist, since the owner may remove it at any time.
     pub fn home_dir(&self, resident: Resident) -> PathBuf {
-        self.homes().join(["agents", "checks", "git", "reviewers"][resident as usize])
+        self.homes().join(match resident {
+            Resident::Agents => "agents",
+            Resident::Checks => "checks",
+            Resident::Git => "git",
+            Resident::Reviewers => "reviewers",
+        })
     }
 
     pub(super) fn home(&self, resident: Resident) -> Result<Home> {

@@ -49,7 +49,7 @@ const AUTHORITIES: [&str; 9] = [
 
 pub(super) fn kept(config: &Config) -> Variables {
     let mut variables = inherited(KEPT.iter().chain(&AUTHORITIES));
-    // `KARR_*` stands for our own variables, and none of those is a secret.
+    // `KARR_*` is meant for our own variables. One that is named like a secret is the owner's, and is withheld.
     variables.retain(|name, _| !secrets::is_secret_name(name));
     for channel in &config.notify {
         if let Destination::Discord(Webhook::Variable { variable, .. })

@@ -2,20 +2,23 @@
 //! [`CloneDir::git`], and is confined once a run may have written there.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::home::LINK;
 use super::{Base, Workspaces};
 use crate::base::{files, text};
 use crate::board::kanban_md::ignore;
 use crate::config::Access;
-use crate::git::{self, Call, Commit, FLUSHED, NO_HOOKS, Refs};
+use crate::git::{self, Call, Commit, FLUSHED, NO_HOOKS, Refs, Setting};
 use crate::sandbox::Sandbox;
+
+/// The link beside the clones through which they reach the owner's git directory.
+pub(super) const LINK: &str = "repository";
 
 #[derive(Clone, Debug)]
 pub(super) struct CloneDir {
@@ -28,7 +31,7 @@ pub(super) struct CloneDir {
 pub(super) enum Hands {
     /// It is ours alone so far, or its agent has the owner's rights too.
     Owners,
-    /// With why there is no sandbox, if there is none.
+    /// A run may have written there. If no sandbox could be made, this holds the reason, and git is not run.
     Confined(Arc<Result<Sandbox, String>>),
 }
 
@@ -104,6 +107,19 @@ impl CloneDir {
             .is_some())
     }
 
+    /// The settings in force there.
+    pub fn settings(&self) -> Result<Vec<Setting>> {
+        Ok(git::parse_settings(&self.git(["config", "--list", "-z"])?.succeed()?))
+    }
+
+    pub fn add_settings(&self, settings: &[Setting]) -> Result<()> {
+        let file = self.git_dir().join("config");
+        let opened = File::options().append(true).open(&file);
+        let written =
+            opened.and_then(|mut opened| opened.write_all(git::to_config_text(settings).as_bytes()));
+        written.with_context(|| format!("cannot write {}", file.display()))
+    }
+
     pub fn git_dir(&self) -> PathBuf {
         self.dir.join(".git")
     }
@@ -169,8 +185,8 @@ impl Workspaces<'_> {
                 write(name, &content)?;
             }
         }
-        // The global ones too, as the checks have another home.
-        let mut settings = self.owners_settings()?;
+        // The owner's global settings are copied too, because the checks run with another home.
+        let mut settings = self.repo().settings_from_git()?;
         settings.retain(|(key, _)| git::is_for_work(key));
         clone.add_settings(&settings)?;
         let orders: String = refs.iter().map(|(name, target)| format!("create {name} {target}\n")).collect();

@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tracing::{info, warn};
 
+use super::Workspaces;
 use super::clone::CloneDir;
-use super::{Workspaces, settings};
 use crate::base::files;
-use crate::git::{Commit, ORIGIN, Oid, Refs, without_userinfo};
+use crate::git::{Commit, ORIGIN, Oid, Refs, parse_settings, without_userinfo};
 
 const SUBMODULE_MODE: &str = "160000";
 
@@ -40,7 +40,7 @@ impl Workspaces<'_> {
         taken.context("cannot fetch its submodules")
     }
 
-    /// Such a commit may point at work that exists only inside its worktree.
+    /// Whether `commit` moves a submodule. It may then point at work that exists only inside its worktree.
     pub(super) fn changes_a_submodule(&self, base: Commit, commit: Commit) -> Result<bool> {
         let changes =
             self.repo().git(["diff-tree", "-r", &base.to_string(), &commit.to_string()]).succeed()?;
@@ -67,7 +67,7 @@ impl Workspaces<'_> {
         };
         // Without `--init`, git fetches only the submodules whose URLs are set.
         let mut urls = Vec::new();
-        for (key, url) in settings::parse(&repo.git(["config", "--list", "-z", "--blob", &list]).succeed()?) {
+        for (key, url) in parse_settings(&repo.git(["config", "--list", "-z", "--blob", &list]).succeed()?) {
             if key.starts_with("submodule.") && key.ends_with(".url") {
                 let url = repo.setting(&key).unwrap_or_else(|| resolve(&url, &parent));
                 clone.git(["config", "--", &key, &without_userinfo(&url)])?.succeed()?;

@@ -78,7 +78,7 @@ impl Workspaces<'_> {
         }
     }
 
-    /// A checkout of the base for a person's trial. Those of processes that were killed go now.
+    /// A checkout of the base for a person's trial. It also removes those that killed trials have left.
     pub fn fresh_for_trial(&self, base: &Base) -> Result<FreshCheckout> {
         let is_abandoned = |dir: &std::path::PathBuf| {
             let pid = dir.file_stem().and_then(|name| name.to_str()?.strip_prefix(TRIAL)?.parse().ok());
@@ -105,7 +105,7 @@ impl Workspaces<'_> {
             warn!("the checkout for the `on_done` of card #{card} is incomplete: {error:#}");
         }
         let (mut present, mut wanted) = (fresh.0.settings()?, Vec::new());
-        for (key, value) in self.owners_settings()? {
+        for (key, value) in repo.settings_from_git()? {
             let is_url = key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl"));
             // A key may have several values, and one that is given twice would count twice.
             if let Some(found) = present.iter().position(|known| (&known.0, &known.1) == (&key, &value)) {

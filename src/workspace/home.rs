@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Workspaces;
+use super::clone::LINK;
 use crate::base::{files, text};
 use crate::board::Board;
 use crate::git::Repo;
 use crate::sandbox::Site;
 
-pub(super) const LINK: &str = "repository";
 /// In the repository's git directory.
 const NAME_FILE: &str = "karr-foundation/worktrees-name";
 

@@ -18,7 +18,6 @@ mod offer;
 mod publish;
 mod retire;
 mod save;
-mod settings;
 mod share;
 mod sources;
 mod start;
@@ -50,7 +49,6 @@ use crate::base::lock::Lock;
 use crate::board::{Board, CardId};
 use crate::git::{Oid, Repo};
 use crate::sandbox::{Resident, Sandbox, Site};
-use clone::{CloneDir, Hands};
 
 /// The worktrees and fresh checkouts of one repository.
 pub struct Workspaces<'a> {
@@ -83,20 +81,6 @@ impl Workspaces<'_> {
         self.board.repo()
     }
 
-    /// It need not exist.
-    pub fn worktree(&self, card: CardId) -> Worktree {
-        self.worktree_at(card, self.home.join(card.to_string()))
-    }
-
-    /// One whose place was stored.
-    pub fn worktree_at(&self, card: CardId, dir: PathBuf) -> Worktree {
-        let mut worktree = Worktree { card, clone: CloneDir::untouched(dir) };
-        if !self.site.is_off() || worktree.was_confined() {
-            worktree.clone.hands = Hands::Confined(self.sandbox().clone());
-        }
-        worktree
-    }
-
     /// What the sandbox seems to have refused a git command that failed with this message.
     pub fn hint(&self, message: &str) -> Option<String> {
         self.sandbox.get()?.as_ref().as_ref().ok()?.hint(message)
@@ -105,15 +89,6 @@ impl Workspaces<'_> {
     fn sandbox(&self) -> &Arc<Result<Sandbox, String>> {
         let make = || Sandbox::new(&self.site, Resident::Git).map_err(|error| format!("{error:#}"));
         self.sandbox.get_or_init(|| Arc::new(make()))
-    }
-
-    /// The worktrees that exist, by card, with those that were set aside.
-    pub fn list(&self) -> Vec<Worktree> {
-        let mut worktrees: Vec<Worktree> = files::entries(&self.home)
-            .filter_map(|dir| Some(self.worktree_at(Worktree::card_at(&dir)?, dir)))
-            .collect();
-        worktrees.sort_by(|a, b| (a.card, a.dir()).cmp(&(b.card, b.dir())));
-        worktrees
     }
 
     /// Passes on several cards fetch into the same refs, so they take turns.

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::Workspaces;
-use super::share::NOTE_COPIES;
 use crate::base::stored;
 use crate::board::{CardId, Identity};
 use crate::git::Commit;
 
 const OWN: &str = "refs/karr-local/work/";
+/// The notes that the remote had at the last fetch or push.
+pub(super) const NOTE_COPIES: &str = "refs/karr-local/shared-notes/";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Note {
@@ -68,7 +69,7 @@ impl Workspaces<'_> {
         self.note_at(&own_ref(card, "note"))
     }
 
-    /// Here or from the remote.
+    /// The cards that have a note of this clone or one from the remote.
     pub(super) fn cards_with_notes(&self) -> Result<BTreeSet<CardId>> {
         let (own, shared) = (self.repo().list_below(OWN)?, self.repo().list_below(NOTE_COPIES)?);
         Ok(own.keys().chain(shared.keys()).filter_map(|name| name.split('/').next()?.parse().ok()).collect())

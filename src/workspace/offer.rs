@@ -200,7 +200,7 @@ impl Workspaces<'_> {
         Ok(self.local_tip(card).is_none() && self.note(card)?.is_some_and(|note| note.branch_at.is_some()))
     }
 
-    /// Where the card's branch began, for one that has no note, as those of format 1 have not.
+    /// Where the card's branch began, by its reflog. It is for a card of format 1, which has no note.
     fn first_tip(&self, card: CardId) -> Option<Commit> {
         let log = self.repo().raw().reflog(&branch_ref(card)).ok()?;
         log.iter().next_back().map(|entry| Commit(entry.id_new()))

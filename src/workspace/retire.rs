@@ -68,7 +68,7 @@ impl Workspaces<'_> {
         }
         self.save_to(&mut old, &worktree, Tip::InProgress)?;
         let is_shared_work_old = self.shared_note(card.id).is_none_or(|theirs| theirs.card != identity);
-        let shared = self.shared_tip(card.id).filter(|_| is_shared_work_old);
+        let shared = if is_shared_work_old { self.shared_tip(card.id) } else { None };
         let tips = Vec::from_iter([self.local_tip(card.id), delivered, shared].into_iter().flatten());
         let mut note = Note { card: identity, ..self.disown(&worktree, old.clone())? };
         // For an owner who brings the branch back, and for the cards that contain it.

@@ -35,7 +35,7 @@ impl Workspaces<'_> {
             && let Some(new) = work_in(worktree, tip)?
             && note.tip != Some(new)
         {
-            // Only until it is fetched can it be told from a commit that the run has merely checked out.
+            // A commit that the owner's repository lacks was made by the run. After the fetch below that cannot be told.
             if repo.commit(&new.to_string()).is_none() && !note.made.contains(&new) {
                 note.made.push(new);
                 self.write_note(card, note)?;

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use memchr::memmem;
 
-use super::note::own_ref;
+use super::note::{NOTE_COPIES, own_ref};
 use super::{Note, Workspaces};
 use crate::base::secrets::{self, Variable};
 use crate::board::CardId;
@@ -14,7 +14,6 @@ const WORK: &str = "refs/karr-work/";
 const NOTES: &str = "refs/karr-work-notes/";
 /// What the remote had at the last fetch or push.
 const WORK_COPIES: &str = "refs/karr-local/shared-work/";
-pub(super) const NOTE_COPIES: &str = "refs/karr-local/shared-notes/";
 
 pub(super) const FETCH_SHARED: [&str; 2] = [
     "+refs/karr-work/*:refs/karr-local/shared-work/*",

@@ -34,7 +34,7 @@ impl Workspaces<'_> {
             (_, was_confined) => was_confined && self.site.home_dir(Resident::Agents).exists(),
         };
         if extent == Extent::Off {
-            // Its agent is about to run git there with the owner's rights, so ours needs no less.
+            // Its agent is about to run git there with the owner's rights, so confining our git would protect nothing.
             self.worktree(card.id).expect_run(extent)?;
         }
         let worktree = self.worktree(card.id);

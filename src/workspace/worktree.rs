@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::clone::{CloneDir, rename};
-use super::{Drafts, Note, branch};
+use super::clone::{CloneDir, Hands, rename};
+use super::{Drafts, Note, Workspaces, branch};
 use crate::base::files::{self, MEGABYTE};
 use crate::base::{clock, text};
 use crate::board::CardId;
@@ -36,9 +36,34 @@ pub struct Worktree {
     pub(super) clone: CloneDir,
 }
 
+impl Workspaces<'_> {
+    /// The card's worktree, which need not exist.
+    pub fn worktree(&self, card: CardId) -> Worktree {
+        self.worktree_at(card, self.home.join(card.to_string()))
+    }
+
+    /// A worktree whose place was stored.
+    pub fn worktree_at(&self, card: CardId, dir: PathBuf) -> Worktree {
+        let mut worktree = Worktree { card, clone: CloneDir::untouched(dir) };
+        if !self.site.is_off() || worktree.was_confined() {
+            worktree.clone.hands = Hands::Confined(self.sandbox().clone());
+        }
+        worktree
+    }
+
+    /// The worktrees that exist, by card, with those that were set aside.
+    pub fn list(&self) -> Vec<Worktree> {
+        let mut worktrees: Vec<Worktree> = files::entries(&self.home)
+            .filter_map(|dir| Some(self.worktree_at(Worktree::card_at(&dir)?, dir)))
+            .collect();
+        worktrees.sort_by(|a, b| (a.card, a.dir()).cmp(&(b.card, b.dir())));
+        worktrees
+    }
+}
+
 impl Worktree {
     /// The card whose worktree this directory is, if it is one.
-    pub(super) fn card_at(dir: &Path) -> Option<CardId> {
+    fn card_at(dir: &Path) -> Option<CardId> {
         dir.file_name()?.to_str()?.split(SET_ASIDE).next()?.parse().ok()
     }
 
@@ -50,6 +75,7 @@ impl Worktree {
         branch(self.card)
     }
 
+    /// Whether git means this worktree by `place`, which only a linked one of format 1 can be.
     pub fn is_at(&self, place: &str) -> bool {
         // Git gives the real path, which cannot be told once the directory is gone.
         let ends: Vec<_> = self.dir().iter().rev().take(2).collect();
@@ -119,6 +145,7 @@ impl Worktree {
         self.clone.beside(CONFINED).exists()
     }
 
+    /// Records whether the coming run is confined, for [`Worktree::was_confined`].
     pub(super) fn expect_run(&self, extent: Extent) -> Result<()> {
         let mark = self.clone.beside(CONFINED);
         if extent == Extent::Off { files::remove(&mark) } else { files::replace(&mark, "") }

@@ -9,6 +9,7 @@
 
 mod decide;
 mod in_flight;
+mod local;
 mod namespace;
 mod pace;
 mod reconcile;
@@ -25,10 +26,10 @@ use anyhow::{Result, bail};
 pub use decide::{Step, decide};
 pub use namespace::Namespace;
 pub use reconcile::{Fetched, Outcome, Versions, View};
-pub use send::Scope;
+pub use send::{Scope, publish};
 
 use super::program::transport_timeout;
-use super::{Oid, PushError, RefUpdate, Remote, Repo};
+use super::{Oid, Remote, Repo};
 use crate::base::clock::MINUTE;
 use crate::base::files;
 use crate::base::lock::{Access, Lock};
@@ -96,23 +97,4 @@ impl<'a> Session<'a> {
     fn mirrored(&self, name: &str) -> String {
         self.namespace.mirror(&self.remote) + name
     }
-}
-
-/// Makes exactly these changes, here and on the remote, or takes them back. Of several processes or
-/// clones that try to replace the same value one succeeds, and the others get an error that
-/// [`PushError::lost_race`].
-pub fn publish(repo: &Repo, namespace: Namespace, updates: &[RefUpdate]) -> Result<(), PushError> {
-    // The turn comes first: a pull between the write and the push could replace the write unnoticed.
-    let session = Session::open(repo, namespace)?;
-    if !repo.apply_all(updates)? {
-        return Err(PushError::lost_in_this_clone());
-    }
-    let outcome = match &session {
-        Some(session) => session.push(Scope::Only(updates)).map(drop),
-        None => repo.discard_tombstones(namespace).map_err(PushError::from),
-    };
-    if outcome.is_err() {
-        repo.take_back_all(updates)?;
-    }
-    outcome
 }

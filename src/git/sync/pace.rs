@@ -36,7 +36,7 @@ impl Pace {
         self.size = ((self.size as f64 * room) as usize).min(self.most);
     }
 
-    /// False if a smaller push would fare no better than this one of `sent` refs.
+    /// Shrinks the batches after a push of `sent` refs got no answer. False if a smaller one would fare no better.
     pub fn after_silence(&mut self, sent: usize, took: Duration) -> bool {
         (self.size, self.most) = ((sent / 4).clamp(1, CAUTIOUS), sent / 2);
         self.total > INDIVISIBLE && sent > 1 && took >= self.limit.min(LONG)

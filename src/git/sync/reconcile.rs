@@ -205,7 +205,7 @@ impl Session<'_> {
         if !view.fetched.unanswered.is_empty() {
             let mut in_flight = self.in_flight()?;
             in_flight.retain(|(name, _)| unsettled.contains(name.as_str()));
-            // That push may have been killed.
+            // The unanswered push may have been killed, and have left its staged refs behind.
             self.clear_stage()?;
             self.set_in_flight(&in_flight)?;
         }

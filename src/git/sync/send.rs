@@ -36,7 +36,8 @@ impl Repo {
         Ok(self.outgoing(namespace, &remote, Scope::Changed)?.updates)
     }
 
-    /// For each of these refs, an update from its value at the last sync to the same. `None` if one had none.
+    /// For each of these refs an update that changes nothing, and so makes a push fail unless the remote still has the
+    /// value of the last sync. `None` if one of them had no value then.
     pub fn pins(&self, namespace: Namespace, names: &[&str]) -> Result<Option<Vec<RefUpdate>>> {
         let mirror = namespace.mirror(&self.require_remote()?);
         let pin = |name: &&str| {
@@ -142,8 +143,8 @@ impl Session<'_> {
         Ok(self.repo.discard(&tombstones).map(|_| true)?)
     }
 
-    /// In case the refs go in several pushes. The first settles whose board it is and which ids are taken, and no
-    /// other clone has a board or a chain to work on until the last.
+    /// Orders the refs, in case they go in several pushes. The board's id and its counter go first, which settles whose
+    /// board it is. The seal is written last and deleted first, so that no other clone works on half a board or chain.
     fn place_in_line(&self, update: &RefUpdate) -> u8 {
         match (self.namespace.within(&update.name), update.new) {
             (name, None) if name == self.namespace.seal => 0,
@@ -153,7 +154,7 @@ impl Session<'_> {
         }
     }
 
-    /// Keeps the books around one `push` of these updates.
+    /// Notes the updates as in flight, calls `push`, and moves the mirror if they have arrived.
     fn record(
         &self,
         updates: &[RefUpdate],
@@ -186,7 +187,27 @@ impl Session<'_> {
     }
 }
 
-/// Other machines would go on with what is left of it, while its steps are being replaced.
+/// Makes exactly these changes, here and on the remote, or takes them back. Of several processes or
+/// clones that try to replace the same value one succeeds, and the others get an error that
+/// [`PushError::lost_race`].
+pub fn publish(repo: &Repo, namespace: Namespace, updates: &[RefUpdate]) -> Result<(), PushError> {
+    // The turn comes first: a pull between the write and the push could replace the write unnoticed.
+    let session = Session::open(repo, namespace)?;
+    if !repo.apply_all(updates)? {
+        return Err(PushError::lost_in_this_clone());
+    }
+    let outcome = match &session {
+        Some(session) => session.push(Scope::Only(updates)).map(drop),
+        None => repo.discard_tombstones(namespace).map_err(PushError::from),
+    };
+    if outcome.is_err() {
+        repo.take_back_all(updates)?;
+    }
+    outcome
+}
+
+/// Deletes the hub's header in the first push, and writes the new one in the last. Otherwise other machines would go on
+/// with what is left of the old chain while its steps are being replaced.
 fn end_the_old_chain_first(updates: &mut Vec<RefUpdate>) {
     let header = Namespace::FLEET.local(Namespace::FLEET.seal);
     if let Some(last) = updates.last_mut().filter(|last| last.name == header && last.expected.is_some()) {
