@@ -140,9 +140,10 @@ fn worded_as_error(line: &str) -> Option<&'static Row> {
     let is_worded = !is_material && (is_framed(line) || (is_providers && refuses_reader(line)));
     if is_worded || (is_providers && wrapper::reports_error(line)) {
         let words = NAME.replace_all(line, "");
-        return table::lookup(&words).or(known.filter(|_| states_failure(line))).or_else(|| hinted(&words));
+        let stated = if states_failure(line) { known } else { None };
+        return table::lookup(&words).or(stated).or_else(|| hinted(&words));
     }
-    known.filter(|_| !is_material && states_failure(line))
+    if !is_material && states_failure(line) { known } else { None }
 }
 
 pub fn json_object(line: &str) -> Option<Value> {
@@ -191,7 +192,9 @@ fn error_in_event(event: &Value) -> Option<(&'static Row, Origin)> {
         Origin::Provider if has_failed(event) || message.is_some_and(|text| is_framed(&bare(text))) => {
             Some((table::lookup(&text).or_else(|| hints::lookup(&text))?, Origin::Provider))
         }
-        _ => error_in(message.filter(|_| event.get("level").is_none())?),
+        // A logger's record that names no provider may be any program's.
+        _ if event.get("level").is_some() => None,
+        _ => error_in(message?),
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod block;
 mod class;
+mod fault;
 mod glossary;
 mod hints;
 mod line;
@@ -20,7 +21,8 @@ mod wording;
 mod wrapper;
 
 pub use class::{Blame, Class};
+pub use fault::Fault;
 pub use line::json_object;
 pub use report::{Account, Conclusion, Report, Trouble, Window};
 pub use reset::is_believable;
-pub use verdict::{Cards, Evidence, Fault, Verdict, judge};
+pub use verdict::{Cards, Evidence, Verdict, judge};

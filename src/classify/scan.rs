@@ -123,6 +123,6 @@ pub fn refusal(output: &str) -> Option<Fault> {
 pub fn unexplained(class: Class, label: &str, output: &str) -> Fault {
     match lines(output).next_back() {
         Some(line) => fault(class, label, line, None),
-        None => Fault { class, label: label.to_owned(), line: None, reset_at: None },
+        None => Fault::without_evidence(class, label),
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Class, Conclusion, Report, Window, scan};
+use super::{Account, Class, Conclusion, Fault, Report, Window, scan};
 use crate::base::clock::Time;
 use crate::process::Ending;
 
@@ -17,7 +17,6 @@ pub enum Cards {
 /// What is known when a run is over.
 pub struct Evidence<'a> {
     pub ending: Ending,
-    /// Whether a card changed.
     pub cards: Cards,
     pub account: Account,
     /// The end of the output. Of a stream, only the lines that are no events.
@@ -35,26 +34,6 @@ pub struct Verdict {
     pub capped: bool,
     pub denied: Vec<String>,
     pub windows: Vec<Window>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fault {
-    pub class: Class,
-    /// For `last_error`.
-    pub label: String,
-    /// The evidence, short and safe to print.
-    pub line: Option<String>,
-    pub reset_at: Option<Time>,
-}
-
-impl Fault {
-    /// What went wrong, for a person who has not seen the log.
-    pub fn in_words(&self) -> String {
-        match (self.class, &self.line) {
-            (Class::Timeout | Class::Stalled, Some(how)) => how.clone(),
-            (class, _) => class.in_words(&self.label),
-        }
-    }
 }
 
 enum Finding {
@@ -79,14 +58,13 @@ pub fn judge(evidence: Evidence, error_patterns: &[String], now: Time) -> Verdic
 fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
     let &Evidence { ending, cards, ref account, output } = evidence;
     let exit_label = format!("exit={}", ending.exit_code());
-    let bare = |class, label: &str| Fault { class, label: label.to_owned(), line: None, reset_at: None };
     let last_event = || {
         let fault = account.trouble.as_ref().map(|trouble| scan::trouble(trouble, patterns, now));
         fault.filter(|fault| fault.class != Class::Exit)
     };
 
     let conclusion = match account.report.as_ref().map(|report| &report.conclusion) {
-        // It meant to go on once its command was done.
+        // The CLI reported while a background command was running, and meant to go on once that was done.
         Some(Conclusion::Success)
             if account.is_waiting && matches!(ending, Ending::TimedOut | Ending::Stalled) =>
         {
@@ -105,12 +83,14 @@ fn find(evidence: &Evidence, patterns: &[String], now: Time) -> Finding {
         | (_, Some(Conclusion::OutOfTurns | Conclusion::OutOfMoney)) => Finding::Capped,
         // An agent that has reported is done, even if it then lingers into its deadline.
         (Ending::Exited(0) | Ending::TimedOut | Ending::Stalled, Some(Conclusion::Success)) => Finding::Clean,
-        (_, Some(Conclusion::Success)) => Finding::Failed(bare(Class::Exit, &exit_label)),
+        (_, Some(Conclusion::Success)) => Finding::Failed(Fault::without_evidence(Class::Exit, &exit_label)),
 
         (Ending::TimedOut, None) => {
-            Finding::Failed(last_event().unwrap_or(bare(Class::Timeout, &exit_label)))
+            Finding::Failed(last_event().unwrap_or(Fault::without_evidence(Class::Timeout, &exit_label)))
         }
-        (Ending::Stalled, None) => Finding::Failed(last_event().unwrap_or(bare(Class::Stalled, "stalled"))),
+        (Ending::Stalled, None) => {
+            Finding::Failed(last_event().unwrap_or(Fault::without_evidence(Class::Stalled, "stalled")))
+        }
         (Ending::Exited(126 | 127), None) => {
             Finding::Failed(scan::unexplained(Class::CannotStart, &exit_label, output))
         }

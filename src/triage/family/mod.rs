@@ -17,6 +17,7 @@ use std::collections::HashSet;
 use sha2::{Digest, Sha256};
 
 use crate::base::text;
+use template::words_of;
 
 /// The most that a family can say; what a message says later is detail.
 const LONGEST: usize = 800;
@@ -35,19 +36,6 @@ pub fn of(message: &str) -> String {
     }
     let share = LONGEST / templates.len().max(1);
     templates.iter().map(|template| text::head(template, share)).collect::<Vec<_>>().join(" | ")
-}
-
-/// Only a family's words count, so that a missing value or other punctuation makes no new one. Nor does the
-/// plural in `* files`.
-fn words_of(family: &str) -> impl Iterator<Item = String> {
-    family.split("* ").enumerate().flat_map(|(piece, text)| {
-        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).enumerate();
-        words.map(move |(place, word)| {
-            let is_counted = piece > 0 && place == 0 && word.len() > 3;
-            let singular = if is_counted { word.strip_suffix('s') } else { None };
-            singular.unwrap_or(word).to_lowercase()
-        })
-    })
 }
 
 /// Whether the family has an HTTP status or an exit code, which are the only numbers that it can have.

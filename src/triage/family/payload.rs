@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{codes, template, words, words_of};
+use super::{codes, template, words};
 
 /// The message with `{*}` for each payload. A line that is nothing but JSON is a structured log record, and
 /// is replaced by what it complains of.
@@ -14,7 +14,7 @@ pub fn strip(message: &str) -> String {
         let on_this_line = before.rsplit('\n').next().unwrap_or_default();
         let announced = before.trim_end().ends_with(':');
         has_wrapper &= !before.contains('\n');
-        has_wrapper |= announced || words_of(&template::of(on_this_line)).next().is_some();
+        has_wrapper |= announced || template::words_of(&template::of(on_this_line)).next().is_some();
         stripped.push_str(before);
         if has_wrapper {
             stripped.push_str("{*}");

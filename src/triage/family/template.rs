@@ -28,6 +28,19 @@ pub fn of(line: &str) -> String {
     template.text.trim().to_owned()
 }
 
+/// What is compared of a template: only its words, so that a missing value or other punctuation makes no new
+/// family. Nor does the plural in `* files`.
+pub fn words_of(template: &str) -> impl Iterator<Item = String> {
+    template.split("* ").enumerate().flat_map(|(piece, text)| {
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).enumerate();
+        words.map(move |(place, word)| {
+            let is_counted = piece > 0 && place == 0 && word.len() > 3;
+            let singular = if is_counted { word.strip_suffix('s') } else { None };
+            singular.unwrap_or(word).to_lowercase()
+        })
+    })
+}
+
 #[derive(Default)]
 struct Template<'a> {
     text: String,
