@@ -5,11 +5,11 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::stat::Mode;
 
-use super::{Answer, DOOR, ID_LENGTH, LARGEST_REQUEST, Request, too_large};
+use super::door::{DOOR, make_fifo, new_id};
+use super::message::{Answer, Request, check_length};
 use crate::base::files;
 
 const GONE: &str = "this command belongs to a run whose supervisor is gone";
@@ -17,7 +17,8 @@ const GONE: &str = "this command belongs to a run whose supervisor is gone";
 /// Sends one request through the channel in `dir`, and waits for its answer.
 pub fn ask(dir: &Path, request: &Request) -> Result<Answer> {
     let request = request.to_bytes()?;
-    ensure!(request.len() <= LARGEST_REQUEST, too_large());
+    let length = request.len() as u64;
+    check_length(length)?;
     let mut door = files::open_own(&dir.join(DOOR), File::options().write(true)).map_err(|error| {
         let is_gone = error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(nix::libc::ENXIO);
         match is_gone {
@@ -25,13 +26,13 @@ pub fn ask(dir: &Path, request: &Request) -> Result<Answer> {
             false => anyhow!("cannot reach this run's supervisor through {}: {error}", dir.display()),
         }
     })?;
-    let id = format!("{:0ID_LENGTH$x}", fastrand::u64(..));
+    let id = new_id();
     // Being a reader too lets us open it before the supervisor does.
     let mut ask = Fifo::make(dir.join(format!("{id}.ask")), File::options().read(true).write(true))?;
     let mut answer = Fifo::make(dir.join(format!("{id}.answer")), File::options().read(true))?;
     door.write_all(format!("{id}\n").as_bytes()).context("this run's supervisor takes no request")?;
 
-    let message = [&(request.len() as u64).to_be_bytes()[..], &request].concat();
+    let message = [&length.to_be_bytes()[..], &request].concat();
     let (mut unsent, mut received) = (&message[..], Vec::new());
     loop {
         let wants_to_write = if unsent.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
@@ -70,12 +71,9 @@ struct Fifo {
 
 impl Fifo {
     fn make(path: PathBuf, options: &mut fs::OpenOptions) -> Result<Fifo> {
-        let made = nix::unistd::mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR).map_err(std::io::Error::from);
-        let file = made.and_then(|()| files::open_own(&path, options));
-        Ok(Fifo {
-            file: file.with_context(|| format!("cannot make {} to reach the supervisor", path.display()))?,
-            path,
-        })
+        let file = make_fifo(&path, options)
+            .with_context(|| format!("cannot make {} to reach the supervisor", path.display()))?;
+        Ok(Fifo { file, path })
     }
 }
 

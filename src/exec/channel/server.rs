@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::stat::Mode;
 
-use super::{Answer, DOOR, ID_LENGTH, LARGEST_REQUEST, Request, too_large};
+use super::door::{Announcements, DOOR, make_fifo, new_id};
+use super::message::{Answer, Request, check_length};
 use crate::base::clock::{self, MINUTE};
 use crate::base::files;
 
@@ -23,9 +23,12 @@ use crate::base::files;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Further clients wait for one of these to finish.
 const MOST_CLIENTS: usize = 32;
+/// How often a wait looks whether the run is over.
 const BEAT_MILLISECONDS: u8 = 50;
-/// As much as the first thread of a process has.
+/// A request runs the code of a person's command, so it gets as much stack as a process's first thread has.
 const STACK: usize = 8 << 20;
+
+const OVER: &str = "this run is over, so nothing was done";
 
 pub struct Server {
     dir: PathBuf,
@@ -42,13 +45,12 @@ impl Server {
     /// Opens a channel in a new directory below `parent`.
     pub fn open(parent: &Path) -> Result<Server> {
         remove_abandoned(parent);
-        let dir = parent.join(format!("{:016x}", fastrand::u64(..)));
+        let dir = parent.join(new_id());
         files::make_dir(&dir)?;
         let path = dir.join(DOOR);
-        let made = nix::unistd::mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR).map_err(std::io::Error::from);
         // Being a writer too keeps it from ending when a client leaves.
-        let door = made.and_then(|()| files::open_own(&path, File::options().read(true).write(true)));
-        let door = door.with_context(|| format!("cannot make the FIFO {}", path.display()))?;
+        let door = make_fifo(&path, File::options().read(true).write(true))
+            .with_context(|| format!("cannot make the FIFO {}", path.display()))?;
         Ok(Server {
             dir,
             door,
@@ -78,18 +80,11 @@ impl Server {
     }
 
     fn listen<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>, handle: Handler<'scope>) {
-        let (mut heard, mut clients) = (Vec::new(), Vec::<ScopedJoinHandle<()>>::new());
+        let (mut announcements, mut clients) = (Announcements::default(), Vec::<ScopedJoinHandle<()>>::new());
         let mut chunk = [0; 4096];
         while self.wait_for(&self.door, PollFlags::POLLIN, None).is_ok() {
             let length = (&self.door).read(&mut chunk).unwrap_or(0);
-            heard.extend(&chunk[..length]);
-            while let Some(end) = memchr::memchr(b'\n', &heard) {
-                let line: Vec<u8> = heard.drain(..=end).collect();
-                // Whatever else was written to the door may stand before the id.
-                let id = String::from_utf8_lossy(&line[end.saturating_sub(ID_LENGTH)..end]).into_owned();
-                if id.len() != ID_LENGTH || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                    continue;
-                }
+            for id in announcements.feed(&chunk[..length]) {
                 while clients.len() >= MOST_CLIENTS {
                     clients.retain(|client| !client.is_finished());
                     thread::sleep(Duration::from_millis(1));
@@ -97,7 +92,6 @@ impl Server {
                 let client = thread::Builder::new().stack_size(STACK);
                 clients.extend(client.spawn_scoped(scope, move || self.attend(&id, handle)).ok());
             }
-            heard.drain(..heard.len().saturating_sub(ID_LENGTH));
         }
     }
 
@@ -124,7 +118,7 @@ impl Server {
     fn carry_out(&self, request: Request, handle: Handler) -> Answer {
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         if self.is_closing.load(Ordering::SeqCst) {
-            return Answer::refusal("this run is over, so nothing was done");
+            return Answer::refusal(OVER);
         }
         catch_unwind(AssertUnwindSafe(|| handle(request)))
             .unwrap_or_else(|_| Answer::refusal("the supervisor failed on this request; please report that"))
@@ -136,7 +130,7 @@ impl Server {
         let mut length = [0; 8];
         self.fill(&inlet, &mut length, deadline)?;
         let length = u64::from_be_bytes(length);
-        ensure!(length <= LARGEST_REQUEST as u64, too_large());
+        check_length(length)?;
         let mut bytes = vec![0; length as usize];
         self.fill(&inlet, &mut bytes, deadline)?;
         Request::from_bytes(&bytes)
@@ -158,7 +152,7 @@ impl Server {
 
     fn wait_for(&self, file: &File, event: PollFlags, deadline: Option<Instant>) -> Result<()> {
         loop {
-            ensure!(!self.is_closing.load(Ordering::SeqCst), "this run is over, so nothing was done");
+            ensure!(!self.is_closing.load(Ordering::SeqCst), OVER);
             ensure!(
                 deadline.is_none_or(|deadline| Instant::now() < deadline),
                 "the request did not arrive within {}, so nothing was done; try again",
@@ -211,12 +205,14 @@ fn remove_abandoned(parent: &Path) {
 
 #[cfg(test)]
 mod tests {
+    use nix::sys::stat::Mode;
+
     use super::super::{Stream, Tool, ask};
     use super::*;
 
-    /// Rings with these bytes as the whole of what it sends, and returns what it is told.
+    /// Sends just these bytes in place of a request, and returns the answer.
     fn send_raw(dir: &Path, bytes: &[u8]) -> String {
-        let id = format!("{:016x}", fastrand::u64(..));
+        let id = new_id();
         let [ask, answer] = ["ask", "answer"].map(|end| dir.join(format!("{id}.{end}")));
         [&ask, &answer].into_iter().for_each(|path| nix::unistd::mkfifo(path, Mode::S_IRWXU).unwrap());
         let mut ask = File::options().read(true).write(true).open(ask).unwrap();
