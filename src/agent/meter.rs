@@ -81,9 +81,9 @@ pub struct Answer {
 /// What a CLI says that it has used.
 pub enum Totals {
     OfRun(Tokens),
-    /// They may hold any part of an earlier run.
+    /// For the whole conversation, so they may include any part of an earlier run.
     OfConversation(Tokens),
-    /// For the conversation too, but it has each earlier run either whole or not at all.
+    /// The dollars of the whole conversation. Each earlier run is in them either whole or not at all.
     Bill {
         tokens: Option<Tokens>,
         usd: f64,
@@ -194,7 +194,9 @@ impl Meter {
 
     /// For an answer that is known to be new. Some gateways give all of theirs the same id.
     pub fn count_anew(&mut self, answer: Answer) {
-        answer.id.and_then(|id| self.answers.remove(&id));
+        if let Some(id) = answer.id {
+            self.answers.remove(&id);
+        }
         self.count(answer);
     }
 
@@ -275,11 +277,12 @@ impl Figures {
 }
 
 impl Bill {
-    /// What is left of it for a run with these tokens, beside the earlier runs that it includes.
+    /// This run's part of it, given the run's own tokens and what was booked for the earlier runs that it includes.
     fn part_for(&self, own: Tokens, carried: &[Spent], price: Price) -> Cost {
         let earlier = carried.iter().copied().fold(Spent::default(), Spent::plus);
         let rest = (self.usd - earlier.cost.map_or(0.0, Cost::usd)).max(0.0);
-        // An estimate that was too high must not pay for this run. It may be in another day's budget.
+        // If an earlier run's estimate was too high, the rest would be too low, and that run may be in another day's
+        // budget. This run then pays at least its share by tokens.
         let all = own.plus(earlier.tokens.unwrap_or_default()).usd(price);
         let share = if all > 0.0 { self.usd * own.usd(price) / all } else { 0.0 };
         match earlier.cost {

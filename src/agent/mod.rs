@@ -57,17 +57,18 @@ impl Agent {
 
     /// Fails if its CLI would start a sandbox of its own. Inside ours, all its tools would fail and it would exit 0.
     pub fn check_inner_sandbox(&self, around: &Surroundings) -> Result<()> {
-        let Some(account) = self.account() else { return Ok(()) };
-        let (Some(inner), name) = (&account.cli.inner_sandbox, account.name) else { return Ok(()) };
+        let Some(kind) = self.cli_kind() else { return Ok(()) };
+        let Some(cli @ Cli { inner_sandbox: Some(inner), .. }) = kind.cli() else { return Ok(()) };
+        let name = self.name.as_deref().unwrap_or(kind.name());
         if self.kind == Kind::SHELL {
-            let settings = account.cli.owners_settings(around).into_iter().filter_map(|(_, text)| text);
+            let settings = cli.owners_settings(around).into_iter().filter_map(|(_, text)| text);
             let mut texts = [self.definition.command.clone()].into_iter().chain(settings);
             ensure!(
                 texts.any(|text| inner.switches.iter().any(|switch| text.contains(switch))),
                 "its command starts {}, whose own sandbox cannot work inside ours; define it as an agent with `kind: {}`, \
                  or write `sandbox: off`",
-                account.cli.program,
-                account.kind.name()
+                cli.program,
+                kind.name()
             );
         }
         ensure!(

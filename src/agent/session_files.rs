@@ -19,7 +19,7 @@ use crate::base::files::{self, MEGABYTE};
 
 /// For all files of one run together.
 const MOST_BYTES: u64 = 256 * MEGABYTE as u64;
-/// Of one file at one time while the run lasts, as nobody watches its deadline meanwhile.
+/// Read of one file in one go while the run lasts, as nobody watches the run's deadline meanwhile.
 const MOST_AT_ONCE: u64 = 4 * LONGEST_LINE;
 const MOST_FILES: usize = 2000;
 /// Of one search for files.

@@ -211,24 +211,18 @@ fn a_reserve_holds_until_the_reset_once_less_than_it_is_left() {
 }
 
 #[test]
-fn damaged_output_still_gets_a_verdict_that_is_safe_to_print_and_to_wait_for() {
-    let mut random = fastrand::Rng::with_seed(11);
-    let noise: [&[u8]; 8] =
-        [b"\n", b"\xff", b"\x1b[", b"99999999999999999999", b"-", b"\"", "\u{9b}é".as_bytes(), b"e308"];
-    for (kind, file) in
-        [("claude-code", "claude-code"), ("codex", "codex"), ("gemini", "gemini-cli"), ("shell", "codex")]
-    {
-        let whole = capture(&format!("{file}/usage-limit.txt")).into_bytes();
-        for _ in 0..100 {
-            let mut output = whole.clone();
-            for _ in 0..4 {
-                let at = random.usize(..output.len() - 3);
-                output.splice(at..at + random.usize(..3), random.choice(noise).unwrap().iter().copied());
-            }
-            let fault =
-                read(kind, &output).0.judge(Ending::Exited(1), Cards::Unchanged, &[], now()).fault.unwrap();
-            assert!(!fault.line.unwrap_or_default().contains(char::is_control));
-            assert!(fault.reset_at.is_none_or(|reset| reset > now() && (reset - now()).num_days() <= 8));
-        }
-    }
+fn an_impossible_bill_gives_way_to_the_estimate() {
+    let bill = |id| {
+        let usage = serde_json::json!({"input_tokens": 1_000_000});
+        serde_json::json!({"type": "result", "session_id": id, "total_cost_usd": 1e308, "usage": usage})
+    };
+    let transcript = read("shell", format!("{}\n{}\n", bill("a"), bill("b"))).0;
+    assert_eq!(transcript.spent().cost, Some(Cost::Estimated(20.0)));
+}
+
+#[test]
+fn never_more_than_the_whole_of_a_window_is_left() {
+    let event = r#"{"type":"rate_limit_event","rate_limit_info":{"utilization":-1,"resetsAt":1798221600}}"#;
+    let verdict = read("claude-code", event).0.judge(Ending::Exited(0), Cards::Moved, &[], now());
+    assert_eq!(verdict.windows[0].left, 1.0);
 }

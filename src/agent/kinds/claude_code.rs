@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Description, Walls, allowed_tools_flag, model_flag};
+use super::description::{Description, Walls, allowed_tools_flag, model_flag};
 use crate::agent::ConversationId;
 use crate::agent::cli::{Cli, Handover, Login, Mover};
 use crate::agent::meter::{Answer, AnswerId, Tokens, Totals};
@@ -36,8 +36,8 @@ pub(super) static KIND: Description = Description {
     unsupported: &[],
 };
 
-/// The kind's price would end a run of these at a fraction of its budget. All these prices take input for a write to the
-/// cache that lasts an hour, which costs twice as much.
+/// At the kind's price, a run of these would be ended at a fraction of its budget. Each input price is that of a
+/// write to the one-hour cache, which costs twice as much as plain input.
 const CHEAPER_MODELS: [(&str, Price); 3] = [
     ("opus", Price { input: 10.0, cached: 0.5, output: 25.0 }),
     ("sonnet", Price { input: 6.0, cached: 0.3, output: 15.0 }),
@@ -82,6 +82,10 @@ const CLI: Cli = Cli {
 };
 
 const BYPASS: &str = "bypassPermissions";
+
+/// A higher bill is not believed, and the cost is estimated from the tokens. A plain command can print any number, and
+/// a sum that reached infinity could not be stored.
+const MOST_USD: f64 = 1e6;
 
 /// `PROJECT/ID/subagents/...`
 fn is_of_subagents(place: &Path, id: &str) -> bool {
@@ -167,9 +171,9 @@ impl Events {
             "message_delta" => {
                 let open = reading.open_answer.take();
                 let id = event["api_message_id"].as_str().map(AnswerId::of).or(open);
-                tokens(&piece["usage"])
-                    .into_iter()
-                    .for_each(|tokens| reading.meter.count(Answer { id, tokens }));
+                if let Some(tokens) = tokens(&piece["usage"]) {
+                    reading.meter.count(Answer { id, tokens });
+                }
             }
             "content_block_stop" => reading.end_line(),
             _ => {}
@@ -189,7 +193,9 @@ impl Events {
         }
         reading.working();
         self.refused_until = None;
-        answer(message).into_iter().for_each(|answer| reading.meter.count(answer));
+        if let Some(answer) = answer(message) {
+            reading.meter.count(answer);
+        }
         for block in blocks {
             match string(&block["type"]) {
                 "text" if !self.saw_pieces => reading.paragraph(string(&block["text"])),
@@ -347,7 +353,7 @@ fn totals(result: &Value) -> impl Iterator<Item = Totals> {
     let names = ["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"];
     let models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
     let all = models.map(|model| tokens_named(model, names)).reduce(Tokens::plus);
-    let whole = match result["total_cost_usd"].as_f64().filter(|usd| *usd >= 0.0) {
+    let whole = match result["total_cost_usd"].as_f64().filter(|usd| (0.0..=MOST_USD).contains(usd)) {
         Some(usd) => Some(Totals::Bill { tokens: all, usd }),
         None => all.map(Totals::OfConversation),
     };
@@ -355,7 +361,7 @@ fn totals(result: &Value) -> impl Iterator<Item = Totals> {
 }
 
 fn window(info: &Value) -> Option<Window> {
-    Some(Window { left: (1.0 - info["utilization"].as_f64()?).max(0.0), resets_at: resets_at(info)? })
+    Some(Window { left: (1.0 - info["utilization"].as_f64()?).clamp(0.0, 1.0), resets_at: resets_at(info)? })
 }
 
 fn resets_at(info: &Value) -> Option<Time> {

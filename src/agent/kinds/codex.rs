@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Description, Setting, Walls, model_flag};
+use super::description::{Description, Setting, Walls, model_flag};
 use crate::agent::ConversationId;
 use crate::agent::cli::{Cli, Handover, InnerSandbox, Login, Mover};
 use crate::agent::meter::{Answer, AnswerId, Tokens, Totals};
@@ -101,7 +101,7 @@ fn arguments(definition: &AgentDefinition, walls: Walls, resumed: Option<&Conver
         "--skip-git-repo-check",
     ];
     words.extend(flags.map(String::from));
-    // It takes no `-s` after this.
+    // Codex refuses `-s` after `resume`, so this comes after the flags.
     words.extend(resumed.map(|id| format!("resume {id}")));
     // The prompt is on stdin.
     words.push("-".to_owned());
@@ -116,14 +116,14 @@ impl Reader for Events {
             "thread.started" => return reading.begin(&event["thread_id"]),
             "item.started" | "item.updated" => return started(event, reading),
             "item.completed" => return completed(&event["item"], reading),
-            // Gemini CLI's has a severity.
+            // An `error` with a severity is Gemini CLI's, which this reader sees in the output of a plain command.
             "error" if event["message"].is_string() && event.get("severity").is_none() => {
                 return reading.trouble(Trouble::saying(string(&event["message"])));
             }
             "turn.completed" => {
-                tokens(&event["usage"])
-                    .into_iter()
-                    .for_each(|all| reading.meter.take(Totals::OfConversation(all)));
+                if let Some(all) = tokens(&event["usage"]) {
+                    reading.meter.take(Totals::OfConversation(all));
+                }
                 Conclusion::Success
             }
             "turn.failed" => {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Description, Setting, Walls, allowed_tools_flag, model_flag};
+use super::description::{Description, Setting, Walls, allowed_tools_flag, model_flag};
 use crate::agent::ConversationId;
 use crate::agent::cli::{Cli, Handover, Login, Mover};
 use crate::agent::meter::{Answer, AnswerId, Tokens, Totals};
@@ -148,9 +148,9 @@ fn result(event: &Value, reading: &mut Reading) {
             Conclusion::Failed { name: None, trouble }
         }
     };
-    tokens(stats, ["input_tokens", "output_tokens", "total_tokens"])
-        .into_iter()
-        .for_each(|all| reading.meter.take(Totals::OfRun(all)));
+    if let Some(all) = tokens(stats, ["input_tokens", "output_tokens", "total_tokens"]) {
+        reading.meter.take(Totals::OfRun(all));
+    }
     let duration_ms = stats["duration_ms"].as_u64().filter(|&ms| ms > 0);
     reading.report(Report { conclusion, duration_ms, ..Report::default() });
 }

@@ -3,56 +3,21 @@
 
 mod claude_code;
 mod codex;
+mod description;
 mod gemini;
 mod shell;
 
 use std::fmt;
-use std::path::PathBuf;
+
+pub use description::{Setting, Walls};
 
 use super::session_files::Layout;
 use super::stream::Reader;
 use super::{Cli, ConversationId};
-use crate::base::text::quote;
 use crate::config::{AgentDefinition, Price};
+use description::Description;
 
 static KINDS: [&Description; 4] = [&shell::KIND, &claude_code::KIND, &codex::KIND, &gemini::KIND];
-
-struct Description {
-    name: &'static str,
-    /// The shell words that follow the definition's `command`, given the conversation to go on with.
-    arguments: fn(&AgentDefinition, Walls, Option<&ConversationId>) -> Vec<String>,
-    /// Files that those words name, to be put into the directory `$KARR_SUPERVISOR`.
-    files: &'static [(&'static str, &'static str)],
-    cli: Option<Cli>,
-    /// Its name for running a command, if it has `allowed_tools`.
-    shell_tool: Option<&'static str>,
-    /// Variables that must not reach the CLI.
-    removed_variables: &'static [&'static str],
-    reader: fn() -> Box<dyn Reader>,
-    session_files: Option<Layout>,
-    /// For an agent without a `price`: no less than the list price of the CLI's usual models.
-    price: Price,
-    /// The keys of a definition that cannot work with this CLI.
-    unsupported: &'static [Setting],
-}
-
-/// Whose sandbox keeps an agent in.
-#[derive(Clone, Copy)]
-pub enum Walls<'a> {
-    Ours,
-    /// Its own, if it has one. That must let it write to these directories, beside the one that it works in.
-    ItsOwn(&'a [PathBuf]),
-}
-
-/// A key of an agent's definition that only some CLIs can honour.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Setting {
-    Model,
-    AllowedTools,
-    MaxTurns,
-    MaxRunTokens,
-    Reserve,
-}
 
 #[derive(Clone, Copy)]
 pub struct Kind(&'static Description);
@@ -119,16 +84,6 @@ impl Kind {
     pub(super) fn unsupported(self) -> &'static [Setting] {
         self.0.unsupported
     }
-}
-
-/// `--model NAME`, which is the same for every CLI so far.
-fn model_flag(definition: &AgentDefinition) -> Option<String> {
-    definition.model.as_ref().map(|model| format!("--model {}", quote(model)))
-}
-
-fn allowed_tools_flag(definition: &AgentDefinition) -> Option<String> {
-    let tools = &definition.allowed_tools;
-    (!tools.is_empty()).then(|| format!("--allowed-tools {}", quote(&tools.join(","))))
 }
 
 impl PartialEq for Kind {

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Description, Kind, Setting};
+use super::Kind;
+use super::description::{Description, Setting};
 use crate::agent::stream::{Reader, Reading};
 use crate::config::Price;
 
