@@ -1,7 +1,7 @@
 //! Keeps coding agents working through kanban boards kept in git refs.
 //!
-//! The product is the command line; this library exports only its entry point. The modules are listed
-//! from the top layer down, and each uses only those after it (see `docs/architecture.md`).
+//! The product is the command line; outside a fuzzing build, this library exports only its entry point. The
+//! modules are listed from the top layer down, and each uses only those after it (see `docs/architecture.md`).
 
 mod cli;
 
@@ -37,8 +37,8 @@ mod git;
 
 mod base;
 
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 
 /// Runs the program with this process's arguments and environment, and returns its exit code.
 pub fn main() -> std::process::ExitCode {
