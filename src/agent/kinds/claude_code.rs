@@ -23,7 +23,7 @@ pub(super) static KIND: Description = Description {
     cli: Some(CLI),
     shell_tool: Some("Bash"),
     removed_variables: &[],
-    reader: || Box::<Events>::default(),
+    reader: Some(|| Box::<Events>::default()),
     // The output lacks a subagent's last answer, and the output tokens of its others.
     session_files: Some(Layout {
         top: "projects",

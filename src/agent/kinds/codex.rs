@@ -22,7 +22,7 @@ pub(super) static KIND: Description = Description {
     cli: Some(CLI),
     shell_tool: None,
     removed_variables: &[],
-    reader: || Box::new(Events),
+    reader: Some(|| Box::new(Events)),
     session_files: Some(Layout {
         top: "sessions",
         may_hold: |_, _| true,

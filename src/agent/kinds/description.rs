@@ -19,7 +19,8 @@ pub(super) struct Description {
     pub shell_tool: Option<&'static str>,
     /// Variables that must not reach the CLI.
     pub removed_variables: &'static [&'static str],
-    pub reader: fn() -> Box<dyn Reader>,
+    /// Without one, the readers of all other kinds are tried on its output.
+    pub reader: Option<fn() -> Box<dyn Reader>>,
     pub session_files: Option<Layout>,
     /// For an agent without a `price`: no less than the list price of the CLI's usual models.
     pub price: Price,

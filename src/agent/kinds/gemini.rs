@@ -23,7 +23,7 @@ pub(super) static KIND: Description = Description {
     shell_tool: Some("run_shell_command"),
     // With this set the CLI takes itself to be in GitHub Actions and hides `KARR_CLAIM` from its tools.
     removed_variables: &["GITHUB_SHA"],
-    reader: || Box::<Events>::default(),
+    reader: Some(|| Box::<Events>::default()),
     session_files: Some(Layout {
         top: "tmp",
         may_hold: is_of_conversation,

@@ -16,6 +16,7 @@ use super::stream::Reader;
 use super::{Cli, ConversationId};
 use crate::config::{AgentDefinition, Price};
 use description::Description;
+use shell::AnyCli;
 
 static KINDS: [&Description; 4] = [&shell::KIND, &claude_code::KIND, &codex::KIND, &gemini::KIND];
 
@@ -45,7 +46,10 @@ impl Kind {
     }
 
     pub(super) fn reader(self) -> Box<dyn Reader> {
-        (self.0.reader)()
+        match self.0.reader {
+            Some(reader) => reader(),
+            None => Box::new(AnyCli::new(KINDS.iter().filter_map(|kind| Some(kind.reader?())).collect())),
+        }
     }
 
     pub(super) fn session_files(self) -> Option<&'static Layout> {

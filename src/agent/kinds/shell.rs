@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::Kind;
 use super::description::{Description, Setting};
 use crate::agent::stream::{Reader, Reading};
 use crate::config::Price;
@@ -14,7 +13,7 @@ pub(super) static KIND: Description = Description {
     cli: None,
     shell_tool: None,
     removed_variables: &[],
-    reader: || Box::new(AnyCli::new()),
+    reader: None,
     session_files: None,
     price: Price { input: 10.0, cached: 1.0, output: 50.0 },
     unsupported: &[
@@ -27,18 +26,15 @@ pub(super) static KIND: Description = Description {
 };
 
 /// The command may start any CLI with its JSON flag. Each kind's reader passes over the events of the others.
-struct AnyCli {
+pub(super) struct AnyCli {
     readers: Vec<Box<dyn Reader>>,
     /// The one that the last event named.
     conversation: Option<String>,
 }
 
 impl AnyCli {
-    fn new() -> AnyCli {
-        AnyCli {
-            readers: Kind::all().filter(|kind| kind.streams()).map(Kind::reader).collect(),
-            conversation: None,
-        }
+    pub fn new(readers: Vec<Box<dyn Reader>>) -> AnyCli {
+        AnyCli { readers, conversation: None }
     }
 }
 
