@@ -69,7 +69,10 @@ impl Checkout {
 
     /// One push of the cards, the `riders` and the end of every finished lease. False if none of it arrived.
     pub(super) fn push_along(&self, board: &Board, Riders { work, ending }: Riders) -> Result<bool> {
-        let releases = lease::finished(self, board.repo(), ending)?;
+        let mut releases = lease::finished(self, board.repo(), ending)?;
+        // Git refuses a push that names a ref twice. Killed runs leave several leases on one card, which go one by one.
+        let names = Vec::from_iter(releases.iter().map(|release| release.update.name.clone()));
+        releases.retain(|release| names.iter().filter(|name| **name == release.update.name).count() == 1);
         let freeing = releases.iter().map(|Release { update, .. }| update);
         let updates = Vec::from_iter(work.iter().flat_map(|work| &work.updates).chain(freeing).cloned());
         if !board.push_along(&updates)? {

@@ -294,3 +294,14 @@ fn a_card_that_is_handed_off_meanwhile_in_another_worktree_is_checked_only_there
     world.tick();
     assert_eq!(world.read("go"), "2 karr/2\n1 karr/1\n");
 }
+
+#[test]
+fn two_leases_that_killed_runs_left_on_one_card_keep_nothing_from_being_published() {
+    let world = World::new();
+    let board = world.board("shop", &cards(2), json!({"mode": "ticket", "command": FINISH_TASK}));
+    let origin = world.remote_for(&board);
+    board.put(&["one", "two"].map(|run| (format!("refs/karr-local/lease-held/2-{run}"), run)));
+    assert_eq!(world.tick().stderr, "");
+    assert_eq!(origin.card(1)["status"], "done");
+    assert_eq!(origin.refs("refs/karr-lease"), [""; 0]);
+}
