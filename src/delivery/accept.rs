@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::approval::{land, take_in_hand};
+use super::obstacle::refusal;
 use super::{Approver, Consent, Inspector, Obstacle, Stage, Store, landing};
 use crate::base::clock;
 use crate::board::{Action, Card, CardId, Field};
@@ -234,26 +235,6 @@ fn tip_of(inspector: &Inspector, card: &Card, delivered: Commit) -> Result<Commi
     furthest
         .map(|branch| branch.tip)
         .with_context(|| format!("{names} have diverged; merge the one into the other first"))
-}
-
-/// Why a card does not land, with the command to type. `board` is the address of its board.
-pub(super) fn refusal(
-    config: &Config,
-    board: &str,
-    id: CardId,
-    obstacle: Option<&Obstacle>,
-    beneath: &[CardId],
-) -> Option<String> {
-    let list = |ids: &[CardId], start: &str| Vec::from_iter(ids.iter().map(|id| format!("{start}#{id}")));
-    let (why, arguments) = match obstacle {
-        Some(obstacle) => (obstacle.to_string(), obstacle.remedy(&format!("{board}#{id}"))),
-        None if beneath.is_empty() => return None,
-        None => (
-            format!("it is built on {}, which must land first", list(beneath, "").join(", ")),
-            format!("accept {}", list(&[beneath, &[id]].concat(), board).join(" ")),
-        ),
-    };
-    Some(format!("{why}: {}", own_command(config, &arguments)))
 }
 
 /// Each card once, after those among them that it depends on or is built on.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracing::warn;
 
 use super::next::{Facts, Step, next};
@@ -11,6 +11,7 @@ use super::send_back::send_back;
 use super::{Delivery, Stage, Store, card, checks, landing, reviewer};
 use crate::base::lock::{Access, Lock};
 use crate::base::{clock, waits};
+use crate::board::Card;
 use crate::config::Workspace;
 use crate::exec::Interrupted;
 use crate::run::{self, Hold, Pass, Veto};
@@ -80,8 +81,13 @@ pub(super) fn take_steps(
             turn = take_turn(pass, delivery)?;
         }
         let away = look_if_needed(pass, delivery, &mut looked);
-        let step = next(delivery, &facts(pass, delivery, away.as_ref())?);
-        if matches!(step, Step::Verify | Step::Review | Step::RunOnDone | Step::VerifyMerge(_)) {
+        let seen = pass.checkout.board.as_ref().map(|board| board.card(id)).transpose()?.flatten();
+        let step = next(delivery, &facts(pass, delivery, seen.as_ref(), away.as_ref())?);
+        // These take time, and the last may find that the card has changed on the remote.
+        if matches!(
+            step,
+            Step::Verify | Step::Review | Step::RunOnDone | Step::VerifyMerge(_) | Step::MoveBase(_)
+        ) {
             looked = None;
         }
         delivery.stage = match step {
@@ -103,7 +109,9 @@ pub(super) fn take_steps(
             }
             Step::Merge => landing::merge(pass, delivery)?,
             Step::VerifyMerge(candidate) => landing::verify(pass, delivery, candidate)?,
-            Step::MoveBase(candidate) => landing::move_base(pass, delivery, candidate)?,
+            Step::MoveBase(candidate) => {
+                landing::move_base(pass, delivery, candidate, &seen.context("its card is gone")?)?
+            }
             Step::Close(base) => landing::close(pass, delivery, base)?,
             Step::Become(stage) => stage,
             Step::Wait => return Ok(away.map(Wait::Remote)),
@@ -161,20 +169,18 @@ fn look_if_needed(pass: &Pass, delivery: &Delivery, looked: &mut Option<Instant>
     away
 }
 
-fn facts(pass: &Pass, delivery: &Delivery, away: Option<&Hold>) -> Result<Facts> {
+fn facts(pass: &Pass, delivery: &Delivery, card: Option<&Card>, away: Option<&Hold>) -> Result<Facts> {
     let is_remote_away = away.is_some();
     let Some(board) = &pass.checkout.board else {
         return Ok(Facts { veto: Some(Veto::Deleted), is_written: false, is_remote_away });
     };
-    let (card, config) = (board.card(delivery.card)?, board.config()?);
-    let on_card =
-        delivery.standing.veto(card.as_ref(), &config, &pass.facts.settings.skip_statuses, clock::now());
+    let config = board.config()?;
+    let on_card = delivery.standing.veto(card, &config, &pass.facts.settings.skip_statuses, clock::now());
     // Once a card is in its column, any move out of it takes the delivery back.
-    let sent_back =
-        card.as_ref().filter(|card| delivery.stage == Stage::Shipping && card.status != delivery.target);
+    let sent_back = card.filter(|card| delivery.stage == Stage::Shipping && card.status != delivery.target);
     let veto = on_card
         .or_else(|| sent_back.map(|card| Veto::Shelved(card.status.clone())))
         .or_else(|| pass.remote.veto())
         .or(checks::veto_on_branch(pass, delivery)?);
-    Ok(Facts { veto, is_written: card.is_some_and(|card| delivery.is_written_to(&card)), is_remote_away })
+    Ok(Facts { veto, is_written: card.is_some_and(|card| delivery.is_written_to(card)), is_remote_away })
 }

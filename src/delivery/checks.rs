@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use tracing::{info, warn};
 
+use super::notes::dated;
 use super::{Cause, Change, Delivery, Feedback, Stage, card};
-use crate::base::{clock, secrets, text};
+use crate::base::{secrets, text};
 use crate::config::{Event, Workspace};
 use crate::exec::{Command, Place, Ran, Role};
 use crate::git::Commit;
@@ -261,8 +262,4 @@ fn failed(role: Role, ran: &Ran) -> Feedback {
 fn unfinished(summary: &str, detail: &str) -> Feedback {
     let note = dated(&format!("The card was not delivered. {}", secrets::mask(detail)));
     Feedback { cause: Cause::Unfinished, summary: summary.to_owned(), note }
-}
-
-pub(super) fn dated(note: &str) -> String {
-    format!("{} {note}", clock::now().format("%Y-%m-%d %H:%M:%S"))
 }

@@ -1,10 +1,11 @@
 //! The steps that take an approved delivery onto the base: merge, check, move the base, close the card. Each is safe
 //! to repeat, and the base only ever moves to a commit whose files have passed the check.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use tracing::warn;
 
 use super::checks::{self, Checked};
+use super::notes::dated;
 use super::{
     Approval, Approver, Candidate, Cause, Change, Delivery, Feedback, Inspector, Obstacle, Stage, Store,
     find_card,
@@ -15,7 +16,7 @@ use crate::config::{KarrFile, board_address};
 use crate::git::{Commit, Merge, Repo, Tree};
 use crate::ledger::runs;
 use crate::run::{self, Pass};
-use crate::workspace::{self, BaseMove, Offer, Workspaces};
+use crate::workspace::{self, BaseMove, Offer, PushHook, Workspaces};
 
 /// A base that is overtaken this often in a row moves faster than the check can follow.
 const MOST_ROUNDS: u32 = 10;
@@ -98,7 +99,7 @@ fn refusal(pass: &Pass, delivery: &Delivery, offer: &Offer) -> Result<Option<Str
     let obstacle = inspector.obstacle(offer, Some(delivery)).or(secret.map(Obstacle::Secret));
     // On a forge it can wait for them.
     let beneath = if pass.facts.settings.forge.is_some() { Vec::new() } else { offer.cards_beneath() };
-    Ok(super::accept::refusal(
+    Ok(super::obstacle::refusal(
         config,
         &board_address(config, &pass.checkout.path),
         id,
@@ -123,10 +124,8 @@ pub(super) fn unchecked(offer: &Offer) -> String {
 
 pub(super) fn conflict(offer: &Offer, paths: &[String]) -> Feedback {
     let summary = format!("it conflicts with {} in {}", offer.base.name, text::some_of(paths, 10));
-    let note = checks::dated(&format!(
-        "It did not land, as {summary}. The base is at {}.",
-        offer.base.commit.short()
-    ));
+    let note =
+        dated(&format!("It did not land, as {summary}. The base is at {}.", offer.base.commit.short()));
     Feedback { cause: Cause::Landing, summary, note }
 }
 
@@ -171,7 +170,13 @@ fn failed_merge(base: &workspace::Base, Feedback { summary, note, .. }: Feedback
     }
 }
 
-pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candidate) -> Result<Stage> {
+/// `seen` is the card in which no veto was found.
+pub(super) fn move_base(
+    pass: &mut Pass,
+    delivery: &Delivery,
+    candidate: Candidate,
+    seen: &Card,
+) -> Result<Stage> {
     let Candidate { base, commit, .. } = candidate.clone();
     let workspaces = pass.workspaces()?;
     // After a kill the base may have it already, and the merge finds that out.
@@ -186,17 +191,33 @@ pub(super) fn move_base(pass: &mut Pass, delivery: &Delivery, candidate: Candida
         return Ok(Stage::Mergeable(candidate));
     }
     pass.runner.show(format!("moving {} to {}", base.name, commit.short()));
-    Ok(match workspaces.move_base(&base, commit)? {
+    Ok(match move_unless_changed(pass, seen, &base, commit)? {
         BaseMove::Made => Stage::OnBase(workspace::Base { commit, ..base }),
         BaseMove::Overtaken => {
             pass.event(format!(
-                "LANDING task#{} -- {} has moved, so it starts over",
+                "LANDING task#{} -- {} or the card has changed, so it starts over",
                 delivery.card, base.name
             ));
             Stage::Approved
         }
         BaseMove::Refused(why) => Stage::Unlanded(why),
     })
+}
+
+/// A veto counts up to the last moment, so any change to the card since it was `seen` keeps the base where it is.
+fn move_unless_changed(pass: &Pass, seen: &Card, base: &workspace::Base, to: Commit) -> Result<BaseMove> {
+    let workspaces = pass.workspaces()?;
+    match workspaces.run_push_hook(base, to)? {
+        PushHook::Absent => {}
+        PushHook::Passed => pass.remote.look(pass.checkout).map_err(|hold| anyhow!("{hold}"))?,
+        PushHook::Failed(outcome) => return Ok(outcome),
+    }
+    // The pins come first, as they may then be older than the card that is compared, but never newer.
+    let pins = pass.checkout.shared_board().map(|board| board.pins_for(seen.id)).transpose()?.flatten();
+    if find_card(pass.checkout, seen.id).ok().as_ref() != Some(seen) {
+        return Ok(BaseMove::Overtaken);
+    }
+    workspaces.move_base(base, to, &pins.unwrap_or_default())
 }
 
 /// Finishes the card, and removes its branches.

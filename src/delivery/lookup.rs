@@ -1,10 +1,13 @@
-//! What each of a person's commands on a card starts from: the board as the remote has it, and the card.
+//! What settling a card starts from: the board as the remote has it, the card, and its code.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracing::info;
 
-use super::{fetch_for, unmerged};
-use crate::board::{Card, CardId};
+use crate::board::{Card, CardId, Field};
+use crate::config::{Config, Workspace};
+use crate::git::Look;
 use crate::run::{BoardFacts, Checkout, Machine};
 
 /// Pulls the cards and fetches the code first, unless it is a dry run. Fails without the board's remote, where somebody
@@ -33,4 +36,31 @@ pub fn find_card(checkout: &Checkout, id: CardId) -> Result<Card> {
     let found = checkout.board.as_ref().map(|board| board.card(id)).transpose()?.flatten();
     found
         .with_context(|| format!("there is no card {id} in {}; `karr list` shows its cards", checkout.name()))
+}
+
+/// The cards in review that may have a commit. Without any, a tick need not fetch the code.
+pub fn unmerged(facts: &BoardFacts) -> impl Iterator<Item = &Card> {
+    let column = facts.board.config.review_status(&facts.settings.skip_statuses);
+    let may_have_a_commit =
+        |card: &Card| facts.settings.workspace == Workspace::Worktree || card.field(Field::Commit).is_some();
+    facts.board.cards.values().filter(move |card| column == Some(&card.status) && may_have_a_commit(card))
+}
+
+/// Brings up to date the board's base, the bases of these cards, and the cards' work.
+pub fn fetch_for<'c>(
+    (config, checkout, facts): (&Config, &Checkout, &BoardFacts),
+    cards: impl Iterator<Item = &'c Card>,
+    look: Option<&Look>,
+) -> Result<()> {
+    let Some(workspaces) = checkout.workspaces(config, &facts.settings) else { return Ok(()) };
+    let usual = workspaces.fetch_after(look, facts.settings.base.as_deref());
+    let mut others = cards
+        .filter_map(|card| workspaces.base_branch_of(card).transpose())
+        .collect::<Result<BTreeSet<_>>>()?;
+    others.remove(&usual?.name);
+    // A card whose own base is gone says so by itself, and must not hold up the others.
+    others.iter().for_each(|name| {
+        _ = workspaces.fetch_after(look, Some(name)).inspect_err(|error| info!("{error:#}"))
+    });
+    Ok(())
 }

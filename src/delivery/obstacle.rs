@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text;
 use crate::board::{ARCHIVED, BoardConfig, Card, CardId};
+use crate::config::{Config, own_command};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Obstacle {
@@ -79,6 +80,26 @@ impl Obstacle {
             }
         }
     }
+}
+
+/// Why a card does not land, with the command to type. `board` is the address of its board.
+pub(super) fn refusal(
+    config: &Config,
+    board: &str,
+    id: CardId,
+    obstacle: Option<&Obstacle>,
+    beneath: &[CardId],
+) -> Option<String> {
+    let list = |ids: &[CardId], start: &str| Vec::from_iter(ids.iter().map(|id| format!("{start}#{id}")));
+    let (why, arguments) = match obstacle {
+        Some(obstacle) => (obstacle.to_string(), obstacle.remedy(&format!("{board}#{id}"))),
+        None if beneath.is_empty() => return None,
+        None => (
+            format!("it is built on {}, which must land first", list(beneath, "").join(", ")),
+            format!("accept {}", list(&[beneath, &[id]].concat(), board).join(" ")),
+        ),
+    };
+    Some(format!("{why}: {}", own_command(config, &arguments)))
 }
 
 /// It ends where the command of [`Obstacle::remedy`] can follow.

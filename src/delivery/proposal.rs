@@ -4,10 +4,9 @@
 //! and reports how the merge has ended.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::flags::{Flag, FlagKind};
-use super::{Approval, Approver, Evidence, Inspector, Stage, Store, flags};
+use super::{Approval, Approver, Evidence, ForgeWord, Inspector, Stage, Store, flags};
 use crate::base::text;
 use crate::board::{Card, CardId, Field};
 use crate::git::{Commit, Merge};
@@ -58,16 +57,6 @@ impl Consent {
     pub fn is_a_persons(self) -> bool {
         matches!(self, Consent::Accepted | Consent::Cleared)
     }
-}
-
-/// What the forge last said of a card's pull request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ForgeWord {
-    pub commit: Commit,
-    /// What it waits for, in words that follow "waits". `None` if it can be merged.
-    pub waits: Option<String>,
-    /// The checks that fail for this commit, and not for its base.
-    pub failed: Vec<String>,
 }
 
 /// Changes with each delivery and each note, either of which takes an approval back.

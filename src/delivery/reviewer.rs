@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{Cause, Change, Delivery, Feedback, Inspector, Stage, Store, checks};
+use super::notes::dated;
+use super::{Cause, Change, Delivery, Feedback, Inspector, Review, Stage, Store, checks};
 use crate::agent::Agent;
 use crate::base::clock::{self, HOUR};
 use crate::base::{secrets, text};
-use crate::board::{Card, Field};
+use crate::board::Card;
 use crate::exec::Role;
 use crate::process::Ending;
 use crate::run::{
@@ -27,49 +27,6 @@ const LONGEST_WAIT: Duration = HOUR.saturating_mul(6);
 /// The prompt has this much from either end of the card, and of the diff.
 const CARD_PART: usize = 16_000;
 const DIFF_PART: usize = 30_000;
-
-/// How a card that goes on to a person came out of its review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Review {
-    /// With its remarks, which may be empty.
-    Passes(String),
-    Objects(String),
-    /// With why there is no verdict.
-    Silent(String),
-}
-
-impl Review {
-    pub(super) fn on(card: &Card) -> Option<Review> {
-        let words = card.field(Field::Remarks).unwrap_or_default().to_owned();
-        Some(match card.field(Field::Verdict)? {
-            "pass" => Review::Passes(words),
-            "revise" => Review::Objects(words),
-            _ => Review::Silent(words),
-        })
-    }
-
-    pub(super) fn write_to(review: Option<&Review>, card: &mut Card) {
-        let parts = review.map(|review| match review {
-            Review::Passes(words) => ("pass", words),
-            Review::Objects(words) => ("revise", words),
-            Review::Silent(words) => ("none", words),
-        });
-        card.set_field(Field::Verdict, parts.map(|(name, _)| name.to_owned()));
-        card.set_field(
-            Field::Remarks,
-            parts.map(|(_, words)| words.clone()).filter(|words| !words.is_empty()),
-        );
-        match review {
-            Some(Review::Objects(remarks)) => {
-                card.append_note(checks::dated(&format!("The reviewer objects: {remarks}")))
-            }
-            Some(Review::Silent(why)) => {
-                card.append_note(checks::dated(&format!("The reviewer gave no verdict: {why}.")))
-            }
-            Some(Review::Passes(_)) | None => {}
-        }
-    }
-}
 
 /// The inner error is why the reviewer cannot work just now.
 pub(super) fn review(pass: &mut Pass, delivery: &mut Delivery) -> Result<Result<Stage, Hold>> {
@@ -122,7 +79,7 @@ pub(super) fn review(pass: &mut Pass, delivery: &mut Delivery) -> Result<Result<
 }
 
 fn feedback(remarks: &str) -> Feedback {
-    let note = checks::dated(&format!("The reviewer sent it back: {remarks}"));
+    let note = dated(&format!("The reviewer sent it back: {remarks}"));
     Feedback {
         cause: Cause::Reviewer(remarks.to_owned()),
         summary: text::one_line(text::head(remarks, 300)),

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use tracing::warn;
 
-use super::{Inspector, Review, Store, checks, landing};
+use super::notes::dated;
+use super::{Inspector, Review, Store, landing};
 use crate::base::{clock, text};
 use crate::board::{ARCHIVED, Action, Actor, Blocker, BoardConfig, Card, CardId, Field, Sender, Transaction};
 use crate::config::{Workspace, own_command};
@@ -111,12 +112,12 @@ impl<'a> Answer<'a> {
         // An answer such as "the second" means nothing without its question.
         if let Some(question) = card.block_reason.clone().filter(|_| card.blocked && sender == Sender::Forge)
         {
-            card.append_note(checks::dated(&format!("It was blocked: {question}")));
+            card.append_note(dated(&format!("It was blocked: {question}")));
         }
         card.unblock();
         card.release();
         card.set_field(Field::Landed, None);
-        card.append_note(checks::dated(&match sender {
+        card.append_note(dated(&match sender {
             Sender::Ci => format!("CI sent it back:\n\n{}", text::fence(words)),
             Sender::Person | Sender::Forge => format!("A person sent it back: {words}"),
             Sender::Landing | Sender::Reviewer => format!("It was sent back: {words}"),
@@ -186,7 +187,7 @@ impl<'a> Answer<'a> {
             );
             card.move_released(config, ARCHIVED, clock::now())?;
             card.unblock();
-            card.append_note(checks::dated(&words.map_or("A person rejected it.".to_owned(), |words| {
+            card.append_note(dated(&words.map_or("A person rejected it.".to_owned(), |words| {
                 format!("A person rejected it: {words}")
             })));
             // The cards that depend on it, or contain it, are held by the commit that it names. That of an empty

@@ -9,13 +9,12 @@ use anyhow::Result;
 use tracing::{info, warn};
 
 use super::approval::{land, take_in_hand};
-use super::{Approver, Consent, Inspector, Stage, Store};
+use super::{Approver, Consent, Inspector, Stage, Store, unmerged};
 use crate::base::clock::Time;
 use crate::board::{Card, CardId, Field};
 use crate::config::{Config, Workspace};
 use crate::exec::Interrupted;
 use crate::git::Commit;
-use crate::git::Look;
 use crate::run::{BoardFacts, Checkout, Pass};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,33 +42,6 @@ impl fmt::Display for Chore {
             Chore::Tidy(id) => write!(f, "tidy up after card #{id}, which has left review"),
         }
     }
-}
-
-/// The cards in review that may have a commit. Without any, a tick need not fetch the code.
-pub fn unmerged(facts: &BoardFacts) -> impl Iterator<Item = &Card> {
-    let column = facts.board.config.review_status(&facts.settings.skip_statuses);
-    let may_have_a_commit =
-        |card: &Card| facts.settings.workspace == Workspace::Worktree || card.field(Field::Commit).is_some();
-    facts.board.cards.values().filter(move |card| column == Some(&card.status) && may_have_a_commit(card))
-}
-
-/// Brings up to date the board's base, the bases of these cards, and the cards' work.
-pub fn fetch_for<'c>(
-    (config, checkout, facts): (&Config, &Checkout, &BoardFacts),
-    cards: impl Iterator<Item = &'c Card>,
-    look: Option<&Look>,
-) -> Result<()> {
-    let Some(workspaces) = checkout.workspaces(config, &facts.settings) else { return Ok(()) };
-    let usual = workspaces.fetch_after(look, facts.settings.base.as_deref());
-    let mut others = cards
-        .filter_map(|card| workspaces.base_branch_of(card).transpose())
-        .collect::<Result<BTreeSet<_>>>()?;
-    others.remove(&usual?.name);
-    // A card whose own base is gone says so by itself, and must not hold up the others.
-    others.iter().for_each(|name| {
-        _ = workspaces.fetch_after(look, Some(name)).inspect_err(|error| info!("{error:#}"))
-    });
-    Ok(())
 }
 
 /// What is to be done, judged by the code as it was last fetched. Landings come last, the oldest first.

@@ -7,11 +7,23 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
-use super::{Delivery, ForgeWord};
+use super::Delivery;
 use crate::base::{files, stored};
 use crate::board::CardId;
+use crate::git::Commit;
 use crate::run::Checkout;
+
+/// What the forge last said of a card's pull request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForgeWord {
+    pub commit: Commit,
+    /// What it waits for, in words that follow "waits". `None` if it can be merged.
+    pub waits: Option<String>,
+    /// The checks that fail for this commit, and not for its base.
+    pub failed: Vec<String>,
+}
 
 #[derive(Clone)]
 pub struct Store {

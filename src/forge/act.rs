@@ -6,10 +6,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::api::{Check, Merging, Pull, PullState, Remark, State};
 use super::link::{Link, Notice};
-use super::next::{Phase, Situation, Step, ci_failure_id};
+use super::next::{Situation, Step, ci_failure_id};
+use super::phase::Phase;
 use super::posts::{self, Mark};
 use super::talk::says_go;
-use super::visit::{Passing, Visit};
+use super::visit::{Passing, Then, Visit};
 use crate::base::{clock, secrets, text};
 use crate::board::{ARCHIVED, Actor, Blocker, Card, Field, Sender};
 use crate::delivery::{self, Answer, Proposal, Store};
@@ -21,13 +22,6 @@ use crate::workspace::{self, Base};
 /// Of all that the agent is told of a failure of CI.
 const MOST_CHECKS: usize = 3;
 const END_OF_LOG: usize = 4000;
-
-/// Whether the card may have a next step now.
-#[derive(PartialEq)]
-pub enum Then {
-    GoOn,
-    Wait,
-}
 
 impl Visit<'_> {
     pub(super) fn take(&mut self, step: Step, card: &Card, now: &Situation) -> Result<Then> {

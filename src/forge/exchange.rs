@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tracing::{info, warn};
 
-use super::api::{Access, Api, Cache, Failure, Fault, Issue, Pause};
+use super::api::{self, Access, Cache, Failure, Fault, Issue, Pause};
 use super::link::Link;
-use super::memory::{Memory, Remedy, Trouble, is_of_interest, state_of};
-use super::visit::{self, Again, Passing, Visit};
+use super::memory::{Again, Memory, Remedy, Trouble, is_of_interest, state_of};
+use super::visit::{self, Passing, Visit, settings_in_force};
 use super::{Mailbox, intake};
 use crate::base::clock::{self, MINUTE};
 use crate::base::lock::{self, Lock};
@@ -34,13 +34,6 @@ enum Errand {
 
 /// How each thing that was seen to has ended, by what it is.
 type Outcomes = BTreeMap<String, Option<anyhow::Error>>;
-
-/// `None` if the board has no forge, or if nothing is to happen on it now.
-pub(super) fn settings_in_force<'f>(machine: &Machine, facts: &'f BoardFacts) -> Option<&'f ForgeSettings> {
-    let is_open =
-        || facts.distrust.is_none() && facts.read_only.is_none() && facts.board.config.disabled().is_none();
-    facts.settings.forge.as_ref().filter(|_| is_open() && machine.paused().is_none())
-}
 
 /// Fails if the board is not one whose cards can have pull requests.
 pub fn check_board(facts: &BoardFacts) -> Result<()> {
@@ -157,7 +150,7 @@ impl Round<'_> {
         let (access, answers) =
             (Access::find(machine, board.repo(), &settings)?, checkout.private.join("forge-answers.json"));
         let pause = Pause::of(&machine.config, &access);
-        let api = Api::open(access, pause, Cache::load(&answers))?;
+        let api = api::open(access, pause, Cache::load(&answers))?;
         let mut visit = Visit::new((machine, checkout), (facts, settings), api, mailbox)?;
         let ended = if polls { self.poll(&mut visit) } else { self.see_to_all(&mut visit, cards) };
         for login in visit.writers.unknown() {

@@ -5,40 +5,14 @@ use anyhow::{Context, Result, bail};
 use super::api::{Pull, PullState, State};
 use super::ci::{self, Beneath, Verdict};
 use super::link::{Link, number_in};
-use super::next::{Phase, Review, Situation};
+use super::next::{Review, Situation};
+use super::phase::{Phase, phase_of, topic_of};
 use super::posts::{self, Mark};
 use super::visit::Visit;
-use crate::base::{clock, text};
-use crate::board::{ARCHIVED, Blocker, Card, Field};
+use crate::base::clock;
+use crate::board::{Card, Field};
 use crate::delivery::{Inspector, Proposal};
-use crate::run::BoardFacts;
 use crate::workspace;
-
-pub fn phase_of(card: &Card, facts: &BoardFacts) -> Phase {
-    let (config, skipped, status) = (&facts.board.config, &facts.settings.skip_statuses, &card.status);
-    match card.blocker {
-        _ if status == ARCHIVED => Phase::Archived,
-        _ if config.is_terminal(status) && card.field(Field::Landed).is_some() => Phase::Landed,
-        _ if config.is_terminal(status) => Phase::Finished,
-        // `on_done` or a landing is still at work on it.
-        _ if facts.submitted.contains(&card.id) => Phase::Engaged,
-        Blocker::Run | Blocker::Question(_) => Phase::Asking,
-        _ if card.blocked => Phase::Engaged,
-        _ if card.is_in_review(config, skipped) => Phase::InReview,
-        _ if !config.is_worked(status, skipped) => Phase::Engaged,
-        _ if facts.is_in_hand(card.id) || card.live_claim(config, clock::now()).is_some() => Phase::Engaged,
-        _ => Phase::Queued,
-    }
-}
-
-pub fn topic_of(card: &Card, phase: Phase) -> Option<String> {
-    let about = match phase {
-        Phase::Asking => card.block_reason.as_deref(),
-        Phase::InReview => card.field(Field::Commit),
-        _ => return None,
-    };
-    Some(text::head(&text::digest(about.unwrap_or_default()), 12).to_owned())
-}
 
 impl Visit<'_> {
     pub(super) fn situation(&self, card: &Card) -> Result<Situation> {

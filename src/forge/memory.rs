@@ -8,9 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::look::{phase_of, topic_of};
-use super::next::Phase;
-use super::visit::Again;
+use super::phase::{Phase, phase_of, topic_of};
 use crate::base::clock::{self, HOUR, MINUTE, SECOND, Time};
 use crate::base::{stored, text, waits};
 use crate::board::{Card, CardId, Field};
@@ -19,6 +17,14 @@ use crate::run::{BoardFacts, Checkout};
 
 /// A check that ends does not change its pull request, so one that has long been quiet is still read this often.
 const THOROUGH: Duration = MINUTE.saturating_mul(10);
+
+/// When a card is to be looked at again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Again {
+    /// It waits for something that does not show in the forge's lists.
+    InEachPoll,
+    OnNews,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

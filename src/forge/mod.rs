@@ -13,6 +13,7 @@ mod link;
 mod look;
 mod memory;
 mod next;
+mod phase;
 mod posts;
 mod talk;
 mod visit;

@@ -3,27 +3,12 @@
 use super::api::{Check, Pull, PullState, Remark, State};
 use super::ci::{self, Verdict};
 use super::link::{Concern, Link};
+use super::phase::Phase;
 use crate::delivery::{Consent, Content, ForgeWord, Obstacle, Proposal};
 use crate::git::Commit;
 use crate::workspace;
 
 const MOST_CI_RETURNS: u32 = 2;
-
-/// How a card stands on its board.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Phase {
-    /// It waits for a run.
-    Queued,
-    /// A run has it, or a person has set it aside. What is written to it keeps until that is over.
-    Engaged,
-    /// A run has blocked it, or has asked a question.
-    Asking,
-    InReview,
-    Landed,
-    /// A person has moved it to the last column, and may yet merge it.
-    Finished,
-    Archived,
-}
 
 #[derive(Clone, Debug)]
 pub struct Situation {
@@ -102,12 +87,6 @@ pub enum Step {
     CloseIssue(u64),
 
     Rest,
-}
-
-impl Phase {
-    pub fn is_over(self) -> bool {
-        matches!(self, Phase::Landed | Phase::Finished | Phase::Archived)
-    }
 }
 
 impl Step {

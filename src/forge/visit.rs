@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tracing::{info, warn};
 
-use super::act::Then;
 use super::api::Api;
+use super::memory::{Again, is_of_interest};
 use super::next::{Step, next};
 use super::posts::Mark;
 use super::writers::Writers;
@@ -67,12 +67,11 @@ impl Drop for Held<'_> {
     }
 }
 
-/// When a card is to be looked at again.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Again {
-    /// It waits for something that does not show in the forge's lists.
-    InEachPoll,
-    OnNews,
+/// Whether the card may have a next step now.
+#[derive(PartialEq)]
+pub enum Then {
+    GoOn,
+    Wait,
 }
 
 impl<'a> Visit<'a> {
@@ -112,9 +111,7 @@ impl<'a> Visit<'a> {
         for _ in 0..MOST_STEPS {
             ensure!(self.machine.stop.signal().is_none(), Interrupted);
             let store = Store::of(self.checkout);
-            let Some(card) =
-                self.board.card(id)?.filter(|card| super::memory::is_of_interest(card, &self.facts))
-            else {
+            let Some(card) = self.board.card(id)?.filter(|card| is_of_interest(card, &self.facts)) else {
                 return store.hear(id, None).map(|()| Again::OnNews);
             };
             let now = self.situation(&card)?;
@@ -205,7 +202,7 @@ impl<'a> Visit<'a> {
     /// The settings are read again too, as their owner may have had second thoughts about a landing.
     pub(super) fn reread(&mut self) -> Result<()> {
         self.facts = BoardFacts::at(self.machine, self.checkout)?;
-        let is_wanted = super::exchange::settings_in_force(self.machine, &self.facts) == Some(&self.settings);
+        let is_wanted = settings_in_force(self.machine, &self.facts) == Some(&self.settings);
         if is_wanted {
             Ok(())
         } else {
@@ -253,6 +250,13 @@ impl<'a> Visit<'a> {
     pub(super) fn event(&self, card: CardId, what: &str) {
         log((self.checkout, &self.facts), &format!("task#{card} -- {what}"));
     }
+}
+
+/// `None` if the board has no forge, or if nothing is to happen on it now.
+pub(super) fn settings_in_force<'f>(machine: &Machine, facts: &'f BoardFacts) -> Option<&'f ForgeSettings> {
+    let is_open =
+        || facts.distrust.is_none() && facts.read_only.is_none() && facts.board.config.disabled().is_none();
+    facts.settings.forge.as_ref().filter(|_| is_open() && machine.paused().is_none())
 }
 
 /// Adds a line to the board's log.

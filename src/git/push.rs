@@ -49,6 +49,11 @@ impl<'a> Order<'a> {
         Order { words: words.into_iter().map(Into::into).collect(), ..Order::default() }
     }
 
+    fn with(mut self, option: &str) -> Order<'a> {
+        self.words.push(option.to_owned());
+        self
+    }
+
     fn to_make(updates: &[RefUpdate], wildcard: Option<Wildcard<'a>>, lease: Lease) -> Order<'a> {
         let mut words = Vec::new();
         for RefUpdate { name, expected, new } in updates {
@@ -84,6 +89,26 @@ impl Remote<'_> {
     pub fn push_together(&self, updates: &[RefUpdate]) -> Result<(), PushError> {
         let order = Order { must_be_atomic: true, ..Order::to_make(updates, None, Lease::Required) };
         self.push(self.target(&self.urls()?)?, &order)
+    }
+
+    /// Runs the owner's `pre-push` hook as a push of this update would, and sends nothing.
+    pub fn rehearse(&self, update: &RefUpdate) -> Result<(), PushError> {
+        let order = Order::to_make(std::slice::from_ref(update), None, Lease::Required);
+        self.push(self.target(&self.urls()?)?, &order.with("--dry-run"))
+    }
+
+    /// Makes an update that has been rehearsed, unless one of the `pins` has moved. Git checks those before it runs a
+    /// hook, which may take minutes, so none runs here. A remote that knows no atomic push cannot be held to pins.
+    pub fn push_rehearsed(&self, update: &RefUpdate, pins: &[RefUpdate]) -> Result<(), PushError> {
+        let push = |pins: &[RefUpdate]| {
+            let updates = [pins, std::slice::from_ref(update)].concat();
+            let order = Order::to_make(&updates, None, Lease::Required).with("--no-verify");
+            self.push(self.target(&self.urls()?)?, &Order { must_be_atomic: !pins.is_empty(), ..order })
+        };
+        match push(pins) {
+            Err(error) if error.reason().contains(NOT_ATOMIC) => push(&[]),
+            pushed => pushed,
+        }
     }
 
     /// Whether a push of code would run a hook of the owner's, and so cannot share a push with the cards.

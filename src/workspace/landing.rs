@@ -3,21 +3,27 @@
 
 use std::fs;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use super::base::LAST_FETCHED;
 use super::note::own_ref;
 use super::{Base, Offer, Workspaces, branch_on_origin};
 use crate::base::{files, secrets, text};
 use crate::board::Card;
-use crate::git::{self, Commit, FLUSHED, NO_HOOKS, ORIGIN, PushError, RefUpdate, Tree};
+use crate::git::{self, Commit, FLUSHED, NO_HOOKS, ORIGIN, PushError, RefUpdate, Remote, Tree};
 
 pub enum BaseMove {
     Made,
-    /// The base is no longer where it was.
+    /// The base, or a ref that was pinned, is no longer where it was.
     Overtaken,
     /// With the reason and what to do about it.
     Refused(String),
+}
+
+pub enum PushHook {
+    Absent,
+    Passed,
+    Failed(BaseMove),
 }
 
 impl Workspaces<'_> {
@@ -32,38 +38,37 @@ impl Workspaces<'_> {
         repo.set(&own_ref(card.id, "merge"), Some(commit.0)).map(|()| commit)
     }
 
-    pub fn move_base(&self, base: &Base, to: Commit) -> Result<BaseMove> {
-        match branch_on_origin(&base.name) {
-            Some(branch) => self.push_base(base, branch, to),
-            None => self.move_local_base(base, to),
+    /// Runs the owner's `pre-push` hook for the move, if there is one to run.
+    pub fn run_push_hook(&self, base: &Base, to: Commit) -> Result<PushHook> {
+        let Some(update) = update_on_origin(base, to) else { return Ok(PushHook::Absent) };
+        let origin = self.origin_for_code()?;
+        if !origin.has_push_hook()? {
+            return Ok(PushHook::Absent);
         }
+        origin
+            .rehearse(&update)
+            .map_or_else(|error| failed_push(base, error).map(PushHook::Failed), |()| Ok(PushHook::Passed))
     }
 
-    fn push_base(&self, base: &Base, branch: &str, to: Commit) -> Result<BaseMove> {
+    /// Call [`Workspaces::run_push_hook`] first. `pins` are refs of the board's remote, which count if the base is there.
+    pub fn move_base(&self, base: &Base, to: Commit, pins: &[RefUpdate]) -> Result<BaseMove> {
+        let Some(update) = update_on_origin(base, to) else { return self.move_local_base(base, to) };
         let repo = self.repo();
-        let Some(origin) = repo.remote_named(ORIGIN)? else {
-            bail!("this clone has no remote named {ORIGIN}")
-        };
-        let update = RefUpdate {
-            name: format!("refs/heads/{branch}"),
-            expected: Some(base.commit.0),
-            new: Some(to.0),
-        };
-        match origin.for_code().push_leased(&[update]) {
-            Ok(()) => {
-                for copy in [&format!("refs/remotes/{}", base.name), LAST_FETCHED] {
-                    repo.point(copy, Some(base.commit.0), Some(to.0))?;
-                }
-                Ok(BaseMove::Made)
-            }
-            Err(error) if error.lost_race() => Ok(BaseMove::Overtaken),
-            Err(error @ PushError::Unreachable(_)) => Err(error.into()),
-            Err(error) => Ok(BaseMove::Refused(format!(
-                "{} takes no push from here. If it is protected, push the card's branch and merge it through a pull \
-                 request, and a tick closes the card; {error}",
-                base.name
-            ))),
+        let has_the_cards = repo.remote()?.is_some_and(|remote| remote.name() == ORIGIN);
+        if let Err(error) =
+            self.origin_for_code()?.push_rehearsed(&update, if has_the_cards { pins } else { &[] })
+        {
+            return failed_push(base, error);
         }
+        for copy in [&format!("refs/remotes/{}", base.name), LAST_FETCHED] {
+            repo.point(copy, Some(base.commit.0), Some(to.0))?;
+        }
+        Ok(BaseMove::Made)
+    }
+
+    fn origin_for_code(&self) -> Result<Remote<'_>> {
+        let origin = self.repo().remote_named(ORIGIN)?;
+        origin.map(Remote::for_code).with_context(|| format!("this clone has no remote named {ORIGIN}"))
     }
 
     fn move_local_base(&self, base: &Base, to: Commit) -> Result<BaseMove> {
@@ -112,5 +117,23 @@ impl Workspaces<'_> {
         let mut marks = git_dirs
             .flat_map(|dir| ["rebase-merge", "rebase-apply"].map(|kind| dir.join(kind).join("head-name")));
         marks.any(|mark| fs::read_to_string(mark).is_ok_and(|rebased| rebased.trim_end() == name))
+    }
+}
+
+/// `None` for a base that is a local branch.
+fn update_on_origin(base: &Base, to: Commit) -> Option<RefUpdate> {
+    let name = format!("refs/heads/{}", branch_on_origin(&base.name)?);
+    Some(RefUpdate { name, expected: Some(base.commit.0), new: Some(to.0) })
+}
+
+fn failed_push(base: &Base, error: PushError) -> Result<BaseMove> {
+    match error {
+        error if error.lost_race() => Ok(BaseMove::Overtaken),
+        PushError::Unreachable(_) => Err(error.into()),
+        error => Ok(BaseMove::Refused(format!(
+            "{} takes no push from here. If it is protected, push the card's branch and merge it through a pull \
+             request, and a tick closes the card; {error}",
+            base.name
+        ))),
     }
 }

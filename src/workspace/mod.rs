@@ -36,7 +36,7 @@ pub use dependencies::Missing;
 pub use drafts::Drafts;
 pub use fresh::{FreshCheckout, Unavailable};
 pub use home::owner_of;
-pub use landing::BaseMove;
+pub use landing::{BaseMove, PushHook};
 pub use note::Note;
 pub use offer::{Offer, Whereabouts};
 pub use save::Tip;

@@ -7,19 +7,7 @@ use std::path::{Path, PathBuf};
 use imports::{circle_through, uses, without_tests};
 
 /// The directories below `src` whose files still use each other in circles. Take one off the list once it has none.
-const WITH_CIRCLES: &[&str] = &[
-    "agent/kinds",
-    "board",
-    "classify",
-    "config",
-    "delivery",
-    "exec",
-    "forge",
-    "git",
-    "sandbox",
-    "triage/family",
-    "workspace",
-];
+const WITH_CIRCLES: &[&str] = &["agent/kinds", "board", "classify", "triage/family"];
 
 fn sources(dir: &Path) -> Vec<PathBuf> {
     let entries = dir.read_dir().unwrap().map(|entry| entry.unwrap().path());

@@ -144,3 +144,48 @@ fn of_two_cards_that_have_only_a_branch_the_merged_one_is_closed_and_the_empty_o
     world.tick();
     assert_eq!(statuses(&board), "done review");
 }
+
+/// Card 1 waits in review, and a second clone is at hand for the owner.
+fn one_card_and_a_laptop(world: &World) -> [Repo; 3] {
+    let board = shop(world, &cards(1), json!({}));
+    let origin = publish(world, &board);
+    world.tick();
+    let laptop = clone(world, &origin, "laptop");
+    [board, origin, laptop]
+}
+
+#[test]
+fn a_veto_during_a_slow_push_hook_keeps_the_card_off_the_base() {
+    let world = World::new();
+    let [board, origin, laptop] = one_card_and_a_laptop(&world);
+    hook(&board.path.join(".git"), "pre-push", PAUSE);
+    let accept = board.command(BINARY).args(["accept", "1"]).start();
+    until_busy(&world);
+    kf(&laptop, &["stop", "1"]).ok();
+    world.go();
+    assert_says(&accept.wait().exits(1).stderr, "somebody blocked the card");
+    assert_eq!(files(&origin, "main"), "README");
+}
+
+#[test]
+fn a_veto_after_the_last_look_keeps_the_card_off_the_base() {
+    let world = World::new();
+    let [board, origin, laptop] = one_card_and_a_laptop(&world);
+    // The push of the base is the first that `accept` makes, and this holds it just before it connects.
+    board.git(&["config", "remote.origin.receivepack", &format!("{PAUSE} git receive-pack")]);
+    let accept = board.command(BINARY).args(["accept", "1"]).start();
+    until_busy(&world);
+    kf(&laptop, &["stop", "1"]).ok();
+    world.go();
+    assert_says(&accept.wait().exits(1).stderr, "somebody blocked the card");
+    assert_eq!(files(&origin, "main"), "README");
+}
+
+#[test]
+fn a_remote_without_atomic_pushes_takes_a_landing() {
+    let world = World::new();
+    let [board, origin, _] = one_card_and_a_laptop(&world);
+    origin.git(&["config", "receive.advertiseAtomic", "false"]);
+    kf(&board, &["accept", "1"]).ok();
+    assert_eq!(files(&origin, "main"), "README card1");
+}
