@@ -121,7 +121,7 @@ impl Board {
         options: PullOptions,
         wanted: fn(&str) -> bool,
     ) -> Result<()> {
-        let resolver = Resolver::new(self, view, options)?;
+        let resolver = Resolver::new(self, view, options.prune)?;
         session.reconcile(view, wanted, |versions, step| resolver.resolve(versions, step))
     }
 

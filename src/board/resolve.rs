@@ -10,22 +10,23 @@ use super::legacy::Encoding;
 use super::merge::{Merged, merge_cards, merge_configs, merge_lines};
 use super::names::{CONFIG, ENCODING, Kind, describe, within_board};
 use super::repair::mend_segment;
-use super::{Board, Card, CardId, PullOptions, parse_time};
+use super::{Board, Card, CardId, parse_time};
 use crate::git::Oid;
 use crate::git::sync::{Outcome, Step, Versions, View};
 
 pub(super) struct Resolver<'a> {
     board: &'a Board,
     view: &'a View,
-    options: PullOptions,
+    /// Whether a card that has left the remote without a word in its log is deleted here too.
+    prune: bool,
     encoding: Encoding,
     /// The cards that the remote's log says somebody deleted.
     deletions: OnceCell<BTreeSet<CardId>>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(board: &'a Board, view: &'a View, options: PullOptions) -> Result<Resolver<'a>> {
-        Ok(Resolver { board, view, options, encoding: board.encoding()?, deletions: OnceCell::new() })
+    pub fn new(board: &'a Board, view: &'a View, prune: bool) -> Result<Resolver<'a>> {
+        Ok(Resolver { board, view, prune, encoding: board.encoding()?, deletions: OnceCell::new() })
     }
 
     pub fn resolve(&self, versions: &Versions, step: Step) -> Result<Outcome> {
@@ -52,7 +53,7 @@ impl<'a> Resolver<'a> {
                     self.give_way(versions, "was changed here but deleted on the remote")
                 }
                 Kind::Card(id) if self.deletions().contains(&id) => Ok(Outcome::Delete),
-                Kind::Card(_) if !self.options.prune => self.give_way(
+                Kind::Card(_) if !self.prune => self.give_way(
                     versions,
                     "is gone from the remote, and its log does not say that it was deleted",
                 ),

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::names::{BOARD, BOARD_ID, CONFIG, Kind, merges_freely};
 use super::pull::fetch;
-use super::write::Write;
+use super::store::Write;
 use super::{Board, PullOptions, ReadOnlyMode};
 use crate::git::sync::{Scope, Session};
 use crate::git::{PushError, Refs, Tries, race};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::legacy::Encoding;
 use super::names::{BOARD, BOARD_ID, CONFIG, ENCODING, Kind, NEXT_ID, TASKS, card_ref};
-pub(super) use super::store::Write;
+use super::store::Write;
 use super::{Action, Actor, Board, BoardConfig, Card, CardId, Guard};
 use crate::base::clock;
 use crate::git::{Oid, RefUpdate, Refs, contend};
