@@ -113,10 +113,18 @@ pub struct Filed {
 /// A card's worktree in which nothing is running.
 pub struct KeptWorktree {
     pub worktree: Worktree,
-    /// Whether it holds changes or commits that its branch lacks.
-    pub has_own_work: bool,
+    pub state: WorktreeState,
     /// Whether an agent will come back to it.
     pub is_workable: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum WorktreeState {
+    Clean,
+    /// It holds changes or files that no commit does.
+    Uncommitted,
+    /// Git cannot read it, so it may hold anything.
+    Unknown,
 }
 
 /// Who would work a board.
@@ -290,8 +298,11 @@ fn kept_worktrees(
         .flatten()
         .filter(|worktree| !is_in_use(worktree.card))
         .map(|worktree| KeptWorktree {
-            // One that git cannot read may hold anything.
-            has_own_work: worktree.has_own_work().unwrap_or(true),
+            state: match worktree.has_own_work() {
+                Ok(false) => WorktreeState::Clean,
+                Ok(true) => WorktreeState::Uncommitted,
+                Err(_) => WorktreeState::Unknown,
+            },
             is_workable: is_workable(worktree.card) && !worktree.is_set_aside(),
             worktree,
         })

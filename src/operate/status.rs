@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use super::Overview;
-use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Pause, Staffing};
+use super::overview::{AgentSummary, BoardSummary, Contents, KeptWorktree, Pause, Staffing, WorktreeState};
 use super::runs::{LiveRun, Worker};
 use super::wording::{block, counted, dollars, or_no_reason};
 use crate::base::clock::{self, Time};
@@ -57,8 +57,12 @@ fn board_lines(board: &BoardSummary, now: Time) -> Vec<String> {
     contents.runs.iter().for_each(|run| detail("run", &run_line(run, now)));
     detail("in-progress", &ids(contents.in_progress.iter().copied()));
     detail("blocked", &ids(contents.blocked.iter().map(|card| card.id)));
-    for KeptWorktree { worktree, has_own_work, .. } in &contents.worktrees {
-        let state = if *has_own_work { " (uncommitted work)" } else { "" };
+    for KeptWorktree { worktree, state, .. } in &contents.worktrees {
+        let state = match state {
+            WorktreeState::Clean => "",
+            WorktreeState::Uncommitted => " (uncommitted work)",
+            WorktreeState::Unknown => " (could not be read)",
+        };
         detail(
             "worktree",
             &format!("#{} on {} in {}{state}", worktree.card, worktree.branch(), worktree.dir().display()),
@@ -169,9 +173,14 @@ fn board_json(board: &BoardSummary, now: Time) -> Value {
             json!({"action": "skip", "reason": hold.explain(now), "until": hold.until.map(clock::utc_stamp)})
         }
     };
-    let worktree = |KeptWorktree { worktree, has_own_work, .. }: &KeptWorktree| {
+    let worktree = |KeptWorktree { worktree, state, .. }: &KeptWorktree| {
+        let uncommitted = match state {
+            WorktreeState::Clean => Some(false),
+            WorktreeState::Uncommitted => Some(true),
+            WorktreeState::Unknown => None,
+        };
         let path = worktree.dir().to_string_lossy();
-        json!({"card": worktree.card, "branch": worktree.branch(), "path": path, "uncommitted": has_own_work})
+        json!({"card": worktree.card, "branch": worktree.branch(), "path": path, "uncommitted": uncommitted})
     };
     let run = |run: &LiveRun| {
         let agent = if let Worker::Agent(name) = &run.worker { Some(name) } else { None };

@@ -7,7 +7,7 @@ use crate::base::text::{one_line, quote};
 use crate::board::{AGENT_TAG, ARCHIVED, CardId};
 use crate::config::{Config, board_address};
 use crate::delivery::Obstacle;
-use crate::operate::overview::{BoardSummary, CardNote, excerpt};
+use crate::operate::overview::{BoardSummary, CardNote, WorktreeState, excerpt};
 use crate::operate::review::{self, Waiting};
 use crate::operate::wording::{karr_command, or_no_reason, own_command, shell_path};
 use crate::run::{BoardFacts, Checkout, Machine};
@@ -109,18 +109,20 @@ pub(super) fn of_cards(
             format!("move {} {}", card.id, quote(&contents.final_status)),
         )
     });
-    let leftovers =
-        contents.worktrees.iter().filter(|kept| kept.has_own_work && !kept.is_workable).map(|kept| {
-            let look = format!("git -C {} status", shell_path(config, kept.worktree.dir()));
-            let detail = format!("Commit it to {}, or discard it", kept.worktree.branch());
-            Need::new(
-                Kind::Leftover,
-                &place(kept.worktree.card),
-                "Its worktree holds uncommitted work",
-                Some(detail),
-                look,
-            )
-        });
+    let leftovers = contents.worktrees.iter().filter(|kept| !kept.is_workable).filter_map(|kept| {
+        let branch = kept.worktree.branch();
+        let (title, detail) = match kept.state {
+            WorktreeState::Clean => return None,
+            WorktreeState::Uncommitted => {
+                ("Its worktree holds uncommitted work", format!("Commit it to {branch}, or discard it"))
+            }
+            WorktreeState::Unknown => {
+                ("Its worktree could not be read", format!("It may hold work that {branch} lacks"))
+            }
+        };
+        let look = format!("git -C {} status", shell_path(config, kept.worktree.dir()));
+        Some(Need::new(Kind::Leftover, &place(kept.worktree.card), title, Some(detail), look))
+    });
     stuck
         .chain(blocked)
         .chain(hogs)

@@ -132,4 +132,17 @@ fn a_worktree_shows_once_its_run_has_left_work_in_it() {
     board.karr(&["move", "1", "done"]);
     w.tick();
     has(&w.kf(&["digest"]).stdout, &["leftover  shop #1"]);
+
+    let listed = || w.kf(&["status", "--json"]).json()["boards"][0]["worktrees"][0].clone();
+    let dir = std::path::PathBuf::from(listed()["path"].as_str().unwrap());
+    assert_eq!(listed()["uncommitted"], true);
+    std::fs::remove_file(dir.join("draft")).unwrap();
+    has(&w.kf(&["status"]).stdout, &[&format!("in {}\n", dir.display())]);
+    assert_eq!(listed()["uncommitted"], false);
+    assert!(!w.kf(&["digest"]).stdout.contains("leftover"));
+
+    std::fs::remove_file(dir.join(".git/HEAD")).unwrap();
+    has(&w.kf(&["status"]).stdout, &[&format!("in {} (could not be read)\n", dir.display())]);
+    assert!(listed()["uncommitted"].is_null());
+    has(&w.kf(&["digest"]).stdout, &["Its worktree could not be read"]);
 }
