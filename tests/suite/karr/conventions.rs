@@ -101,19 +101,11 @@ fn control_characters_never_reach_the_output_raw() {
         json!({"title": hostile, "body": hostile, "assignee": hostile, "blocked": hostile, "started": stamp(0)}),
     ]);
     shop.karr(&["edit", "1", "--claim", hostile]);
-    for line in [
-        "list",
-        "list --compact",
-        "show 1",
-        "board",
-        "context",
-        "dashboard",
-        "metrics",
-        "log",
-        "move 1 done",
-        "edit 1 --release",
-    ] {
-        let done = shop.karr_line(line).run();
+    let readers = ["list", "list --compact", "show 1", "board", "context", "dashboard", "metrics", "log"];
+    // The refusal names the claim.
+    let writers = [("move 1 done", 1), ("edit 1 --release", 0)];
+    for (line, code) in readers.map(|line| (line, 0)).into_iter().chain(writers) {
+        let done = shop.karr_line(line).run().exits(code);
         assert!(!(done.stdout + &done.stderr).contains(['\x1b', '\x07', '\r']), "{line}");
     }
 }

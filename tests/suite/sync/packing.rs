@@ -73,21 +73,27 @@ fn gits_own_gc_gets_its_turn_after_a_run_and_a_failure_warns_once() {
 fn refs_that_are_being_packed_are_neither_missed_nor_brought_back() {
     let (_world, shop) = shop(&cards(20));
     let is_over = AtomicBool::new(false);
-    let counts = std::thread::scope(|scope| {
-        scope.spawn(|| {
+    let (packings, rounds) = std::thread::scope(|scope| {
+        let packer = scope.spawn(|| {
+            let mut packings = 0;
             while !is_over.load(Ordering::Relaxed) {
-                shop.command("git").args(["pack-refs", "--all"]).run();
+                // Git gives up when a deletion holds the lock for too long.
+                packings += u32::from(shop.command("git").args(["pack-refs", "--all"]).run().code == 0);
             }
+            packings
         });
-        let count = |id| {
-            shop.karr_line(&format!("edit {id} -a note")).run();
-            shop.karr_line(&format!("delete {id} --yes")).run();
-            shop.karr_line("list --compact").run().stdout.lines().count()
+        // The results are judged afterwards, since a panic here would leave the packer running for ever.
+        let round = |id| {
+            [format!("edit {id} -a note"), format!("delete {id} --yes"), "list --compact".to_owned()]
+                .map(|line| shop.karr_line(&line).run())
         };
-        let counts = Vec::from_iter((1..20).map(count));
+        let rounds = Vec::from_iter((1..20).map(round));
         is_over.store(true, Ordering::Relaxed);
-        counts
+        (packer.join().unwrap(), rounds)
     });
+    assert!(packings > 1, "the refs were packed only {packings} time(s)");
+    let listed = |round: [Done; 3]| round.map(Done::ok)[2].stdout.lines().count();
+    let counts = Vec::from_iter(rounds.into_iter().map(listed));
     assert_eq!(counts, Vec::from_iter((1..20).rev()));
 }
 

@@ -150,7 +150,7 @@ fn an_abandoned_lock_is_removed_and_a_fresh_one_is_waited_for() {
 fn a_sync_that_is_killed_at_any_moment_loses_and_doubles_nothing() {
     const ROUNDS: u32 = 12;
     let pair = Pair::with(&cards(1));
-    let mut whole = Duration::ZERO;
+    let (mut whole, mut kills) = (Duration::ZERO, 0);
     for round in 0..ROUNDS {
         for clone in [&pair.a, &pair.b] {
             clone.does(&format!("create {}{round} --local-only", clone.name()));
@@ -163,13 +163,17 @@ fn a_sync_that_is_killed_at_any_moment_loses_and_doubles_nothing() {
             std::thread::sleep(whole * round / ROUNDS);
             sync.signal(SIGKILL);
         }
-        sync.wait();
+        match sync.wait() {
+            done if done.code == 128 + SIGKILL as i32 => kills += 1,
+            done => drop(done.ok()),
+        }
         whole = if round == 0 { start.elapsed() } else { whole };
         until(|| pair.world.processes().iter().all(|&pid| !is_git(pid)));
         let locks = pair.world.command("find").args(["b/.git", "shop.git", "-name", "*.lock"]).run().stdout;
         locks.lines().for_each(|lock| age(&pair.world.root.join(lock)));
         pair.settle();
     }
+    assert!(kills > 0, "every sync had ended before its kill");
     let cards = pair.remote.answers("list");
     let expected = 1 + 2 * ROUNDS as usize;
     assert_eq!((distinct(&cards, "title"), cards.as_array().unwrap().len()), (expected, expected));
