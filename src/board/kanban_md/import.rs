@@ -36,8 +36,15 @@ pub struct Imported {
 }
 
 impl Board {
-    /// Creates the board if there is none. Everything is checked before any card changes.
-    pub fn import(&self, files: &Files, extent: Extent, actor: &Actor) -> Result<Imported> {
+    /// Creates the board if there is none. Everything is checked before any card changes. `back_up` is called
+    /// first if the import replaces everything or deletes a card.
+    pub fn import(
+        &self,
+        files: &Files,
+        extent: Extent,
+        actor: &Actor,
+        back_up: impl FnOnce() -> Result<()>,
+    ) -> Result<Imported> {
         let board = self.snapshot()?;
         let baseline = self.baseline()?.filter(|baseline| baseline.files.home == files.home);
         let cards: BTreeMap<CardId, Card> =
@@ -109,6 +116,9 @@ impl Board {
             imported.warnings.push(format!("the board's own {lost} won over {CONFIG_FILE}. {PARKED}"));
         }
 
+        if extent == Extent::Everything || updates.iter().any(|(_, new)| new.is_none()) {
+            back_up()?;
+        }
         if !self.exists()? {
             self.init(&config.value)?;
         }

@@ -36,10 +36,8 @@ pub fn run(args: &Args, context: &Context) -> Result<()> {
     let how = Transaction { network, ..Transaction::default() };
     let written = context.board.transact(how, || {
         let files = context.board.read_files(extent).context("nothing was imported")?;
-        if extent == Extent::Everything {
-            leave_backup(context)?;
-        }
-        Ok((context.board.import(&files, extent, &environment::actor(None))?, files))
+        let back_up = || leave_backup(context);
+        Ok((context.board.import(&files, extent, &environment::actor(None), back_up)?, files))
     })?;
     let (Imported { written: changed, deleted, has_changed_settings, moves, warnings }, files) =
         &written.value;

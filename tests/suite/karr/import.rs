@@ -52,6 +52,16 @@ fn changing_the_columns_keeps_all_that_a_colleague_has_done_meanwhile() {
 }
 
 #[test]
+fn an_import_that_deletes_a_card_leaves_a_backup_that_brings_it_back() {
+    let (_world, [shop, _, remote]) = materialized(2);
+    fs::remove_file(shop.path.join("tasks/002-card-2.md")).unwrap();
+    let said = shop.does("import --yes").stderr;
+    assert_eq!(remote.cards().len(), 1);
+    shop.does(said.split_once("To get it back: karr ").expect(&said).1.trim_end());
+    assert_eq!(column(&json!(remote.cards()), "title"), json!(["Card 1", "Card 2"]));
+}
+
+#[test]
 fn the_columns_of_a_board_without_cards_can_be_changed() {
     let (_world, [shop, _, remote]) = materialized(0);
     edit(&shop, "config.yml", "- critical\n", "- critical\n- blocker\n");
