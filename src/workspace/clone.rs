@@ -19,6 +19,9 @@ use crate::sandbox::Sandbox;
 
 /// The link beside the clones through which they reach the owner's git directory.
 pub(super) const LINK: &str = "repository";
+/// Git's options for a commit that no person has made.
+pub(super) const OUR_NAME: [&str; 4] =
+    ["-c", "user.name=karr-foundation", "-c", "user.email=karr-foundation@localhost"];
 
 #[derive(Clone, Debug)]
 pub(super) struct CloneDir {
@@ -105,6 +108,19 @@ impl CloneDir {
             .git(["merge-base", "--is-ancestor", &commit.to_string(), &tip.to_string()])?
             .answer()?
             .is_some())
+    }
+
+    /// Makes a commit of just these files, without a parent. The index and all refs stay as they are.
+    pub fn commit_apart(&self, paths: &[String], subject: &str) -> Result<Commit> {
+        let index = self.git_dir().join("index-apart");
+        // A kill may have left both.
+        files::remove(&index)?;
+        files::remove(&index.with_added_extension("lock"))?;
+        let add = self.git(["update-index", "--add", "-z", "--stdin"])?.input(paths.join("\0") + "\0");
+        add.variable("GIT_INDEX_FILE", &index).succeed()?;
+        let tree = self.git(["write-tree"])?.variable("GIT_INDEX_FILE", &index).succeed()?;
+        let commit = self.git([&OUR_NAME[..], &["commit-tree", "-m", subject, tree.trim_end()]].concat())?;
+        Commit::try_from(commit.succeed()?.trim_end().to_owned())
     }
 
     /// The settings in force there.

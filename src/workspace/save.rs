@@ -1,12 +1,12 @@
 //! Brings a worktree's commits into the owner's repository, and removes a worktree that holds nothing else.
 
 use anyhow::{Context, Result, ensure};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::clone::CloneDir;
 use super::note::{kept_ref, own_ref};
 use super::{Note, Workspaces, Worktree, branch, branch_ref};
-use crate::base::files;
+use crate::base::{files, text};
 use crate::board::CardId;
 use crate::git::Commit;
 
@@ -150,11 +150,28 @@ impl Workspaces<'_> {
     pub(super) fn remove(&self, worktree: &Worktree, note: &Note) -> Result<()> {
         if worktree.exists() {
             self.keep_other_commits(worktree.card, &worktree.clone, note)?;
+            self.keep_edited_leftovers(worktree)?;
         }
         worktree.remove()
     }
 
-    /// Keeps a clone's branches, its tags, its stash and a detached `HEAD`, as far as the owner's repository lacks them.
+    /// Keeps what runs have written to the untracked files of `setup`. A log cannot be told from a lockfile, so such
+    /// an edit neither stops a handoff nor keeps the worktree.
+    pub(super) fn keep_edited_leftovers(&self, worktree: &Worktree) -> Result<()> {
+        let (card, paths) = (worktree.card, worktree.edited_leftovers()?);
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let subject = format!("Uncommitted edits to files that setup made: {}", text::some_of(&paths, 10));
+        let commit = worktree.clone.commit_apart(&paths, &subject)?;
+        let name = kept_ref(card, commit);
+        self.take_commits(&worktree.clone, &[(commit, name.clone())])?;
+        info!("the edits of card #{card} to files that `setup` made are kept as {name}");
+        Ok(())
+    }
+
+    /// Keeps a clone's branches, its tags, its stash, a detached `HEAD` and the commits that were abandoned there, as
+    /// far as the owner's repository lacks them.
     pub(super) fn keep_other_commits(&self, card: CardId, clone: &CloneDir, note: &Note) -> Result<()> {
         let repo = self.repo();
         let mut listing =
@@ -179,7 +196,20 @@ impl Workspaces<'_> {
                 commits.push(wanted);
             }
         }
-        self.take_commits(clone, &commits)
+        self.take_commits(clone, &commits)?;
+        let abandoned = self.abandoned_tips(clone)?.into_iter().map(|tip| (tip, kept_ref(card, tip)));
+        self.take_commits(clone, &Vec::from_iter(abandoned))
+    }
+
+    /// The newest of the commits in a clone's reflogs that the owner's repository lacks, as after a reset or an amend.
+    fn abandoned_tips(&self, clone: &CloneDir) -> Result<Vec<Commit>> {
+        let logged = clone.git(["rev-list", "--no-walk", "--reflog"])?.succeed()?;
+        let lacking = Vec::from_iter(logged.lines().filter(|commit| self.repo().commit(commit).is_none()));
+        if lacking.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tips = clone.git([&["merge-base", "--independent"], &lacking[..]].concat())?.succeed()?;
+        tips.lines().map(|tip| Commit::try_from(tip.to_owned())).collect()
     }
 }
 

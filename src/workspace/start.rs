@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tracing::warn;
 
-use super::clone::rename;
+use super::clone::{OUR_NAME, rename};
 use super::dependencies::Needed;
 use super::sources::Source;
 use super::{Base, Note, Tip, Workspaces, Worktree, branch_ref};
@@ -95,6 +95,10 @@ impl Workspaces<'_> {
         if !has_same_home {
             worktree.ask_for_setup_again()?;
             worktree.expect_run(extent)?;
+        }
+        if worktree.needs_setup() {
+            // It may write them anew, and afterwards they count as its own again.
+            self.keep_edited_leftovers(&worktree)?;
         }
         Ok((worktree, note))
     }
@@ -239,9 +243,9 @@ impl Workspaces<'_> {
         let how = if worktree.has_own_work()? { "--ff-only" } else { "--ff" };
         let options =
             ["--quiet", "--no-edit", "--no-gpg-sign", "--no-autostash", how, "-m", &message, &commit];
-        let author = ["-c", "user.name=karr-foundation", "-c", "user.email=karr-foundation@localhost"];
         let identity = self.repo().identity();
-        let author: &[&str] = if identity.name.is_some() && identity.email.is_some() { &[] } else { &author };
+        let author: &[&str] =
+            if identity.name.is_some() && identity.email.is_some() { &[] } else { &OUR_NAME };
         let has_merged = worktree.clone.git([author, &["merge"], &options].concat())?.succeed().is_ok();
         if worktree.open_operation().is_some() {
             worktree.clone.git(["merge", "--abort"])?.succeed()?;

@@ -29,6 +29,8 @@ const LEFT_BY_SETUP: &str = "left-by-setup";
 const CONFINED: &str = "confined";
 const SET_ASIDE: &str = ".set-aside-";
 const MOST_NAMED: usize = 10;
+/// A larger file is a database or a cache, and a copy for every card would swell the owner's repository.
+const LARGEST_KEPT_LEFTOVER: u64 = 10 * MEGABYTE as u64;
 
 #[derive(Clone, Debug)]
 pub struct Worktree {
@@ -163,6 +165,26 @@ impl Worktree {
         files::replace(&self.clone.beside(LEFT_BY_SETUP), left)
     }
 
+    /// The untracked files that `setup` made, and that have been written to since it ended.
+    pub(super) fn edited_leftovers(&self) -> Result<Vec<String>> {
+        let (list, left) = (self.clone.beside(LEFT_BY_SETUP), self.leftovers());
+        if left.is_empty() {
+            return Ok(Vec::new());
+        }
+        let setup_ended = list.metadata().and_then(|list| list.modified());
+        let setup_ended = setup_ended.with_context(|| format!("cannot read {}", list.display()))?;
+        let is_edited = |path: &&str| {
+            self.dir().join(path).symlink_metadata().is_ok_and(|file| {
+                file.is_file()
+                    && file.len() <= LARGEST_KEPT_LEFTOVER
+                    && file.modified().is_ok_and(|written| written > setup_ended)
+            })
+        };
+        let mut entries = self.status()?;
+        entries.retain(|entry| entry.starts_with("?? ") && left.contains(&self.fingerprint(entry)));
+        Ok(entries.iter().map(|entry| path_of(entry)).filter(is_edited).map(str::to_owned).collect())
+    }
+
     pub fn finish_setup(&self) -> Result<()> {
         files::remove(&self.clone.beside(SETUP_UNFINISHED))
     }
@@ -223,11 +245,15 @@ impl Worktree {
 
     /// The paths that differ from `HEAD`, other than by the hand of `setup`.
     fn changes(&self) -> Result<Vec<String>> {
-        let left = fs::read_to_string(self.clone.beside(LEFT_BY_SETUP)).unwrap_or_default();
-        let left: BTreeSet<&str> = left.lines().collect();
-        let mut entries = self.status()?;
+        let (left, mut entries) = (self.leftovers(), self.status()?);
         entries.retain(|entry| left.is_empty() || !left.contains(self.fingerprint(entry).as_str()));
         Ok(entries.iter().map(|entry| path_of(entry).to_owned()).collect())
+    }
+
+    /// The fingerprints that [`Worktree::note_leftovers`] has stored.
+    fn leftovers(&self) -> BTreeSet<String> {
+        let list = fs::read_to_string(self.clone.beside(LEFT_BY_SETUP)).unwrap_or_default();
+        list.lines().map(str::to_owned).collect()
     }
 
     fn status(&self) -> Result<Vec<String>> {

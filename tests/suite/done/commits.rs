@@ -142,6 +142,46 @@ fn a_rewritten_tip_other_branches_and_the_stash_are_kept() {
 }
 
 #[test]
+fn the_tips_of_what_a_run_reset_amended_or_left_detached_are_kept() {
+    let world = World::new();
+    let command = format!(
+        "{}{}git reset -q --hard HEAD^^; git switch -q --detach; {}git switch -q karr/1; {}{}git commit -q --amend -m good; {FINISH_TASK}",
+        add("beneath"),
+        add("reset"),
+        add("detached"),
+        add("first"),
+        add("amended")
+    );
+    let board = board(&world, 1, json!({"command": command}));
+    world.tick();
+    let kept = board.git(&["for-each-ref", "--sort=subject", "--format=%(subject)", "refs/karr-local/kept"]);
+    assert_eq!((kept.as_str(), worktrees(&world)), ("amended\ndetached\nreset\n", 0));
+    assert_eq!(board.git(&["log", "--format=%s", "karr/1"]), "good\nfirst\nAdd README\n");
+}
+
+#[test]
+fn an_edit_to_a_file_that_setup_made_stops_no_handoff_and_is_kept() {
+    for is_set_up_again in [false, true] {
+        let world = World::new();
+        let setup = "echo made | tee deps.lock > untouched";
+        let board = board(&world, 1, json!({"setup": setup, "command": "echo edited > deps.lock"}));
+        world.tick();
+        if is_set_up_again {
+            board.git(&["switch", "-q", "karr/1"]);
+            board.commit_file("owners", "");
+            board.git(&["switch", "-q", "main"]);
+        }
+        let command = format!("git commit -q --allow-empty -m work; {FINISH_TASK}");
+        board.settings(settings(json!({"setup": setup, "command": command})));
+        world.kf(&["--force"]);
+        assert_eq!((board.statuses(), worktrees(&world)), (vec!["review".into()], 0));
+        let [kept] = &board.refs("refs/karr-local/kept")[..] else { panic!("not one commit is kept") };
+        assert_eq!(files(&board, kept), ["deps.lock"]);
+        assert_eq!(board.git(&["show", &format!("{kept}:deps.lock")]), "edited\n");
+    }
+}
+
+#[test]
 fn a_branch_that_its_owner_deleted_or_merged_is_not_started_from() {
     for line in ["branch -D karr/1", "merge --squash karr/1"] {
         let world = World::new();
