@@ -40,7 +40,7 @@ pub use landing::{BaseMove, PushHook};
 pub use note::Note;
 pub use offer::{Offer, Whereabouts};
 pub use save::Tip;
-pub use share::{Parcel, Shared};
+pub use share::{Parcel, Shared, unshare_all, unshare_command};
 pub use start::CatchUp;
 pub use worktree::Worktree;
 
@@ -91,9 +91,13 @@ impl Workspaces<'_> {
         self.sandbox.get_or_init(|| Arc::new(make()))
     }
 
-    /// Passes on several cards fetch into the same refs, so they take turns.
     fn turn(&self) -> Result<Lock> {
-        files::make_dir(&self.repo().private_dir())?;
-        Lock::wait(&self.repo().private_dir().join("worktrees.lock"))
+        turn_in(self.repo())
     }
+}
+
+/// Passes on several cards fetch into the same refs, so they take turns.
+fn turn_in(repo: &Repo) -> Result<Lock> {
+    files::make_dir(&repo.private_dir())?;
+    Lock::wait(&repo.private_dir().join("worktrees.lock"))
 }

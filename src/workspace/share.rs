@@ -4,11 +4,12 @@
 use anyhow::Result;
 use memchr::memmem;
 
-use super::note::{NOTE_COPIES, own_ref};
-use super::{Note, Workspaces};
+use super::note::{NOTE_COPIES, kept_ref, own_ref};
+use super::{Note, Workspaces, branch_on_origin, card_of, turn_in};
 use crate::base::secrets::{self, Variable};
+use crate::base::text;
 use crate::board::CardId;
-use crate::git::{Commit, Oid, PushError, RefUpdate, Repo, race};
+use crate::git::{Commit, Oid, PushError, RefUpdate, Remote, Repo, race};
 
 const WORK: &str = "refs/karr-work/";
 const NOTES: &str = "refs/karr-work-notes/";
@@ -121,7 +122,9 @@ impl Workspaces<'_> {
     /// What there is to push, or else how the work stands without a push.
     fn pack(&self, card: CardId) -> Result<Result<Parcel, Shared>> {
         let repo = self.repo();
-        let (Some(_), Some(note)) = (repo.remote()?, self.note(card)?) else { return Ok(Err(Shared::Yes)) };
+        let (Some(remote), Some(note)) = (repo.remote()?, self.note(card)?) else {
+            return Ok(Err(Shared::Yes));
+        };
         let (Some(tip), Some(base)) = (note.tip, note.base) else { return Ok(Err(Shared::Yes)) };
         let theirs = self.shared_tip(card);
         if theirs == Some(tip) || (theirs.is_none() && repo.leads_to(tip, base)) {
@@ -129,6 +132,13 @@ impl Workspaces<'_> {
         }
         if let Some(variable) = self.secret_in(tip)? {
             return Ok(Err(Shared::No(format!("a commit contains the value of {variable}"))));
+        }
+        if branch_on_origin(&note.base_branch).is_none()
+            && has_code(repo, &remote)?
+            && is_unpushed(repo, base)?
+        {
+            let why = format!("it builds on commits of {} that have not been pushed", note.base_branch);
+            return Ok(Err(Shared::No(why)));
         }
         // The push must overwrite no work that nobody has discarded.
         if let Some(theirs) = theirs.filter(|theirs| !repo.leads_to(*theirs, tip))
@@ -169,6 +179,54 @@ impl Workspaces<'_> {
     }
 }
 
+/// Takes the work of all cards off the remote, once this clone has kept it. Returns how many cards had some.
+pub fn unshare_all(repo: &Repo, remote: &Remote) -> Result<usize> {
+    let _turn = turn_in(repo)?;
+    remote.fetch_all(&FETCH_SHARED)?;
+    let (mut deletions, mut copies, mut count) = (Vec::new(), Vec::new(), 0);
+    for (there, here) in [(WORK, WORK_COPIES), (NOTES, NOTE_COPIES)] {
+        for (name, old) in repo.list_below(here)? {
+            // Any other name is not ours to delete.
+            let Ok(card) = name.parse::<CardId>() else { continue };
+            if there == WORK {
+                repo.set(&kept_ref(card, Commit(old)), Some(old))?;
+                count += 1;
+            }
+            deletions.push(RefUpdate { name: format!("{there}{name}"), expected: Some(old), new: None });
+            copies.push(format!("{here}{name}"));
+        }
+    }
+    if !deletions.is_empty() {
+        remote.push_leased(&deletions)?;
+    }
+    copies.iter().try_for_each(|copy| repo.set(copy, None)).map(|()| count)
+}
+
+/// The git command that deletes what [`unshare_all`] does, and keeps nothing.
+pub fn unshare_command(remote: &Remote) -> String {
+    format!("git push --prune {} '{WORK}*:{WORK}*' '{NOTES}*:{NOTES}*'", text::quote(remote.name()))
+}
+
+/// Whether the remote is known to have a branch other than a card's. One that has none was chosen for the cards
+/// alone, and their work cannot get there without its history.
+fn has_code(repo: &Repo, remote: &Remote) -> Result<bool> {
+    let branches = repo.list_below(&format!("refs/remotes/{}/", remote.name()))?;
+    Ok(branches.keys().any(|branch| card_of(branch).is_none()))
+}
+
+fn is_unpushed(repo: &Repo, commit: Commit) -> Result<bool> {
+    Ok(unpushed(repo, commit)?.next().transpose()?.is_some())
+}
+
+/// The commits up to `tip` that no remote is known to have.
+fn unpushed(repo: &Repo, tip: Commit) -> Result<git2::Revwalk<'_>> {
+    let mut commits = repo.raw().revwalk()?;
+    commits.push(tip.0)?;
+    commits.hide_glob("refs/remotes/*")?;
+    commits.hide_glob(&format!("{WORK_COPIES}*"))?;
+    Ok(commits)
+}
+
 /// The name of a variable whose value a commit adds that no remote has yet, even if a later one removes it. A base
 /// in this clone may have such commits too.
 fn secret_in<'a>(repo: &Repo, tip: Commit, variables: &'a [Variable]) -> Result<Option<&'a str>> {
@@ -182,11 +240,7 @@ fn secret_in<'a>(repo: &Repo, tip: Commit, variables: &'a [Variable]) -> Result<
         let blob = raw.find_blob(id).map(|blob| blob.content().to_owned()).unwrap_or_default();
         large_file(repo, &blob).unwrap_or(blob)
     };
-    let mut commits = raw.revwalk()?;
-    commits.push(tip.0)?;
-    commits.hide_glob("refs/remotes/*")?;
-    commits.hide_glob(&format!("{WORK_COPIES}*"))?;
-    for commit in commits {
+    for commit in unpushed(repo, tip)? {
         let commit = raw.find_commit(commit?)?;
         let before = commit.parents().next().map(|parent| parent.tree()).transpose()?;
         let changes = raw.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;

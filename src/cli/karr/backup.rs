@@ -10,6 +10,7 @@ use crate::base::text::quote_path;
 use crate::board::{Backup, Transacted};
 use crate::cli::console::{self, errln};
 use crate::cli::user_files::{read_input, save_as_named};
+use crate::workspace;
 
 /// Print the whole board as one YAML document
 #[derive(clap::Args)]
@@ -86,10 +87,27 @@ pub fn destroy(args: &DestroyArgs, context: &Context) -> Result<()> {
         context.board.destroy()
     })?;
     let text = format!("Deleted refs/karr/* ({} refs)", written.value);
-    confirm(written, &text)
+    let is_off_the_remote = !context.flags.local_only && written.push_failure.is_none();
+    let (outcome, repo) = (confirm(written, &text), context.board.repo());
+    let Some(remote) = repo.remote()? else { return outcome };
+    let command = workspace::unshare_command(&remote);
+    let stays = format!(
+        "code that the cards have on the remote stays there (`{command}` deletes it, and keeps no copy)"
+    );
+    if !is_off_the_remote {
+        errln!("Note: any {stays}");
+        return outcome;
+    }
+    let count = workspace::unshare_all(repo, &remote).with_context(|| format!("the {stays}"))?;
+    if count > 0 {
+        errln!(
+            "Took the code of {count} card(s) off the remote. This clone keeps it under refs/karr-local/kept/"
+        );
+    }
+    outcome
 }
 
-/// What a command does first that replaces the whole board.
+/// What a command does first that replaces the board, or deletes cards that it was not given by their ids.
 pub fn leave_backup(context: &Context) -> Result<()> {
     let saved =
         context.board.leave_backup().context("the board cannot be saved first, so nothing was changed")?;

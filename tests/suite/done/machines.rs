@@ -129,6 +129,59 @@ fn a_secret_in_a_base_that_only_this_clone_has_holds_the_work_back_too() {
 }
 
 #[test]
+fn work_on_the_owners_unpushed_commits_stays_here_until_those_are_pushed() {
+    let pair = Pair::new(1);
+    pair.here.commit_file("private", "");
+    let run = |file| {
+        pair.here.settings(settings(json!({"base": "main", "command": add(file)})));
+        pair.world.tick();
+    };
+    run("a");
+    assert!(pair.remote.refs("refs/karr-work").is_empty());
+    assert_says(&body(&pair.remote, 1), "commits of main that have not been pushed");
+    pair.here.git(&["push", "-q", "origin", "main"]);
+    run("b");
+    assert_eq!(pair.shared_files(), ["README", "a", "b", "private"]);
+}
+
+#[test]
+fn a_remote_without_code_gets_the_work_with_all_its_history() {
+    let world = World::new();
+    let here = board(&world, 1, json!({"base": "main", "command": add("a")}));
+    let remote = world.remote_for(&here);
+    world.tick();
+    assert_eq!(files(&remote, "refs/karr-work/1"), ["README", "a"]);
+}
+
+#[test]
+fn destroying_a_board_takes_its_cards_code_off_the_remote_and_keeps_it_here() {
+    let pair = Pair::new(1);
+    pair.run_there(&add("theirs"));
+    assert_says(&pair.here.does("destroy --yes").stderr, "the code of 1 card(s)");
+    assert_eq!(pair.remote.refs("refs"), ["refs/heads/main"]);
+    assert_eq!(files(&pair.here, &pair.here.refs("refs/karr-local/kept/1")[0]), ["README", "theirs"]);
+}
+
+#[test]
+fn a_destroy_that_leaves_the_code_on_the_remote_prints_the_command_that_deletes_it() {
+    for (line, code) in [("destroy --yes", 1), ("destroy --yes --local-only", 0)] {
+        let pair = Pair::new(1);
+        pair.run_here(&add("a"));
+        let hook = pair.remote.path.join("hooks/update");
+        crate::sync::script(&hook, "case $1 in refs/karr-work*) exit 1;; esac");
+        let said = pair.here.karr_line(line).run().exits(code).stderr;
+        assert_eq!(pair.shared_files(), ["README", "a"]);
+        fs::remove_file(hook).unwrap();
+        let command = said.split('`').find(|part| part.starts_with("git push")).expect(&said);
+        pair.here.command("sh").args(["-c", command]).run().ok();
+        assert_eq!(
+            ["refs/karr-work", "refs/karr-work-notes"].map(|name| pair.remote.refs(name).len()),
+            [0, 0]
+        );
+    }
+}
+
+#[test]
 fn a_commit_that_was_taken_off_origins_branch_comes_back_on_no_machine() {
     for (pusher, later, is_run_there) in
         [("on_done", "", true), ("on_done", "later", false), ("owner", "", false)]
