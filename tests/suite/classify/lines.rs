@@ -7,7 +7,9 @@ use crate::world::World;
 fn labelled_errors_give_the_wait_that_they_state() {
     let world = World::new();
     let entries = include_str!("../../fixtures/lines/errors.txt").lines();
-    for (line, seconds) in entries.filter_map(|entry| entry.rsplit_once(" -> ")) {
+    let labelled = Vec::from_iter(entries.filter_map(|entry| entry.rsplit_once(" -> ")));
+    assert!(!labelled.is_empty(), "no line of the fixture states a wait");
+    for (line, seconds) in labelled {
         assert_eq!(wait(&classify(&world, &[], line)), Some(seconds.parse().unwrap()), "{line}");
     }
 }

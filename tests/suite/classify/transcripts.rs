@@ -9,7 +9,10 @@ use crate::world::{Run, World};
 fn captured_runs_give_their_class_reset_tokens_and_cost() {
     let world = World::new();
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transcripts");
-    for row in fs::read_to_string(dir.join("index.tsv")).unwrap().lines().skip(1) {
+    let index = fs::read_to_string(dir.join("index.tsv")).unwrap();
+    let rows = Vec::from_iter(index.lines().skip(1));
+    assert!(!rows.is_empty(), "the index lists no transcript");
+    for row in rows {
         let [file, cli, _, format, exit, expected, reset, tokens, cost] =
             row.split('\t').collect::<Vec<_>>()[..]
         else {
