@@ -1,7 +1,9 @@
 //! The logins that confined agents use. Each is a home under the state directory, with a CLI's directory in it.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Agent, Cli, Kind};
@@ -75,7 +77,8 @@ impl Account<'_> {
     }
 }
 
-/// Has the tokens of all logins kept off cards and remotes. A CLI may renew its own at any time, so call this often.
+/// Has the tokens of all logins, and the keys in the owner's settings for each CLI, kept off cards and remotes. A CLI
+/// may renew its token at any time, so call this often.
 pub fn guard_tokens(config: &Config) {
     let mut found = Vec::new();
     for (kind, cli) in Kind::all().filter_map(|kind| Some((kind, kind.cli()?))) {
@@ -88,6 +91,15 @@ pub fn guard_tokens(config: &Config) {
             let name = format!("the login of {}", kind.name());
             found.extend(values.into_iter().filter_map(|value| Variable::new(name.clone(), &value)));
         }
+        for (file, text) in cli.owners_settings(&config.surroundings) {
+            // What looks like a key in the owner's instructions is most likely an example.
+            if let Some(text) = text
+                && !file.ends_with(".md")
+            {
+                let variable = |(name, value)| Variable::new(format!("{name} in {}/{file}", cli.dir), value);
+                found.extend(keys_in_settings(&text).filter_map(variable));
+            }
+        }
     }
     secrets::learn(found);
 }
@@ -99,6 +111,33 @@ fn tokens(json: &Value) -> Vec<String> {
         _ => tokens(value),
     };
     entries.flat_map(of_entry).collect()
+}
+
+/// The name and the value of each key in JSON, TOML or a `.env` file. The text is not parsed, since an agent's copy
+/// also has its comments.
+fn keys_in_settings(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r#"([A-Za-z0-9_-]+)["']?[ \t]*[=:][ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([^\s"',{}\[\]]+))"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    SETTING.captures_iter(text).filter_map(|found| {
+        let (_, [name, value]) = found.extract();
+        let is_header = name.eq_ignore_ascii_case("authorization");
+        let value = if is_header { value.rsplit(' ').next()? } else { value };
+        ((is_header || secrets::is_secret_name(name)) && !only_points_to_a_key(name, value))
+            .then_some((name, value))
+    })
+}
+
+/// Whether a setting says where a key is found. Honest commits name the same variables, files and programs.
+fn only_points_to_a_key(name: &str, value: &str) -> bool {
+    const ENDINGS: [&str; 10] =
+        ["ENV_KEY", "ENV", "VAR", "FILE", "PATH", "URL", "HELPER", "COMMAND", "CMD", "INSTRUCTIONS"];
+    let (name, variable) = (name.to_ascii_uppercase(), value.trim_matches(['$', '{', '}']));
+    let is_a_variable =
+        variable.contains('_') && variable.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+    is_a_variable || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn logins(config: &Config, kind: Kind) -> PathBuf {

@@ -111,6 +111,49 @@ fn a_login_reaches_neither_a_card_nor_the_remote_even_if_it_was_just_renewed() {
     assert_eq!(remote.refs("refs/karr-work"), [""; 0]);
 }
 
+/// The remote of a board after a tick in which the agent has committed its copy of this file.
+fn after_committing(kind: &str, file: &str, settings: &str) -> (World, Repo) {
+    let (world, board) = with_cli(kind, &format!("cat ~/{file} > debug; {COMMIT}{FINISH_TASK}"), json!({}));
+    write(&world.home.join(file), settings);
+    let remote = world.remote_for(&board);
+    board.git(&["push", "-q", "origin", "main"]);
+    world.tick();
+    (world, remote)
+}
+
+#[test]
+fn a_key_in_the_copy_of_a_clis_settings_is_neither_pushed_nor_landed() {
+    for (kind, file, settings) in [
+        ("claude-code", ".claude/settings.json", r#"{"env":{"ANTHROPIC_API_KEY":"of-no-known-shape"}}"#),
+        (
+            "codex",
+            ".codex/config.toml",
+            "[mcp_servers.a]\nenv = { A = 'b', A_TOKEN = 'of-no-known-shape' }\n",
+        ),
+        ("codex", ".codex/config.toml", r#"http_headers = { "Authorization" = "Bearer of-no-known-shape" }"#),
+        ("gemini", ".gemini/.env", "export GEMINI_API_KEY=of-no-known-shape # mine\n"),
+    ] {
+        let (world, remote) = after_committing(kind, file, settings);
+        assert_eq!(remote.refs("refs/karr-work"), [""; 0], "{settings}");
+        assert_says(&remote.card(1)["body"].to_string(), &format!(" in {file}"));
+        assert_says(&world.foundation(&["accept", "shop#1"]).run().exits(1).stderr, &format!(" in {file}"));
+        assert_eq!(remote.git(&["log", "--format=%s", "main"]), "Add README\n");
+    }
+}
+
+#[test]
+fn a_setting_that_only_says_where_a_key_is_holds_no_commit_back() {
+    for (kind, file, settings) in [
+        ("claude-code", ".claude/settings.json", r#"{"apiKeyHelper": "scripts/print-the-key.sh"}"#),
+        ("claude-code", ".claude/CLAUDE.md", "Write API_KEY=your-key-goes-here in examples."),
+        ("codex", ".codex/config.toml", "env_key = \"OPENAI_API_KEY\"\ntoken_file = \"secrets/the-token\"\n"),
+        ("gemini", ".gemini/settings.json", r#"{"env": {"GITHUB_TOKEN": "${MY_GITHUB_TOKEN}"}}"#),
+    ] {
+        let (_world, remote) = after_committing(kind, file, settings);
+        assert_ne!(remote.git(&["show", "refs/karr-work/1:debug"]), "", "{settings}");
+    }
+}
+
 #[test]
 fn login_says_what_to_do_for_an_agent_that_has_none_or_does_not_exist() {
     let world = World::new();
