@@ -190,8 +190,8 @@ impl Rule {
                 from = secret.start();
                 continue;
             }
-            let inside = secret.as_str().trim_start_matches(['\\', '"', '\'']);
-            let opening = &secret.as_str()[..secret.len() - inside.len()];
+            let mut quotes = ["\\\"", "\"", "'"].into_iter();
+            let opening = quotes.find(|quote| secret.as_str().starts_with(quote)).unwrap_or_default();
             masked.extend([&text[copied..secret.start()], opening, MASK, opening]);
             (copied, from) = (secret.end(), secret.end());
         }
@@ -295,6 +295,13 @@ mod tests {
             "git@example.org:shop.git",
         ] {
             assert_eq!(mask(text), text);
+        }
+    }
+
+    #[test]
+    fn a_value_that_begins_with_two_quotes_does_not_grow_with_each_masking() {
+        for text in [r#"password: """#, r#"password: "'a""#] {
+            assert_eq!([mask(text), mask(&mask(text))], [r#"password: "***""#; 2]);
         }
     }
 }

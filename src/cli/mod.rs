@@ -126,7 +126,6 @@ fn run_tool(tool: Tool, args: Vec<OsString>) -> ExitCode {
     if tool == Tool::Karr {
         return karr::main(args);
     }
-    let parse = |args| Ok(Cli::from_arg_matches(&help::parse(Cli::command, GROUPS, command_first(args)?)?)?);
     let done = asking::route(tool, args, parse, needs).and_then(|routed| match routed {
         Routed::Here(cli) => run(cli),
         Routed::Answered(code) => Ok(code),
@@ -143,6 +142,16 @@ fn run_tool(tool: Tool, args: Vec<OsString>) -> ExitCode {
 /// Carries out what a run has typed. It is handed to the commands that start a run.
 fn interpret(request: Request, asker: &Arc<Asker>) -> Answer {
     serving::carry_out(request, asker, run_tool)
+}
+
+fn parse(args: Vec<OsString>) -> Result<Cli> {
+    Ok(Cli::from_arg_matches(&help::parse(Cli::command, GROUPS, command_first(args)?)?)?)
+}
+
+/// Whether either tool would take these arguments. Nothing is carried out.
+#[cfg(any(test, fuzzing))]
+pub fn check_arguments(tool: Tool, args: Vec<OsString>) -> Result<()> {
+    if tool == Tool::Karr { karr::check_arguments(args) } else { parse(args).map(|cli| _ = needs(&cli)) }
 }
 
 fn needs(Cli { invocation, tick, subcommand }: &Cli) -> Needs {

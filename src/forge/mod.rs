@@ -5,7 +5,7 @@
 //! writer died before the card was told. A forge that is away only delays all that.
 
 mod act;
-mod api;
+pub mod api;
 mod ci;
 mod exchange;
 mod intake;

@@ -5,6 +5,7 @@
 
 mod agents;
 mod documents;
+mod outside;
 mod records;
 mod requests;
 mod texts;
@@ -16,11 +17,15 @@ pub type Check = fn(&[u8]) -> Option<()>;
 
 /// Each check with the name of its directory of seeds.
 pub const CHECKS: &[(&str, Check)] = &[
+    ("arguments", requests::arguments),
     ("backup", documents::backup),
     ("board-config", documents::board_config),
     ("card", documents::card),
+    ("crontab", outside::crontab),
     ("error-lines", agents::error_lines),
     ("family", texts::family),
+    ("forge-answers", outside::forge_answers),
+    ("git-output", outside::git_output),
     ("plain-text", texts::plain_text),
     ("plan", documents::plan),
     ("precheck", documents::precheck),
@@ -30,6 +35,7 @@ pub const CHECKS: &[(&str, Check)] = &[
     ("session-files", agents::session_files),
     ("settings", documents::settings),
     ("shell-text", texts::shell_text),
+    ("splice", outside::splice),
     ("stream", agents::stream),
     ("times", texts::times),
     ("triage-report", texts::triage_report),

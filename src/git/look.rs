@@ -21,7 +21,7 @@ pub struct Look {
 
 impl Look {
     /// Reads what `git ls-remote --symref` prints.
-    fn parse(remote: &str, listing: &str, taken: Time) -> Look {
+    pub fn parse(remote: &str, listing: &str, taken: Time) -> Look {
         let lines = listing.lines().filter_map(|line| line.split_once('\t'));
         let branch = |(target, name): (&str, &str)| {
             if name == "HEAD" { target.strip_prefix("ref: refs/heads/").map(str::to_owned) } else { None }

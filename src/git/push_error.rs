@@ -162,6 +162,15 @@ pub(super) fn classify(output: &Output) -> PushError {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+impl PushError {
+    /// For a push that printed this, and exited with 1.
+    pub fn of_output(stdout: &str, stderr: &str) -> PushError {
+        let ending = Ending::Exited(1);
+        classify(&Output { ending, stdout: stdout.to_owned(), stderr: stderr.to_owned() })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -200,6 +200,11 @@ fn parse(args: Vec<OsString>) -> Result<(Cli, Flags)> {
     Ok((Cli::from_arg_matches(&matches)?, Flags::from_matches(&matches)?))
 }
 
+#[cfg(any(test, fuzzing))]
+pub fn check_arguments(args: Vec<OsString>) -> Result<()> {
+    parse(args).map(|(cli, _)| _ = needs(cli.command.as_ref()))
+}
+
 fn run(cli: Cli, flags: Flags) -> Result<()> {
     events::listen(move |level, message| match level {
         Level::ERROR | Level::WARN => errln!("Warning: {}", printable(message)),

@@ -97,7 +97,7 @@ impl Failure {
 }
 
 /// GitHub has the useful part of a refusal in its list of errors.
-fn what_it_says(body: &[u8], token: &str) -> String {
+pub fn what_it_says(body: &[u8], token: &str) -> String {
     let answer: Value = serde_json::from_slice(body).unwrap_or_default();
     let details = answer["errors"].as_array().into_iter().flatten().map(|error| &error["message"]);
     let parts = Vec::from_iter([&answer["message"]].into_iter().chain(details).filter_map(Value::as_str));

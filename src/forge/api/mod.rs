@@ -3,7 +3,7 @@
 mod access;
 mod cache;
 mod calls;
-mod failure;
+pub mod failure;
 mod gitea;
 mod github;
 mod http;

@@ -4,7 +4,7 @@
 mod board;
 mod config_file;
 mod forge;
-mod splice;
+pub mod splice;
 
 use std::path::Path;
 

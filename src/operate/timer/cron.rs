@@ -78,7 +78,7 @@ fn crontab() -> Result<Vec<u8>> {
     Ok(listed.stdout)
 }
 
-fn with_line(crontab: &[u8], name: &str, line: Option<&str>) -> Vec<u8> {
+pub fn with_line(crontab: &[u8], name: &str, line: Option<&str>) -> Vec<u8> {
     let (mut result, mut unplaced) = (Vec::new(), line.map(|line| format!("{line}\n").into_bytes()));
     for old in crontab.split_inclusive(|&byte| byte == b'\n') {
         if is_marked(&String::from_utf8_lossy(old), name) {
