@@ -83,6 +83,7 @@ impl Hub {
                 ("id", Some(chain.as_str().into())),
                 ("created", Some(clock::utc_stamp(now).into())),
             ]));
+            header.extend(self.outdated_questions(&plan.steps, now)?);
             // The header comes last: until it is in place, none of the new steps is ready.
             written.push(self.replacement(HEADER.to_owned(), self.repo.target(HEADER)?, header)?);
             let deleted =

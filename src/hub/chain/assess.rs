@@ -116,7 +116,7 @@ impl Assessor<'_> {
         let checkout = place.map(|place| self.open(&place, step)).transpose()?;
         let board = checkout.as_ref().and_then(|checkout| checkout.board.as_ref());
         let card = board.zip(step.card()).map(|(board, id)| board.card(id)).transpose()?.flatten();
-        let questions = self.questions_of(step)?;
+        let questions = self.questions_of(chain, step)?;
 
         let (subject, now) = (Subject { board, card: card.as_ref(), questions: &questions }, clock::now());
         let measured = fact.map(|fact| facts::measure(fact, &subject, config, now)).transpose()?.flatten();
@@ -158,9 +158,9 @@ impl Assessor<'_> {
         Ok(checkout)
     }
 
-    fn questions_of(&self, step: &Step) -> Result<Vec<Question>> {
+    fn questions_of(&self, chain: &Chain, step: &Step) -> Result<Vec<Question>> {
         let mut questions = if step.kind == Kind::Question { self.hub.questions()? } else { Vec::new() };
-        questions.retain(|question| question.step.as_ref() == Some(&step.id));
+        questions.retain(|question| question.is_for(step, &chain.header.fields));
         Ok(questions)
     }
 
@@ -170,7 +170,7 @@ impl Assessor<'_> {
         let answer = |need: &Step| match need.result("answer") {
             Some(answer) => Ok(answer.to_owned()),
             // App::karr does not record it in the step.
-            None => Ok(answers(&self.questions_of(need)?, now)),
+            None => Ok(answers(&self.questions_of(chain, need)?, now)),
         };
         let answers: Vec<String> =
             needs.filter(|need| need.kind == Kind::Question).map(answer).collect::<Result<_>>()?;
@@ -184,7 +184,10 @@ fn stale(reason: String) -> Prospect {
 
 fn question_prospect(step: &Step, questions: &[Question], now: Time) -> Prospect {
     if questions.is_empty() {
-        return stale(format!("its question was never asked; use `ask --step {}`, then plan again", step.id));
+        return stale(format!(
+            "its question was never asked for this plan; use `ask --step {}`, then plan again",
+            step.id
+        ));
     }
     let standings =
         |questions: Vec<&Question>| Vec::from_iter(questions.iter().map(|q| q.standing(now))).join("; ");

@@ -3,6 +3,7 @@
 
 mod cards;
 mod names;
+mod plans;
 mod question;
 mod renumber;
 
@@ -103,6 +104,9 @@ impl Hub {
         self.write(|| {
             let (mut updates, id) = self.make_room(clock::now())?;
             question.id = id;
+            if let Some(step) = &question.step {
+                question.after_chain = self.chain_without_use_for(step)?;
+            }
             let ask = self
                 .replacement(ask_ref(id), None, question.to_fields())
                 .context("cannot store the question")?;

@@ -79,6 +79,8 @@ pub struct Question {
     pub default: Option<String>,
     pub deadline: Option<Time>,
     pub step: Option<String>,
+    /// It was asked ahead of its plan, which is the one that replaces this chain.
+    pub(in crate::hub) after_chain: Option<String>,
     pub card: Option<WaitingCard>,
     pub answer: Option<Answer>,
     /// The commit of the ask ref, once there is one.
@@ -132,6 +134,7 @@ impl Question {
             default: owned("default"),
             deadline: deadline.transpose()?,
             step: owned("step"),
+            after_chain: owned("after_chain"),
             card: card(),
             answer: None,
             version: Some(version),
@@ -152,6 +155,7 @@ impl Question {
             ("default", optional(&self.default)),
             ("deadline", stamp(self.deadline)),
             ("step", optional(&self.step)),
+            ("after_chain", optional(&self.after_chain)),
             ("card", card.map(|card| Node::number(card.id))),
             ("repo", card.map(|card| card.repo.display().to_string().into())),
             ("board_id", card.and_then(|card| optional(&card.board_id))),

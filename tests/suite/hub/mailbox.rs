@@ -255,3 +255,63 @@ fn each_question_is_announced_once_wherever_it_was_asked() {
     assert_eq!(told.len(), 2);
     assert_has(told[1]["text"].as_str().unwrap(), "karr-foundation answer 2 <answer>");
 }
+
+/// Writes the steps of [`gated`] that matter once more, as a new plan.
+fn plan_again(world: &World, hub: &Repo) {
+    let ship = shell("ship", hub, r#"printf %s "$KARR_ANSWER" > "$OUT/answer""#);
+    plan(world, json!([question("go"), with(ship, json!({"needs": "go"}))]));
+}
+
+#[test]
+fn an_answer_to_an_earlier_plan_approves_no_later_one() {
+    for is_used in [true, false] {
+        let world = World::new();
+        let hub = gated(&world, json!({}));
+        world.kf(&["ask", "Ship?", "--step", "go"]);
+        world.kf(&["answer", "1", "yes"]);
+        if is_used {
+            world.kf(&["chain"]);
+        }
+        plan_again(&world, &hub);
+        world.kf(&["chain"]);
+        assert_eq!(states(&hub, &["go", "ship"]), ["stale", "pending"]);
+
+        plan(&world, json!([mark("other", &hub)]));
+        plan_again(&world, &hub);
+        world.kf(&["ask", "Ship?", "--step", "go"]);
+        world.kf(&["answer", "2", "no"]);
+        world.kf(&["chain"]);
+        assert_eq!(world.read("answer"), "no");
+    }
+}
+
+#[test]
+fn a_question_that_is_asked_ahead_of_its_plan_or_still_open_counts_for_that_plan_alone() {
+    let world = World::new();
+    let hub = gated(&world, json!({}));
+    world.kf(&["ask", "Where?", "--step", "go"]);
+    plan_again(&world, &hub);
+    world.kf(&["answer", "1", "eu"]);
+    world.kf(&["chain"]);
+    assert_eq!(world.read("answer"), "eu");
+
+    world.kf(&["ask", "Where next?", "--step", "go"]);
+    world.kf(&["answer", "2", "us"]);
+    plan_again(&world, &hub);
+    world.kf(&["chain"]);
+    assert_eq!(world.read("answer"), "us");
+
+    plan_again(&world, &hub);
+    world.kf(&["chain"]);
+    assert_eq!(states(&hub, &["go"]), ["stale"]);
+}
+
+#[test]
+fn a_default_from_a_clock_that_is_ahead_approves_no_later_plan() {
+    let world = World::new();
+    let hub = gated(&world, json!({}));
+    put_question(&hub, 1, with(overdue("use_default"), json!({"asked": stamp(-86_400)})));
+    plan_again(&world, &hub);
+    world.kf(&["chain"]);
+    assert_eq!(states(&hub, &["go"]), ["stale"]);
+}
