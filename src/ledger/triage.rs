@@ -74,7 +74,8 @@ pub struct Issue {
     /// The first message and the latest ones.
     pub samples: Vec<String>,
     pub card: Option<u64>,
-    /// When it got its state. Going back to the queue after a provider's error keeps its place there.
+    /// When it got its state, or when its fix landed. Going back to the queue after a provider's error keeps its
+    /// place there.
     pub since: Time,
     /// Why it has that state.
     pub note: Option<String>,
@@ -85,6 +86,16 @@ pub struct Issue {
     pub escalated_to: Option<String>,
     /// Its card does not show its outcome yet.
     pub unsettled: bool,
+    /// Its fix is still being checked or waits in review, so its job is bound to fail again.
+    #[serde(default)]
+    pub awaits_landing: bool,
+}
+
+impl Issue {
+    /// Since when jobs have had its fix, if they have.
+    pub fn fixed_since(&self) -> Option<Time> {
+        (self.state == IssueState::Fixed && !self.awaits_landing).then_some(self.since)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -39,6 +39,17 @@ pub fn recurrence(config: &Config, transaction: &Connection, issue: &Issue) -> R
     notify::queue(config, transaction, notice(config, issue, &news), Form::Message)
 }
 
+/// For an issue that a sibling's fix has closed although it was reported after that fix.
+pub fn doubt(config: &Config, transaction: &Connection, issue: &Issue) -> Result<()> {
+    let news = format!(
+        "closed without an agent, as a sibling was fixed just before. If it goes on: karr-foundation triage \
+         record-outcome {} queued",
+        issue.fingerprint
+    );
+    outcome(config, transaction, issue)?;
+    notify::queue(config, transaction, notice(config, issue, &news), Form::Message)
+}
+
 pub fn breaker(config: &Config, transaction: &Connection, reason: &str) -> Result<()> {
     let text = format!("Triage's breaker has tripped: {reason}. No triage agent starts until the next hour.");
     let notice = Notice { event: Event::Breaker, board: None, card: None, text, once: None };

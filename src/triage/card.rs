@@ -2,11 +2,12 @@
 //! tag keeps the ordinary drain away from it.
 
 use anyhow::{Context, Result, ensure};
+use tracing::info;
 
 use super::{Issue, IssueState, board_dir, update};
 use crate::base::{clock, text};
 use crate::board::{
-    Action, Actor, Blocker, Board, BoardConfig, Card, CardId, Snapshot, Subject, Transaction, change_status,
+    Action, Actor, Blocker, Board, BoardConfig, Card, CardId, Snapshot, Subject, Transaction, parse_time,
 };
 use crate::config::{Config, TRIAGE_TAG};
 use crate::git::Repo;
@@ -53,6 +54,37 @@ pub fn find<'a>(board: &'a Snapshot, issue: &Issue) -> Option<&'a Card> {
 pub fn is_finished(config: &Config, issue: &Issue) -> Result<bool> {
     let board = board_of(config, &issue.owner)?.snapshot()?;
     Ok(find(&board, issue).is_some_and(|card| board.config.is_terminal(&card.status)))
+}
+
+/// Ends the wait of a fix whose card has left review. From then on, a failure is a recurrence. After an error the next
+/// sweep looks again.
+pub fn note_landing(config: &Config, ledger: &Ledger, issue: &Issue) {
+    let note = || {
+        let board = board_of(config, &issue.owner)?.snapshot()?;
+        let card = find(&board, issue);
+        if card.is_some_and(|card| waits_for_a_person(card, &board.config)) {
+            return Ok(());
+        }
+        let now = clock::now();
+        let landed =
+            card.and_then(|card| parse_time(card.completed.as_deref()?)).map_or(now, |at| at.min(now));
+        let end_wait = |stored: &mut Issue| {
+            if stored.awaits_landing {
+                (stored.awaits_landing, stored.since) = (false, stored.since.max(landed));
+            }
+            Ok(())
+        };
+        ledger.write(|transaction| update(&Store(transaction), &issue.fingerprint, end_wait)).map(drop)
+    };
+    if issue.awaits_landing
+        && let Err(error) = note()
+    {
+        info!("triage: cannot tell whether the fix for {} has landed: {error:#}", issue.fingerprint);
+    }
+}
+
+fn waits_for_a_person(card: &Card, config: &BoardConfig) -> bool {
+    !config.is_terminal(&card.status) && (card.blocked || config.handoff_status() == Some(&card.status))
 }
 
 /// Makes the card show the issue's state, in this clone only.
@@ -104,13 +136,7 @@ fn apply(card: &mut Card, config: &BoardConfig, issue: &Issue) -> Result<()> {
         }
     };
     if let Some(target) = target {
-        change_status(
-            card,
-            config,
-            target,
-            config.requires_claim(target).then_some(TRIAGE_TAG),
-            clock::now(),
-        )?;
+        card.move_released(config, target, clock::now())?;
     }
     // Whoever looks at it next must be able to take it.
     card.release();

@@ -133,6 +133,7 @@ pub fn release(config: &Config, ledger: &Ledger, lease: &Lease, end: &End) -> Re
             issue.fingerprint
         );
     }
+    card::note_landing(config, ledger, &issue);
     Ok(issue)
 }
 

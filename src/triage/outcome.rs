@@ -69,6 +69,7 @@ impl Caller {
 pub(super) fn decide(issue: &mut Issue, state: IssueState, note: Option<&str>) {
     issue.note = note.map(|note| storable(note, LONGEST_NOTE)).filter(|note| !note.is_empty());
     (issue.state, issue.since, issue.unsettled) = (state, clock::now(), issue.card.is_some());
+    issue.awaits_landing = false;
 }
 
 /// Returns the issue as it now is or, in a dry run, would be.
@@ -120,7 +121,7 @@ pub fn record_outcome(
         let issue = update(&store, &issue.fingerprint, |issue| {
             change(issue, leased)?;
             if delivered {
-                issue.unsettled = false;
+                (issue.unsettled, issue.awaits_landing) = (false, true);
             }
             Ok(())
         })?;
@@ -186,6 +187,7 @@ fn escalation_of(origin: &Issue, owner: &str, note: &str) -> Result<Issue> {
         note: None,
         reopened: 0,
         unsettled: false,
+        awaits_landing: false,
         ..origin.clone()
     })
 }

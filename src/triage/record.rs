@@ -200,6 +200,7 @@ fn count(issue: &mut Issue, event: &Event, now: Time) {
         IssueState::Skipped => {
             *issue = Issue { state: IssueState::Queued, skipped: issue.skipped, ..first_sight(event, now) }
         }
+        IssueState::Fixed if issue.awaits_landing => {}
         // A run that started before the fix still had the old code.
         IssueState::Fixed if event.report.started_at.unwrap_or(now) > issue.since => {
             issue.state = IssueState::Recurred

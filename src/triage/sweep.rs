@@ -4,8 +4,10 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::Result;
+use rusqlite::Connection;
 use tracing::{info, warn};
 
 use super::lease::{self, LeaseState};
@@ -28,6 +30,12 @@ use crate::supervisor::run_job;
 
 /// How many issues one sweep tries on one board, so that a long queue cannot hold up the tick.
 const TRIES_PER_OWNER: u32 = 20;
+
+/// For so long after a fix, a sibling's failure may still come from a job that had the old code.
+const STRAGGLING: Duration = clock::HOUR;
+
+/// Opens the note of an issue that a sibling has closed. Nobody has looked at such an issue, so it closes no other.
+const BY_A_SIBLING: &str = "its sibling";
 
 /// One decision of a sweep.
 pub enum Step {
@@ -131,6 +139,17 @@ enum Pull {
     Skip,
 }
 
+type Announce = fn(&Config, &Connection, &Issue) -> Result<()>;
+
+/// Whether the outcome of `other` makes an agent for `issue` needless.
+fn is_settled_by(issue: &Issue, other: &Issue) -> bool {
+    let has_held = !matches!(other.state, IssueState::Failed | IssueState::Recurred)
+        && !other.note.as_ref().is_some_and(|note| note.starts_with(BY_A_SIBLING))
+        && other.fixed_since().is_none_or(|fix| issue.last_seen <= fix + STRAGGLING);
+    // A person who reopens an issue has seen its siblings, and wants an agent.
+    issue.reopened == 0 && has_held && are_siblings(issue, other)
+}
+
 impl Sweep<'_> {
     fn store(&self) -> Store<'_> {
         Store(self.ledger.connection())
@@ -152,17 +171,16 @@ impl Sweep<'_> {
         let now = clock::now();
         queue.sort_by_key(|issue| (!waits::is_misdated(issue.since, now), issue.since));
         let all = self.store().all()?;
-        let closed: Vec<&Issue> =
-            all.iter().filter(|issue| !issue.state.is_open() && issue.state != IssueState::Failed).collect();
+        let closed: Vec<&Issue> = all.iter().filter(|issue| !issue.state.is_open()).collect();
         let mut tries: HashMap<&str, u32> = HashMap::new();
         for issue in queue.iter().take_while(|_| self.machine.stop.signal().is_none()) {
             let _board = enter_board_of(self.config, issue);
             let tries = tries.entry(&issue.owner).or_default();
-            // A person who reopens an issue has seen its siblings, and wants an agent.
-            let attempt = match closed.iter().find(|other| issue.reopened == 0 && are_siblings(issue, other))
-            {
+            let attempt = match closed.iter().find(|other| is_settled_by(issue, other)) {
                 Some(sibling) => {
-                    self.close(issue, format!("its sibling {} is {}", sibling.fingerprint, sibling.state))
+                    let why = format!("{BY_A_SIBLING} {} is {}", sibling.fingerprint, sibling.state);
+                    let is_doubtful = sibling.fixed_since().is_some_and(|fix| issue.last_seen > fix);
+                    self.close(issue, why, if is_doubtful { announce::doubt } else { announce::outcome })
                 }
                 None if *tries >= TRIES_PER_OWNER => continue,
                 None => {
@@ -230,6 +248,9 @@ impl Sweep<'_> {
                     info!("triage: still cannot settle the card of {}: {error:#}", issue.fingerprint);
                 }
             }
+            for issue in self.store().in_state(IssueState::Fixed)? {
+                card::note_landing(self.config, self.ledger, &issue);
+            }
         }
         Ok(None)
     }
@@ -253,7 +274,7 @@ impl Sweep<'_> {
     }
 
     /// Closes a queued issue as noise, without an agent.
-    fn close(&self, issue: &Issue, why: String) -> Result<Try, Halt> {
+    fn close(&self, issue: &Issue, why: String, announce: Announce) -> Result<Try, Halt> {
         if self.machine.dry_run {
             let why = format!("resolved_noise, as {why}");
             return Ok(Try::Passed(Step::WouldClose { fingerprint: issue.fingerprint.clone(), why }));
@@ -262,7 +283,7 @@ impl Sweep<'_> {
             update(&Store(transaction), &issue.fingerprint, |issue| match issue.state {
                 IssueState::Queued => {
                     decide(issue, IssueState::ResolvedNoise, Some(&why));
-                    announce::outcome(self.config, transaction, issue)
+                    announce(self.config, transaction, issue)
                 }
                 _ => Ok(()),
             })
@@ -290,7 +311,7 @@ impl Sweep<'_> {
         let known =
             if issue.card.is_some() && !issue.unsettled { card::find(&snapshot, issue) } else { None };
         if let Some(card) = known.filter(|card| snapshot.config.is_terminal(&card.status)) {
-            return self.close(issue, format!("somebody closed its card #{}", card.id));
+            return self.close(issue, format!("somebody closed its card #{}", card.id), announce::outcome);
         }
         let waits = |why: &str| {
             Try::Passed(Step::Waits { fingerprint: issue.fingerprint.clone(), why: why.to_owned() })

@@ -92,7 +92,7 @@ pub fn report(invocation: &Invocation, args: ReportArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Our own trouble is told only to the verbose: the job's output and exit code are not ours to change.
+/// The job's exit code is not ours to change. We add to its output only if a failure would otherwise be lost.
 pub fn wrap(invocation: &Invocation, args: WrapArgs) -> ExitCode {
     let started_at = clock::now();
     let ended = wrap::run(&args.command[0], &args.command[1..]);
@@ -108,8 +108,9 @@ pub fn wrap(invocation: &Invocation, args: WrapArgs) -> ExitCode {
             }),
         };
         match recorded {
-            Err(error) if invocation.verbose => {
-                errln!("karr-foundation: the failure is not recorded: {error:#}")
+            Err(error) => {
+                let why = text::one_line(&format!("{error:#}"));
+                errln!("karr-foundation: the failure is not recorded: {why}")
             }
             Ok(skips) if invocation.verbose => skips.iter().for_each(tell_of),
             _ => {}

@@ -384,3 +384,30 @@ fn a_peers_command_can_look_at_the_issue_without_calling_itself() {
     let peers = desk.kf(&["triage", "peers", &desk.fingerprint(0), "--json"]).json();
     assert!(peers["command"]["output"].as_str().unwrap().contains(FAULTS[0]) && desk.read("asked") == "x\n");
 }
+
+#[test]
+fn a_sibling_that_has_recurred_settles_nothing() {
+    let desk = Desk::new(&recording("fixed"), json!({}));
+    desk.report("disk full");
+    desk.sweep();
+    desk.send(&[json!({"message": "disk full"}), json!({"message": "disk full", "surface": "import"})]);
+    desk.sweep();
+    assert_eq!(desk.states(), ["recurred", "fixed"]);
+}
+
+#[test]
+fn a_siblings_fix_settles_a_later_failure_only_for_an_hour_and_says_so() {
+    let desk = Desk::new(&recording("fixed"), json!({}));
+    desk.report("disk full");
+    desk.sweep();
+    desk.send(&[json!({"message": "disk full", "surface": "import"})]);
+    desk.sweep();
+    let reopen = format!("record-outcome {} queued", desk.fingerprint(1));
+    assert!(desk.told().iter().any(|text| text.contains(&reopen)), "{:?}", desk.told());
+
+    let age = "UPDATE triage_issues SET issue = json_set(issue, '$.since', ?)";
+    desk.ledger().execute(age, [crate::world::stamp(7200)]).unwrap();
+    desk.send(&[json!({"message": "disk full", "surface": "export"})]);
+    desk.sweep();
+    assert_eq!(desk.states(), ["fixed", "resolved_noise", "fixed"]);
+}

@@ -236,3 +236,21 @@ fn a_fix_whose_check_was_cut_short_is_checked_by_the_next_sweep() {
         assert!(!desk.told().iter().any(|text| text.contains("fixed")), "{:?}", desk.told());
     }
 }
+
+#[test]
+fn a_failure_is_no_recurrence_until_the_fix_has_landed() {
+    let desk = Desk::new("", json!({}));
+    desk.shop.commit_file("app.txt", "v1");
+    let command = format!("echo v2 > app.txt; git commit -qam Fix; {}", recording("fixed"));
+    desk.shop.settings(json!({"command": command, "mode": "ticket", "workspace": "worktree"}));
+    desk.report("disk full");
+    desk.sweep();
+    desk.sweep();
+    desk.report("disk full");
+    assert_eq!((desk.states(), desk.shop.statuses()), (vec![json!("fixed")], vec!["review".to_owned()]));
+
+    desk.kf(&["accept", &format!("{}#1", desk.shop.dir())]);
+    desk.sweep();
+    desk.report("disk full");
+    assert_eq!(desk.states(), ["recurred"]);
+}

@@ -51,22 +51,15 @@ fn lines_keep_their_order_when_both_outputs_are_one_file() {
 }
 
 #[test]
-fn a_broken_ledger_or_config_changes_nothing() {
+fn a_broken_ledger_or_config_adds_only_one_line_and_only_to_a_failure() {
     let desk = desk();
     for broken in [desk.state_dir().join("foundation.db"), desk.config_file.clone()] {
         write(&broken, "[ this is neither a database nor YAML");
+        assert_eq!(desk.wrapped("echo err >&2").run().ok().stderr, "err\n");
         let done = desk.wrapped("echo out; echo err >&2; exit 7").run().exits(7);
-        assert_eq!((done.stdout.as_str(), done.stderr.as_str()), ("out\n", "err\n"));
+        assert_eq!((done.stdout.as_str(), done.stderr.lines().count()), ("out\n", 2), "{}", done.stderr);
+        assert!(done.stderr.starts_with("err\nkarr-foundation: the failure is not recorded: "));
     }
-    assert!(
-        desk.foundation(&["--verbose"])
-            .args(WRAP)
-            .arg("false")
-            .run()
-            .exits(1)
-            .stderr
-            .contains("not recorded")
-    );
 }
 
 #[test]
