@@ -94,7 +94,9 @@ impl<'a> AgentRun<'a> {
             if ran.ending == Ending::OverBudget {
                 let passed = spending.passed_budget(&transcript.spent());
                 let passed = passed.unwrap_or_else(|| "its estimated cost had passed a budget".to_owned());
-                pass.event(format!("BUDGET {passed} -- the run was ended, and charges nothing"));
+                pass.event(format!(
+                    "BUDGET {passed} -- the run was ended, and does not count against the card"
+                ));
             }
             Ok((row, ran, acts))
         });

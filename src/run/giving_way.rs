@@ -1,36 +1,51 @@
-//! Which cards let the others go first. A run costs its card nothing if the provider fails or a budget ends it, so a
-//! card that brings either about would otherwise be the only one ever worked. Pure.
+//! Which cards let the others go first. A run costs its card nothing if the provider fails, a budget ends it or its
+//! command fails at once, so a card that brings any of these about would otherwise be the only one ever worked. Pure.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{BoardFacts, BoardState, RunEnd};
+use super::state::Streak;
+use super::{BoardFacts, BoardState};
 use crate::base::clock::Time;
 use crate::board::{Card, CardId};
 
-/// Any large card may meet the end of a budget once or twice.
-const MOST_BUDGET_ENDS: u32 = 3;
+/// Any card may meet the end of a budget, or a command that fails, once or twice.
+const LONG_STREAK: u32 = 3;
+
+/// An end of a run that does not count against its card.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FreeEnd {
+    Budget,
+    QuickExit,
+}
 
 impl BoardState {
-    pub(super) fn note_budget_end(&mut self, card: CardId, end: &RunEnd, now: Time) {
-        if *end == RunEnd::PassedBudget {
-            let ends = self.budget_ends.entry(card).or_default();
-            (ends.count, ends.last) = (ends.count.saturating_add(1), now);
-        } else {
-            self.budget_ends.remove(&card);
+    /// Any other end, or `None`, breaks a streak.
+    pub(super) fn note_end(&mut self, card: CardId, end: Option<FreeEnd>, now: Time) {
+        for (kind, streaks) in
+            [(FreeEnd::Budget, &mut self.budget_ends), (FreeEnd::QuickExit, &mut self.quick_exits)]
+        {
+            if end == Some(kind) {
+                let streak = streaks.entry(card).or_default();
+                (streak.count, streak.last) = (streak.count.saturating_add(1), now);
+            } else {
+                streaks.remove(&card);
+            }
         }
     }
 
     /// The cards that keep using up a budget, each with how often it has.
     pub fn budget_hogs(&self) -> impl Iterator<Item = (CardId, u32)> {
-        let hogs = self.budget_ends.iter().filter(|(_, ends)| ends.count >= MOST_BUDGET_ENDS);
+        let hogs = self.budget_ends.iter().filter(|(_, ends)| ends.count >= LONG_STREAK);
         hogs.map(|(id, ends)| (*id, ends.count))
     }
 
     /// As a key for sorting, this puts the cards that give way last, and among those the one that was tried last.
     pub(super) fn gives_way_since(&self, card: CardId) -> Option<Time> {
-        let for_budgets = self.budget_ends.get(&card).filter(|ends| ends.count >= MOST_BUDGET_ENDS);
+        let if_long = |streaks: &BTreeMap<CardId, Streak>| {
+            streaks.get(&card).filter(|streak| streak.count >= LONG_STREAK).map(|streak| streak.last)
+        };
         let for_errors = self.provider_errors.get(&card).and_then(|errors| errors.gives_way_since());
-        for_budgets.map(|ends| ends.last).max(for_errors)
+        if_long(&self.budget_ends).max(if_long(&self.quick_exits)).max(for_errors)
     }
 }
 
@@ -58,7 +73,8 @@ impl BoardFacts {
     }
 
     fn giving_way(&self, now: Time) -> BTreeSet<CardId> {
-        if self.state.provider_errors.is_empty() && self.state.budget_ends.is_empty() {
+        let BoardState { provider_errors, budget_ends, quick_exits, .. } = &self.state;
+        if provider_errors.is_empty() && budget_ends.is_empty() && quick_exits.is_empty() {
             return BTreeSet::new();
         }
         let mut cards = self.untagged(now);

@@ -2,6 +2,7 @@
 
 use tracing::warn;
 
+use super::giving_way::FreeEnd;
 use super::rights::Acts;
 use super::tally::Blame;
 use super::{Halt, Judged, Pass, RunEnd, backoff, history, provider_errors};
@@ -62,7 +63,7 @@ impl Unjudged<'_> {
         let was_cut_short = self.order == RunOrder::Later
             && verdict.fault.take_if(|fault| fault.class == Class::Timeout).is_some();
         if was_cut_short {
-            pass.event("NOTE the pass ran out of time -- this run charges nothing");
+            pass.event("NOTE the pass ran out of time -- this run does not count against the card");
         }
         let (spent, card) = (transcript.spent(), self.card_in_hand(pass));
         log_verdict(pass, &verdict, ran.ending);
@@ -109,7 +110,7 @@ impl Unjudged<'_> {
         if let Some(card) = card
             && !judged.could_not_work
         {
-            pass.remember(|state| state.note_budget_end(card, &judged.end, judged.started));
+            pass.remember(|state| state.note_end(card, free_end(&judged), judged.started));
         }
         if judged.ending == Ending::OverBudget {
             history::announce_spent_budget(pass, self.agent);
@@ -190,6 +191,14 @@ impl Unjudged<'_> {
         if verdict.fault.is_none() && !matches!(self.ran.ending, Ending::Interrupted(_) | Ending::Vetoed) {
             history::note_uncounted(pass, self.agent, spent);
         }
+    }
+}
+
+fn free_end(run: &Judged) -> Option<FreeEnd> {
+    match &run.verdict.fault {
+        _ if run.end == RunEnd::PassedBudget => Some(FreeEnd::Budget),
+        Some(fault) if fault.class == Class::Exit && run.blame == Blame::Nobody => Some(FreeEnd::QuickExit),
+        _ => None,
     }
 }
 

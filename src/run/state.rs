@@ -43,7 +43,9 @@ macro_rules! state {
             #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
             pub provider_errors: BTreeMap<CardId, ProviderErrors>,
             #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
-            pub budget_ends: BTreeMap<CardId, BudgetEnds>,
+            pub budget_ends: BTreeMap<CardId, Streak>,
+            #[serde(default, deserialize_with = "per_card", skip_serializing_if = "BTreeMap::is_empty")]
+            pub quick_exits: BTreeMap<CardId, Streak>,
             #[serde(flatten)]
             unknown: Map<String, Value>,
         }
@@ -110,9 +112,9 @@ pub struct CardRuns {
     pub version: String,
 }
 
-/// The runs of a card that a budget has ended in a row.
+/// The runs of a card that have ended in the same way in a row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BudgetEnds {
+pub struct Streak {
     pub(super) count: u32,
     pub(super) last: Time,
 }

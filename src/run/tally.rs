@@ -201,6 +201,7 @@ pub fn clear(state: &mut BoardState, id: CardId) {
     state.card_runs.remove(&id);
     state.provider_errors.remove(&id);
     state.budget_ends.remove(&id);
+    state.quick_exits.remove(&id);
 }
 
 /// Adds an attempt, and gives the reason for a block if that was the last.
@@ -258,6 +259,7 @@ fn forget_what_moved(state: &mut BoardState, run: &Run) {
     state.card_runs.retain(|id, _| is_open(id));
     state.provider_errors.retain(|id, _| is_open(id));
     state.budget_ends.retain(|id, _| is_open(id));
+    state.quick_exits.retain(|id, _| is_open(id));
 }
 
 /// The card's runs since it last got further than ever, this one included.

@@ -259,7 +259,9 @@ impl<'a> Runs<'a> {
 fn excuse_if_hindered(pass: &mut Pass, judged: &mut Judged, away: Option<String>) -> Result<()> {
     if let Some(veto) = &judged.acts.veto {
         let id = pass.card().unwrap_or_default();
-        pass.event(format!("VETO task#{id} -- {veto}; its work is kept, and this run charges nothing"));
+        pass.event(format!(
+            "VETO task#{id} -- {veto}; its work is kept, and this run does not count against the card"
+        ));
         judged.blame = Blame::Nobody;
         LastRuns::of(pass.checkout).note_end(id, RunEnd::Vetoed(veto.clone()));
         run::release_claim(pass, id, &pass.facts.claimant.name_for(Some(id)))?;
@@ -267,7 +269,7 @@ fn excuse_if_hindered(pass: &mut Pass, judged: &mut Judged, away: Option<String>
         && let Some(trouble) = away.or(pass.facts.read_only.clone())
     {
         // The agent may have needed the remote for its work, which is not the card's fault.
-        pass.event(format!("NOTE {trouble} -- this run charges nothing"));
+        pass.event(format!("NOTE {trouble} -- this run does not count against the card"));
         judged.blame = Blame::Nobody;
     }
     Ok(())

@@ -195,3 +195,12 @@ fn the_hours_of_a_usage_limit_are_not_held_against_the_error_that_follows() {
         has(&digests[2], &["Nothing needs you", "server error"]);
     }
 }
+
+#[test]
+fn a_card_on_which_the_command_fails_at_once_gives_way_and_is_not_blocked() {
+    let world = World::new();
+    let command = format!(r#"{COUNT} [ "$KARR_TASK" = 1 ] && exit 1; {FINISH_TASK}"#);
+    let board = world.board("shop", &cards(3), json!({"mode": "ticket", "command": command}));
+    ticks(&world, 6);
+    assert_eq!((cards_run(&world).as_str(), &board.card(1)["blocked"]), ("111231", &json!(false)));
+}

@@ -196,7 +196,9 @@ fn a_remote_that_goes_away_during_the_run_costs_the_card_nothing() {
     );
     world.remote_for(&board);
     world.tick();
-    assert!(board.card(1)["blocked"] == false && board.log().contains("this run charges nothing"));
+    assert!(
+        board.card(1)["blocked"] == false && board.log().contains("this run does not count against the card")
+    );
 }
 
 #[test]
