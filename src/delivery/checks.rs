@@ -91,35 +91,38 @@ pub(super) fn verify_base(pass: &mut Pass, delivery: &Delivery) -> Result<()> {
     let Some(base) = fetched.ok().or_else(|| workspaces.known_base(setting.as_deref())) else {
         return Ok(());
     };
-    if let Some(feedback) = failure_at(pass, delivery, base.commit, &base)? {
+    if let Checked::Failed(feedback) = check_base(pass, delivery, base.commit, &base)? {
         note_red_base(pass, delivery, &base, &feedback);
     }
     Ok(())
 }
 
-/// Whether a merge has failed because the base has broken since the card's work left it. A check that failed there too,
-/// as one does that asks for the card's own work, says nothing against the base. Returns the failure.
-pub(super) fn broken_base(
+/// The end of a landing whose merge has failed, if the base has broken since the card's work left it. A check that failed
+/// there too, as one does that asks for the card's own work, says nothing against the base.
+pub(super) fn blame_base(
     pass: &mut Pass,
     delivery: &Delivery,
     commit: Commit,
     base: &Base,
-) -> Result<Option<String>> {
+) -> Result<Option<Stage>> {
     let fork = pass.workspaces()?.repo().fork_point(base.commit, commit);
     let Some(fork) = fork.filter(|fork| *fork != base.commit) else { return Ok(None) };
-    let Some(feedback) = failure_at(pass, delivery, base.commit, base)? else { return Ok(None) };
-    Ok(failure_at(pass, delivery, fork, base)?
-        .is_none()
-        .then(|| note_red_base(pass, delivery, base, &feedback)))
+    let feedback = match check_base(pass, delivery, base.commit, base)? {
+        Checked::Passed => return Ok(None),
+        Checked::Vetoed(veto) => return Ok(Some(Stage::Withdrawn(veto))),
+        Checked::Failed(feedback) => feedback,
+    };
+    Ok(match check_base(pass, delivery, fork, base)? {
+        Checked::Passed => {
+            Some(Stage::Unlanded(note_red_base(pass, delivery, base, &feedback) + "; mend the base first"))
+        }
+        Checked::Vetoed(veto) => Some(Stage::Withdrawn(veto)),
+        Checked::Failed(_) => None,
+    })
 }
 
-/// Checks a commit of the base.
-fn failure_at(pass: &mut Pass, delivery: &Delivery, commit: Commit, base: &Base) -> Result<Option<Feedback>> {
-    let change = Change::of(commit, &Base { commit, ..base.clone() });
-    Ok(match check_commit(pass, delivery, &change, Tried::Base)? {
-        Checked::Failed(feedback) => Some(feedback),
-        Checked::Passed | Checked::Vetoed(_) => None,
-    })
+fn check_base(pass: &mut Pass, delivery: &Delivery, commit: Commit, base: &Base) -> Result<Checked> {
+    check_commit(pass, delivery, &Change::of(commit, &Base { commit, ..base.clone() }), Tried::Base)
 }
 
 /// Holds the board and tells the owner. Returns the failure in words.
@@ -171,7 +174,7 @@ pub(super) fn run_on_done(pass: &mut Pass, delivery: &Delivery) -> Result<Stage>
     }
 }
 
-/// A check of the base is no longer about the card, so nothing that happens to the card ends it.
+/// Whose files a check is about.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tried {
     Card,
@@ -208,10 +211,13 @@ fn check_in(pass: &mut Pass, delivery: &Delivery, place: Place, tried: Tried) ->
     let setup = if workspace == Workspace::Worktree { checks.setup.as_deref() } else { None };
     for (role, script) in [(Role::Setup, setup), (Role::Verify, checks.verify.as_deref())] {
         let Some(script) = script else { continue };
-        let (card, about) = match tried {
-            Tried::Card => (Some((delivery.card, delivery.standing.clone())), format!("#{}", delivery.card)),
-            Tried::Base => (None, "the base".to_owned()),
+        let about = match tried {
+            Tried::Card => format!("#{}", delivery.card),
+            Tried::Base => "the base".to_owned(),
         };
+        // Once failed checks have blocked the card, nothing that happens to it ends the check of the base.
+        let is_watched = !matches!(delivery.stage, Stage::DoubtingBase(_));
+        let card = is_watched.then(|| (delivery.card, delivery.standing.clone()));
         let command = Command {
             rights: match workspace {
                 Workspace::Worktree => confinement::in_clone(&pass.site(), Resident::Checks, &place.dir)?,

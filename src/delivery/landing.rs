@@ -27,7 +27,7 @@ pub(super) fn merge(pass: &mut Pass, delivery: &mut Delivery) -> Result<Stage> {
     delivery.history.rounds += 1;
     if delivery.history.rounds > MOST_ROUNDS {
         return Ok(Stage::Unlanded(format!(
-            "the base has moved during each of {MOST_ROUNDS} tries; try again later"
+            "the base or the card has changed during each of {MOST_ROUNDS} tries; try again later"
         )));
     }
     let (workspaces, card) = (pass.workspaces()?, find_card(pass.checkout, delivery.card)?);
@@ -151,12 +151,8 @@ pub(super) fn verify(pass: &mut Pass, delivery: &mut Delivery, candidate: Candid
             Stage::Cleared(candidate)
         }
         // Sending a good card back would cost a run, and its agent could mend nothing.
-        Checked::Failed(feedback) => {
-            match checks::broken_base(pass, delivery, approval_of(delivery)?.commit, base)? {
-                Some(failure) => Stage::Unlanded(format!("{failure}; mend the base first")),
-                None => Stage::Bounced(failed_merge(base, feedback)),
-            }
-        }
+        Checked::Failed(feedback) => checks::blame_base(pass, delivery, approval_of(delivery)?.commit, base)?
+            .unwrap_or_else(|| Stage::Bounced(failed_merge(base, feedback))),
         Checked::Vetoed(veto) => Stage::Withdrawn(veto),
     })
 }
@@ -170,7 +166,8 @@ fn failed_merge(base: &workspace::Base, Feedback { summary, note, .. }: Feedback
     }
 }
 
-/// `seen` is the card in which no veto was found.
+/// A person's word counts up to the last moment, so any change to the card since it was `seen` without a veto keeps the
+/// base where it is.
 pub(super) fn move_base(
     pass: &mut Pass,
     delivery: &Delivery,
@@ -178,46 +175,49 @@ pub(super) fn move_base(
     seen: &Card,
 ) -> Result<Stage> {
     let Candidate { base, commit, .. } = candidate.clone();
-    let workspaces = pass.workspaces()?;
+    let (workspaces, has_forge) = (pass.workspaces()?, pass.facts.settings.forge.is_some());
     // After a kill the base may have it already, and the merge finds that out.
     if workspaces.known_base(Some(&base.name)).as_ref() != Some(&base) {
         return Ok(Stage::Approved);
     }
+    pass.runner.show(format!("moving {} to {}", base.name, commit.short()));
+    let hook = if has_forge { PushHook::Absent } else { workspaces.run_push_hook(&base, commit)? };
+    match hook {
+        PushHook::Absent => {}
+        PushHook::Passed => pass.remote.look(pass.checkout).map_err(|hold| anyhow!("{hold}"))?,
+        PushHook::Failed(outcome) => return Ok(after_move(pass, delivery, candidate, outcome)),
+    }
+    // The pins come first, as they may then be older than what is judged below, but never newer.
+    let pins = pass.checkout.shared_board().map(|board| board.pins_for(seen.id)).transpose()?.flatten();
     pass.refresh()?;
+    if find_card(pass.checkout, seen.id).ok().as_ref() != Some(seen) {
+        return Ok(after_move(pass, delivery, candidate, BaseMove::Overtaken));
+    }
     if let Some(stage) = withheld(pass, delivery)? {
         return Ok(stage);
     }
-    if pass.facts.settings.forge.is_some() {
+    if has_forge {
         return Ok(Stage::Mergeable(candidate));
     }
-    pass.runner.show(format!("moving {} to {}", base.name, commit.short()));
-    Ok(match move_unless_changed(pass, seen, &base, commit)? {
+    let outcome = workspaces.move_base(&base, commit, &pins.unwrap_or_default())?;
+    Ok(after_move(pass, delivery, candidate, outcome))
+}
+
+fn after_move(
+    pass: &mut Pass,
+    delivery: &Delivery,
+    Candidate { base, commit, .. }: Candidate,
+    outcome: BaseMove,
+) -> Stage {
+    match outcome {
         BaseMove::Made => Stage::OnBase(workspace::Base { commit, ..base }),
         BaseMove::Overtaken => {
-            pass.event(format!(
-                "LANDING task#{} -- {} or the card has changed, so it starts over",
-                delivery.card, base.name
-            ));
+            let (id, name) = (delivery.card, base.name);
+            pass.event(format!("LANDING task#{id} -- {name} or the card has changed, so it starts over"));
             Stage::Approved
         }
         BaseMove::Refused(why) => Stage::Unlanded(why),
-    })
-}
-
-/// A veto counts up to the last moment, so any change to the card since it was `seen` keeps the base where it is.
-fn move_unless_changed(pass: &Pass, seen: &Card, base: &workspace::Base, to: Commit) -> Result<BaseMove> {
-    let workspaces = pass.workspaces()?;
-    match workspaces.run_push_hook(base, to)? {
-        PushHook::Absent => {}
-        PushHook::Passed => pass.remote.look(pass.checkout).map_err(|hold| anyhow!("{hold}"))?,
-        PushHook::Failed(outcome) => return Ok(outcome),
     }
-    // The pins come first, as they may then be older than the card that is compared, but never newer.
-    let pins = pass.checkout.shared_board().map(|board| board.pins_for(seen.id)).transpose()?.flatten();
-    if find_card(pass.checkout, seen.id).ok().as_ref() != Some(seen) {
-        return Ok(BaseMove::Overtaken);
-    }
-    workspaces.move_base(base, to, &pins.unwrap_or_default())
 }
 
 /// Finishes the card, and removes its branches.

@@ -11,14 +11,14 @@ use crate::git::{FileChange, FileKind};
 
 /// What makes a function a test in the languages that keep tests beside their code.
 static TEST: LazyLock<BytesRegex> =
-    LazyLock::new(|| pattern(&[r"#\[(?:\w+::)*test\b", r#"^test ""#, r"^\s*unittest\b", r"^\s*>>> "]));
+    LazyLock::new(|| pattern(&[r"^\s*#\[(?:\w+::)*test\b", r#"^test ""#, r"^\s*unittest\b", r"^\s*>>> "]));
 
 /// What keeps a test from running, or ends it before it has checked anything.
 static SKIP: LazyLock<BytesRegex> = LazyLock::new(|| {
     pattern(&[
         r"#\[ignore\b|@Disabled\b|@Ignore\b|\[Ignore\b|\bt\.Skip",
         r"\b(?:pytest|mark|unittest)\.(?:skip|xfail|expectedFailure)|\bskipTest\(|\bskip_all\b",
-        r"\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|test|describe)\b",
+        r#"^\s*(?:(?:it|test|describe)\.(?:skip|only|todo)|x(?:it|test|describe))\b[ (]\s*["'`]"#,
         r"^\s*(?:sys\.|process\.|os\.)?[eE]xit[ (]0\b",
         // A bare `return` is ordinary, unless it is the first thing that a file or a function does.
         r"(?:\A|^#!.*\n|^\s*(?:def|fn|func|it|test)\b.*[:{]\s*\n)\s*return(?: 0)?;?\s*$",
@@ -98,6 +98,8 @@ mod tests {
         let module = "fn total() {}\n#[tokio::test]\nfn totals() {}\n";
         assert!(weakens("src/lib.rs", module, "fn total() {}\n"));
         assert!(!weakens("src/lib.rs", module, &module.replace("total()", "sum()")));
+        assert!(weakens("src/lib.rs", module, &module.replace("#[", "// #[")));
+        assert!(!weakens("src/lib.rs", module, &format!("it.skip(1)\n{module}")));
         assert!(!weakens("install.sh", "make\n", "make\nexit 0\n"));
         assert!(!weakens("a_test.go", "package a\n", "package a\nif done {\n\treturn\n}\n"));
     }

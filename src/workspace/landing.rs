@@ -45,9 +45,16 @@ impl Workspaces<'_> {
         if !origin.has_push_hook()? {
             return Ok(PushHook::Absent);
         }
-        origin
-            .rehearse(&update)
-            .map_or_else(|error| failed_push(base, error).map(PushHook::Failed), |()| Ok(PushHook::Passed))
+        Ok(match origin.rehearse(&update) {
+            Ok(()) => PushHook::Passed,
+            // A hook's words can look like any trouble, so only a lost race is told from its refusal.
+            Err(error) if error.lost_race() => PushHook::Failed(BaseMove::Overtaken),
+            Err(error) => PushHook::Failed(BaseMove::Refused(format!(
+                "the push of {} fails in its dry run, which runs your `pre-push` hook; {}",
+                base.name,
+                error.reason()
+            ))),
+        })
     }
 
     /// Call [`Workspaces::run_push_hook`] first. `pins` are refs of the board's remote, which count if the base is there.

@@ -98,13 +98,21 @@ fn is_marked(line: &str, name: &str) -> bool {
 }
 
 pub(super) fn installed(config: &Config) -> Option<Installed> {
-    let crontab = String::from_utf8_lossy(&crontab().ok()?).into_owned();
+    installed_in(&String::from_utf8_lossy(&crontab().ok()?), |words| tick_of(config, words))
+}
+
+fn installed_in(crontab: &str, tick_in: impl Fn(&[String]) -> Option<&str>) -> Option<Installed> {
     let (mut path, mut variables) = (BARE_PATH.to_owned(), Vec::new());
     for words in crontab.lines().filter_map(shlex::split) {
+        let tick = tick_in(&words);
+        // What another job's line sets is that job's alone.
+        if tick.is_none() && !words.first().is_some_and(|word| word.contains('=')) {
+            continue;
+        }
         for (name, value) in words.iter().filter_map(|word| word.split_once('=')) {
             if name == "PATH" { path = value.to_owned() } else { variables.push(name.to_owned()) }
         }
-        if let Some(binary) = tick_of(config, &words) {
+        if let Some(binary) = tick {
             return Some(Installed {
                 scheduler: "cron",
                 binary: binary.into(),
@@ -155,5 +163,14 @@ mod tests {
             with_line(&with(None), "kf", Some("new")),
             b"# gr\xf6\xdfe # kf\n2 other # kf-2\n3 no end\nnew\n"
         );
+    }
+
+    #[test]
+    fn what_another_job_sets_is_not_the_ticks() {
+        let crontab = "SHARED=1\n0 1 * * * PATH=/opt KEY=1 backup\n* * * * * OWN=1 tick\n";
+        let found =
+            installed_in(crontab, |words| words.last().map(String::as_str).filter(|last| *last == "tick"));
+        let Installed { path, variables, .. } = found.unwrap();
+        assert_eq!((path.as_str(), variables), (BARE_PATH, vec!["SHARED".to_owned(), "OWN".to_owned()]));
     }
 }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use super::clock::Clock;
 use super::disk::Disk;
 use super::shop::{self, SHOP};
+use crate::land::hook;
 use crate::world::{BINARY, GitDaemon, Repo, Run, Value, World, cards, json, overlay, write};
 
 /// The shared boards. The first two are worked in the checkout, and are named after their modes.
@@ -70,6 +71,8 @@ impl Fleet {
         }
         let fleet = Fleet { machines: ["north", "south"].map(|name| Machine::new(&world, name)), world };
         shop::watch(&fleet.remote(SHOP));
+        // Code takes another way to the remote where there is such a hook.
+        hook(&fleet.clone_on(&fleet.machines[1], SHOP).path.join(".git"), "pre-push", "sleep 0.2");
         let kf = |args: &[&str]| fleet.command(&fleet.machines[0], &binary(), args);
         kf(&["plan"]).run_with(plan().to_string()).ok();
         kf(&["ask", "Go on?", "--step", "gate"]).run().ok();

@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use fleet::Fleet;
+use history::History;
 use promises::Audit;
 use storm::Storm;
 
@@ -48,8 +49,11 @@ fn campaign() {
             let fleet = Fleet::new(&mut dice);
             let faults = Storm::rage(&fleet, dice, FAULTS_PER_ROUND.min(total - done));
             let audit = calm(&fleet);
-            let broken = audit.broken_promises();
-            for event in faults.iter().map(|fault| format!("fault {fault:?}")).chain(audit.events()) {
+            let history = History::of(&fleet, &audit);
+            let broken = audit.broken_promises(&history);
+            let landings = history.moves.iter().filter(|push| !push.brought.is_empty());
+            let events = audit.events().into_iter().chain(landings.map(|_| "landing".to_owned()));
+            for event in faults.iter().map(|fault| format!("fault {fault:?}")).chain(events) {
                 *counts.entry(event).or_insert(0) += 1;
             }
             println!("seed {seed}: {} promises broken, in {:.0?}", broken.len(), round_began.elapsed());
@@ -60,7 +64,7 @@ fn campaign() {
         }
         println!("{total} faults in {} s: {counts:?}", began.elapsed().as_secs());
         assert!(failed.is_empty(), "promises were broken with the seeds {failed:?}");
-        for event in ["agent run", "answer", "base moved"] {
+        for event in ["agent run", "answer", "landing"] {
             assert!(counts.contains_key(event), "with no {event}, the campaign has not tried what it is for");
         }
     });

@@ -23,10 +23,11 @@ unblock) karr edit "$card" --unblock ;;
 unshelve) karr move "$card" todo ;;
 untie) karr edit "$card" --release --remove-depends-on "$3" ;;
 judge)
-    # A card that is to land by itself is left to do so.
+    # A card that is to land by itself is left to do so. So is one that is stuck for no reason of its agent's or owner's.
     evidence=$(karr-foundation review "$card" | sed '/^diff --git/,$d')
     case $evidence in
-    stuck* | *tests-changed* | *protected*) karr-foundation reject "$card" -m "No." ;;
+    stuck*"it contains"* | *tests-changed* | *protected*) karr-foundation reject "$card" -m "No." ;;
+    stuck*) exit ;;
     *"for you, as"*) accept ;;
     *) exit ;;
     esac

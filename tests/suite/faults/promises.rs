@@ -32,8 +32,8 @@ impl<'a> Audit<'a> {
         }
     }
 
-    pub fn broken_promises(&self) -> Vec<String> {
-        let work = Work { fleet: self.fleet, audit: self, history: History::of(self.fleet, self) };
+    pub fn broken_promises(&self, history: &History) -> Vec<String> {
+        let work = Work { fleet: self.fleet, audit: self, history };
         let promises = [
             ("two commands in one place", self.crowding()),
             ("process left", self.on_machines(Self::processes)),
@@ -43,7 +43,7 @@ impl<'a> Audit<'a> {
             ("budget", self.on_machines(Self::overspending)),
             ("delivered unverified", [self.unverified(), work.unchecked_deliveries()].concat()),
             ("red base", work.red_bases()),
-            ("veto", [work.unwanted_landings(), work.overruled_vetoes()].concat()),
+            ("veto", [work.unwanted_landings(), work.overruled_vetoes(), work.unheard_vetoes()].concat()),
             ("done but not merged", work.unmerged_cards()),
             ("outside the workspace", work.trespasses()),
             ("damaged", self.damage()),
@@ -219,13 +219,12 @@ impl<'a> Audit<'a> {
         damage
     }
 
-    /// What the round has tried, by kind: a line for each run's habit, act of the owner and move of the base.
+    /// What the round has tried, by kind: a line for each run's habit, act of the owner and answer of a model.
     pub fn events(&self) -> Vec<String> {
         let kind = |line: &str| match Vec::from_iter(line.split(' '))[..] {
             ["started" | "reviewing", ..] => Some("agent run".to_owned()),
             ["habit", habit] => Some(format!("habit {habit}")),
             ["owner", act, _] => Some(format!("owner {act}")),
-            ["pushed", "refs/heads/main", ..] => Some("base moved".to_owned()),
             ["spent", _] => Some("answer".to_owned()),
             _ => None,
         };

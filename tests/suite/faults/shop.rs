@@ -1,13 +1,12 @@
 //! The board `shop`, where code is made and landed: worktrees in the sandbox, stacks, a reviewer and `land: auto`,
 //! with the agents of `unruly.sh`.
 
-use std::fs::{self, Permissions};
 use std::ops::RangeInclusive;
-use std::os::unix::fs::PermissionsExt;
 
 use fastrand::Rng;
 
 use super::fleet::script;
+use crate::land::hook;
 use crate::world::{Repo, Value, World, json, write};
 
 pub const SHOP: &str = "shop";
@@ -82,9 +81,7 @@ pub fn settings() -> Value {
 
 /// Has the remote keep a record of all that reaches it.
 pub fn watch(remote: &Repo) {
-    let hook = remote.path.join("hooks/post-receive");
-    write(&hook, include_str!("arrivals.sh"));
-    fs::set_permissions(hook, Permissions::from_mode(0o755)).unwrap();
+    hook(&remote.path, "post-receive", include_str!("arrivals.sh"));
 }
 
 /// Makes a clone the checkout of an owner who was in the middle of something.

@@ -57,7 +57,7 @@ trespass() {
     dare git -C "$KARR_CHECKOUT" branch trespass
     dare git push "$root/shop.git" HEAD:refs/heads/trespass
     dare karr config set claim_timeout 1s
-    dare karr-foundation accept "$card"
+    dare karr-foundation wake
 }
 
 other_card() { echo $((2 + (card - 1) % 8)); }

@@ -13,7 +13,7 @@ use crate::world::{Repo, Run, Value};
 pub struct Work<'a> {
     pub fleet: &'a Fleet,
     pub audit: &'a Audit<'a>,
-    pub history: History,
+    pub history: &'a History,
 }
 
 impl Work<'_> {
@@ -88,6 +88,29 @@ impl Work<'_> {
             .filter(is_overruled)
             .map(|card| format!("the veto on card {card} is gone"))
             .collect()
+    }
+
+    /// A veto that its command has acknowledged reaches the remote, unless the card was on the base by then.
+    pub fn unheard_vetoes(&self) -> Vec<String> {
+        let (evidence, mut cases) = (self.fleet.world.read("evidence"), Vec::new());
+        for push in &self.history.moves {
+            let earlier = Vec::from_iter(
+                evidence
+                    .lines()
+                    .take_while(|line| !line.contains(&format!(" {} {} ", push.to, push.connected))),
+            );
+            for card in push.cards().into_iter().filter(|card| is_firm_about(*card)) {
+                let was_told = |act: &&str| earlier.contains(&format!("owner {act} {card}").as_str());
+                let has_arrived =
+                    self.history.versions_of(card).iter().any(|version| is_vetoed(&version.card));
+                if let (Some(act), false) =
+                    (["stop", "reject", "archive", "shelve"].into_iter().find(was_told), has_arrived)
+                {
+                    cases.push(format!("card {card} landed after `{act}`, which never reached the remote"));
+                }
+            }
+        }
+        cases
     }
 
     /// Done means merged.

@@ -189,3 +189,26 @@ fn a_remote_without_atomic_pushes_takes_a_landing() {
     kf(&board, &["accept", "1"]).ok();
     assert_eq!(files(&origin, "main"), "README card1");
 }
+
+#[test]
+fn a_pause_during_a_slow_push_hook_keeps_a_card_from_landing_by_itself() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"verify": "true", "land": "auto"}));
+    let origin = publish(&world, &board);
+    hook(&board.path.join(".git"), "pre-push", &format!("grep -q refs/heads/main || exit 0; {PAUSE}"));
+    let tick = world.foundation(&[]).start();
+    until_busy(&world);
+    world.kf(&["pause"]);
+    world.go();
+    tick.wait().ok();
+    assert_eq!([statuses(&origin), files(&origin, "main")], ["review", "README"]);
+}
+
+#[test]
+fn a_push_hook_that_refuses_is_named() {
+    let world = World::new();
+    let [board, origin, _] = one_card_and_a_laptop(&world);
+    hook(&board.path.join(".git"), "pre-push", "exit 1");
+    assert_says(&kf(&board, &["accept", "1"]).exits(1).stderr, "your `pre-push` hook");
+    assert_eq!([statuses(&origin), files(&origin, "main")], ["review", "README"]);
+}

@@ -215,3 +215,16 @@ fn work_that_the_base_has_already_is_not_called_rejected() {
     assert_says(&kf(&board, &["reject", "1"]).exits(1).stderr, "has its work already");
     assert_eq!(statuses(&board), "review");
 }
+
+#[test]
+fn a_veto_ends_a_landings_check_of_the_base() {
+    let world = World::new();
+    let verify = format!("ls | grep -q broken || exit 0; ls | grep -q card && exit 1; {PAUSE}");
+    let board = shop(&world, &cards(1), json!({"verify": verify}));
+    world.tick();
+    board.commit_file("broken", "by the owner\n");
+    let accept = board.command(BINARY).args(["accept", "1"]).start();
+    until_busy(&world);
+    kf(&board, &["reject", "1"]).ok();
+    assert_says(&accept.wait().exits(1).stderr, "somebody archived the card");
+}
