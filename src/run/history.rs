@@ -13,6 +13,7 @@ use crate::agent::{Agent, Spent};
 use crate::base::clock::{self, Time};
 use crate::base::text;
 use crate::board::CardId;
+use crate::config::Event;
 use crate::ledger::{self, Ledger, runs};
 
 /// Reserves a run in the budgets. Returns its row, unless the ledger is unusable and no budget depends on it.
@@ -50,16 +51,21 @@ fn close(pass: &mut Pass, row: Option<i64>, write: impl FnOnce(&rusqlite::Connec
     }
 }
 
-/// Logs each cap that could not count the run. It also warns, which makes cron send a mail, if that leaves a budget
-/// with no cap that counts.
+/// Logs each cap that could not count the run. If that leaves a budget with no cap that counts, it warns, which makes
+/// cron send a mail for every run. Otherwise one notification is enough.
 pub(super) fn note_uncounted(pass: &mut Pass, agent: &Agent, spent: &Spent) {
+    let board = &pass.checkout.path;
     for Uncounted { cap, is_unbounded } in budgets(pass, agent).uncounted(spending::usage(spent)) {
         pass.event(format!("NOTE {cap} cannot count this run, which reported no such figure"));
+        let what = format!("{cap} cannot count the run in {}", board.display());
         if is_unbounded {
-            let board = pass.checkout.path.display();
-            warn!(
-                "{cap} cannot count the run in {board}, which reported no such figure; add a cap on `runs`"
+            warn!("{what}, which reported no such figure; add a cap on `runs`");
+        } else {
+            let text = format!(
+                "{what}, which reported no such figure, so only that budget's other caps hold; use an agent with a \
+                 `kind`, or remove the cap"
             );
+            pass.machine.notify(Event::Budget, board, None, text, Some(what));
         }
     }
 }

@@ -97,12 +97,16 @@ fn a_cap_that_cannot_count_is_a_warning() {
 }
 
 #[test]
-fn a_cap_that_cannot_count_beside_one_that_can_is_only_logged() {
+fn a_cap_that_cannot_count_beside_one_that_can_notifies_once_and_is_logged() {
     let world = World::new();
     let board =
-        world.board("shop", &cards(1), json!({"command": FINISH_NEXT, "budget": {"usd": 5, "runs": 9}}));
+        world.board("shop", &cards(2), json!({"command": FINISH_NEXT, "budget": {"usd": 5, "runs": 9}}));
+    world.config(json!({"notify": [{"command": r#"cat >> "$OUT/told""#}]}));
     assert_eq!(world.tick().stderr, "");
-    assert!(board.log().contains("NOTE the 'shop' board's budget.usd cannot count this run"));
+    board.put_card(3, json!({}));
+    assert_eq!(world.tick().stderr, "");
+    assert_eq!(world.read("told").matches("budget.usd cannot count the run").count(), 1);
+    assert_eq!(board.log().matches("NOTE the 'shop' board's budget.usd cannot count this run").count(), 3);
 }
 
 #[test]
