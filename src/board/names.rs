@@ -52,10 +52,6 @@ pub(super) fn describe(name: &str) -> String {
     Kind::of(name).card().map_or_else(|| BOARD.local(name), |id| format!("card {id}"))
 }
 
-pub(super) fn within_board(name: &str) -> &str {
-    BOARD.within(name)
-}
-
 /// The id in a ref's name. Only the one spelling counts, so that no card has two refs.
 pub(super) fn id_between(name: &str, prefix: &str, suffix: &str) -> Option<CardId> {
     let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;

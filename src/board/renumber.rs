@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::activity::Entry;
 use super::legacy::Encoding;
-use super::names::{BOARD, Kind, NEXT_ID, card_ref, within_board};
+use super::names::{BOARD, Kind, NEXT_ID, card_ref};
 use super::resolve::are_created_together;
 use super::store::Moves;
 use super::write::highest_id;
@@ -25,7 +25,7 @@ impl Board {
             return Ok(false);
         }
         collisions.sort_by_key(|(_, card)| card.id);
-        let remote_counter = self.number_at(view.versions(within_board(NEXT_ID)).remote);
+        let remote_counter = self.number_at(view.versions(BOARD.within(NEXT_ID)).remote);
         let floor =
             remote_counter.max(highest_id(&view.local).max(highest_id(view.remote())).saturating_add(1));
         let mut moves = Moves::new();
@@ -67,7 +67,7 @@ impl Board {
     fn new_id_for(&self, versions: &Versions, view: &View, floor: CardId) -> Result<CardId> {
         let plan = plan_ref(versions);
         if let planned @ 1.. = self.number_at(self.repo.target(&plan)?)
-            && !view.remote().contains_key(within_board(&card_ref(planned)))
+            && !view.remote().contains_key(BOARD.within(&card_ref(planned)))
         {
             return Ok(planned);
         }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::activity::Entry;
 use super::legacy::Encoding;
 use super::merge::{Merged, merge_cards, merge_configs, merge_lines};
-use super::names::{CONFIG, ENCODING, Kind, describe, within_board};
+use super::names::{BOARD, CONFIG, ENCODING, Kind, describe};
 use super::repair::mend_segment;
 use super::{Board, Card, CardId, parse_time};
 use crate::git::Oid;
@@ -43,7 +43,7 @@ impl<'a> Resolver<'a> {
         };
         let keep = Outcome::Become(Some(local));
         let Some(remote) = versions.remote else {
-            let board_remains = self.view.remote().contains_key(within_board(CONFIG));
+            let board_remains = self.view.remote().contains_key(BOARD.within(CONFIG));
             return match kind {
                 Kind::BoardId if !self.view.remote().is_empty() => Ok(keep),
                 Kind::NextId if board_remains => Ok(keep),
@@ -186,7 +186,7 @@ impl<'a> Resolver<'a> {
 
     /// After a repair on the remote, the old spelling of a line must not pass for another line.
     fn as_the_remote_encodes(&self, segment: String) -> String {
-        let is_repaired = self.view.remote().contains_key(within_board(ENCODING));
+        let is_repaired = self.view.remote().contains_key(BOARD.within(ENCODING));
         if is_repaired && self.encoding == Encoding::MaybeDouble {
             mend_segment(&segment, self.encoding)
         } else {

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::Workspaces;
 use super::share::FETCH_SHARED;
+use super::{Workspaces, branch_on_origin};
 use crate::git::{Commit, Look, ORIGIN};
 
 /// The default branch of `origin` as it was last fetched, for those who may not use the network.
@@ -17,11 +17,6 @@ pub struct Base {
     /// Such as `origin/main` or `main`.
     pub name: String,
     pub commit: Commit,
-}
-
-/// The `main` of `origin/main`. Such a base is fetched before it is used.
-pub fn branch_on_origin(base: &str) -> Option<&str> {
-    base.strip_prefix(ORIGIN)?.strip_prefix('/')
 }
 
 impl Workspaces<'_> {

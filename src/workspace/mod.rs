@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use base::{Base, branch_on_origin};
+pub use base::Base;
 pub use dependencies::Missing;
 pub use drafts::Drafts;
 pub use fresh::{FreshCheckout, Unavailable};
@@ -47,7 +47,7 @@ pub use worktree::Worktree;
 use crate::base::files;
 use crate::base::lock::Lock;
 use crate::board::{Board, CardId};
-use crate::git::{Oid, Repo};
+use crate::git::{ORIGIN, Oid, Repo};
 use crate::sandbox::{Resident, Sandbox, Site};
 
 /// The worktrees and fresh checkouts of one repository.
@@ -70,6 +70,11 @@ pub fn branch(card: CardId) -> String {
 /// The card whose branch has this name.
 pub fn card_of(branch: &str) -> Option<CardId> {
     branch.strip_prefix("karr/")?.parse().ok()
+}
+
+/// The `main` of `origin/main`. Such a base is fetched before it is used.
+pub fn branch_on_origin(base: &str) -> Option<&str> {
+    base.strip_prefix(ORIGIN)?.strip_prefix('/')
 }
 
 pub fn branch_ref(card: CardId) -> String {

@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 
 use imports::{circle_through, uses, without_tests};
 
-/// The directories below `src` whose files still use each other in circles. Take one off the list once it has none.
-const WITH_CIRCLES: &[&str] = &["agent/kinds", "board", "classify", "triage/family"];
-
 fn sources(dir: &Path) -> Vec<PathBuf> {
     let entries = dir.read_dir().unwrap().map(|entry| entry.unwrap().path());
     entries.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
@@ -62,9 +59,7 @@ fn no_file_uses_a_file_that_uses_it() {
     // The first names `Hold` through a re-export, so this fails if the source is no longer understood.
     assert!(graph["run/result.rs"].contains("run/gate/hold.rs"));
 
-    let is_checked = |file: &&String| !WITH_CIRCLES.iter().any(|dir| Path::new(file).starts_with(dir));
-    let circles =
-        Vec::from_iter(graph.keys().filter(is_checked).filter_map(|file| circle_through(&graph, file)));
+    let circles = Vec::from_iter(graph.keys().filter_map(|file| circle_through(&graph, file)));
     assert!(
         circles.is_empty(),
         "these files use each other; move what they share into a file that uses neither:\n{}",

@@ -9,7 +9,7 @@ use super::{Baseline, CONFIG_FILE, ConfigFile, Files};
 use crate::base::clock;
 use crate::board::activity::{Entry, Whose};
 use crate::board::merge::{Merged, merge_configs};
-use crate::board::names::{CONFIG, card_ref, within_board};
+use crate::board::names::{BOARD, CONFIG, card_ref};
 use crate::board::renumber::redirect;
 use crate::board::resolve::are_created_together;
 use crate::board::store::Moves;
@@ -126,7 +126,7 @@ impl Board {
             self.configure(|current| Ok(merge_config(current)?.value))? != board.config;
         self.create_board_id()?;
         self.raise_counter(next_id)?;
-        parked.iter().try_for_each(|(name, version)| self.park(within_board(name), *version))?;
+        parked.iter().try_for_each(|(name, version)| self.park(BOARD.within(name), *version))?;
         for (id, new) in updates {
             ensure!(
                 self.swap(&card_ref(id), board.versions.get(&id).copied(), new)?,

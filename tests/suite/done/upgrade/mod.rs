@@ -130,7 +130,8 @@ fn one_tick_finishes_the_half_worked_card_from_its_drafts_and_makes_the_checks_t
     let told: Vec<Value> = old.read("told").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let told = columns(&told.into(), &["event", "card"]);
     assert_eq!(told[..3], [json!(["delivered", 1]), json!(["question", 5]), json!(["question", null])]);
-    assert!(told.len() == 6 && told[3..].iter().all(|notice| notice[0] == "delivered"), "{told:?}");
+    let count = |event: &str| told[3..].iter().filter(|notice| notice[0] == event).count();
+    assert_eq!((told.len(), count("delivered"), count("budget")), (7, 3, 1), "{told:?}");
 
     assert_eq!(shop.path.join(".git/karr-foundation/runs").read_dir().unwrap().count(), 0);
     assert_eq!((worktrees(&old), shop.git(&["worktree", "list"]).lines().count()), (0, 1));
