@@ -87,7 +87,7 @@ fn calm(fleet: &Fleet) -> Audit<'_> {
         }
         fleet.answer_questions(&fleet.machines[0]);
         wait_for(4 * PATIENCE, || fleet.machines.iter().all(|machine| machine.load() == 0));
-        owner::settle(fleet);
+        owner::settle(fleet, |machine, act| fleet.run_script(machine, "owner.sh", act));
         if is_over(&Audit::of(fleet)) {
             wait_for(PATIENCE, || fleet.machines.iter().all(|machine| fleet.processes(machine).is_empty()));
             // A supervisor whose tick was killed may have had more to say.

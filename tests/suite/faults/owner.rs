@@ -27,11 +27,7 @@ pub fn have_a_whim(fleet: &Fleet, machine: &Machine, dice: &mut Rng) {
     } else {
         &["stop", "shelve", "revise", "revise", "restart", "restart", "unblock", "accept", "accept"]
     };
-    let act = *dice.choice(acts).unwrap();
-    // A person who accepts a gutted test has asked for a base that fails.
-    if act != "accept" || !shop::guts_the_test(&fleet.world, card) {
-        fleet.start_script(machine, "owner.sh", &[act, &card.to_string()]);
-    }
+    fleet.start_script(machine, "owner.sh", &[dice.choice(acts).unwrap(), &card.to_string()]);
 }
 
 /// Pushes a harmless commit to the base from a third clone, unless a landing is quicker.
@@ -45,10 +41,9 @@ pub fn push_own_work(fleet: &Fleet, name: &str) {
     desk.command("git").args(["push", "-q", "origin", "HEAD:main"]).run();
 }
 
-/// Gives each card that waits for a person what it waits for, and leaves the others alone.
-pub fn settle(fleet: &Fleet) {
+/// Gives each card that waits for a person what it waits for, and leaves the others alone. `act` starts `owner.sh`.
+pub fn settle(fleet: &Fleet, act: impl Fn(&Machine, &[&str])) {
     let cards = fleet.remote(SHOP).cards();
-    let act = |machine, arguments: &[&str]| fleet.run_script(machine, "owner.sh", arguments);
     let [north, south] = &fleet.machines;
     for card in cards.iter().filter(|card| card["title"] != "remarks") {
         let (id, status) = (card["id"].as_str().unwrap(), card["status"].as_str().unwrap());

@@ -7,6 +7,8 @@ act=$1 card=$2
 cd shop
 
 accept() {
+    # Whoever accepts a gutted test has asked for a base that fails.
+    ! grep -qs 'gutting\|disarming' "$OUT/cards/$card" || exec karr-foundation reject "$card" -m "No."
     note "accepting $card"
     karr-foundation accept "$card"
 }

@@ -56,12 +56,6 @@ pub fn deal(world: &World, dice: &mut Rng) -> Vec<Value> {
     CARDS.zip(tasks).zip(habits.chunks(2)).map(card).collect()
 }
 
-/// Whether an agent of this card ever takes the teeth out of the test.
-pub fn guts_the_test(world: &World, card: u64) -> bool {
-    let plan = world.read(&format!("cards/{card}"));
-    plan.contains("gutting") || plan.contains("disarming")
-}
-
 /// The card of each run, check, review and `on_done` that has started so far.
 pub fn steps(world: &World) -> Vec<u64> {
     let card_of = |line: &str| match Vec::from_iter(line.split(' '))[..] {

@@ -138,20 +138,21 @@ impl<'a> Storm<'a> {
         }
     }
 
-    /// Keeps the timers going until the shop has taken a few steps, or seems to have none left. Its owner may cut in.
+    /// Waits until the shop has taken a few steps, or has none to take. Its owner may cut in.
     fn follow_the_shop(&mut self) {
         let (fleet, began) = (self.fleet, Instant::now());
         let goal = shop::steps(&fleet.world).len() + self.dice.usize(..4);
+        let is_idle = |machine: &&Machine| machine.load() == 0;
+        fleet.machines.iter().filter(is_idle).for_each(|machine| fleet.start_tick(machine));
         while shop::steps(&fleet.world).len() < goal && began.elapsed() < Duration::from_secs(3) {
-            fleet
-                .machines
-                .iter()
-                .filter(|machine| machine.load() == 0)
-                .for_each(|machine| fleet.start_tick(machine));
-            sleep(Duration::from_millis(100));
+            if fleet.machines.iter().filter(is_idle).count() == fleet.machines.len() {
+                // All that is left may be waiting for a person.
+                return owner::settle(fleet, |machine, act| fleet.start_script(machine, "owner.sh", act));
+            }
+            sleep(Duration::from_millis(50));
             self.repair(Instant::now());
         }
-        if self.dice.u8(..4) == 0 {
+        if self.dice.u8(..3) == 0 {
             owner::have_a_whim(fleet, self.any_machine(), &mut self.dice);
         }
     }
