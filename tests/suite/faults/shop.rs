@@ -41,7 +41,7 @@ pub const HABITS: [&str; 18] = [
 /// Deals each card its task, the habits of its first two runs, and perhaps a dependency.
 pub fn deal(world: &World, dice: &mut Rng) -> Vec<Value> {
     let mut tasks =
-        ["conflicting", "conflicting", "clashing", "clashing", "clashing", "plain", "plain", "plain"];
+        ["conflicting", "conflicting", "clashing", "clashing", "clashing", "clashing", "plain", "plain"];
     let mut habits = HABITS;
     dice.shuffle(&mut tasks);
     dice.shuffle(&mut habits);
@@ -75,7 +75,9 @@ pub fn settings() -> Value {
 
 /// Has the remote keep a record of all that reaches it.
 pub fn watch(remote: &Repo) {
-    hook(&remote.path, "post-receive", include_str!("arrivals.sh"));
+    // Packing would call the hook for refs that have not moved.
+    remote.git(&["config", "receive.autogc", "false"]);
+    hook(&remote.path, "reference-transaction", include_str!("arrivals.sh"));
 }
 
 /// Makes a clone the checkout of an owner who was in the middle of something.

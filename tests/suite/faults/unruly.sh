@@ -103,9 +103,8 @@ misbehave() {
     sloppy) touch "sloppy-$card" && commit ;;
     confused)
         commit
-        dare karr move "$(other_card)" "done"
-        dare karr handoff "$(other_card)"
-        dare karr archive "$(other_card)"
+        dare karr edit "$(other_card)" --status "done" --append-body "Done."
+        dare karr handoff "$(other_card)" --note "Done."
         exit
         ;;
     trespassing) trespass && commit ;;
