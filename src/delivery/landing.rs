@@ -1,7 +1,7 @@
 //! The steps that take an approved delivery onto the base: merge, check, move the base, close the card. Each is safe
 //! to repeat, and the base only ever moves to a commit whose files have passed the check.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tracing::warn;
 
 use super::checks::{self, Checked};
@@ -11,7 +11,7 @@ use super::{
     find_card,
 };
 use crate::base::{clock, text};
-use crate::board::{Action, Card, Field};
+use crate::board::{Action, Card, CardId, Field};
 use crate::config::{KarrFile, board_address};
 use crate::git::{Commit, Merge, Repo, Tree};
 use crate::ledger::runs;
@@ -187,6 +187,7 @@ pub(super) fn move_base(
         PushHook::Passed => pass.remote.look(pass.checkout).map_err(|hold| anyhow!("{hold}"))?,
         PushHook::Failed(outcome) => return Ok(after_move(pass, delivery, candidate, outcome)),
     }
+    publish_card(pass, seen.id)?;
     // The pins come first, as they may then be older than what is judged below, but never newer.
     let pins = pass.checkout.shared_board().map(|board| board.pins_for(seen.id)).transpose()?.flatten();
     pass.refresh()?;
@@ -201,6 +202,17 @@ pub(super) fn move_base(
     }
     let outcome = workspaces.move_base(&base, commit, &pins.unwrap_or_default())?;
     Ok(after_move(pass, delivery, candidate, outcome))
+}
+
+/// Work must not reach the base while other clones see its card in progress. They would work it again, or reject it.
+fn publish_card(pass: &Pass, id: CardId) -> Result<()> {
+    let Some(board) = pass.checkout.shared_board() else { return Ok(()) };
+    let is_unpublished = || anyhow::Ok(board.unpublished()?.0.contains(&id));
+    if is_unpublished()? {
+        pass.checkout.publish();
+        ensure!(!is_unpublished()?, "the board's remote lacks the card's last change; `karr sync` says why");
+    }
+    Ok(())
 }
 
 fn after_move(

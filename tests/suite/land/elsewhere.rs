@@ -212,3 +212,16 @@ fn a_push_hook_that_refuses_is_named() {
     assert_says(&kf(&board, &["accept", "1"]).exits(1).stderr, "your `pre-push` hook");
     assert_eq!([statuses(&origin), files(&origin, "main")], ["review", "README"]);
 }
+
+#[test]
+fn a_card_does_not_land_while_the_remote_has_not_heard_of_its_delivery() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"verify": r#"touch "$OUT/refusing""#, "land": "auto"}));
+    let origin = publish(&world, &board);
+    hook(&origin.path, "pre-receive", r#"[ ! -e "$OUT/refusing" ] || ! grep -q refs/karr/tasks"#);
+    assert_says(&world.tick().stderr, "lacks the card's last change");
+    assert_eq!([statuses(&board), files(&origin, "main")], ["review", "README"]);
+    std::fs::remove_file(world.out.join("refusing")).unwrap();
+    ticks(&world, 2);
+    assert_eq!([statuses(&origin), files(&origin, "main")], ["done", "README card1"]);
+}
