@@ -70,7 +70,9 @@ fn kill_at_each_stage(verify: &str, check: impl Fn(&World, &Repo)) -> BTreeSet<S
 /// Kills an `accept` whose base has gained a file with this text, and runs `check` on the remote after one more tick.
 fn kill_a_landing_at_each_stage(text: &str, check: impl Fn(&Repo)) -> BTreeSet<String> {
     let prepare = |world: &World| {
-        let settings = json!({"command": format!("{COMMIT}{FINISH_TASK}"), "verify": "! grep -qs poison l*"});
+        // Only the merge can fail it, as a base that fails by itself sends no card back.
+        let verify = "! ls | grep -q card || ! grep -qs poison l*";
+        let settings = json!({"command": format!("{COMMIT}{FINISH_TASK}"), "verify": verify});
         let board = board(world, 1, settings);
         let remote = world.remote_for(&board);
         board.git(&["push", "-qu", "origin", "main"]);
