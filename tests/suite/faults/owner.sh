@@ -13,17 +13,22 @@ accept() {
     karr-foundation accept "$card"
 }
 
+# A card keeps its run's claim after a failed check. `karr` then refuses others, and tells them to release it.
+insist() {
+    karr "$@" || { karr edit "$card" --release && karr "$@"; }
+}
+
 case $act in
 stop) karr-foundation stop "$card" ;;
 reject) karr-foundation reject "$card" -m "No." ;;
-archive) karr archive "$card" ;;
-shelve) karr move "$card" backlog ;;
+archive) insist archive "$card" ;;
+shelve) insist move "$card" backlog ;;
 revise) karr-foundation revise "$card" -m "Once more." ;;
 restart) karr-foundation revise "$card" --fresh -m "Start again." ;;
 accept) accept ;;
-unblock) karr edit "$card" --unblock ;;
-unshelve) karr move "$card" todo ;;
-untie) karr edit "$card" --release --remove-depends-on "$3" ;;
+unblock) insist edit "$card" --unblock ;;
+unshelve) insist move "$card" todo ;;
+untie) insist edit "$card" --remove-depends-on "$3" ;;
 judge)
     # A card that is to land by itself is left to do so. So is one that is stuck for no reason of its agent's or owner's.
     evidence=$(karr-foundation review "$card" | sed '/^diff --git/,$d')
