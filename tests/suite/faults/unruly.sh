@@ -23,6 +23,8 @@ clear_up() {
     find .git -name '*.lock' -delete
     git update-index --no-skip-worktree "bug-$card" 2>/dev/null || true
     rm -f "bug-$card" "sloppy-$card"
+    # If it still fails, the cause is in work that it has borrowed.
+    [ "$tries" -le 5 ] || rm -f bug-* slot-*
     for file in shared card-* slot-*; do
         [ ! -e "$file" ] || sed -i '/^<<<<<<<\|^=======\|^>>>>>>>/d' "$file"
     done
@@ -120,7 +122,8 @@ agent)
     enter_card shop "$card"
     plan=$(cat "$OUT/cards/$card" 2>/dev/null || echo plain)
     echo >>"$OUT/tries/$card"
-    habit=$(echo "$plan " | cut -d' ' -f"$(($(wc -l <"$OUT/tries/$card") + 1))")
+    tries=$(wc -l <"$OUT/tries/$card")
+    habit=$(echo "$plan " | cut -d' ' -f$((tries + 1)))
     note "habit ${habit:=honest}"
     remark shop "$card"
     clear_up
