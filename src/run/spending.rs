@@ -28,7 +28,7 @@ pub(super) struct Spending<'a> {
     /// What the other runs had left of each budget at the last entry.
     rooms: Vec<Room>,
     entered: Option<Entry>,
-    has_warned: bool,
+    has_missed_an_entry: bool,
 }
 
 struct Entry {
@@ -43,12 +43,16 @@ impl<'a> Spending<'a> {
         row: Option<i64>,
         keep: Keep<'a>,
     ) -> Spending<'a> {
-        let (ledger, rooms, entered, has_warned) = (None, Vec::new(), None, false);
-        Spending { budgets, token_cap, row, keep, ledger, rooms, entered, has_warned }
+        let (ledger, rooms, entered, has_missed_an_entry) = (None, Vec::new(), None, false);
+        Spending { budgets, token_cap, row, keep, ledger, rooms, entered, has_missed_an_entry }
     }
 
-    /// The budget that a run with this usage has used up, in words.
+    /// Why the budgets let a run with this usage go no further, in words.
     pub fn passed_budget(&self, spent: &Spent) -> Option<String> {
+        // No other run would know of what it went on to spend, and after a kill no later one would either.
+        if self.has_missed_an_entry && self.budgets.cap_usage() {
+            return Some("the ledger cannot record what it spends".to_owned());
+        }
         self.rooms.iter().find_map(|room| room.passed_by(usage(spent)))
     }
 
@@ -61,7 +65,7 @@ impl<'a> Spending<'a> {
             return;
         }
         if let Err(error) = self.enter(&figures.0)
-            && !std::mem::replace(&mut self.has_warned, true)
+            && !std::mem::replace(&mut self.has_missed_an_entry, true)
         {
             let error = ledger::explain(self.budgets.state_dir(), error);
             warn!("other runs cannot see what this one spends: {error:#}");
@@ -79,11 +83,10 @@ impl<'a> Spending<'a> {
             Some(ledger) => ledger,
             None => self.ledger.insert(Ledger::open(self.budgets.state_dir())?),
         };
-        // A full disk fails the write, and the run is still held to what the others have left.
-        let written = runs::note_usage(ledger.connection(), row, usage(spent));
+        runs::note_usage(ledger.connection(), row, usage(spent))?;
         self.budgets.read_edits();
         self.rooms = self.budgets.rooms(ledger.connection(), row, clock::now())?;
-        written
+        Ok(())
     }
 }
 

@@ -111,6 +111,11 @@ impl<'a> Budgets<'a> {
         self.each().map(room).collect()
     }
 
+    /// Whether one of them caps tokens or money, and not only runs.
+    pub fn cap_usage(&self) -> bool {
+        self.each().any(|(_, _, budget)| budget.tokens.is_some() || budget.usd.is_some())
+    }
+
     /// Checks and records a starting run in one transaction, so overlapping ticks cannot both take the last
     /// one. Returns its row, unless the ledger is unusable and no budget depends on it.
     pub fn reserve(&self, card: Option<CardId>, now: Time) -> Result<Option<i64>, Hold> {

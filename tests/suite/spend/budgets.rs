@@ -26,6 +26,22 @@ fn a_budget_ends_the_run_that_passes_it_at_no_charge_and_tells_the_owner() {
 }
 
 #[test]
+fn a_run_under_a_cap_is_ended_when_the_ledger_cannot_record_its_answers() {
+    let world = World::new();
+    let script = format!(r#"touch "$OUT/busy"; {WAIT_FOR_GO}{}sleep 600"#, answer(1000));
+    let board = claude_shop(&world, &script, json!({"budget": {"usd": 5}}));
+    let tick = world.foundation(&[]).start();
+    until(|| world.out.join("busy").exists());
+    let ledger = rusqlite::Connection::open(world.state_dir().join("foundation.db")).unwrap();
+    let refusal =
+        "CREATE TRIGGER no_room BEFORE UPDATE ON runs BEGIN SELECT RAISE(FAIL, 'the disk is full'); END";
+    ledger.execute(refusal, []).unwrap();
+    world.go();
+    tick.wait();
+    has(&board.log(), &["BUDGET the ledger cannot record what it spends -- the run was ended"]);
+}
+
+#[test]
 fn runs_under_way_share_what_is_left() {
     let world = World::new();
     let script = format!("{} {WAIT_FOR_GO} {} sleep 600", answer(400), answer(300));
