@@ -23,6 +23,8 @@ pub(super) fn take_in_hand(pass: &mut Pass, id: CardId, patience: Duration) -> R
     if lock.is_none() || Store::of(pass.checkout).open(id)?.is_some_and(|open| open.approval.is_none()) {
         return Ok(None);
     }
+    // The lock may have come free only because its holder was killed, whose check is then still running.
+    run::end_orphans(pass.checkout);
     pass.record.notes.running.card = Some(id);
     pass.record.save().map(|()| lock)
 }

@@ -253,3 +253,25 @@ fn an_owner_who_undoes_a_landing_by_a_reset_has_not_lost_the_work() {
         .ok();
     assert_eq!(files(&board, board.card(1)["commit"].as_str().unwrap()), "README card1");
 }
+
+#[test]
+fn an_accept_that_has_waited_for_a_killed_landing_ends_that_ones_check_first() {
+    let world = World::new();
+    let board = shop(&world, &cards(1), json!({"verify": "true"}));
+    world.tick();
+    board.commit_file("later", "by the owner\n");
+    let verify = format!(r#"[ -e "$OUT/busy" ] || {{ echo $$ > "$OUT/pids"; {PAUSE} }}"#);
+    board.settings(json!({"mode": "ticket", "workspace": "worktree", "command": "true", "verify": verify}));
+    let accept = || board.command(BINARY).args(["accept", "1"]).start();
+    let first = accept();
+    until_busy(&world);
+    let passes = || {
+        let files = board.path.join(".git/karr-foundation/runs").read_dir().unwrap().flatten();
+        files.filter(|file| file.path().extension().is_some_and(|kind| kind == "json")).count()
+    };
+    let second = accept();
+    until(|| passes() == 2);
+    first.signal(nix::sys::signal::SIGKILL);
+    second.wait().ok();
+    assert!(!alive(world.pids()[0]));
+}
