@@ -154,11 +154,11 @@ fn one_card_and_a_laptop(world: &World) -> [Repo; 3] {
     [board, origin, laptop]
 }
 
-#[test]
-fn a_veto_during_a_slow_push_hook_keeps_the_card_off_the_base() {
+/// `delay` has the board's `accept` come to [`PAUSE`] somewhere, and the owner stops the card just then.
+fn a_veto_keeps_the_card_off_the_base(delay: impl FnOnce(&Repo)) {
     let world = World::new();
     let [board, origin, laptop] = one_card_and_a_laptop(&world);
-    hook(&board.path.join(".git"), "pre-push", PAUSE);
+    delay(&board);
     let accept = board.command(BINARY).args(["accept", "1"]).start();
     until_busy(&world);
     kf(&laptop, &["stop", "1"]).ok();
@@ -168,17 +168,16 @@ fn a_veto_during_a_slow_push_hook_keeps_the_card_off_the_base() {
 }
 
 #[test]
+fn a_veto_during_a_slow_push_hook_keeps_the_card_off_the_base() {
+    a_veto_keeps_the_card_off_the_base(|board| hook(&board.path.join(".git"), "pre-push", PAUSE));
+}
+
+#[test]
 fn a_veto_after_the_last_look_keeps_the_card_off_the_base() {
-    let world = World::new();
-    let [board, origin, laptop] = one_card_and_a_laptop(&world);
     // The push of the base is the first that `accept` makes, and this holds it just before it connects.
-    board.git(&["config", "remote.origin.receivepack", &format!("{PAUSE} git receive-pack")]);
-    let accept = board.command(BINARY).args(["accept", "1"]).start();
-    until_busy(&world);
-    kf(&laptop, &["stop", "1"]).ok();
-    world.go();
-    assert_says(&accept.wait().exits(1).stderr, "somebody blocked the card");
-    assert_eq!(files(&origin, "main"), "README");
+    a_veto_keeps_the_card_off_the_base(|board| {
+        board.git(&["config", "remote.origin.receivepack", &format!("{PAUSE} git receive-pack")]);
+    });
 }
 
 #[test]
